@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# Sourced by every script: where things are, and how to report.
+
+ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
+# Everything that is fetched or staged goes here.
+BUILD=$ROOT/build
+
+say() {
+    echo "$*" >&2
+}
+
+die() {
+    say "error: $*"
+    exit 1
+}
+
+# locked NAME COMMAND...: runs COMMAND while no other script holds the lock NAME.
+locked() {
+    local name=$1
+    shift
+    { mkdir -p "$BUILD" && touch "$BUILD/$name.lock"; } 2>/dev/null ||
+        die "cannot write to $BUILD, where fetched and built files go. Run from a copy that you own."
+    (
+        flock 9
+        "$@" 9>&-
+    ) 9>"$BUILD/$name.lock"
+}
