@@ -260,10 +260,11 @@
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <executions>
-              <!-- A pass of its own: it sees no patched or generated file, and an earlier build cannot make it skip. -->
+              <!-- A pass of its own, so that it sees no patched or generated file. It comes just before
+                   packaging because, until then, the reactor would take its output for the module's. -->
               <execution>
                 <id>error-prone</id>
-                <phase>process-classes</phase>
+                <phase>prepare-package</phase>
                 <goals>
                   <goal>compile</goal>
                 </goals>
@@ -273,7 +274,8 @@
                   </compileSourceRoots>
                   <outputDirectory>${project.build.directory}/lint-classes</outputDirectory>
                   <failOnWarning>true</failOnWarning>
-                  <!-- Only without "release" can javac be told not to warn of each use of sun.misc.Unsafe. -->
+                  <!-- Only this way can javac be told not to warn of each use of sun.misc.Unsafe. -->
+                  <forceLegacyJavacApi>true</forceLegacyJavacApi>
                   <release combine.self="override"/>
                   <source>${java.release}</source>
                   <target>${java.release}</target>

@@ -59,4 +59,41 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- Gathers the jars that a node runs on, for scripts/lib/runtime.sh. -->
+    <profile>
+      <id>runtime</id>
+      <activation>
+        <property>
+          <name>runtime.directory</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-jar-plugin</artifactId>
+            <configuration>
+              <outputDirectory>${runtime.directory}/engine</outputDirectory>
+            </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <phase>package</phase>
+                <goals>
+                  <goal>copy-dependencies</goal>
+                </goals>
+                <configuration>
+                  <includeScope>runtime</includeScope>
+                  <outputDirectory>${runtime.directory}/cassandra</outputDirectory>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -25,3 +25,14 @@ locked() {
         "$@" 9>&-
     ) 9>"$BUILD/$name.lock"
 }
+
+# help_if_asked ARGUMENTS...: prints the comment that opens the running script, and exits, if any argument asks.
+help_if_asked() {
+    local argument
+    for argument; do
+        if [[ $argument == --help ]]; then
+            sed -n '2,/^[^#]/ s/^# \?//p' "$0"
+            exit 0
+        fi
+    done
+}

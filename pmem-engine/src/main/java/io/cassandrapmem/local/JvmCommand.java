@@ -1,0 +1,67 @@
+package io.cassandrapmem.local;
+
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+
+/** The command line of a node. The user's options come after ours, and the JVM lets the later of two win. */
+final class JvmCommand {
+    static final String MAIN_CLASS = "org.apache.cassandra.service.CassandraDaemon";
+
+    private JvmCommand() {}
+
+    /** {@code properties} gives the system properties in which scripts/lib/runtime.sh says where things are. */
+    static List<String> of(NodeDirectory directory, NodeOptions options, UnaryOperator<String> properties) {
+        Path config = Path.of(properties.apply("cassandrapmem.config"));
+        List<String> command = new ArrayList<>();
+        command.add(Path.of(properties.apply("java.home"), "bin", "java").toString());
+        command.add("@" + config.resolve("cassandra-jvm.options"));
+        command.add("-javaagent:" + properties.apply("cassandrapmem.jamm"));
+        command.addAll(memoryOptions(options.jvmOptions().keySet()));
+        // As Cassandra ships.
+        command.addAll(List.of("-ea", "-da:net.openhft...", "-Xss256k", "-XX:+PerfDisableSharedMem"));
+        command.add("-XX:+ExitOnOutOfMemoryError");
+        command.add("-Dio.netty.allocator.useCacheForAllThreads=true");
+        command.add("-Dio.netty.allocator.maxOrder=11");
+
+        command.add("-Dcassandra-foreground=yes");
+        command.add("-Dcassandra.config=" + directory.cassandraYaml().toUri());
+        command.add("-Dcassandra.storagedir=" + directory);
+        command.add("-Dcassandra.logdir=" + directory.logs());
+        command.add("-Dcassandra.triggers_dir=" + directory.conf());
+        command.add("-Dlogback.configurationFile=" + config.resolve("logback-node.xml"));
+        command.add("-XX:ErrorFile=" + directory.logs().resolve("hs_err_%p.log"));
+        command.add(Ports.JMX_OPTION + "=" + new Ports(options).jmx());
+
+        // Cassandra's waits allow for gossip across a large network.
+        command.add("-Dcassandra.ring_delay_ms=5000");
+        command.add("-Dcassandra.shutdown_announce_in_ms=200");
+        if (options.seed().equals(options.address())) {
+            command.add("-Dcassandra.skip_wait_for_gossip_to_settle=0");
+            command.add("-Dcassandra.superuser_setup_delay_ms=0");
+        }
+
+        command.addAll(options.jvmOptions().values());
+        command.add("-cp");
+        command.add(properties.apply("cassandrapmem.classpath." + (options.isStock() ? "stock" : "engine")));
+        command.add(MAIN_CLASS);
+        return command;
+    }
+
+    /**
+     * The defaults that the JVM would reject beside a choice of the user's. There is no -Xms: Cassandra locks, and
+     * so faults in, as much Java heap as it has at start.
+     */
+    private static List<String> memoryOptions(Set<String> given) {
+        List<String> defaults = new ArrayList<>();
+        if (given.stream().noneMatch(name -> name.matches("-Xm[sx]|-XX:(MaxHeapSize|MaxRAM\\w*)"))) {
+            defaults.add("-Xmx2g");
+        }
+        if (given.stream().noneMatch(name -> name.matches("-XX:Use\\w+GC"))) {
+            defaults.add("-XX:+UseG1GC");
+        }
+        return defaults;
+    }
+}

@@ -1,0 +1,77 @@
+package io.cassandrapmem.local;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** The layout of a node's directory. */
+final class NodeDirectory {
+    private final Path root;
+
+    NodeDirectory(Path root) {
+        this.root = root.toAbsolutePath().normalize();
+    }
+
+    Path root() {
+        return root;
+    }
+
+    Path pidFile() {
+        return root.resolve("cassandra.pid");
+    }
+
+    Path conf() {
+        return root.resolve("conf");
+    }
+
+    /** Made anew from the options at every start. */
+    Path cassandraYaml() {
+        return conf().resolve("cassandra.yaml");
+    }
+
+    Path rememberedOptions() {
+        return conf().resolve("node-options.yaml");
+    }
+
+    Path data() {
+        return root.resolve("data");
+    }
+
+    Path defaultHeap() {
+        return root.resolve("pmem");
+    }
+
+    /** The directories that Cassandra and the engine make for themselves. */
+    List<Path> storage() {
+        return Stream.of("data", "pmem", "commitlog", "hints", "saved_caches", "cdc_raw")
+                .map(root::resolve)
+                .collect(Collectors.toList());
+    }
+
+    Path logs() {
+        return root.resolve("logs");
+    }
+
+    Path systemLog() {
+        return logs().resolve("system.log");
+    }
+
+    Path stdout() {
+        return logs().resolve("stdout.log");
+    }
+
+    Path stderr() {
+        return logs().resolve("stderr.log");
+    }
+
+    /** Among the logs, because a refused start leaves nothing anywhere else. */
+    Path startLock() {
+        return logs().resolve(".start.lock");
+    }
+
+    @Override
+    public String toString() {
+        return root.toString();
+    }
+}

@@ -1,0 +1,153 @@
+package io.cassandrapmem.local;
+
+import com.google.common.net.InetAddresses;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** The options of {@code node start}. Each is checked as it is set, and replaces an earlier one of the same name. */
+final class NodeOptions {
+    static final String HEAP_DIRECTORY = "directory";
+
+    /** What names a JVM option apart from its value: -Xmx, -Dname, -XX:Name. Any other option is its own name. */
+    private static final Pattern JVM_OPTION_NAME = Pattern.compile("(-X(?:mx|ms|mn|ss)|-D[^=]+|-XX:[^=]+).*");
+
+    private String address = "127.0.0.1";
+    private @Nullable String seed;
+    private boolean stock;
+    private final Map<String, String> engineParameters = new LinkedHashMap<>();
+    private final Map<String, String> settings = new LinkedHashMap<>();
+    private final Map<String, String> jvmOptions = new LinkedHashMap<>();
+
+    /** Takes all the arguments, and lays them over the present options. */
+    void update(Arguments arguments) {
+        arguments.takeAll("--forget").forEach(this::forget);
+        arguments.takeAll("--jvm").forEach(this::setJvmOption);
+        arguments.takeAll("--set").forEach(this::setSetting);
+        arguments.takeLast("--address").ifPresent(value -> address = loopback("--address", value));
+        arguments.takeLast("--seed").ifPresent(value -> seed = loopback("--seed", value));
+        boolean toStock = arguments.takeFlag("--stock");
+        boolean toEngine = arguments.takeFlag("--no-stock");
+        if (toStock && toEngine) {
+            throw new Refusal("--stock and --no-stock contradict each other. Give one of them.");
+        }
+        stock = toStock || (stock && !toEngine);
+        arguments.takeAll("--pmem").forEach(this::setEngineParameter);
+        arguments.requireNoneLeft();
+    }
+
+    /** Arguments from which {@link #update} makes these options again. */
+    List<String> toArguments() {
+        List<String> arguments = new ArrayList<>();
+        arguments.add("--address=" + address);
+        if (seed != null) {
+            arguments.add("--seed=" + seed);
+        }
+        if (stock) {
+            arguments.add("--stock");
+        }
+        engineParameters.forEach((key, value) -> arguments.add("--pmem=" + key + "=" + value));
+        settings.forEach((key, value) -> arguments.add("--set=" + key + "=" + value));
+        jvmOptions.values().forEach(option -> arguments.add("--jvm=" + option));
+        return arguments;
+    }
+
+    String address() {
+        return address;
+    }
+
+    String seed() {
+        return seed == null ? address : seed;
+    }
+
+    boolean isStock() {
+        return stock;
+    }
+
+    /** The parameters as typed, over the defaults. It is the engine that validates them. */
+    Map<String, String> engineParameters(NodeDirectory directory) {
+        Map<String, String> parameters = new LinkedHashMap<>();
+        parameters.put(HEAP_DIRECTORY, directory.defaultHeap().toString());
+        parameters.put("size", "4GiB");
+        parameters.putAll(engineParameters);
+        return parameters;
+    }
+
+    Path heap(NodeDirectory directory) {
+        String given = engineParameters.get(HEAP_DIRECTORY);
+        return given == null ? directory.defaultHeap() : Path.of(given);
+    }
+
+    /** Values are YAML text. */
+    Map<String, String> settings() {
+        return Collections.unmodifiableMap(settings);
+    }
+
+    /** By the name of the option. */
+    Map<String, String> jvmOptions() {
+        return Collections.unmodifiableMap(jvmOptions);
+    }
+
+    private void setEngineParameter(String pair) {
+        Map.Entry<String, String> parameter = split("--pmem", pair);
+        String value = parameter.getValue();
+        if (parameter.getKey().equals(HEAP_DIRECTORY) && !value.isEmpty() && !value.startsWith("/")) {
+            value = Path.of(value).toAbsolutePath().normalize().toString();
+        }
+        engineParameters.put(parameter.getKey(), value);
+    }
+
+    private void setSetting(String pair) {
+        Map.Entry<String, String> setting = split("--set", pair);
+        CassandraYaml.check(setting.getKey(), setting.getValue());
+        settings.put(setting.getKey(), setting.getValue());
+    }
+
+    private void setJvmOption(String option) {
+        if (!option.startsWith("-") || option.matches("--add-(opens|exports|modules)|-cp|-classpath")) {
+            throw new Refusal("--jvm " + option + " is not a whole JVM option. Give one word that starts with a dash,"
+                    + " such as -Xmx4g or --add-opens=java.base/java.net=ALL-UNNAMED.");
+        }
+        String name = jvmOptionName(option);
+        if (name.matches("-D(cassandra\\.jmx\\.remote|com\\.sun\\.management\\.jmxremote)\\.port")) {
+            throw new Refusal("--jvm " + option + " would open JMX to the network, and a local node listens on"
+                    + " loopback only. Use -Dcassandra.jmx.local.port.");
+        }
+        jvmOptions.put(name, option);
+    }
+
+    private void forget(String key) {
+        if (engineParameters.remove(key) == null
+                && settings.remove(key) == null
+                && jvmOptions.remove(jvmOptionName(key)) == null) {
+            throw new Refusal("--forget " + key + ": the node remembers no such option. It has: "
+                    + String.join(" ", toArguments()));
+        }
+    }
+
+    private static String jvmOptionName(String option) {
+        Matcher name = JVM_OPTION_NAME.matcher(option.replaceFirst("^-XX:[+-]", "-XX:"));
+        return name.matches() ? name.group(1) : option;
+    }
+
+    private static Map.Entry<String, String> split(String option, String pair) {
+        int equals = pair.indexOf('=');
+        if (equals <= 0) {
+            throw new Refusal(option + " takes KEY=VALUE, not '" + pair + "'.");
+        }
+        return Map.entry(pair.substring(0, equals), pair.substring(equals + 1));
+    }
+
+    private static String loopback(String option, String value) {
+        if (!value.startsWith("127.") || !InetAddresses.isInetAddress(value) || value.equals("127.0.0.0")) {
+            throw new Refusal(option + " " + value + " is not a loopback address. Use one such as 127.0.0.2.");
+        }
+        return value;
+    }
+}

@@ -1,0 +1,60 @@
+package io.cassandrapmem.local;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.yaml.snakeyaml.error.YAMLException;
+
+/**
+ * The file in which a node keeps its options. It also says where the node's directory was, so that paths into that
+ * directory follow it when it is moved or copied: a copy must never open the original's heap.
+ */
+final class RememberedOptions {
+    private static final String DIRECTORY = "directory";
+    private static final String OPTIONS = "options";
+
+    private RememberedOptions() {}
+
+    static String render(NodeDirectory directory, NodeOptions options) {
+        Map<String, Object> file = new LinkedHashMap<>();
+        file.put(DIRECTORY, directory.toString());
+        file.put(OPTIONS, options.toArguments());
+        return CassandraYaml.syntax().dump(file);
+    }
+
+    /** Returns the defaults for a node that has never started. */
+    static NodeOptions load(NodeDirectory directory) throws IOException {
+        NodeOptions options = new NodeOptions();
+        Path path = directory.rememberedOptions();
+        if (Files.exists(path)) {
+            try {
+                options.update(parse(Files.readString(path), directory));
+            } catch (YAMLException | Refusal e) {
+                throw new Refusal(path + " is damaged. Delete it, and give start all of the node's options again.", e);
+            }
+        }
+        return options;
+    }
+
+    private static Arguments parse(String text, NodeDirectory directory) {
+        Object parsed = CassandraYaml.syntax().load(text);
+        Map<?, ?> file = parsed instanceof Map ? (Map<?, ?>) parsed : Map.of();
+        Object formerDirectory = file.get(DIRECTORY);
+        Object options = file.get(OPTIONS);
+        if (!(formerDirectory instanceof String) || !(options instanceof List)) {
+            throw new YAMLException("expected a directory and a list of options");
+        }
+        Pattern formerPath =
+                Pattern.compile("(?<![\\w/.-])" + Pattern.quote((String) formerDirectory) + "(?=$|[/,'\"\\]}])");
+        String presentPath = Matcher.quoteReplacement(directory.toString());
+        List<?> words = (List<?>) options;
+        return new Arguments(words.stream()
+                .map(word -> formerPath.matcher(String.valueOf(word)).replaceAll(presentPath))
+                .toArray(String[]::new));
+    }
+}

@@ -1,0 +1,50 @@
+package io.cassandrapmem.local;
+
+import java.util.Optional;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
+/** Finds the one cause of a failed start in what the node wrote. */
+final class StartFailure {
+    /** What CassandraDaemon.activate prints last, for any exception. */
+    private static final Pattern EXCEPTION =
+            Pattern.compile("Exception \\((\\S+)\\) encountered during startup: (.*)", Pattern.DOTALL);
+
+    private static final Pattern CAUSE = Pattern.compile("^Caused by: (.*)", Pattern.MULTILINE);
+    /** An entry in the layout of config/logback-node.xml. Start-up checks report only there. */
+    private static final Pattern LOGGED_ERROR = Pattern.compile("^ERROR \\[main] .*? - (.*)", Pattern.MULTILINE);
+
+    private static final int SIGNAL_STATUS = 128;
+    private static final int MAX_JVM_LINES = 5;
+
+    private StartFailure() {}
+
+    /** {@code log} is the part of system.log that this start wrote. */
+    static String cause(int exitStatus, String stdout, String stderr, String log) {
+        Optional<MatchResult> exception = last(EXCEPTION, stdout);
+        if (exception.isPresent()) {
+            String type = exception.get().group(1);
+            String message = exception.get().group(2).strip();
+            return (type.endsWith(".ConfigurationException") ? message : type + ": " + message)
+                    + last(CAUSE, stderr)
+                            .map(cause -> " (" + cause.group(1) + ")")
+                            .orElse("");
+        }
+        if (exitStatus > SIGNAL_STATUS) {
+            return "it was ended by signal " + (exitStatus - SIGNAL_STATUS) + ".";
+        }
+        return last(LOGGED_ERROR, log).map(error -> error.group(1)).orElseGet(() -> {
+            String jvmOutput = (stdout + stderr)
+                    .lines()
+                    .filter(line -> !line.startsWith("WARNING: "))
+                    .limit(MAX_JVM_LINES)
+                    .collect(Collectors.joining(" "));
+            return jvmOutput.isBlank() ? "it exited with status " + exitStatus + "." : jvmOutput;
+        });
+    }
+
+    private static Optional<MatchResult> last(Pattern pattern, String text) {
+        return pattern.matcher(text).results().reduce((earlier, later) -> later);
+    }
+}

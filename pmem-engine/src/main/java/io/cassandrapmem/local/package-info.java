@@ -1,0 +1,8 @@
+/**
+ * Runs a Cassandra node on this machine, for {@code scripts/node} and {@code scripts/nodetool}. It owns the node's
+ * directory and process. Nothing here runs inside a node, or refers to the engine other than by name.
+ */
+@NullMarked
+package io.cassandrapmem.local;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# Where the jars are. A release has them in lib/. A checkout builds them into build/runtime/FINGERPRINT, which is
+# never changed afterwards, so that a rebuild cannot pull a jar from under a running node. Either way:
+#
+#   overlay/    the patched Cassandra classes
+#   engine/     the engine, the tree and LLPL
+#   cassandra/  Cassandra and its libraries
+
+CASSANDRA_STRESS=org.apache.cassandra:apache-cassandra:4.0-alpha2:tar.gz:bin
+
+is_release() {
+    [[ ! -f $ROOT/pom.xml ]]
+}
+
+# Sets JAVA.
+use_java() {
+    JAVA=${JAVA_HOME:+$JAVA_HOME/bin/}java
+    command -v "$JAVA" >/dev/null || die "cannot find $JAVA. Install JDK 17, or point JAVA_HOME at it."
+}
+
+require_maven() {
+    use_java
+    command -v mvn >/dev/null || die "cannot find mvn. Install Maven 3.8 or later."
+    local version
+    version=$("$JAVA" -XshowSettings:properties -version 2>&1 | awk '$1 == "java.specification.version" { print $3 }')
+    [[ $version == 17 ]] || die "the build needs JDK 17, and $JAVA is version $version. Point JAVA_HOME at JDK 17."
+}
+
+# maven WHAT ARGUMENTS...: runs Maven, silently unless it fails.
+maven() {
+    local what=$1 log=$BUILD/${1// /-}.log
+    shift
+    require_maven
+    (cd "$ROOT" && mvn --batch-mode --no-transfer-progress "$@") </dev/null >"$log" 2>&1 && return
+    grep --max-count 12 '^\[ERROR\] .' "$log" >&2 || true
+    die "$what failed. Maven's output is in $log."
+}
+
+source_fingerprint() {
+    cd "$ROOT" || return
+    find pom.xml art-index cassandra-patches pmem-engine \
+        \( -path '*/src/test' -o -regex '[^/]*/target' \) -prune -o -type f -print0 |
+        LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -c1-16
+}
+
+build_runtime() {
+    local into=$1 stage=$BUILD/runtime.partial
+    [[ -d $into ]] && return
+    say "Building the engine ..."
+    rm -rf "$stage"
+    mkdir -p "$stage/overlay" "$BUILD/runtime"
+    maven "the build" package --projects pmem-engine --also-make -Dmaven.test.skip=true \
+        -Doutput.folder=target/runtime "-Druntime.directory=$stage"
+    mv "$stage"/cassandra/cassandra-patches-*.jar "$stage/overlay"
+    mv "$stage"/cassandra/{art-index,llpl,jspecify}-*.jar "$stage/engine"
+    # A running node holds its jars open, so only one that is just starting could miss an old build.
+    find "$BUILD/runtime" -mindepth 1 -maxdepth 1 -mmin +5 -exec rm -rf {} +
+    mv "$stage" "$into"
+}
+
+# Sets JAVA, STOCK_CLASS_PATH, ENGINE_CLASS_PATH and JAMM_JAR, building first if the sources have changed.
+use_runtime() {
+    use_java
+    local lib=$ROOT/lib
+    if ! is_release; then
+        lib=$BUILD/runtime/$(source_fingerprint)
+        [[ -d $lib ]] || locked runtime build_runtime "$lib"
+        # Marks the build as in use. A read-only checkout cannot be marked, and is not rebuilt either.
+        touch --no-create "$lib" 2>/dev/null || true
+    fi
+    STOCK_CLASS_PATH="$lib/cassandra/*"
+    ENGINE_CLASS_PATH="$lib/overlay/*:$lib/engine/*:$STOCK_CLASS_PATH"
+    JAMM_JAR=$(printf %s "$lib"/cassandra/jamm-*.jar)
+}
+
+# Lets child processes find PMDK, fetching it if need be.
+use_pmdk() {
+    "$ROOT/scripts/lib/fetch-pmdk" || exit
+    if [[ -d $BUILD/pmdk ]]; then
+        export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$BUILD/pmdk
+    fi
+}
+
+# exec_tool CLASS ARGUMENTS...: replaces the shell with a short-lived program of the engine's jar.
+exec_tool() {
+    use_runtime
+    exec "$JAVA" "@$ROOT/config/cassandra-jvm.options" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
+        "-Dlogback.configurationFile=$ROOT/config/logback-tools.xml" \
+        "-Dcassandrapmem.config=$ROOT/config" "-Dcassandrapmem.jamm=$JAMM_JAR" \
+        "-Dcassandrapmem.classpath.stock=$STOCK_CLASS_PATH" "-Dcassandrapmem.classpath.engine=$ENGINE_CLASS_PATH" \
+        -cp "$ENGINE_CLASS_PATH" "$@"
+}
+
+fetch_stress() {
+    local into=$1 stage=$BUILD/stress.partial
+    [[ -d $into ]] && return
+    say "Fetching cassandra-stress ..."
+    rm -rf "$stage"
+    maven "fetching cassandra-stress" --non-recursive dependency:copy \
+        "-Dartifact=$CASSANDRA_STRESS" "-DoutputDirectory=$stage"
+    mkdir "$stage/jars"
+    tar -xzf "$stage"/*.tar.gz -C "$stage/jars" --no-same-owner --transform 's,.*/,,' \
+        --wildcards --no-wildcards-match-slash '*/lib/*.jar' '*/tools/lib/stress.jar'
+    mv "$stage/jars" "$into"
+    rm -rf "$stage"
+}
+
+# Sets JAVA and STRESS_CLASS_PATH. No 5.0 build of cassandra-stress is published to Maven; this older one drives 5.0.
+use_stress() {
+    use_java
+    local lib=$ROOT/lib/stress
+    if ! is_release; then
+        lib=$BUILD/stress
+        [[ -d $lib ]] || locked stress fetch_stress "$lib"
+    fi
+    # shellcheck disable=SC2034 # read by the script that sources this file
+    STRESS_CLASS_PATH="$lib/*"
+}
