@@ -10,7 +10,7 @@ import static org.apache.cassandra.utils.bytecomparable.ByteSource.TERMINATOR;
 
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.cassandra.db.marshal.AbstractType;
@@ -61,7 +61,7 @@ final class OrderedValues {
     private static final Encoder ESCAPED = (type, value, out) -> Escaping.write(value, out);
 
     /** By exact class: a subclass may compare in a way of its own. */
-    private static final Map<Class<?>, Encoder> ENCODERS = new IdentityHashMap<>();
+    private static final Map<Class<?>, Encoder> ENCODERS = new HashMap<>();
 
     private static final int NEGATIVE = 0x7F;
     private static final int ZERO = 0x80;

@@ -29,7 +29,9 @@ import org.apache.cassandra.db.rows.ComplexColumnData;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.Rows;
 import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.utils.BulkIterator;
 import org.apache.cassandra.utils.btree.BTree;
+import org.apache.cassandra.utils.btree.UpdateFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -239,7 +241,9 @@ final class RowDecoder {
             return BTree.empty();
         }
         if (count > BTree.MAX_KEYS) {
-            return BTree.build(Arrays.asList(sorted).subList(0, count));
+            try (BulkIterator<Object> items = BulkIterator.of(sorted)) {
+                return BTree.build(items, count, UpdateFunction.noOp());
+            }
         }
         return sorted.length == (count | 1) ? sorted : Arrays.copyOf(sorted, count | 1);
     }
