@@ -55,6 +55,9 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <argLine>"@${root.directory}/config/cassandra-jvm.options" "-javaagent:${com.github.jbellis:jamm:jar}"</argLine>
+          <systemPropertyVariables>
+            <logback.configurationFile>${root.directory}/config/logback-tools.xml</logback.configurationFile>
+          </systemPropertyVariables>
         </configuration>
       </plugin>
     </plugins>

@@ -35,6 +35,8 @@ final class JvmCommand {
         command.add("-XX:ErrorFile=" + directory.logs().resolve("hs_err_%p.log"));
         command.add(Ports.JMX_OPTION + "=" + new Ports(options).jmx());
 
+        // To estimate its overhead per row, the skip list otherwise builds and measures 100,000 partitions.
+        command.add("-Dcassandra.memtable_row_overhead_computation_step=2000");
         // Cassandra's waits allow for gossip across a large network.
         command.add("-Dcassandra.ring_delay_ms=5000");
         command.add("-Dcassandra.shutdown_announce_in_ms=200");

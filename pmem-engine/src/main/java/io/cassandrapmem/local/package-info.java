@@ -1,5 +1,5 @@
 /**
- * Runs a Cassandra node on this machine, for {@code scripts/node} and {@code scripts/nodetool}. It owns the node's
+ * Runs a Cassandra node on this machine, for {@code scripts/node}, {@code nodetool} and {@code quickstart}. It owns the node's
  * directory and process. Nothing here runs inside a node, or refers to the engine other than by name.
  */
 @NullMarked
