@@ -1,0 +1,39 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Background work of which one run at a time is enough. A failure is logged; what must stop the heap blows the fuse. */
+final class Chore {
+    private static final Logger LOG = LoggerFactory.getLogger(Chore.class);
+
+    private final String description;
+    private final Executor executor;
+    private final Runnable work;
+    private final AtomicBoolean requested = new AtomicBoolean();
+
+    Chore(String description, Executor executor, Runnable work) {
+        this.description = description;
+        this.executor = executor;
+        this.work = work;
+    }
+
+    void request() {
+        if (!requested.get() && requested.compareAndSet(false, true)) {
+            executor.execute(this::run);
+        }
+    }
+
+    private void run() {
+        try {
+            work.run();
+        } catch (HeapException e) {
+            LOG.error("Cannot {}", description, e);
+        } finally {
+            requested.set(false);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.MediumKind;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Persistent blocks and words, changed by atomic, durable commits and read without locks.
+ *
+ * <ul>
+ *   <li>After a crash every acknowledged commit is there, and each that was not is whole or absent.
+ *   <li>Opening reads the journals' tails and one word per page, never the data.
+ *   <li>A heap that is refused is left as it was.
+ * </ul>
+ */
+public final class Heap implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Heap.class);
+    private static final int ROUND_SECONDS = 1;
+    private static final int ROUNDS_PER_TRUST = 60;
+    private static final int LEASE_ROUNDS = 60;
+    /** Longer than Cassandra lets a client's read take. */
+    private static final int LEASE_ROUNDS_WHEN_SHORT = 15;
+
+    private final Medium medium;
+    private final Fuse fuse;
+    private final List<Shard> shards = new ArrayList<>();
+    private final Space space;
+    private final @Nullable ScheduledExecutorService threads;
+    private long rounds;
+    private boolean closed;
+
+    private Heap(Medium medium, Trust trust, State state, long limitBytes, boolean background) {
+        this.medium = medium;
+        this.fuse = new Fuse(medium.location());
+        this.threads = background ? newThreads() : null;
+        Executor executor = threads == null ? Runnable::run : threads;
+        int shardCount = (int) Word.load(medium, Layout.SHARDS);
+        long nonce = Word.load(medium, Layout.NONCE);
+        this.space = new Space(medium, trust, fuse, shards, shardCount, limitBytes, executor);
+        Journal log = state == State.LOG
+                ? new LogJournal(Circle.log(medium, medium.log().sizeBytes()), fuse, nonce, executor)
+                : null;
+        for (int number = 0; number < shardCount; number++) {
+            Journal journal = log != null ? log : new RingJournal(Circle.ring(medium, number), space.pool, fuse, nonce);
+            shards.add(new Shard(number, medium, journal, space.pool, space.lists, fuse));
+        }
+    }
+
+    /**
+     * Opens the heap on a medium, or makes one there. The heap closes the medium, also when it is refused.
+     *
+     * @throws HeapException if it is not the heap that the witness knows, or cannot keep the durability asked for
+     */
+    public static Heap open(Medium medium, HeapOptions options) {
+        try {
+            State state = State.whileOpen(medium, options.durability);
+            long logBytes = state == State.LOG ? options.logBytes : 0;
+            long limitBytes = options.sizeBytes - logBytes;
+            String bootId = options.bootId.get();
+            if (medium.extents() == 0) {
+                Space.create(medium, Trust.found(medium, options.witness, randomWord()), options.shards, limitBytes);
+            }
+            Trust trust = Trust.verify(medium, options.witness);
+            Recovery recovery = new Recovery(medium);
+            recovery.requireSameBoot(bootId);
+            recovery.recover(state, randomWord(), logBytes, bootId);
+
+            Heap heap = new Heap(medium, trust, state, limitBytes, options.background);
+            heap.space.takeStock();
+            heap.startTidying();
+            return heap;
+        } catch (RuntimeException | Error e) {
+            medium.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Opens a heap only to read it, asking no witness. Its journals are replayed into the medium, which should therefore
+     * be a private view of the files.
+     *
+     * @param findings hears why the heap could not be trusted to be whole
+     */
+    public static Heap inspect(Medium medium, Consumer<HeapException> findings) {
+        try {
+            if (medium.extents() == 0) {
+                throw new HeapException("There is no heap in " + medium.location()
+                        + ". Name the `directory` of a pmem memtable configuration.");
+            }
+            Trust trust = Trust.verify(medium, Witness.NONE);
+            Recovery recovery = new Recovery(medium);
+            try {
+                recovery.requireSameBoot(new HeapOptions(HeapOptions.MIN_SIZE_BYTES).bootId.get());
+            } catch (HeapException e) {
+                findings.accept(e);
+            }
+            recovery.replay(findings);
+            Heap heap = new Heap(medium, trust, State.CLOSED, 0, false);
+            heap.fuse.shutDown();
+            return heap;
+        } catch (RuntimeException | Error e) {
+            medium.close();
+            throw e;
+        }
+    }
+
+    public String location() {
+        return medium.location();
+    }
+
+    public MediumKind kind() {
+        return medium.kind();
+    }
+
+    public int shardCount() {
+        return shards.size();
+    }
+
+    public Shard shard(int number) {
+        return shards.get(number);
+    }
+
+    /** The size of all allocated blocks. */
+    public long usedBytes() {
+        return shards.stream().mapToLong(Shard::usedBytes).sum();
+    }
+
+    /** The size of the pages that no shard owns and ordinary writes may take, now or once the heap has grown. */
+    public long freeBytes() {
+        return space.freeBytes();
+    }
+
+    /** What {@link #freeBytes} would be if the heap held nothing. */
+    public long usableBytes() {
+        return space.usableBytes();
+    }
+
+    /**
+     * Makes every acknowledged commit as durable as the medium allows, whatever the durability, and every earlier copy of
+     * the heap stale. Call it before deleting another copy of what the heap holds.
+     */
+    public void secure() {
+        fuse.requireWritable();
+        fuse.guard(medium::sync);
+        space.advanceTrust();
+    }
+
+    /** One round of housekeeping, which a heap with threads does by itself every second. */
+    public synchronized void tidy() {
+        if (fuse.isShutDown() || fuse.isBlown()) {
+            return;
+        }
+        space.lookAhead();
+        int leaseRounds = freeBytes() < usableBytes() / 8 ? LEASE_ROUNDS_WHEN_SHORT : LEASE_ROUNDS;
+        for (Shard shard : shards) {
+            shard.leases.forEach(lease -> lease.revokeIfIdleFor(leaseRounds));
+            shard.tryReleaseFreed();
+        }
+        if (++rounds % ROUNDS_PER_TRUST == 0) {
+            space.advanceTrust();
+        }
+    }
+
+    /** Ends all writing and leaves the heap durable and cleanly closed. Reads go on. */
+    public synchronized void shutDown() {
+        if (fuse.isShutDown()) {
+            return;
+        }
+        fuse.shutDown();
+        try {
+            if (!fuse.isBlown()) {
+                shards.forEach(Shard::drain);
+                fuse.guard(() -> {
+                    medium.sync();
+                    State.CLOSED.persist(medium);
+                });
+                space.advanceTrust();
+            }
+        } finally {
+            stopThreads();
+        }
+    }
+
+    /** Shuts down, waits for readers, and unmaps the heap. */
+    @Override
+    public synchronized void close() {
+        if (closed) {
+            return;
+        }
+        closed = true;
+        try {
+            shutDown();
+        } finally {
+            shards.forEach(Shard::close);
+            medium.close();
+        }
+    }
+
+    Medium medium() {
+        return medium;
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The chore logs its failures, and stopping the threads cancels it.
+    private void startTidying() {
+        if (threads != null) {
+            Chore tidying = new Chore("tidy " + location(), Runnable::run, this::tidy);
+            threads.scheduleWithFixedDelay(tidying::request, ROUND_SECONDS, ROUND_SECONDS, TimeUnit.SECONDS);
+        }
+    }
+
+    private void stopThreads() {
+        if (threads != null) {
+            threads.shutdown();
+        }
+    }
+
+    /** One each for growth, checkpoints and tidying, none of which may wait for another. */
+    private static ScheduledExecutorService newThreads() {
+        ThreadFactory daemons = task -> {
+            Thread thread = new Thread(task, "pmem-heap");
+            thread.setDaemon(true);
+            return thread;
+        };
+        return new ScheduledThreadPoolExecutor(3, daemons, new ThreadPoolExecutor.DiscardPolicy());
+    }
+
+    private static long randomWord() {
+        return new SecureRandom().nextLong() & Commit.MAX_WORD;
+    }
+}

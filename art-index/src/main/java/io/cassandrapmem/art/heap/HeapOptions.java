@@ -1,0 +1,85 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.function.Supplier;
+
+/** How to open a heap. Each setter returns this object; the heap reads it only while it opens. */
+public final class HeapOptions {
+    public static final long MIN_SIZE_BYTES = 32L << 20;
+    public static final long MAX_SIZE_BYTES = Layout.ADDRESS_SPACE_BYTES;
+
+    private static final long MIB = 1 << 20;
+    private static final long GIB = 1 << 30;
+    private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
+
+    final long sizeBytes;
+    Durability durability = Durability.POWER;
+    int shards;
+    long logBytes;
+    Witness witness = Witness.NONE;
+    boolean background = true;
+    Supplier<String> bootId = HeapOptions::kernelBootId;
+
+    /** @param sizeBytes the most that the heap's files may take together */
+    public HeapOptions(long sizeBytes) {
+        if (sizeBytes < MIN_SIZE_BYTES || sizeBytes > MAX_SIZE_BYTES) {
+            throw new HeapException("A heap takes from 32 MiB to 8 TiB, not " + sizeBytes + " bytes.");
+        }
+        this.sizeBytes = sizeBytes;
+        // Each shard holds a part-filled page for every block size in use, which only a small heap notices.
+        this.shards = sizeBytes < GIB ? 4 : sizeBytes < 64 * GIB ? 16 : Layout.MAX_SHARDS;
+        this.logBytes = Math.min(Math.max(sizeBytes / 32 / MIB, 2), 128) * MIB;
+    }
+
+    public HeapOptions durability(Durability value) {
+        durability = value;
+        return this;
+    }
+
+    /** The number of shards of a new heap. An existing one keeps its own. */
+    public HeapOptions shards(int value) {
+        if (value < 1 || value > Layout.MAX_SHARDS) {
+            throw new IllegalArgumentException("A heap has from 1 to " + Layout.MAX_SHARDS + " shards, not " + value);
+        }
+        shards = value;
+        return this;
+    }
+
+    /** The size of the log on a file, which bounds the work of recovery. */
+    public HeapOptions logBytes(long value) {
+        if (value <= 0 || value % Layout.LINE_BYTES != 0) {
+            throw new IllegalArgumentException("A log takes a whole number of cache lines, not " + value + " bytes");
+        }
+        logBytes = value;
+        return this;
+    }
+
+    public HeapOptions witness(Witness value) {
+        witness = value;
+        return this;
+    }
+
+    /** Starts no thread: growth and checkpoints run in the commit that needs them, and the caller tidies. */
+    public HeapOptions withoutThreads() {
+        background = false;
+        return this;
+    }
+
+    /** Stands in for the kernel's boot id. */
+    public HeapOptions bootId(String value) {
+        bootId = () -> value;
+        return this;
+    }
+
+    private static String kernelBootId() {
+        try {
+            return Files.readString(BOOT_ID).trim();
+        } catch (IOException e) {
+            throw new HeapException(
+                    "Cannot read " + BOOT_ID + ", which tells a restart from a reboot. Mount /proc.", e);
+        }
+    }
+}

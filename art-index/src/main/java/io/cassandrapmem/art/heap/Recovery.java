@@ -1,0 +1,95 @@
+package io.cassandrapmem.art.heap;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.medium.Medium;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.UUID;
+import java.util.function.Consumer;
+
+/**
+ * Brings a heap from however it was left to a state with nothing to replay. It reads the superblock and the journals'
+ * tails, never the data, and may itself be cut off at any point.
+ */
+final class Recovery {
+    private final Medium medium;
+    private final State left;
+    private final List<Circle> circles = new ArrayList<>();
+
+    Recovery(Medium medium) {
+        this.medium = medium;
+        this.left = State.load(medium);
+        if (left == State.LOG) {
+            circles.add(Circle.log(medium, Word.load(medium, Layout.LOG_BYTES)));
+        } else if (left != State.CLOSED) {
+            for (int shard = 0; shard < Word.load(medium, Layout.SHARDS); shard++) {
+                circles.add(Circle.ring(medium, shard));
+            }
+        }
+    }
+
+    State left() {
+        return left;
+    }
+
+    /** Refuses a heap that may have lost any of its pages. */
+    void requireSameBoot(String bootId) {
+        if (left == State.VOLATILE && Word.load(medium, Layout.BOOT) != bootHash(bootId)) {
+            throw new HeapException(
+                    "The heap in " + medium.location()
+                            + " was open under `durability: process` when the machine went down, so any"
+                            + " part of it may be missing. `pmemtool export` saves what is readable; then start empty and refill from replicas (`pmemtool reset`).");
+        }
+    }
+
+    /** Replays the journals, reporting each that is damaged. Returns where they end. */
+    long[] replay(Consumer<HeapException> onDamage) {
+        long nonce = Word.load(medium, Layout.NONCE);
+        long[] ends = new long[circles.size()];
+        for (int i = 0; i < ends.length; i++) {
+            Circle circle = circles.get(i);
+            try {
+                if (left == State.LOG && medium.log().sizeBytes() != circle.capacityLines * Layout.LINE_BYTES) {
+                    throw new HeapDamagedException(
+                            circle.location(), "the log is missing or cut short, and holds the newest commits");
+                }
+                ends[i] = circle.replay(nonce);
+            } catch (HeapDamagedException e) {
+                onDamage.accept(e);
+            }
+        }
+        return ends;
+    }
+
+    /** Replays, and then readies the heap to be written in another state. */
+    void recover(State next, long nonce, long logBytes, String bootId) {
+        long[] ends = replay(damage -> {
+            throw damage;
+        });
+        // Between two volatile opens the page cache is all there is, and syncing it would cost as much as a reload.
+        boolean durable = left != State.VOLATILE || next != State.VOLATILE;
+        if (durable && left != State.CLOSED) {
+            medium.sync();
+        }
+        for (int i = 0; i < ends.length; i++) {
+            circles.get(i).moveFloor(ends[i]);
+        }
+        if (durable) {
+            medium.sync(Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
+            State.CLOSED.persist(medium);
+        }
+        // Nothing is above any floor now, so the journals may change.
+        medium.log().resize(logBytes);
+        Word.persist(medium, Layout.LOG_BYTES, logBytes);
+        Word.persist(medium, Layout.NONCE, nonce);
+        Word.persist(medium, Layout.BOOT, bootHash(bootId));
+        next.persist(medium);
+    }
+
+    private static long bootHash(String bootId) {
+        return UUID.nameUUIDFromBytes(bootId.getBytes(UTF_8)).getLeastSignificantBits() & Commit.MAX_WORD;
+    }
+}

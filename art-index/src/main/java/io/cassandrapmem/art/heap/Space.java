@@ -1,0 +1,190 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.art.medium.Medium;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A heap's pages: formats new segments, sorts the existing ones among the shards, and finds more when they run out. */
+final class Space implements PagePool.Supply {
+    private static final Logger LOG = LoggerFactory.getLogger(Space.class);
+    /** How long a commit that finds the heap full waits for readers and other writers to let go of freed blocks. */
+    private static final int PATIENCE_MILLIS = 50;
+
+    final PagePool pool;
+    final PageLists lists = new PageLists();
+
+    private final Medium medium;
+    private final Trust trust;
+    private final Fuse fuse;
+    private final List<Shard> shards;
+    private final int shardCount;
+    private final long limitBytes;
+    private final Chore grower;
+    /** Not counting a segment in the making. */
+    private volatile int extents;
+
+    private volatile int extentsToCome;
+
+    Space(
+            Medium medium,
+            Trust trust,
+            Fuse fuse,
+            List<Shard> shards,
+            int shardCount,
+            long limitBytes,
+            Executor background) {
+        this.medium = medium;
+        this.trust = trust;
+        this.fuse = fuse;
+        this.shards = shards;
+        this.shardCount = shardCount;
+        this.limitBytes = limitBytes;
+        this.pool = new PagePool(shardCount, this);
+        this.grower = new Chore("grow " + medium.location(), background, () -> growUnless(() -> !pool.isLow()));
+    }
+
+    /** Makes the first segment of a new heap. */
+    static void create(Medium medium, Trust trust, int shardCount, long limitBytes) {
+        boolean made = medium.grow(limitBytes, () -> {
+            format(medium, trust, 0);
+            zero(medium, Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
+            Word.store(medium, Layout.SHARDS, shardCount);
+            medium.flush(Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
+        });
+        if (!made) {
+            throw new HeapException("There is no room for a heap in " + medium.location()
+                    + ". Free space on its file system, or name another directory.");
+        }
+    }
+
+    private static void format(Medium medium, Trust trust, int firstExtent) {
+        trust.brand(firstExtent);
+        for (int extent = firstExtent; extent < medium.extents(); extent++) {
+            zero(medium, Layout.extent(extent) + Layout.DIRECTORY, Layout.BITMAPS_END - Layout.DIRECTORY);
+            medium.flush(
+                    Layout.extent(extent) + Medium.EXTENT_HEAD_BYTES, Layout.BITMAPS_END - Medium.EXTENT_HEAD_BYTES);
+        }
+    }
+
+    private static void zero(Medium medium, long start, int length) {
+        for (long address = start; address < start + length; address += Long.BYTES) {
+            Word.store(medium, address, 0);
+        }
+    }
+
+    /** Reads the directories of the extents that are new to this object, and vouches for them from now on. */
+    synchronized void takeStock() {
+        int known = extents;
+        lists.cover(medium.extents());
+        Word.persist(medium, Layout.EXTENTS, medium.extents());
+        trust.advance();
+        for (int page = known * Layout.PAGES_PER_EXTENT; page < medium.extents() * Layout.PAGES_PER_EXTENT; page++) {
+            if (Layout.holdsBlocks(page, shardCount)) {
+                sort(page);
+            }
+        }
+        extents = medium.extents();
+        lookAhead();
+    }
+
+    private void sort(int page) {
+        pool.count();
+        long entry;
+        try {
+            entry = Word.load(medium, Layout.directoryWord(page));
+        } catch (HeapDamagedException e) {
+            LOG.error("One page stays readable, but out of use. {}", e.getMessage());
+            return;
+        }
+        if (entry == 0) {
+            pool.give(page);
+        } else {
+            shards.get(Layout.shardOf(entry)).allocator.adopt(page, Layout.sizeClassOf(entry));
+        }
+    }
+
+    synchronized void advanceTrust() {
+        fuse.guard(trust::advance);
+    }
+
+    /** Asks again how far the heap can grow, which others who use its file system also decide. */
+    void lookAhead() {
+        extentsToCome = medium.extentsToCome(limitBytes);
+    }
+
+    /** What ordinary writes can still take in whole pages, now or after growth. */
+    long freeBytes() {
+        return Math.max(0, pagesToCome() + pool.freePages() - pool.reservePages()) * Layout.PAGE_BYTES;
+    }
+
+    /** What ordinary writes could take if the heap were empty. */
+    long usableBytes() {
+        return (pagesToCome() + pool.totalPages() - pool.reservePages()) * Layout.PAGE_BYTES;
+    }
+
+    private long pagesToCome() {
+        return (long) extentsToCome * (Layout.PAGES_PER_EXTENT - 1);
+    }
+
+    @Override
+    public void runningLow() {
+        if (extentsToCome > 0) {
+            grower.request();
+        }
+    }
+
+    @Override
+    public void replenish(BooleanSupplier enough) {
+        for (int waited = 0; waited <= PATIENCE_MILLIS; waited++) {
+            if (growUnless(enough)) {
+                return;
+            }
+            boolean exhausted = true;
+            for (Shard shard : shards) {
+                exhausted &= shard.tryReleaseFreed();
+            }
+            if (enough.getAsBoolean()) {
+                return;
+            }
+            if (exhausted) {
+                break;
+            }
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
+        }
+        long used = shards.stream().mapToLong(Shard::usedBytes).sum();
+        throw new HeapFullException("The heap in " + medium.location() + " is full: blocks take " + used + " of its "
+                + (long) pool.totalPages() * Layout.PAGE_BYTES + " bytes, "
+                + (long) pool.reservePages() * Layout.PAGE_BYTES
+                + " are held back for deletes, and "
+                + (Layout.extent(extents + 4) < limitBytes * 0.9
+                        ? "its file system has no room."
+                        : "it has reached its size."));
+    }
+
+    /** Returns whether the condition held already, or the heap has grown. */
+    private synchronized boolean growUnless(BooleanSupplier enough) {
+        if (enough.getAsBoolean()) {
+            return true;
+        }
+        if (extentsToCome == 0 || fuse.isShutDown()) {
+            return false;
+        }
+        int known = extents;
+        fuse.guard(() -> {
+            if (medium.grow(limitBytes, () -> format(medium, trust, known))) {
+                takeStock();
+            } else {
+                extentsToCome = 0;
+            }
+        });
+        return extents > known;
+    }
+}

@@ -1,0 +1,101 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.medium.Medium;
+import java.util.Optional;
+
+/**
+ * Decides whether these segments are the heap that its witness knows. Every segment carries the heap's id and a counter,
+ * which advances in the segments first and in the witness last. So a segment is at the witness's count, or one ahead.
+ */
+final class Trust {
+    private static final String WAY_BACK =
+            " Put the right heap there, or start empty and refill from replicas (`pmemtool reset`).";
+
+    private final Medium medium;
+    private final Witness witness;
+    private final long heapId;
+    private long counter;
+
+    private Trust(Medium medium, Witness witness, long heapId, long counter) {
+        this.medium = medium;
+        this.witness = witness;
+        this.heapId = heapId;
+        this.counter = counter;
+    }
+
+    /** For a medium without segments, which is a new heap only if the witness has seen none. */
+    static Trust found(Medium medium, Witness witness, long heapId) {
+        if (witness.read().isPresent()) {
+            throw new HeapException("The heap in " + medium.location() + " is missing: there is no " + medium.placeOf(0)
+                    + ", but " + witness.location() + " records one. Is its file system mounted?" + WAY_BACK);
+        }
+        return new Trust(medium, witness, heapId, 0);
+    }
+
+    static Trust verify(Medium medium, Witness witness) {
+        long heapId = Word.load(medium, Layout.SEGMENT_HEAP_ID);
+        long first = Word.load(medium, Layout.SEGMENT_COUNTER);
+        // Without a witness the segments vouch for each other. The first advances first, so none is ahead of it.
+        boolean alone = Witness.NONE.equals(witness);
+        Optional<Witness.Testimony> testimony = witness.read();
+        long expected = alone
+                ? Math.max(0, first - 1)
+                : testimony.map(seen -> seen.counter).orElse(0L);
+        if (!alone && testimony.map(seen -> seen.heapId != heapId).orElse(first != 0)) {
+            throw new HeapException(place(medium, 0) + " belongs to another node: " + witness.location()
+                    + (testimony.isPresent() ? " records a different heap." : " records no heap.") + WAY_BACK);
+        }
+        long lowest = first;
+        for (int extent : medium.firstExtents()) {
+            long start = Layout.extent(extent);
+            if (Word.load(medium, start + Layout.SEGMENT_HEAP_ID) != heapId) {
+                throw new HeapException(
+                        place(medium, extent) + " and " + place(medium, 0) + " belong to different heaps." + WAY_BACK);
+            }
+            if (Word.load(medium, start + Layout.SEGMENT_FIRST_EXTENT) != extent) {
+                throw new HeapException(place(medium, extent)
+                        + " is another segment under the wrong name. Give the files their own names back.");
+            }
+            long count = Word.load(medium, start + Layout.SEGMENT_COUNTER);
+            if (count < expected || count > expected + 1) {
+                throw new HeapException(place(medium, extent) + " is at count " + count + " but "
+                        + (alone ? place(medium, 0) : witness.location())
+                        + " is at " + (alone ? first : expected) + ", so the "
+                        + (count < expected ? "segment" : "latter")
+                        + " is a stale copy, and could bring deleted rows back." + WAY_BACK);
+            }
+            lowest = Math.min(lowest, count);
+        }
+        if (medium.extents() < Word.load(medium, Layout.EXTENTS)) {
+            throw new HeapDamagedException(medium.placeOf(Layout.extent(medium.extents())), "the file is missing");
+        }
+        return new Trust(medium, witness, heapId, alone ? lowest : expected);
+    }
+
+    /** Marks a segment that is being formatted as this heap's. */
+    synchronized void brand(int firstExtent) {
+        long start = Layout.extent(firstExtent);
+        Word.store(medium, start + Layout.SEGMENT_HEAP_ID, heapId);
+        Word.store(medium, start + Layout.SEGMENT_FIRST_EXTENT, firstExtent);
+        Word.store(medium, start + Layout.SEGMENT_COUNTER, counter);
+    }
+
+    /** Makes every earlier copy of a segment stale. No segment may be in the making. */
+    synchronized void advance() {
+        if (counter == 0) {
+            // A heap at count zero is anyone's, so its witness must know it before it counts.
+            witness.write(new Witness.Testimony(heapId, 0));
+        }
+        for (int extent : medium.firstExtents()) {
+            Word.persist(medium, Layout.extent(extent) + Layout.SEGMENT_COUNTER, counter + 1);
+        }
+        witness.write(new Witness.Testimony(heapId, counter + 1));
+        counter++;
+    }
+
+    private static String place(Medium medium, int extent) {
+        return medium.placeOf(Layout.extent(extent)).replaceFirst(" at offset \\d+$", "");
+    }
+}

@@ -1,0 +1,43 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.medium.Medium;
+
+/** Reads a shard's blocks. A reader's view shows what is committed; a commit's also shows what it has changed. */
+public abstract class View {
+    final Shard shard;
+    final Medium medium;
+
+    View(Shard shard) {
+        this.shard = shard;
+        this.medium = shard.medium;
+    }
+
+    public final Shard shard() {
+        return shard;
+    }
+
+    /**
+     * The 48-bit value of a mutable word.
+     *
+     * @throws HeapDamagedException if it fails its check bits
+     */
+    public long word(long address) {
+        return Word.load(medium, address);
+    }
+
+    /** Eight immutable bytes, unchecked, in little-endian order. */
+    public final long rawLong(long address) {
+        return medium.getLong(address);
+    }
+
+    /** Copies immutable bytes, unchecked. */
+    public final void read(long address, byte[] into, int offset, int length) {
+        medium.read(address, into, offset, length);
+    }
+
+    /** The exception for a block that fails its reader's own check. */
+    public final HeapDamagedException damage(long address, String finding) {
+        return new HeapDamagedException(medium.placeOf(address), finding);
+    }
+}

@@ -1,0 +1,53 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.medium.Medium;
+
+/**
+ * Every mutable word holds a 48-bit value above 16 check bits: the parity of the value, mixed with a hash of the word's
+ * address. Any one flipped bit fails the check, and so does a word of all zeros or all ones; a word that was written to
+ * the wrong place fails it all but once in 32,768 times.
+ */
+final class Word {
+    static final int VALUE_BITS = 48;
+    private static final int CHECK_BITS = Long.SIZE - VALUE_BITS;
+    private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
+
+    private Word() {}
+
+    static long seal(long address, long value) {
+        if (value >>> VALUE_BITS != 0) {
+            throw new IllegalArgumentException(value + " does not fit a word");
+        }
+        return value << CHECK_BITS | check(address, value);
+    }
+
+    static long load(Medium medium, long address) {
+        long word = medium.getLong(address);
+        long value = word >>> CHECK_BITS;
+        if ((word & 0xFFFF) != check(address, value)) {
+            throw new HeapDamagedException(medium.placeOf(address), "a word fails its check bits");
+        }
+        return value;
+    }
+
+    static void store(Medium medium, long address, long value) {
+        medium.putLong(address, seal(address, value));
+    }
+
+    /** Stores a word and makes it durable, whatever the medium. */
+    static void persist(Medium medium, long address, long value) {
+        store(medium, address, value);
+        medium.flush(address, Long.BYTES);
+        medium.sync(address, Long.BYTES);
+    }
+
+    /** Spreads the bits of a number over a long, its high ones best. */
+    static long hash(long number) {
+        return number * GOLDEN_RATIO;
+    }
+
+    private static long check(long address, long value) {
+        return (value ^ value >>> 16 ^ value >>> 32 ^ (hash(address) >>> VALUE_BITS | 1)) & 0xFFFF;
+    }
+}

@@ -1,0 +1,188 @@
+package io.cassandrapmem.art.llpl;
+
+import com.sun.jna.LastErrorException;
+import com.sun.jna.Library;
+import com.sun.jna.Native;
+import io.cassandrapmem.art.HeapException;
+import java.nio.file.Path;
+import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
+
+/**
+ * The system calls that Java lacks, or offers only on channels that an interrupt would close. Numbers and layouts are
+ * those of x86-64, the only platform that LLPL runs on.
+ */
+final class Linux {
+    private static final int O_RDONLY = 0;
+    private static final int O_RDWR = 2;
+    private static final int O_CLOEXEC = 0x80000;
+    private static final int O_TMPFILE = 0x410000;
+    private static final int OWNER_ONLY = 0x180;
+    private static final int PROT_READ_WRITE = 3;
+    private static final int MAP_PRIVATE_NORESERVE = 0x4002;
+    private static final int MAP_SHARED_VALIDATE_SYNC = 0x80003;
+    private static final int MS_SYNC = 4;
+    private static final int LOCK_EXCLUSIVE_NOW = 6;
+    private static final int EWOULDBLOCK = 11;
+    private static final int EINVAL = 22;
+    private static final int EOPNOTSUPP = 95;
+    private static final long SYS_STAT = 4;
+    private static final int STAT_WORDS = 18;
+    private static final int STAT_BLOCKS = 8;
+    private static final int STAT_BLOCK_BYTES = 512;
+    private static final int PAGE_BYTES = 4096;
+
+    private static final LibC C = Native.load("c", LibC.class);
+
+    private Linux() {}
+
+    /** Bound by JNA. */
+    interface LibC extends Library {
+        int open(String path, int flags, int mode) throws LastErrorException;
+
+        int close(int descriptor) throws LastErrorException;
+
+        int flock(int descriptor, int operation) throws LastErrorException;
+
+        int fsync(int descriptor) throws LastErrorException;
+
+        int fdatasync(int descriptor) throws LastErrorException;
+
+        int fallocate(int descriptor, int mode, long offset, long length) throws LastErrorException;
+
+        long mmap(long pointer, long length, int protection, int flags, int descriptor, long offset)
+                throws LastErrorException;
+
+        int munmap(long pointer, long length) throws LastErrorException;
+
+        int msync(long pointer, long length, int flags) throws LastErrorException;
+
+        int statfs(String path, long[] result) throws LastErrorException;
+
+        long syscall(long number, String path, long[] result) throws LastErrorException;
+    }
+
+    /** An open file, directory or device. */
+    static final class Descriptor implements AutoCloseable {
+        private final Path path;
+        private final int number;
+
+        private Descriptor(Path path, int flags) {
+            this.path = path;
+            this.number = (int) call("open", path, () -> C.open(path.toString(), flags | O_CLOEXEC, OWNER_ONLY));
+        }
+
+        /** Takes a lock that lasts until this descriptor is closed; false if another one holds it. */
+        boolean tryLock() {
+            return succeeds("lock", path, () -> C.flock(number, LOCK_EXCLUSIVE_NOW), EWOULDBLOCK);
+        }
+
+        void syncData() {
+            call("sync", path, () -> C.fdatasync(number));
+        }
+
+        @Override
+        public void close() {
+            call("close", path, () -> C.close(number));
+        }
+    }
+
+    static Descriptor open(Path path) {
+        return new Descriptor(path, O_RDONLY);
+    }
+
+    /** Syncs a file with its attributes, or a directory with its entries. */
+    static void sync(Path path) {
+        try (Descriptor descriptor = open(path)) {
+            call("sync", path, () -> C.fsync(descriptor.number));
+        }
+    }
+
+    static void syncMapping(Path file, long pointer, long length) {
+        long start = pointer & -PAGE_BYTES;
+        call("sync", file, () -> C.msync(start, pointer + length - start, MS_SYNC));
+    }
+
+    /** Fills the holes of a sparse file, where a store through a mapping could otherwise raise SIGBUS. */
+    static void allocateHoles(Path file, long sizeBytes) {
+        long[] stat = new long[STAT_WORDS];
+        call("examine", file, () -> C.syscall(SYS_STAT, file.toString(), stat));
+        if (stat[STAT_BLOCKS] * STAT_BLOCK_BYTES < sizeBytes) {
+            try (Descriptor descriptor = new Descriptor(file, O_RDWR)) {
+                succeeds(
+                        "allocate the space of",
+                        file,
+                        () -> C.fallocate(descriptor.number, 0, 0, sizeBytes),
+                        EOPNOTSUPP);
+            }
+        }
+    }
+
+    /** Maps a file so that stores stay in this process. */
+    static long mapPrivately(Path file, long sizeBytes) {
+        try (Descriptor descriptor = open(file)) {
+            return call(
+                    "map",
+                    file,
+                    () -> C.mmap(0, sizeBytes, PROT_READ_WRITE, MAP_PRIVATE_NORESERVE, descriptor.number, 0));
+        }
+    }
+
+    static void unmap(Path file, long pointer, long sizeBytes) {
+        call("unmap", file, () -> C.munmap(pointer, sizeBytes));
+    }
+
+    /** The magic number of the file system that holds a path. */
+    static long fileSystemType(Path path) {
+        long[] stat = new long[STAT_WORDS];
+        call("examine", path, () -> C.statfs(path.toString(), stat));
+        return stat[0];
+    }
+
+    /** Whether files in a directory are mapped directly, so that a flushed store needs no sync. Leaves no trace. */
+    static boolean mapsDirectly(Path directory) {
+        int[] file = new int[1];
+        if (!succeeds(
+                "write to",
+                directory,
+                () -> file[0] = C.open(directory.toString(), O_TMPFILE | O_RDWR | O_CLOEXEC, OWNER_ONLY),
+                EOPNOTSUPP)) {
+            return false;
+        }
+        try {
+            return succeeds(
+                    "map a file in",
+                    directory,
+                    () -> C.munmap(
+                            C.mmap(0, PAGE_BYTES, PROT_READ_WRITE, MAP_SHARED_VALIDATE_SYNC, file[0], 0), PAGE_BYTES),
+                    EOPNOTSUPP,
+                    EINVAL);
+        } finally {
+            call("close a file in", directory, () -> C.close(file[0]));
+        }
+    }
+
+    private static long call(String action, Path path, LongSupplier call) {
+        try {
+            return call.getAsLong();
+        } catch (LastErrorException e) {
+            throw failure(action, path, e);
+        }
+    }
+
+    /** Returns false for the errors that mean "no"; any other is a failure. */
+    private static boolean succeeds(String action, Path path, LongSupplier call, int... refusals) {
+        try {
+            return call.getAsLong() >= 0;
+        } catch (LastErrorException e) {
+            if (IntStream.of(refusals).anyMatch(refusal -> refusal == e.getErrorCode())) {
+                return false;
+            }
+            throw failure(action, path, e);
+        }
+    }
+
+    private static HeapException failure(String action, Path path, LastErrorException e) {
+        return new HeapException("Cannot " + action + " " + path + ": " + e.getMessage() + ".", e);
+    }
+}

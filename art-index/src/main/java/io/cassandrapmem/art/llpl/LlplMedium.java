@@ -1,0 +1,316 @@
+package io.cassandrapmem.art.llpl;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.medium.LogFile;
+import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.MediumKind;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The medium of a real heap: its segments' extents, laid end to end. It locks the heap for as long as it is open. */
+public final class LlplMedium implements Medium {
+    private static final Logger LOG = LoggerFactory.getLogger(LlplMedium.class);
+
+    /** Segments grow with the heap: small ones are quick to make, and few are quick to open. */
+    private static final int SMALLEST_STEP_EXTENTS = 32;
+
+    private static final int LARGEST_STEP_EXTENTS = 256;
+    private static final int MOST_SEGMENTS = 512;
+    /** Left free on the file system for everything that is not a segment. */
+    private static final long SPARE_BYTES = 1 << 20;
+
+    private final HeapPath path;
+    private final MediumKind kind;
+    private final boolean readOnly;
+    private final SyncedLogFile log;
+    private Linux.@Nullable Descriptor lock;
+    private volatile Mapping mapping = new Mapping(List.of());
+
+    private LlplMedium(HeapPath path, MediumKind kind, boolean readOnly) {
+        this.path = path;
+        this.kind = kind;
+        this.readOnly = readOnly;
+        this.log = new SyncedLogFile(path.log(), !readOnly);
+    }
+
+    /** Opens the segments that exist. Nothing is made, not even the directory, before the first {@link #grow}. */
+    public static LlplMedium open(HeapPath path) {
+        Pmdk.require();
+        return new LlplMedium(path, path.kind(), false).load(Segment::open);
+    }
+
+    /**
+     * Opens segment files so that no store reaches them, and without PMDK, whose metadata may then be damaged. A devdax
+     * device cannot be mapped that way and is opened as usual.
+     */
+    public static LlplMedium openPrivately(HeapPath path) {
+        return path.isDevice()
+                ? open(path)
+                : new LlplMedium(path, MediumKind.MEMORY, true).load(Segment::openPrivately);
+    }
+
+    /** Checks the metadata that PMDK needs to open a segment file, which {@link #openPrivately} does without. */
+    public static void verifyPoolMetadata(Path segment) {
+        Label.read(segment).verifySeal();
+    }
+
+    private LlplMedium load(Function<Path, Segment> opener) {
+        try {
+            if (path.isDevice()) {
+                Segment.openDevice(path.path()).ifPresent(this::map);
+            } else if (Files.isDirectory(path.path())) {
+                lock();
+                path.segments().forEach(file -> map(opener.apply(file)));
+            }
+            return this;
+        } catch (RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    private void lock() {
+        if (lock == null) {
+            lock = Linux.open(path.path());
+            if (!lock.tryLock()) {
+                throw new HeapException("The heap in " + path
+                        + " is in use by another process. Stop that one, or name another directory.");
+            }
+        }
+    }
+
+    private void map(Segment segment) {
+        List<Segment> segments = new ArrayList<>(mapping.segments);
+        segments.add(segment);
+        mapping = new Mapping(segments);
+    }
+
+    @Override
+    public MediumKind kind() {
+        return kind;
+    }
+
+    @Override
+    public String location() {
+        return path.toString();
+    }
+
+    @Override
+    public String placeOf(long address) {
+        Mapping current = mapping;
+        long extent = address >>> EXTENT_SHIFT;
+        if (extent >= current.pointers.length) {
+            return path.isDevice()
+                    ? location()
+                    : path.segment(current.segments.size()).toString();
+        }
+        Segment segment = current.owners[(int) extent];
+        int first = current.firstExtents[current.segments.indexOf(segment)];
+        return segment.file() + " at offset " + (segment.offsetOf((int) extent - first) + address % EXTENT_BYTES);
+    }
+
+    @Override
+    public int[] firstExtents() {
+        return mapping.firstExtents.clone();
+    }
+
+    @Override
+    public int extents() {
+        return mapping.pointers.length;
+    }
+
+    @Override
+    public long getLong(long address) {
+        return Memory.getLong(pointer(address, Long.BYTES));
+    }
+
+    @Override
+    public void putLong(long address, long value) {
+        Memory.putLong(pointer(address, Long.BYTES), value);
+    }
+
+    @Override
+    public void read(long address, byte[] into, int offset, int length) {
+        Memory.read(pointer(address, length), into, offset, length);
+    }
+
+    @Override
+    public void write(long address, byte[] from, int offset, int length) {
+        Memory.write(pointer(address, length), from, offset, length);
+    }
+
+    @Override
+    public void flush(long address, int length) {
+        if (kind != MediumKind.FILE) {
+            long pointer = pointer(address, length);
+            owner(address).flush(pointer, length);
+        }
+    }
+
+    @Override
+    public void sync(long address, int length) {
+        if (kind == MediumKind.FILE) {
+            long pointer = pointer(address, length);
+            Linux.syncMapping(owner(address).file(), pointer, length);
+        }
+    }
+
+    @Override
+    public void sync() {
+        if (kind == MediumKind.FILE) {
+            mapping.segments.forEach(Segment::sync);
+        }
+    }
+
+    @Override
+    public int extentsToCome(long limitBytes) {
+        if (readOnly || path.isDevice()) {
+            return readOnly || extents() > 0 ? 0 : Segment.extentsIn(limitBytes);
+        }
+        long room = room(limitBytes);
+        int toCome = 0;
+        for (int step = step(extents(), room, limitBytes);
+                step > 0;
+                step = step(extents() + toCome, room, limitBytes)) {
+            toCome += step;
+            room -= Segment.bytesFor(step);
+        }
+        return toCome;
+    }
+
+    @Override
+    public synchronized boolean grow(long limitBytes, Runnable format) {
+        if (!path.isDevice()) {
+            return !readOnly && growByFile(limitBytes, format);
+        }
+        int extents = extentsToCome(limitBytes);
+        if (extents > 0) {
+            Segment.createDevice(path.path(), extents, segment -> mapAndFormat(segment, format));
+        }
+        return extents > 0;
+    }
+
+    private boolean growByFile(long limitBytes, Runnable format) {
+        Path unfinished = path.unfinishedSegment();
+        try {
+            if (!Files.isDirectory(path.path())) {
+                Files.createDirectories(path.path());
+                Linux.sync(path.path().resolve(".."));
+            }
+            lock();
+            Files.deleteIfExists(unfinished);
+            int extents = step(extents(), room(limitBytes), limitBytes);
+            if (extents == 0) {
+                return false;
+            }
+            Segment segment;
+            try {
+                segment = Segment.create(unfinished, extents);
+            } catch (HeapException e) {
+                Files.deleteIfExists(unfinished);
+                if (extents() == 0) {
+                    throw e;
+                }
+                // Most likely someone else took the space first. The heap is as it was, only full.
+                LOG.warn("The heap in {} cannot grow: {}", path, e.getMessage());
+                return false;
+            }
+            Path name = path.segment(mapping.segments.size());
+            mapAndFormat(segment, format);
+            segment.publishAs(name);
+            return true;
+        } catch (IOException e) {
+            throw new HeapException("Cannot add a segment to " + path + ": " + e, e);
+        }
+    }
+
+    private void mapAndFormat(Segment segment, Runnable format) {
+        map(segment);
+        format.run();
+        if (kind == MediumKind.FILE) {
+            segment.sync();
+        }
+    }
+
+    private long room(long limitBytes) {
+        long taken = mapping.segments.stream()
+                .mapToLong(segment -> Segment.bytesFor(segment.extents()))
+                .sum();
+        // A segment that is being made has taken its space already, and is still to come.
+        long usable = path.path().toFile().getUsableSpace()
+                + path.unfinishedSegment().toFile().length();
+        return Math.min(limitBytes - taken, usable - SPARE_BYTES);
+    }
+
+    /** The size of the next segment. It takes all the room rather than leave too little for another. */
+    private static int step(int extents, long roomBytes, long limitBytes) {
+        int largest = Math.max(LARGEST_STEP_EXTENTS, Segment.extentsIn(limitBytes) / MOST_SEGMENTS);
+        int step = Math.min(Math.max(extents / 2, SMALLEST_STEP_EXTENTS), largest);
+        int fitting = Segment.extentsIn(roomBytes);
+        return fitting < step + SMALLEST_STEP_EXTENTS ? fitting : step;
+    }
+
+    @Override
+    public LogFile log() {
+        return log;
+    }
+
+    @Override
+    public synchronized void close() {
+        List<Segment> segments = mapping.segments;
+        mapping = new Mapping(List.of());
+        segments.forEach(Segment::close);
+        log.close();
+        if (lock != null) {
+            lock.close();
+            lock = null;
+        }
+    }
+
+    private long pointer(long address, int length) {
+        long[] pointers = mapping.pointers;
+        long extent = address >>> EXTENT_SHIFT;
+        int offset = (int) address & (EXTENT_BYTES - 1);
+        if (extent >= pointers.length || offset < EXTENT_HEAD_BYTES || length > EXTENT_BYTES - offset) {
+            throw new HeapDamagedException(
+                    location(), length + " bytes at address " + address + " lie outside the heap");
+        }
+        return pointers[(int) extent] + offset;
+    }
+
+    private Segment owner(long address) {
+        return mapping.owners[(int) (address >>> EXTENT_SHIFT)];
+    }
+
+    /** Immutable, and replaced whole when a segment is added. */
+    private static final class Mapping {
+        final List<Segment> segments;
+        final int[] firstExtents;
+        final long[] pointers;
+        final Segment[] owners;
+
+        Mapping(List<Segment> segments) {
+            this.segments = segments;
+            firstExtents = new int[segments.size()];
+            pointers = new long[segments.stream().mapToInt(Segment::extents).sum()];
+            owners = new Segment[pointers.length];
+            int extent = 0;
+            for (int number = 0; number < segments.size(); number++) {
+                Segment segment = segments.get(number);
+                firstExtents[number] = extent;
+                for (int i = 0; i < segment.extents(); i++, extent++) {
+                    pointers[extent] = segment.pointerTo(i);
+                    owners[extent] = segment;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+package io.cassandrapmem.art.tree;
+
+import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.heap.Shard;
+import java.util.Arrays;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Moves a tree's blocks out of the pages being emptied. Blocks do not know what refers to them, so it visits every entry,
+ * and puts again those whose leaf or trail has such a block.
+ */
+final class Evacuation {
+    private static final int ENTRIES_PER_COMMIT = 128;
+
+    private final Tree tree;
+    /** The last entry that is done, subtrees and all. */
+    private byte @Nullable [] doneKey;
+    /** How far the entry after it has come. */
+    private byte @Nullable [] currentKey;
+
+    private int subtreeIndex;
+    private byte @Nullable [] subtreeKey;
+    private int budget;
+    private boolean finished;
+
+    Evacuation(Tree tree) {
+        this.tree = tree;
+    }
+
+    /** A directory is small enough for one commit. */
+    static void ofDirectory(Shard shard) {
+        shard.commit(Priority.RECLAIM, commit -> {
+            byte[] name = null;
+            while (true) {
+                Cursor cursor = new Cursor(commit, Forest.directory(commit), Scan.after(name));
+                long leaf = cursor.nextLeaf();
+                if (leaf == Ref.NONE) {
+                    return;
+                }
+                Entry entry = Leaf.read(commit, leaf);
+                name = entry.key();
+                if (mustMove(commit, cursor, leaf)) {
+                    Forest.setDirectory(
+                            commit, Forest.editDirectory(commit, name).put(entry.value(), entry.subtrees()));
+                }
+            }
+        });
+    }
+
+    void run(BooleanSupplier pace) {
+        long ticket = 0;
+        while (!finished && pace.getAsBoolean()) {
+            ticket = tree.shard().submit(Priority.RECLAIM, this::step);
+        }
+        tree.shard().await(ticket);
+    }
+
+    private void step(Commit commit) {
+        budget = ENTRIES_PER_COMMIT;
+        Cursor cursor = tree.cursor(commit, Scan.after(doneKey));
+        while (budget > 0) {
+            long leaf = cursor.nextLeaf();
+            if (leaf == Ref.NONE) {
+                finished = true;
+                return;
+            }
+            if (visit(commit, cursor, leaf)) {
+                cursor = tree.cursor(commit, Scan.after(doneKey));
+            }
+        }
+    }
+
+    /** Returns whether the tree has changed, and with it the cursor's trail. */
+    private boolean visit(Commit commit, Cursor cursor, long leaf) {
+        budget--;
+        Entry head = Leaf.readHead(commit, leaf);
+        byte[] key = head.key();
+        if (!Arrays.equals(key, currentKey)) {
+            currentKey = key;
+            subtreeIndex = 0;
+            subtreeKey = null;
+        }
+        boolean move = mustMove(commit, cursor, leaf);
+        Subtree[] subtrees = head.subtrees();
+        while (subtreeIndex < subtrees.length && budget >= 0) {
+            int index = subtreeIndex;
+            Subtree moved = visitSubtree(commit, subtrees[index]);
+            move |= moved.root != subtrees[index].root;
+            subtrees[index] = moved;
+        }
+        if (subtreeIndex >= subtrees.length) {
+            doneKey = key;
+        }
+        if (move) {
+            tree.put(commit, key, Leaf.read(commit, leaf).value(), subtrees);
+        }
+        return move;
+    }
+
+    private Subtree visitSubtree(Commit commit, Subtree subtree) {
+        Subtree result = subtree;
+        Cursor cursor = result.cursor(commit, Scan.after(subtreeKey));
+        while (budget-- >= 0) {
+            long leaf = cursor.nextLeaf();
+            if (leaf == Ref.NONE) {
+                subtreeIndex++;
+                subtreeKey = null;
+                break;
+            }
+            subtreeKey = Leaf.readHead(commit, leaf).key();
+            if (mustMove(commit, cursor, leaf)) {
+                result = result.put(commit, subtreeKey, Leaf.read(commit, leaf).value());
+                cursor = result.cursor(commit, Scan.after(subtreeKey));
+            }
+        }
+        return result;
+    }
+
+    private static boolean mustMove(Commit commit, Cursor cursor, long leaf) {
+        boolean[] move = {false};
+        Trail trail = cursor.trail();
+        for (int level = 0; level < trail.length; level++) {
+            move[0] |= commit.shouldMove(Ref.address(trail.nodes[level]));
+        }
+        Leaf.forEachBlock(commit, leaf, block -> move[0] |= commit.shouldMove(block));
+        return move[0];
+    }
+}

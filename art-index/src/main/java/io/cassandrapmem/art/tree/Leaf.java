@@ -1,0 +1,160 @@
+package io.cassandrapmem.art.tree;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.art.heap.View;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import java.util.function.LongConsumer;
+import java.util.zip.CRC32C;
+
+/**
+ * An entry as it is stored: immutable, in one block or in a chain of them.
+ *
+ * <pre>
+ * block    0  CRC of the rest, mixed with the block's address
+ *          4  length of the block; the top bit says that another follows
+ *          6  only then: the address of the next block (8 bytes), the length of the whole content (4)
+ *             a piece of the content
+ * content  0  length of the key (22 bits), number of subtrees (10 bits)
+ *          4  for each subtree: its root and its size in bytes (8 each)
+ *             the key, then the value
+ * </pre>
+ */
+final class Leaf {
+    static final int SUBTREE_BYTES = 16;
+    static final int COUNTS_BYTES = 4;
+    static final int KEY_LENGTH_BITS = 22;
+    static final VarHandle INT = MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.LITTLE_ENDIAN);
+    static final VarHandle LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
+
+    private static final int LENGTH = 4;
+    private static final int NEXT = 6;
+    private static final int TOTAL = 14;
+    private static final int LAST_HEADER_BYTES = 6;
+    private static final int LINK_HEADER_BYTES = 18;
+    private static final int LINK_FLAG = 0x8000;
+    private static final int LAST_CONTENT_BYTES = Commit.MAX_BLOCK_BYTES - LAST_HEADER_BYTES;
+    private static final int LINK_CONTENT_BYTES = Commit.MAX_BLOCK_BYTES - LINK_HEADER_BYTES;
+
+    private Leaf() {}
+
+    static long write(Commit commit, byte[] key, byte[] value, Subtree[] subtrees) {
+        if (key.length > Tree.MAX_KEY_BYTES
+                || value.length > Tree.MAX_VALUE_BYTES
+                || subtrees.length > Tree.MAX_SUBTREES) {
+            throw new HeapException("An entry with a key of " + key.length + " bytes, a value of " + value.length
+                    + " and " + subtrees.length + " subtrees is beyond the limits of " + Tree.MAX_KEY_BYTES + ", "
+                    + Tree.MAX_VALUE_BYTES + " and " + Tree.MAX_SUBTREES + ".");
+        }
+        int at = LAST_HEADER_BYTES + COUNTS_BYTES;
+        byte[] block = new byte[at + subtrees.length * SUBTREE_BYTES + key.length + value.length];
+        INT.set(block, LAST_HEADER_BYTES, subtrees.length << KEY_LENGTH_BITS | key.length);
+        for (Subtree subtree : subtrees) {
+            LONG.set(block, at, subtree.root);
+            LONG.set(block, at + Long.BYTES, subtree.sizeBytes());
+            at += SUBTREE_BYTES;
+        }
+        System.arraycopy(key, 0, block, at, key.length);
+        System.arraycopy(value, 0, block, at + key.length, value.length);
+        if (block.length > Commit.MAX_BLOCK_BYTES) {
+            return writeChain(commit, block, LAST_HEADER_BYTES);
+        }
+        long address = commit.allocate(block.length);
+        seal(commit, address, block, 0);
+        return Ref.toLeaf(address);
+    }
+
+    private static long writeChain(Commit commit, byte[] content, int start) {
+        long first = commit.allocate(Commit.MAX_BLOCK_BYTES);
+        long address = first;
+        byte[] link = new byte[Commit.MAX_BLOCK_BYTES];
+        INT.set(link, TOTAL, content.length - start);
+        int at = start;
+        while (content.length - at > LAST_CONTENT_BYTES) {
+            System.arraycopy(content, at, link, LINK_HEADER_BYTES, LINK_CONTENT_BYTES);
+            at += LINK_CONTENT_BYTES;
+            long next = commit.allocate(Math.min(LAST_HEADER_BYTES + content.length - at, Commit.MAX_BLOCK_BYTES));
+            LONG.set(link, NEXT, next);
+            seal(commit, address, link, LINK_FLAG);
+            address = next;
+        }
+        seal(commit, address, Arrays.copyOfRange(content, at - LAST_HEADER_BYTES, content.length), 0);
+        return Ref.toLeaf(first);
+    }
+
+    private static void seal(Commit commit, long address, byte[] block, int flag) {
+        block[LENGTH] = (byte) block.length;
+        block[LENGTH + 1] = (byte) ((block.length | flag) >>> Byte.SIZE);
+        INT.set(block, 0, crc(address, block));
+        commit.write(address, block, 0, block.length);
+    }
+
+    static Entry read(View view, long leaf) {
+        return read(view, leaf, true);
+    }
+
+    /** Reads at least the key and the subtrees, but of a long chain no more than that. */
+    static Entry readHead(View view, long leaf) {
+        return read(view, leaf, false);
+    }
+
+    private static Entry read(View view, long leaf, boolean whole) {
+        byte[] block = readBlock(view, Ref.address(leaf));
+        if (!isLink(block)) {
+            return new Entry(block, LAST_HEADER_BYTES, true);
+        }
+        int total = (int) INT.get(block, TOTAL);
+        byte[] content =
+                new byte[whole ? total : new Entry(block, LINK_HEADER_BYTES, false).valueOffset() - LINK_HEADER_BYTES];
+        int at = 0;
+        while (true) {
+            int start = isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES;
+            int length = Math.min(block.length - start, content.length - at);
+            System.arraycopy(block, start, content, at, length);
+            at += length;
+            if (at == content.length) {
+                return new Entry(content, 0, false);
+            }
+            if (!isLink(block)) {
+                throw view.damage(Ref.address(leaf), "a chain ends early");
+            }
+            block = readBlock(view, (long) LONG.get(block, NEXT));
+        }
+    }
+
+    /** Gives the address of each block, once it has passed its check. */
+    static void forEachBlock(View view, long leaf, LongConsumer action) {
+        long address = Ref.address(leaf);
+        while (address != 0) {
+            byte[] block = readBlock(view, address);
+            action.accept(address);
+            address = isLink(block) ? (long) LONG.get(block, NEXT) : 0;
+        }
+    }
+
+    private static byte[] readBlock(View view, long address) {
+        int length = (int) (view.rawLong(address) >>> (LENGTH * Byte.SIZE)) & (LINK_FLAG - 1);
+        if (length <= LAST_HEADER_BYTES || length > Commit.MAX_BLOCK_BYTES) {
+            throw view.damage(address, "a block claims a length of " + length);
+        }
+        byte[] block = new byte[length];
+        view.read(address, block, 0, length);
+        if ((int) INT.get(block, 0) != crc(address, block)) {
+            throw view.damage(address, "a block fails its checksum");
+        }
+        return block;
+    }
+
+    private static boolean isLink(byte[] block) {
+        return block[LENGTH + 1] < 0;
+    }
+
+    private static int crc(long address, byte[] block) {
+        CRC32C crc = new CRC32C();
+        crc.update(block, LENGTH, block.length - LENGTH);
+        return (int) crc.getValue() ^ Long.hashCode(address);
+    }
+}

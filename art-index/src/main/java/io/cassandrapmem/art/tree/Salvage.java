@@ -1,0 +1,86 @@
+package io.cassandrapmem.art.tree;
+
+import static java.util.Objects.requireNonNull;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.View;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.NoSuchElementException;
+import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import org.agrona.collections.LongArrayList;
+import org.jspecify.annotations.Nullable;
+
+/** Reads, in key order, every entry that damage has left reachable. Slower than a cursor, and only for a heap at rest. */
+public final class Salvage implements Iterator<Entry> {
+    private final View view;
+    private final Consumer<HeapException> onDamage;
+    /** The lowest on top. */
+    private final LongArrayList stack = new LongArrayList();
+
+    private @Nullable Entry next;
+
+    private Salvage(View view, Consumer<HeapException> onDamage) {
+        this.view = view;
+        this.onDamage = onDamage;
+    }
+
+    public static Iterator<Entry> entries(View view, Tree tree, Consumer<HeapException> onDamage) {
+        return entries(view, () -> tree.root(view), onDamage);
+    }
+
+    public static Iterator<Entry> entries(View view, Subtree subtree, Consumer<HeapException> onDamage) {
+        return entries(view, () -> subtree.root, onDamage);
+    }
+
+    static Iterator<Entry> entries(View view, LongSupplier root, Consumer<HeapException> onDamage) {
+        Salvage salvage = new Salvage(view, onDamage);
+        salvage.attempt(() -> salvage.stack.addLong(root.getAsLong()));
+        return salvage;
+    }
+
+    @Override
+    public boolean hasNext() {
+        while (next == null && !stack.isEmpty()) {
+            long ref = stack.removeAt(stack.size() - 1);
+            if (Ref.isLeaf(ref)) {
+                attempt(() -> next = Leaf.read(view, ref));
+            } else if (ref != Ref.NONE) {
+                attempt(() -> pushChildren(ref));
+            }
+        }
+        return next != null;
+    }
+
+    @Override
+    public Entry next() {
+        if (!hasNext()) {
+            throw new NoSuchElementException();
+        }
+        Entry entry = requireNonNull(next);
+        next = null;
+        return entry;
+    }
+
+    private void pushChildren(long node) {
+        long[] children = new long[Node.capacity(Node.header(view, node)) + 1];
+        for (int i = 0; i < children.length; i++) {
+            int index = i;
+            attempt(() -> children[index] = Node.childAt(view, node, index + Node.END));
+        }
+        Arrays.sort(children);
+        for (int i = children.length - 1; i >= 0 && children[i] != Node.NO_CHILD; i--) {
+            stack.addLong(Node.refOf(children[i]));
+        }
+    }
+
+    private void attempt(Runnable read) {
+        try {
+            read.run();
+        } catch (HeapDamagedException e) {
+            onDamage.accept(e);
+        }
+    }
+}

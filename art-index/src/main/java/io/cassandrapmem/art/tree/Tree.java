@@ -1,0 +1,187 @@
+package io.cassandrapmem.art.tree;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.art.heap.Pin;
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.heap.Shard;
+import io.cassandrapmem.art.heap.View;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An ordered map from bytes to bytes that lives in one shard and changes in place. Each put or remove becomes visible at
+ * once, by a single word; those of one commit survive a crash together.
+ *
+ * <p>It hangs on an <b>anchor</b>, a node without slots that never moves:
+ *
+ * <pre>
+ * word 0  header      word 1  root      word 2  entries      word 3  bytes      word 4…  registers
+ * </pre>
+ */
+public final class Tree {
+    public static final int MAX_KEY_BYTES = 1 << 20;
+    public static final int MAX_VALUE_BYTES = 1 << 30;
+    public static final int MAX_SUBTREES = 255;
+    /** How many words each tree has for its user. They start as zero. */
+    public static final int REGISTERS = 4;
+
+    private static final int ENTRIES = Node.HEADER_WORDS;
+    private static final int BYTES = ENTRIES + 1;
+    private static final int FIRST_REGISTER = BYTES + 1;
+
+    private final Shard shard;
+    private final String name;
+    final long anchor;
+    /** Set before the anchor can be freed, so a reader that sees it clear from inside its view is safe. */
+    private volatile boolean dropped;
+
+    Tree(Shard shard, String name, long anchor) {
+        this.shard = shard;
+        this.name = name;
+        this.anchor = anchor;
+    }
+
+    static long createAnchor(Commit commit) {
+        return Node.write(commit, new long[FIRST_REGISTER + REGISTERS]);
+    }
+
+    public Shard shard() {
+        return shard;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** A dropped tree reads as empty, and refuses changes. */
+    public boolean isDropped() {
+        return dropped;
+    }
+
+    public byte @Nullable [] get(byte[] key) {
+        try (Pin pin = shard.pin()) {
+            Entry entry = get(pin, key);
+            return entry == null ? null : entry.value();
+        }
+    }
+
+    public @Nullable Entry get(View view, byte[] key) {
+        return Trail.find(view, root(view), key, true);
+    }
+
+    public boolean contains(View view, byte[] key) {
+        return Trail.find(view, root(view), key, false) != null;
+    }
+
+    public Cursor cursor(View view, Scan scan) {
+        return new Cursor(view, root(view), scan);
+    }
+
+    public long entries(View view) {
+        return read(view, ENTRIES);
+    }
+
+    /** The size of the blocks of its nodes, entries and subtrees. */
+    public long sizeBytes(View view) {
+        return read(view, BYTES);
+    }
+
+    public long register(View view, int index) {
+        return read(view, FIRST_REGISTER + Objects.checkIndex(index, REGISTERS));
+    }
+
+    /** @param value from zero to {@link Commit#MAX_WORD} */
+    public void setRegister(Commit commit, int index, long value) {
+        requireLive();
+        if (value != register(commit, index)) {
+            commit.set(word(FIRST_REGISTER + index), value);
+        }
+    }
+
+    /** Puts an entry in a commit of its own. */
+    public void put(byte[] key, byte[] value) {
+        shard.commit(Priority.WRITE, commit -> put(commit, key, value));
+    }
+
+    /** Each subtree of the entry that this replaces must be given again, changed or not, or have been cleared. */
+    public void put(Commit commit, byte[] key, byte[] value, Subtree... subtrees) {
+        requireLive();
+        long before = commit.growthBytes();
+        Edit edit = new Edit(commit, root(commit), false, key);
+        Entry old = edit.existing();
+        long root = edit.put(value, subtrees);
+        long subtreeBytes = sizeOf(subtrees) - (old == null ? 0 : sizeOf(old.subtrees()));
+        publish(commit, root, old == null ? 1 : 0, commit.growthBytes() - before + subtreeBytes);
+    }
+
+    /** Removes an entry in a commit of its own. */
+    public void remove(byte[] key) {
+        shard.commit(Priority.DELETE, commit -> remove(commit, key));
+    }
+
+    /** Removes an entry with its subtrees, which must be as they were put. Returns whether it was there. */
+    public boolean remove(Commit commit, byte[] key) {
+        requireLive();
+        long before = commit.growthBytes();
+        Edit edit = new Edit(commit, root(commit), false, key);
+        Entry old = edit.existing();
+        if (old == null) {
+            return false;
+        }
+        long root = edit.remove();
+        publish(commit, root, -1, commit.growthBytes() - before - sizeOf(old.subtrees()));
+        for (Subtree subtree : old.subtrees()) {
+            Garbage.add(commit, subtree.root);
+        }
+        return true;
+    }
+
+    void markDropped() {
+        dropped = true;
+    }
+
+    long root(View view) {
+        return read(view, Node.HEADER_WORDS - 1);
+    }
+
+    private void publish(Commit commit, long root, int addedEntries, long addedBytes) {
+        if (root != root(commit)) {
+            commit.set(Node.endSlot(anchor), root);
+        }
+        add(commit, ENTRIES, addedEntries);
+        add(commit, BYTES, addedBytes);
+    }
+
+    private void add(Commit commit, int index, long amount) {
+        if (amount != 0) {
+            commit.set(word(index), read(commit, index) + amount);
+        }
+    }
+
+    private long read(View view, int index) {
+        if (view.shard().number() != shard.number()) {
+            throw new IllegalArgumentException("Tree " + name + " lives in shard " + shard.number() + ", not in "
+                    + view.shard().number());
+        }
+        return dropped ? 0 : view.word(word(index));
+    }
+
+    private long word(int index) {
+        return Ref.address(anchor) + (long) index * Long.BYTES;
+    }
+
+    private void requireLive() {
+        if (dropped) {
+            throw new HeapException("Tree " + name + " has been dropped.");
+        }
+    }
+
+    private static long sizeOf(Subtree[] subtrees) {
+        long sum = 0;
+        for (Subtree subtree : subtrees) {
+            sum += subtree.sizeBytes();
+        }
+        return sum;
+    }
+}
