@@ -28,7 +28,9 @@ final class StartFailure {
             String message = exception.get().group(2).strip();
             return (type.endsWith(".ConfigurationException") ? message : type + ": " + message)
                     + last(CAUSE, stderr)
-                            .map(cause -> " (" + cause.group(1) + ")")
+                            .map(cause -> cause.group(1))
+                            .filter(cause -> !message.contains(cause))
+                            .map(cause -> " (" + cause + ")")
                             .orElse("");
         }
         if (exitStatus > SIGNAL_STATUS) {
