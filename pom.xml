@@ -41,6 +41,8 @@
     <test.library.path>${root.directory}/build/pmdk</test.library.path>
     <!-- -Dsoak=true makes the randomised tests run long. -->
     <soak>false</soak>
+    <!-- Error Prone stops at the first file with a warning. -Dlint.strict=false lists them all, and does not fail. -->
+    <lint.strict>true</lint.strict>
   </properties>
 
   <dependencyManagement>
@@ -273,7 +275,7 @@
                     <root>${project.basedir}/src/main/java</root>
                   </compileSourceRoots>
                   <outputDirectory>${project.build.directory}/lint-classes</outputDirectory>
-                  <failOnWarning>true</failOnWarning>
+                  <failOnWarning>${lint.strict}</failOnWarning>
                   <!-- Only this way can javac be told not to warn of each use of sun.misc.Unsafe. -->
                   <forceLegacyJavacApi>true</forceLegacyJavacApi>
                   <release combine.self="override"/>
