@@ -1,6 +1,5 @@
 package io.cassandrapmem.art.heap;
 
-import io.cassandrapmem.art.HeapException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
@@ -30,7 +29,7 @@ final class Chore {
     private void run() {
         try {
             work.run();
-        } catch (HeapException e) {
+        } catch (RuntimeException e) {
             LOG.error("Cannot {}", description, e);
         } finally {
             requested.set(false);

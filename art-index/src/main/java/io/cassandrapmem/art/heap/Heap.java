@@ -12,6 +12,8 @@ import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -40,7 +42,7 @@ public final class Heap implements AutoCloseable {
     private final Space space;
     private final @Nullable ScheduledExecutorService threads;
     private long rounds;
-    private boolean closed;
+    private final AtomicBoolean closed = new AtomicBoolean();
 
     private Heap(Medium medium, Trust trust, State state, long limitBytes, boolean background) {
         this.medium = medium;
@@ -76,6 +78,9 @@ public final class Heap implements AutoCloseable {
             Trust trust = Trust.verify(medium, options.witness);
             Recovery recovery = new Recovery(medium);
             recovery.requireSameBoot(bootId);
+            recovery.requireLog();
+            medium.beginWriting();
+            trust.resume();
             recovery.recover(state, randomWord(), logBytes, bootId);
 
             Heap heap = new Heap(medium, trust, state, limitBytes, options.background);
@@ -152,7 +157,7 @@ public final class Heap implements AutoCloseable {
      * Makes every acknowledged commit as durable as the medium allows, whatever the durability, and every earlier copy of
      * the heap stale. Call it before deleting another copy of what the heap holds.
      */
-    public void secure() {
+    public synchronized void secure() {
         fuse.requireWritable();
         fuse.guard(medium::sync);
         space.advanceTrust();
@@ -194,16 +199,16 @@ public final class Heap implements AutoCloseable {
         }
     }
 
-    /** Shuts down, waits for readers, and unmaps the heap. */
+    /** Shuts down, waits for readers and background work, and unmaps the heap. */
     @Override
-    public synchronized void close() {
-        if (closed) {
+    public void close() {
+        if (closed.getAndSet(true)) {
             return;
         }
-        closed = true;
         try {
             shutDown();
         } finally {
+            awaitThreads();
             shards.forEach(Shard::close);
             medium.close();
         }
@@ -224,6 +229,13 @@ public final class Heap implements AutoCloseable {
     private void stopThreads() {
         if (threads != null) {
             threads.shutdown();
+        }
+    }
+
+    /** A checkpoint or a growth that outlived the mapping would kill the process. Tidying needs this object's monitor. */
+    private void awaitThreads() {
+        while (threads != null && !threads.isTerminated()) {
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
         }
     }
 

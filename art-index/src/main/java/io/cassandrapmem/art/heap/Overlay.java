@@ -1,9 +1,8 @@
 package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.medium.Medium;
-import java.util.ArrayList;
-import java.util.List;
-import org.agrona.collections.LongArrayList;
+import java.util.ArrayDeque;
+import org.agrona.collections.Long2ObjectHashMap;
 
 /**
  * The heap as a shard's writer sees it: the words of the commit being built, over those of commits that still wait for
@@ -11,8 +10,10 @@ import org.agrona.collections.LongArrayList;
  */
 final class Overlay {
     private final Medium medium;
-    private final List<WordMap> waiting = new ArrayList<>();
-    private final LongArrayList tickets = new LongArrayList();
+    private final ArrayDeque<Waiting> waiting = new ArrayDeque<>();
+    /** The last waiting commit to set each word, so that a load costs the same however many wait. */
+    private final Long2ObjectHashMap<Waiting> newest = new Long2ObjectHashMap<>();
+
     private WordMap building = new WordMap();
 
     Overlay(Medium medium) {
@@ -21,10 +22,11 @@ final class Overlay {
 
     long get(long address) {
         long value = building.get(address);
-        for (int i = waiting.size() - 1; value == WordMap.ABSENT && i >= 0; i--) {
-            value = waiting.get(i).get(address);
+        if (value != WordMap.ABSENT) {
+            return value;
         }
-        return value == WordMap.ABSENT ? Word.load(medium, address) : value;
+        Waiting commit = waiting.isEmpty() ? null : newest.get(address);
+        return commit == null ? Word.load(medium, address) : commit.words.get(address);
     }
 
     void put(long address, long value) {
@@ -37,16 +39,34 @@ final class Overlay {
 
     /** Keeps the words of the commit just built in view until its ticket is applied. */
     void keepUntil(long ticket) {
-        waiting.add(building);
-        tickets.addLong(ticket);
+        Waiting commit = new Waiting(building, ticket);
+        waiting.add(commit);
+        for (int i = 0; i < building.size(); i++) {
+            newest.put(building.address(i), commit);
+        }
         building = new WordMap();
     }
 
     /** Must precede the reuse of any block that these commits freed, or their words would show through the new one. */
     void forgetUpTo(long appliedTicket) {
-        while (!waiting.isEmpty() && tickets.getLong(0) <= appliedTicket) {
-            waiting.remove(0);
-            tickets.removeAt(0);
+        while (!waiting.isEmpty() && waiting.getFirst().ticket <= appliedTicket) {
+            Waiting commit = waiting.removeFirst();
+            for (int i = 0; i < commit.words.size(); i++) {
+                long address = commit.words.address(i);
+                if (commit.equals(newest.get(address))) {
+                    newest.remove(address);
+                }
+            }
+        }
+    }
+
+    private static final class Waiting {
+        final WordMap words;
+        final long ticket;
+
+        Waiting(WordMap words, long ticket) {
+            this.words = words;
+            this.ticket = ticket;
         }
     }
 }

@@ -31,10 +31,6 @@ final class Recovery {
         }
     }
 
-    State left() {
-        return left;
-    }
-
     /** Refuses a heap that may have lost any of its pages. */
     void requireSameBoot(String bootId) {
         if (left == State.VOLATILE && Word.load(medium, Layout.BOOT) != bootHash(bootId)) {
@@ -45,18 +41,22 @@ final class Recovery {
         }
     }
 
+    void requireLog() {
+        if (left == State.LOG && medium.log().sizeBytes() != Word.load(medium, Layout.LOG_BYTES)) {
+            throw new HeapDamagedException(
+                    medium.log().location(), "the log is missing or cut short, and holds the newest commits");
+        }
+    }
+
     /** Replays the journals, reporting each that is damaged. Returns where they end. */
     long[] replay(Consumer<HeapException> onDamage) {
         long nonce = Word.load(medium, Layout.NONCE);
         long[] ends = new long[circles.size()];
         for (int i = 0; i < ends.length; i++) {
-            Circle circle = circles.get(i);
+
             try {
-                if (left == State.LOG && medium.log().sizeBytes() != circle.capacityLines * Layout.LINE_BYTES) {
-                    throw new HeapDamagedException(
-                            circle.location(), "the log is missing or cut short, and holds the newest commits");
-                }
-                ends[i] = circle.replay(nonce);
+                requireLog();
+                ends[i] = circles.get(i).replay(nonce);
             } catch (HeapDamagedException e) {
                 onDamage.accept(e);
             }
@@ -71,7 +71,9 @@ final class Recovery {
         });
         // Between two volatile opens the page cache is all there is, and syncing it would cost as much as a reload.
         boolean durable = left != State.VOLATILE || next != State.VOLATILE;
-        if (durable && left != State.CLOSED) {
+        if (durable) {
+            // Also when there was nothing to replay: the files may be a copy that has not reached the disk yet.
+
             medium.sync();
         }
         for (int i = 0; i < ends.length; i++) {

@@ -174,13 +174,21 @@ public final class Shard {
     /** Turns readers away, and waits for those that are in. */
     void close() {
         closed = true;
-        locked(() -> {
-            long epoch = epochs.current();
-            while (!epochs.hasPassed(epoch)) {
-                leases.forEach(Lease::close);
-                Thread.yield();
-            }
-        });
+        long epoch = epochs.current();
+        while (!havePassed(epoch)) {
+            leases.forEach(Lease::close);
+            Thread.yield();
+        }
+    }
+
+    /** Lets go of the lock each time, because a reader may be waiting for it, only to be refused its commit. */
+    private boolean havePassed(long epoch) {
+        lock.lock();
+        try {
+            return epochs.hasPassed(epoch);
+        } finally {
+            lock.unlock();
+        }
     }
 
     private void locked(Runnable work) {

@@ -47,7 +47,7 @@ final class Trust {
             throw new HeapException(place(medium, 0) + " belongs to another node: " + witness.location()
                     + (testimony.isPresent() ? " records a different heap." : " records no heap.") + WAY_BACK);
         }
-        long lowest = first;
+
         for (int extent : medium.firstExtents()) {
             long start = Layout.extent(extent);
             if (Word.load(medium, start + Layout.SEGMENT_HEAP_ID) != heapId) {
@@ -66,12 +66,21 @@ final class Trust {
                         + (count < expected ? "segment" : "latter")
                         + " is a stale copy, and could bring deleted rows back." + WAY_BACK);
             }
-            lowest = Math.min(lowest, count);
         }
         if (medium.extents() < Word.load(medium, Layout.EXTENTS)) {
             throw new HeapDamagedException(medium.placeOf(Layout.extent(medium.extents())), "the file is missing");
         }
-        return new Trust(medium, witness, heapId, alone ? lowest : expected);
+        return new Trust(medium, witness, heapId, expected);
+    }
+
+    /**
+     * Without a witness nothing says whether the last advance reached the medium, and a second one on top of it could
+     * leave segments two apart. So it is made again.
+     */
+    synchronized void resume() {
+        if (Witness.NONE.equals(witness)) {
+            advance();
+        }
     }
 
     /** Marks a segment that is being formatted as this heap's. */

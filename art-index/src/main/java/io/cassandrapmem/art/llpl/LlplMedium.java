@@ -41,10 +41,13 @@ public final class LlplMedium implements Medium {
         this.log = new SyncedLogFile(path.log(), !readOnly);
     }
 
-    /** Opens the segments that exist. Nothing is made, not even the directory, before the first {@link #grow}. */
+    /**
+     * Opens the segments that exist. Nothing is made, not even the directory, before the first {@link #grow}. PMDK writes
+     * to every file that it opens, so until {@link #beginWriting} they are mapped privately.
+     */
     public static LlplMedium open(HeapPath path) {
         Pmdk.require();
-        return new LlplMedium(path, path.kind(), false).load(Segment::open);
+        return new LlplMedium(path, path.kind(), false).load(Segment::examine);
     }
 
     /**
@@ -125,6 +128,28 @@ public final class LlplMedium implements Medium {
     @Override
     public int extents() {
         return mapping.pointers.length;
+    }
+
+    @Override
+    public synchronized void beginWriting() {
+        if (readOnly || path.isDevice()) {
+            return;
+        }
+        List<Segment> segments = new ArrayList<>(mapping.segments);
+        for (int number = 0; number < segments.size(); number++) {
+            Segment examined = segments.get(number);
+            if (examined.isPrivate()) {
+                segments.set(number, Segment.open(examined.file()));
+                mapping = new Mapping(List.copyOf(segments));
+                examined.close();
+            }
+            if (kind == MediumKind.DAX) {
+                // A copy may not have reached the medium yet, and no flush would take it there.
+                Linux.sync(examined.file());
+            }
+        }
+        // The last process may have died between naming a segment and syncing the name.
+        Linux.sync(path.path());
     }
 
     @Override

@@ -71,10 +71,16 @@ final class Segment implements AutoCloseable {
         });
     }
 
-    static Segment open(Path file) {
+    /** Checks that a file is fit to {@link #open}, and maps it privately. */
+    static Segment examine(Path file) {
         Label label = Label.read(file);
         label.verifySeal();
         Linux.allocateHoles(file, label.sizeBytes);
+        return openPrivately(file);
+    }
+
+    static Segment open(Path file) {
+        Label label = Label.read(file);
         Heap pool = llpl("open", file, () -> Heap.openHeap(file.toString()));
         return closingOnFailure(
                 () -> Pmdk.close(pool),
@@ -115,6 +121,10 @@ final class Segment implements AutoCloseable {
 
     Path file() {
         return file;
+    }
+
+    boolean isPrivate() {
+        return pool == null;
     }
 
     int extents() {

@@ -34,9 +34,17 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
 
     @Override
     public void resize(long sizeBytes) {
-        if (sizeBytes == sizeBytes()) {
-            return;
+        if (sizeBytes != sizeBytes()) {
+            replace(sizeBytes);
         }
+        // Also when the size was right: the process that wrote the file may have died before it came this far.
+        if (sizeBytes > 0) {
+            Linux.sync(path);
+        }
+        Linux.sync(path.resolveSibling("."));
+    }
+
+    private void replace(long sizeBytes) {
         close();
         io("resize", () -> {
             Files.deleteIfExists(path);
@@ -46,10 +54,6 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
                 file().write(zeros, 0, (int) Math.min(left, zeros.length));
             }
         });
-        if (sizeBytes > 0) {
-            Linux.sync(path);
-        }
-        Linux.sync(path.resolveSibling("."));
     }
 
     @Override

@@ -26,6 +26,9 @@ public interface Medium extends AutoCloseable {
 
     int extents();
 
+    /** Ends the time in which the heap may still be refused. Before this call no store needs to reach its files. */
+    void beginWriting();
+
     /** Loads with acquire semantics. */
     long getLong(long address);
 
@@ -51,7 +54,7 @@ public interface Medium extends AutoCloseable {
     /**
      * Adds a segment, whole or not at all: a crash never leaves one that {@code format} has not finished.
      *
-     * @param format runs once the new extents can be addressed; the medium makes its stores durable
+     * @param format runs once the new extents can be addressed; it flushes its stores, and the medium syncs them
      * @return false if there is no room, within the limit or on the file system
      */
     boolean grow(long limitBytes, Runnable format);
