@@ -123,4 +123,14 @@ public final class Output {
         int needed = Math.addExact(size, Math.addExact(extraBytes, DEFAULT_CAPACITY_BYTES));
         bytes = Arrays.copyOf(bytes, Math.max(needed, 2 * bytes.length));
     }
+
+    /** Writes a length and that many bytes. */
+    public void writeSized(byte[] source, int offset, int length) {
+        writeUnsignedVInt(length);
+        writeBytes(source, offset, length);
+    }
+
+    public void writeSized(byte[] source) {
+        writeSized(source, 0, source.length);
+    }
 }

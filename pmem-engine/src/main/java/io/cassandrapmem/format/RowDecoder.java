@@ -79,6 +79,11 @@ final class RowDecoder {
         return isStatic && row.isEmpty() ? Rows.EMPTY_STATIC_ROW : row;
     }
 
+    /** Reads no further than the clustering. */
+    Clustering<?> readClusteringOnly(int clusteringSize) {
+        return (in.readByte() & STATIC) != 0 ? Clustering.STATIC_CLUSTERING : readClustering(clusteringSize);
+    }
+
     private Clustering<?> readClustering(int size) {
         ByteBuffer[] values = ClusteringValues.read(in, size, size);
         return size == 0 ? Clustering.EMPTY : Clustering.make(values);

@@ -2,12 +2,14 @@ package io.cassandrapmem.format;
 
 import java.nio.ByteBuffer;
 import org.apache.cassandra.db.BufferClusteringBound;
+import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringBound;
 import org.apache.cassandra.db.RangeTombstone;
 import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.schema.TableMetadata;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Encodes and decodes the rows and range tombstones of a table, under one version of its schema and one of its
@@ -63,8 +65,13 @@ public final class RowFormat {
      * Decodes a row for a read, and leaves out the columns that the filter does not fetch. The caller still has to
      * apply {@link Row#filter}, which answers a row that has nothing left with null or with an empty row.
      */
-    public Row decodeRow(byte[] bytes, int offset, int length, ColumnFilter filter) {
+    public Row decodeRow(byte[] bytes, int offset, int length, @Nullable ColumnFilter filter) {
         return new RowDecoder(columns, new Input(bytes, offset, length)).read(clusteringSize, filter);
+    }
+
+    /** Decodes only the clustering of a row, to search for one. */
+    public Clustering<?> decodeClustering(byte[] bytes, int offset, int length) {
+        return new RowDecoder(columns, new Input(bytes, offset, length)).readClusteringOnly(clusteringSize);
     }
 
     public byte[] encodeRange(RangeTombstone range) {

@@ -78,7 +78,7 @@ final class CassandraYaml {
         configurations.put("trie", Map.of(CLASS_NAME, "TrieMemtable"));
         if (!options.isStock()) {
             Map<String, Object> pmem = new LinkedHashMap<>();
-            pmem.put(CLASS_NAME, "io.cassandrapmem.memtable.PmemMemtable");
+            pmem.put(CLASS_NAME, "io.cassandrapmem.PmemMemtable");
             pmem.put("parameters", options.engineParameters(directory));
             configurations.put("pmem", pmem);
         }

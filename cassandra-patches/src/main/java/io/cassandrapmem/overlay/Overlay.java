@@ -1,0 +1,129 @@
+package io.cassandrapmem.overlay;
+
+import com.google.common.collect.ImmutableList;
+import com.google.common.collect.Iterables;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.ServiceLoader;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.config.ParameterizedClass;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.db.Mutation;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.schema.MemtableParams;
+import org.apache.cassandra.utils.FBUtilities;
+import org.apache.cassandra.utils.concurrent.OpOrder;
+import org.jspecify.annotations.Nullable;
+
+/** The hooks. Each leaves a table without a {@link ResidentMemtable} exactly as Cassandra would. */
+public final class Overlay {
+    public static final String MEMTABLE_CLASS = "io.cassandrapmem.PmemMemtable";
+    private static final String CASSANDRA_VERSION = "5.0.9";
+
+    private static volatile @Nullable Engine engine;
+
+    private Overlay() {}
+
+    /** The patched classes replace those of one release, and would fail in obscure ways beside those of another. */
+    public static void requireCassandraVersion() {
+        String found = FBUtilities.getReleaseVersionString();
+        if (!found.equals(CASSANDRA_VERSION)) {
+            throw new ConfigurationException(
+                    "The pmem overlay was built for Cassandra " + CASSANDRA_VERSION + ", and this is " + found
+                            + ". Run Cassandra " + CASSANDRA_VERSION + ", or build the overlay for this release.",
+                    false);
+        }
+    }
+
+    /** Starts the engine on first use. */
+    public static Engine engine() {
+        Engine started = engine;
+        return started != null ? started : start();
+    }
+
+    private static synchronized Engine start() {
+        Engine started = engine;
+        if (started == null) {
+            Map<String, ParameterizedClass> ours = new TreeMap<>(MemtableParams.definitions());
+            ours.values().removeIf(definition -> !MEMTABLE_CLASS.equals(definition.class_name));
+            Optional<Engine.Provider> provider = ServiceLoader.load(
+                            Engine.Provider.class, Overlay.class.getClassLoader())
+                    .findFirst();
+            if (provider.isEmpty() && !ours.isEmpty()) {
+                throw new ConfigurationException(
+                        "The memtable configuration " + ours.keySet() + " names " + MEMTABLE_CLASS
+                                + ", but the engine is not on the class path. Add the pmem-engine, art-index and llpl jars.",
+                        false);
+            }
+            started = provider.map(found -> found.start(ours)).orElseGet(NoEngine::new);
+            engine = started;
+        }
+        return started;
+    }
+
+    /** A table's resident memtables, whether they take writes or are being spilled. */
+    public static List<ResidentMemtable> residents(ColumnFamilyStore table) {
+        return DatabaseDescriptor.isDaemonInitialized()
+                ? ImmutableList.copyOf(
+                        Iterables.filter(table.getTracker().getView().getAllMemtables(), ResidentMemtable.class))
+                : List.of();
+    }
+
+    /** Moves a table's resident rows to SSTables, for an operation that sees nothing else. */
+    public static void spill(ColumnFamilyStore table) {
+        if (!residents(table).isEmpty()) {
+            table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
+        }
+    }
+
+    public static void awaitRoom(Keyspace keyspace, Mutation mutation) {
+        for (PartitionUpdate update : mutation.getPartitionUpdates()) {
+            if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {
+                ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
+                Memtable memtable = table == null ? null : table.getCurrentMemtable();
+                if (memtable instanceof ResidentMemtable) {
+                    ((ResidentMemtable) memtable).awaitRoom(update);
+                }
+            }
+        }
+    }
+
+    /**
+     * Whether an update needs no commit log entry. The memtable that will take it decides, not the schema it was made
+     * under: around an ALTER the two differ, and an unlogged write to a volatile memtable would be lost in a crash.
+     */
+    public static boolean skipsCommitLog(Keyspace keyspace, PartitionUpdate update, OpOrder.Group group) {
+        ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
+        if (table != null && table.getTracker().getMemtableFor(group, null) instanceof ResidentMemtable) {
+            return true;
+        }
+        Memtable.Factory factory = update.metadata().params.memtable.factory();
+        return factory.writesShouldSkipCommitLog() && !(factory instanceof ResidentMemtable.Factory);
+    }
+
+    private static final class NoEngine implements Engine {
+        @Override
+        public Memtable createMemtable(
+                ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+            return factory.create(lowerBound, table.metadata, table);
+        }
+
+        @Override
+        public void tablesOpened() {
+            // There is nothing to resume.
+        }
+
+        @Override
+        public boolean owns(Path file) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,282 @@
+package io.cassandrapmem.memtable;
+
+import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.overlay.Overlay;
+import io.cassandrapmem.overlay.ResidentMemtable;
+import io.cassandrapmem.partition.KeyRange;
+import io.cassandrapmem.partition.Selection;
+import io.cassandrapmem.partition.StoredPartition;
+import io.cassandrapmem.store.Generation;
+import java.util.Iterator;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.LongAdder;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.DataRange;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.EmptyIterators;
+import org.apache.cassandra.db.PartitionPosition;
+import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.memtable.AbstractMemtableWithCommitlog;
+import org.apache.cassandra.db.partitions.AbstractUnfilteredPartitionIterator;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.index.transactions.UpdateTransaction;
+import org.apache.cassandra.io.sstable.SSTableReadsListener;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.utils.NoSpamLogger;
+import org.apache.cassandra.utils.concurrent.OpOrder;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A generation, as the memtable of its table. Cassandra's flush is this engine's spill: the only way that rows leave for
+ * SSTables, and so one that most of Cassandra's reasons to flush do not get.
+ */
+public final class HeapMemtable extends AbstractMemtableWithCommitlog implements ResidentMemtable {
+    private static final Logger LOG = LoggerFactory.getLogger(HeapMemtable.class);
+    private static final NoSpamLogger RARE_LOG = NoSpamLogger.getLogger(LOG, 10, TimeUnit.SECONDS);
+    /** Clearing these bits keeps a lower bound one, and keeps it from being -1, which tells compaction to ignore it. */
+    private static final long LOW_TIMESTAMP_BITS = 1;
+
+    private final ColumnFamilyStore table;
+    private final Generation generation;
+    private final String configuration;
+    private final Room room;
+    private final LongAdder operations = new LongAdder();
+    private volatile boolean truncating;
+    private volatile boolean switchedOut;
+
+    /** @param table may still be under construction */
+    public HeapMemtable(
+            ColumnFamilyStore table,
+            Generation generation,
+            String configuration,
+            Room room,
+            AtomicReference<CommitLogPosition> lowerBound) {
+        super(table.metadata, lowerBound);
+        this.table = table;
+        this.generation = generation;
+        this.configuration = configuration;
+        this.room = room;
+    }
+
+    public ColumnFamilyStore table() {
+        return table;
+    }
+
+    public Generation generation() {
+        return generation;
+    }
+
+    /** Whether a successor takes the writes, and these rows are on their way out. */
+    public boolean isSwitchedOut() {
+        return switchedOut;
+    }
+
+    /** Whether the schema wants the table's rows in this heap. */
+    public boolean isInPlace() {
+        return Residency.isPossible(metadata())
+                && metadata().params.memtable.configurationKey().equals(configuration);
+    }
+
+    @Override
+    public void awaitRoom(PartitionUpdate update) {
+        room.await(update);
+    }
+
+    /** The position is ignored: this table's part of the write was kept out of the log on the promise that it comes here. */
+    @Override
+    public boolean accepts(OpOrder.Group group, CommitLogPosition position) {
+        return super.accepts(group, null);
+    }
+
+    @Override
+    public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
+        indexer.start();
+        try {
+            generation.put(update, indexer);
+        } catch (HeapFullException e) {
+            String problem = "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. "
+                    + e.getMessage() + " Delete or truncate data, raise `size`, or set `when_full: spill`.";
+            RARE_LOG.warn("{}", problem);
+            throw new HeapFullException(problem);
+        } finally {
+            indexer.commit();
+        }
+        operations.add(update.operationCount());
+        // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
+        return Long.MAX_VALUE;
+    }
+
+    @Override
+    public @Nullable UnfilteredRowIterator rowIterator(
+            DecoratedKey key, Slices slices, ColumnFilter columns, boolean reversed, SSTableReadsListener listener) {
+        return generation.read(key, new Selection(slices, columns, reversed));
+    }
+
+    /**
+     * Compaction asks this only to learn whether a tombstone may still shadow something here, and never closes the answer. Once
+     * retired the answer is always yes, since the rows are in an SSTable that the compaction does not know of.
+     */
+    @Override
+    public @Nullable UnfilteredRowIterator rowIterator(DecoratedKey key) {
+        return generation.contains(key) || generation.isRetired()
+                ? EmptyIterators.unfilteredRow(metadata(), key, false)
+                : null;
+    }
+
+    @Override
+    public UnfilteredPartitionIterator partitionIterator(
+            ColumnFilter columns, DataRange range, SSTableReadsListener listener) {
+        TableMetadata schema = metadata();
+        Iterator<StoredPartition> partitions = generation.scan(KeyRange.of(range.keyRange()));
+        return new AbstractUnfilteredPartitionIterator() {
+            @Override
+            public TableMetadata metadata() {
+                return schema;
+            }
+
+            @Override
+            public boolean hasNext() {
+                return partitions.hasNext();
+            }
+
+            @Override
+            public UnfilteredRowIterator next() {
+                StoredPartition partition = partitions.next();
+                return range.clusteringIndexFilter(partition.partitionKey())
+                        .getUnfilteredRowIterator(columns, partition);
+            }
+        };
+    }
+
+    @Override
+    public boolean shouldSwitch(ColumnFamilyStore.FlushReason reason) {
+        switch (reason) {
+            case USER_FORCED:
+            case DRAIN:
+            case COMMITLOG_DIRTY:
+            case MEMTABLE_PERIOD_EXPIRED:
+            case STREAMS_RECEIVED:
+            case OWNED_RANGES_CHANGE:
+            case DROP:
+                return false;
+            case STARTUP:
+                // The commit log has been replayed into the heap, and is about to be deleted.
+                generation.store().heap().secure();
+                return false;
+            case SCHEMA_CHANGE:
+                return !isInPlace();
+            case TRUNCATE:
+                // With SSTables about, tombstones must leave with the rows they shadow, or a crash in between would
+                // revive them.
+                truncating = !table.isAutoSnapshotEnabled()
+                        && table.getLiveSSTables().isEmpty()
+                        && Overlay.residents(table).size() == 1;
+                return true;
+            default:
+                // Whoever asks will look only at SSTables.
+                return true;
+        }
+    }
+
+    @Override
+    public void switchOut(OpOrder.Barrier writeBarrier, AtomicReference<CommitLogPosition> commitLogUpperBound) {
+        super.switchOut(writeBarrier, commitLogUpperBound);
+        switchedOut = true;
+    }
+
+    /** Rows that TRUNCATE needs no snapshot of are not worth writing out. */
+    @Override
+    public boolean isClean() {
+        return (truncating && switchedOut) || partitionCount() == 0;
+    }
+
+    @Override
+    public FlushablePartitionSet<?> getFlushSet(@Nullable PartitionPosition from, @Nullable PartitionPosition to) {
+        return new Spill(this, from, to);
+    }
+
+    @Override
+    public void retire() {
+        generation.retire();
+    }
+
+    @Override
+    public void discard() {
+        generation.discard();
+    }
+
+    @Override
+    public void drop() {
+        retire();
+        discard();
+    }
+
+    @Override
+    public void metadataUpdated() {
+        generation.schemaChanged();
+    }
+
+    @Override
+    public void localRangesUpdated() {
+        // Shards follow a hash of the key, not the ring.
+    }
+
+    @Override
+    public void performSnapshot(String snapshotName) {
+        throw new IllegalStateException("A snapshot of " + metadata() + " spills it first");
+    }
+
+    @Override
+    public long partitionCount() {
+        return generation.partitionCount();
+    }
+
+    @Override
+    public long getLiveDataSize() {
+        return generation.sizeBytes();
+    }
+
+    /** Cassandra takes zero to mean that the table is empty, also after a restart. */
+    @Override
+    public long operationCount() {
+        return Math.max(operations.sum(), partitionCount());
+    }
+
+    @Override
+    public long getMinTimestamp() {
+        return generation.minTimestamp() & ~LOW_TIMESTAMP_BITS;
+    }
+
+    @Override
+    public long getMinLocalDeletionTime() {
+        return generation.minDeletionSecond();
+    }
+
+    @Override
+    public void addMemoryUsageTo(MemoryUsage usage) {
+        // The heap is no part of Cassandra's memtable pool.
+    }
+
+    @Override
+    public void markExtraOnHeapUsed(long bytes, OpOrder.Group group) {
+        // Only an index asks, and a table with one is being switched to another memtable.
+    }
+
+    @Override
+    public void markExtraOffHeapUsed(long bytes, OpOrder.Group group) {
+        // As above.
+    }
+
+    @Override
+    public String toString() {
+        return "generation " + generation.number() + " of " + metadata() + " in "
+                + generation.store().heap().location();
+    }
+}

@@ -1,0 +1,34 @@
+package io.cassandrapmem.memtable;
+
+import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.overlay.ResidentMemtable;
+import java.util.Optional;
+import org.apache.cassandra.schema.SchemaConstants;
+import org.apache.cassandra.schema.TableMetadata;
+
+/** Whether a table's rows can be in a heap. One that cannot is an ordinary table in SSTables, whatever its schema asks for. */
+public final class Residency {
+    private Residency() {}
+
+    public static boolean isAskedFor(TableMetadata table) {
+        return table.params.memtable.factory() instanceof ResidentMemtable.Factory;
+    }
+
+    public static boolean isPossible(TableMetadata table) {
+        return isAskedFor(table) && obstacle(table).isEmpty();
+    }
+
+    /** Why the table is kept in SSTables. */
+    public static Optional<String> obstacle(TableMetadata table) {
+        if (SchemaConstants.isSystemKeyspace(table.keyspace)) {
+            return Optional.of("it is in a system keyspace");
+        }
+        if (table.isIndex()) {
+            return Optional.of("it is an index");
+        }
+        if (!table.indexes.isEmpty()) {
+            return Optional.of("it has a secondary index");
+        }
+        return Keys.unsupported(table);
+    }
+}

@@ -1,0 +1,142 @@
+package io.cassandrapmem.node;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Witness;
+import io.cassandrapmem.store.Store;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.net.URLDecoder;
+import java.net.URLEncoder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import java.util.zip.CRC32C;
+import org.apache.cassandra.io.util.File;
+import org.apache.cassandra.io.util.PathUtils;
+import org.apache.cassandra.utils.SyncUtil;
+
+/**
+ * What a node's data directory knows of one of its heaps, in the folder {@code pmem-heaps}, which no keyspace can be named:
+ *
+ * <ul>
+ *   <li>{@code NAME.witness}: the heap's id and counter, and a checksum of both.
+ *   <li>{@code NAME-holds-rows.db}: there while the heap holds a table. Cassandra without the overlay takes it for an
+ *       unreadable SSTable and refuses to start, where it would otherwise serve that table as empty.
+ * </ul>
+ */
+final class HeapRecords implements Witness, Store.Occupancy {
+    private static final String FOLDER = "pmem-heaps";
+    private static final String MARKER_SUFFIX = "-holds-rows.db";
+    private static final Pattern TESTIMONY =
+            Pattern.compile("(heap ([0-9a-f]{1,12}) count (\\d{1,15})) check ([0-9a-f]{1,8})\\s*");
+
+    private final String name;
+    private final Path witness;
+    private final Path marker;
+
+    /** Looks in every data directory, because their order may change. */
+    HeapRecords(String name, List<Path> dataDirectories) {
+        this.name = name;
+        String stem = URLEncoder.encode(name, UTF_8);
+        this.witness = dataDirectories.stream()
+                .map(directory -> directory.resolve(FOLDER).resolve(stem + ".witness"))
+                .max(Comparator.comparing(file -> Files.exists(file)))
+                .orElseThrow();
+        this.marker = witness.resolveSibling(stem + MARKER_SUFFIX);
+    }
+
+    static boolean isMarker(Path file) {
+        return file.toString().endsWith(MARKER_SUFFIX)
+                && file.endsWith(Path.of(FOLDER).resolve(file.getFileName()));
+    }
+
+    /** The names of the configurations whose heaps hold rows. */
+    static List<String> occupied(List<Path> dataDirectories) {
+        return dataDirectories.stream()
+                .map(directory -> directory.resolve(FOLDER))
+                .filter(Files::isDirectory)
+                .flatMap(folder -> Stream.of(new File(folder).listUnchecked()))
+                .map(File::toPath)
+                .filter(HeapRecords::isMarker)
+                .map(file -> URLDecoder.decode(file.getFileName().toString().replace(MARKER_SUFFIX, ""), UTF_8))
+                .collect(Collectors.toList());
+    }
+
+    @Override
+    public Optional<Testimony> read() {
+        if (!Files.exists(witness)) {
+            return Optional.empty();
+        }
+        try {
+            Matcher line = TESTIMONY.matcher(new String(Files.readAllBytes(witness), UTF_8));
+            if (!line.matches() || !line.group(4).equals(checksum(line.group(1)))) {
+                throw new HeapException(witness
+                        + " is damaged, so the heap cannot be told from a stale copy. Restore it, or save the rows with"
+                        + " `pmemtool export` and start empty (`pmemtool reset`).");
+            }
+            return Optional.of(new Testimony(Long.parseLong(line.group(2), 16), Long.parseLong(line.group(3))));
+        } catch (IOException e) {
+            throw new HeapException("Cannot read " + witness + ": " + e, e);
+        }
+    }
+
+    @Override
+    public void write(Testimony testimony) {
+        String facts = "heap " + Long.toHexString(testimony.heapId) + " count " + testimony.counter;
+        replace(witness, facts + " check " + checksum(facts) + "\n");
+    }
+
+    @Override
+    public String location() {
+        return witness.toString();
+    }
+
+    @Override
+    public void set(boolean occupied) {
+        if (occupied && !Files.exists(marker)) {
+            replace(
+                    marker,
+                    "The pmem heap of memtable configuration '" + name + "' holds rows of this node.\n"
+                            + "This file keeps Cassandra from starting without the pmem overlay and engine, which would serve those tables as empty.\n"
+                            + "It goes away by itself once every table has been altered to another memtable.\n");
+        } else if (!occupied) {
+            PathUtils.deleteIfExists(marker);
+        }
+    }
+
+    private static void replace(Path file, String text) {
+        Path folder = requireNonNull(file.getParent());
+        Path unfinished = folder.resolve(file.getFileName() + ".new");
+        try {
+            if (!Files.isDirectory(folder)) {
+                Files.createDirectories(folder);
+                SyncUtil.trySyncDir(new File(folder.getParent()));
+            }
+            // A stream, because an interrupt of the calling thread would close a channel.
+            try (FileOutputStream out = new FileOutputStream(unfinished.toFile())) {
+                out.write(text.getBytes(UTF_8));
+                out.getFD().sync();
+            }
+            Files.move(unfinished, file, StandardCopyOption.ATOMIC_MOVE);
+            SyncUtil.trySyncDir(new File(folder));
+        } catch (IOException e) {
+            throw new HeapException("Cannot write " + file + ": " + e, e);
+        }
+    }
+
+    private static String checksum(String facts) {
+        CRC32C crc = new CRC32C();
+        crc.update(facts.getBytes(UTF_8));
+        return Long.toHexString(crc.getValue());
+    }
+}

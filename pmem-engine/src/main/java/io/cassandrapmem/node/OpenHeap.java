@@ -1,0 +1,80 @@
+package io.cassandrapmem.node;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.llpl.LlplMedium;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.maintenance.Maintenance;
+import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.store.Generation;
+import io.cassandrapmem.store.Store;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The heap of one memtable configuration, from the node's start to its drain. */
+final class OpenHeap {
+    private static final Logger LOG = LoggerFactory.getLogger(OpenHeap.class);
+
+    final HeapSettings settings;
+    final Store store;
+    final long openMillis;
+    private final Maintenance maintenance;
+
+    private OpenHeap(HeapSettings settings, Store store, long openMillis) {
+        this.settings = settings;
+        this.store = store;
+        this.openMillis = openMillis;
+        this.maintenance = new Maintenance(settings.name, store);
+    }
+
+    /** @throws ConfigurationException if the heap is refused */
+    static OpenHeap open(HeapSettings settings, List<Path> dataDirectories) {
+        long startNanos = System.nanoTime();
+        HeapRecords records = new HeapRecords(settings.name, dataDirectories);
+        Heap heap = null;
+        try {
+            heap = Heap.open(
+                    LlplMedium.open(new HeapPath(settings.directory)),
+                    settings.heapOptions().witness(records));
+            OpenHeap open = new OpenHeap(
+                    settings, Store.open(heap, records), TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
+            LOG.info(
+                    "Opened the heap in {} in {} ms: medium {}, durability {}, {} shards, size {}",
+                    heap.location(),
+                    open.openMillis,
+                    heap.kind(),
+                    settings.durability,
+                    heap.shardCount(),
+                    Sizes.format(settings.sizeBytes));
+            return open;
+        } catch (HeapException e) {
+            if (heap != null) {
+                heap.close();
+            }
+            throw settings.refusal(String.valueOf(e.getMessage()));
+        }
+    }
+
+    HeapMemtable memtable(
+            ColumnFamilyStore table, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
+        return new HeapMemtable(table, generation, settings.name, update -> {}, lowerBound);
+    }
+
+    void startMaintenance() {
+        maintenance.start();
+    }
+
+    /** The heap stays mapped: a drained node still answers nodetool. */
+    void shutDown() {
+        maintenance.stop();
+        store.heap().shutDown();
+    }
+}

@@ -1,0 +1,5 @@
+/** The one class that {@code cassandra.yaml} names. */
+@NullMarked
+package io.cassandrapmem;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,88 @@
+package io.cassandrapmem.partition;
+
+import io.cassandrapmem.art.heap.View;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.format.FormatException;
+import io.cassandrapmem.format.Input;
+import io.cassandrapmem.format.Output;
+import io.cassandrapmem.format.RowFormat;
+import org.apache.cassandra.db.DeletionTime;
+
+/**
+ * The start of a partition's value. A packed partition's content follows it; a wide one's entry has two subtrees instead.
+ *
+ * <pre>
+ * flags
+ * the partition's deletion, if it has one
+ * for each lane of the purge queue that lists the partition: under which second
+ * if wide: an upper bound of the timestamps in the subtrees
+ * </pre>
+ */
+final class Header {
+    private static final int WIDE = 0x01;
+    private static final int DELETED = 0x02;
+    private static final int EXPIRY_LISTED = 0x04;
+    private static final int TOMBSTONE_LISTED = 0x08;
+    private static final int ALL_FLAGS = 0x0F;
+
+    boolean wide;
+    DeletionTime deletion = DeletionTime.LIVE;
+    long expirySecond = Times.NEVER;
+    long tombstoneSecond = Times.NEVER;
+    long maxTimestamp = Long.MIN_VALUE;
+
+    static Header read(Input in) {
+        int flags = in.readByte();
+        if ((flags & ~ALL_FLAGS) != 0) {
+            throw new FormatException("A partition has the unknown flags " + flags + ".");
+        }
+        Header header = new Header();
+        header.wide = (flags & WIDE) != 0;
+        if ((flags & DELETED) != 0) {
+            header.deletion = in.readDeletionTime();
+        }
+        if ((flags & EXPIRY_LISTED) != 0) {
+            header.expirySecond = in.readUnsignedVInt();
+        }
+        if ((flags & TOMBSTONE_LISTED) != 0) {
+            header.tombstoneSecond = in.readUnsignedVInt();
+        }
+        if (header.wide) {
+            header.maxTimestamp = in.readLong();
+        }
+        return header;
+    }
+
+    void write(Output out) {
+        out.writeByte((wide ? WIDE : 0)
+                | (deletion.isLive() ? 0 : DELETED)
+                | (expirySecond == Times.NEVER ? 0 : EXPIRY_LISTED)
+                | (tombstoneSecond == Times.NEVER ? 0 : TOMBSTONE_LISTED));
+        if (!deletion.isLive()) {
+            out.writeDeletionTime(deletion);
+        }
+        if (expirySecond != Times.NEVER) {
+            out.writeUnsignedVInt(expirySecond);
+        }
+        if (tombstoneSecond != Times.NEVER) {
+            out.writeUnsignedVInt(tombstoneSecond);
+        }
+        if (wide) {
+            out.writeLong(maxTimestamp);
+        }
+    }
+
+    /** Reads what the header is followed by. */
+    Content content(Entry entry, Input in, RowFormat format, View view) {
+        if (entry.subtreeCount() != (wide ? 2 : 0)) {
+            throw new FormatException("A partition has " + entry.subtreeCount() + " subtrees.");
+        }
+        return wide
+                ? new WideContent(format, view, entry.subtree(0), entry.subtree(1))
+                : PackedContent.read(format, entry.array(), in);
+    }
+
+    static Input input(Entry entry) {
+        return new Input(entry.array(), entry.valueOffset(), entry.valueLength());
+    }
+}

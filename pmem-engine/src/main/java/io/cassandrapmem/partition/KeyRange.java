@@ -1,0 +1,37 @@
+package io.cassandrapmem.partition;
+
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.format.Keys;
+import org.apache.cassandra.db.PartitionPosition;
+import org.apache.cassandra.dht.AbstractBounds;
+import org.jspecify.annotations.Nullable;
+
+/** A stretch of the ring that does not wrap, as tree keys. */
+public final class KeyRange {
+    public static final KeyRange ALL = new KeyRange(null, true, null, true);
+
+    final byte @Nullable [] from;
+    final boolean fromInclusive;
+    private final byte @Nullable [] to;
+    private final boolean toInclusive;
+
+    /** As in Cassandra, a bound that is null or the minimum is no bound. */
+    public KeyRange(
+            @Nullable PartitionPosition from,
+            boolean fromInclusive,
+            @Nullable PartitionPosition to,
+            boolean toInclusive) {
+        this.from = from == null || from.isMinimum() ? null : Keys.partition(from);
+        this.fromInclusive = fromInclusive;
+        this.to = to == null || to.isMinimum() ? null : Keys.partition(to);
+        this.toInclusive = toInclusive;
+    }
+
+    public static KeyRange of(AbstractBounds<PartitionPosition> bounds) {
+        return new KeyRange(bounds.left, bounds.inclusiveLeft(), bounds.right, bounds.inclusiveRight());
+    }
+
+    boolean endsBefore(Entry entry) {
+        return to != null && entry.compareKeyTo(to) >= (toInclusive ? 1 : 0);
+    }
+}

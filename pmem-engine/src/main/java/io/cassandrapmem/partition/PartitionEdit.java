@@ -1,0 +1,322 @@
+package io.cassandrapmem.partition;
+
+import com.google.common.collect.Iterators;
+import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.art.tree.Subtree;
+import io.cassandrapmem.format.Input;
+import io.cassandrapmem.format.Output;
+import io.cassandrapmem.format.RowFormat;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.ClusteringComparator;
+import org.apache.cassandra.db.DeletionTime;
+import org.apache.cassandra.db.RangeTombstone;
+import org.apache.cassandra.db.RangeTombstoneList;
+import org.apache.cassandra.db.RegularAndStaticColumns;
+import org.apache.cassandra.db.Slice;
+import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.Rows;
+import org.apache.cassandra.index.transactions.UpdateTransaction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One partition, open for change inside a commit. Nothing of it changes in place, and {@link #save} publishes the new
+ * version by one word: an update is atomic and isolated.
+ *
+ * <p>A row that a tombstone shadows is never stored. A tombstone removes the stored rows that it shadows at once if they are
+ * few, and otherwise leaves them to the purge; reads filter in any case.
+ */
+final class PartitionEdit {
+    /** Above this a partition of several items becomes wide. The gap to the next keeps it from flapping. */
+    private static final int MAX_PACKED_BYTES = 8 << 10;
+
+    private static final int MIN_WIDE_BYTES = 2 << 10;
+    private static final int ROWS_SWEPT_BY_A_WRITE = 64;
+    /** An update of more rows than this goes straight into trees: packing it first would take quadratic time. */
+    private static final int MAX_PACKED_UPDATE_ROWS = 1024;
+
+    final Header header;
+    Content content;
+
+    private final Commit commit;
+    private final PartitionTree tree;
+    private final byte[] key;
+    private final RowFormat format;
+    private final ClusteringComparator comparator;
+    private final boolean wasWide;
+    private final int packedBytes;
+    private long listedExpirySecond;
+    private long listedTombstoneSecond;
+
+    PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format) {
+        this.commit = commit;
+        this.tree = tree;
+        this.key = key;
+        this.format = format;
+        this.comparator = format.metadata().comparator;
+        Entry entry = tree.partitions.get(commit, key);
+        if (entry == null) {
+            header = new Header();
+            content = new PackedContent(format);
+        } else {
+            Input in = Header.input(entry);
+            header = Header.read(in);
+            content = header.content(entry, in, format, commit);
+        }
+        packedBytes = entry == null ? 0 : entry.valueLength();
+        wasWide = header.wide;
+        listedExpirySecond = header.expirySecond;
+        listedTombstoneSecond = header.tombstoneSecond;
+    }
+
+    void merge(PartitionUpdate update, Times times, UpdateTransaction indexer) {
+        if (!header.wide && update.rowCount() + update.deletionInfo().rangeCount() > MAX_PACKED_UPDATE_ROWS) {
+            widen();
+        }
+        DeletionTime deletion = update.partitionLevelDeletion();
+        if (deletion.supersedes(header.deletion)) {
+            indexer.onPartitionDeletion(deletion);
+            deletePartition(deletion);
+        }
+        for (Iterator<RangeTombstone> ranges = update.deletionInfo().rangeIterator(false); ranges.hasNext(); ) {
+            RangeTombstone range = ranges.next();
+            indexer.onRangeTombstone(range);
+            deleteRange(range);
+        }
+        if (!update.staticRow().isEmpty()) {
+            mergeRow(update.staticRow(), indexer);
+        }
+        for (Row row : update) {
+            mergeRow(row, indexer);
+        }
+        header.maxTimestamp = Math.max(header.maxTimestamp, times.maxTimestamp);
+        listBy(times.expirySecond, times.tombstoneSecond);
+    }
+
+    private void mergeRow(Row update, UpdateTransaction indexer) {
+        Row existing = content.row(update.clustering(), null);
+        Row merged = existing == null || existing.isEmpty() ? update : Rows.merge(existing, update);
+        if (existing == null || existing.isEmpty()) {
+            indexer.onInserted(update);
+        } else {
+            indexer.onUpdated(existing, merged);
+        }
+        store(update.clustering(), unshadowed(merged));
+    }
+
+    private void deletePartition(DeletionTime deletion) {
+        header.deletion = deletion;
+        if (content instanceof WideContent && deletion.markedForDeleteAt() > header.maxTimestamp) {
+            ((WideContent) content).clear();
+            return;
+        }
+        sweepStatic(UnaryOperator.identity());
+        sweepIfShort(Slice.ALL);
+        List<RangeTombstone> ranges = first(content.ranges(Slice.ALL, false), sweepLimit());
+        ranges.stream().filter(this::isShadowed).forEach(content::remove);
+        if (ranges.size() == sweepLimit()) {
+            listBy(0, Times.NEVER);
+        }
+    }
+
+    private void deleteRange(RangeTombstone range) {
+        Slice slice = range.deletedSlice();
+        if (slice.isEmpty(comparator) || isShadowed(range)) {
+            return;
+        }
+        List<RangeTombstone> overlapped = first(content.ranges(slice, false), Integer.MAX_VALUE);
+        RangeTombstoneList merged = new RangeTombstoneList(comparator, overlapped.size() + 2);
+        for (RangeTombstone old : overlapped) {
+            content.remove(old);
+            merged.add(old);
+        }
+        merged.add(range);
+        // Cassandra's list keeps the seams of what a range overwrites. Left in, they would pile up under a moving
+        // delete.
+        RangeTombstone run = null;
+        for (RangeTombstone next : merged) {
+            if (run != null
+                    && run.deletionTime().equals(next.deletionTime())
+                    && comparator.compare(
+                                    run.deletedSlice().end(),
+                                    next.deletedSlice().start())
+                            == 0) {
+                run = new RangeTombstone(
+                        Slice.make(
+                                run.deletedSlice().start(), next.deletedSlice().end()),
+                        run.deletionTime());
+            } else {
+                putUnlessEmpty(run);
+                run = next;
+            }
+        }
+        putUnlessEmpty(run);
+        sweepIfShort(slice);
+    }
+
+    private void putUnlessEmpty(@Nullable RangeTombstone range) {
+        if (range != null && !range.deletedSlice().isEmpty(comparator)) {
+            content.put(range);
+        }
+    }
+
+    private void sweepIfShort(Slice slice) {
+        List<Row> rows = first(content.rows(slice, false, null), sweepLimit());
+        rows.forEach(row -> sweep(row, UnaryOperator.identity()));
+        if (rows.size() == sweepLimit()) {
+            listBy(0, Times.NEVER);
+        }
+    }
+
+    private int sweepLimit() {
+        return header.wide ? ROWS_SWEPT_BY_A_WRITE : Integer.MAX_VALUE;
+    }
+
+    void sweepStatic(UnaryOperator<@Nullable Row> purge) {
+        Row row = content.row(Clustering.STATIC_CLUSTERING, null);
+        if (row != null) {
+            sweep(row, purge);
+        }
+    }
+
+    /** Stores a row again without what is shadowed, purged, or was in a column that has been dropped. */
+    void sweep(Row row, UnaryOperator<@Nullable Row> purge) {
+        Row live = unshadowed(row);
+        Row kept = live == null ? null : purge.apply(live);
+        if (!isSame(kept, row) || !format.metadata().droppedColumns.isEmpty()) {
+            store(row.clustering(), kept);
+        }
+    }
+
+    @SuppressWarnings(
+            "ReferenceEquality") // Cassandra's transformations return the row itself when they change nothing.
+    private static boolean isSame(@Nullable Row one, Row other) {
+        return one == other;
+    }
+
+    boolean isShadowed(RangeTombstone range) {
+        return !range.deletionTime().supersedes(header.deletion);
+    }
+
+    private @Nullable Row unshadowed(Row row) {
+        DeletionTime active = header.deletion;
+        if (!row.isStatic() && content.hasRanges()) {
+            RangeTombstone covering = Iterators.getNext(content.ranges(Slice.make(row.clustering()), false), null);
+            if (covering != null && !isShadowed(covering)) {
+                active = covering.deletionTime();
+            }
+        }
+        if (active.isLive()) {
+            return row;
+        }
+        // The row's own columns, not the schema's: it may have one that was added a moment ago.
+        RegularAndStaticColumns columns =
+                RegularAndStaticColumns.builder().addAll(row.columns()).build();
+        return row.filter(ColumnFilter.selection(columns), active, false, format.metadata());
+    }
+
+    private void store(Clustering<?> clustering, @Nullable Row row) {
+        if (row == null || row.isEmpty()) {
+            content.remove(clustering);
+        } else {
+            content.put(row);
+        }
+    }
+
+    /** Sees to it that the purge visits by these seconds. */
+    void listBy(long expirySecond, long tombstoneSecond) {
+        header.expirySecond = Math.min(header.expirySecond, expirySecond);
+        // A visit lists the partition anew, so one that comes first will do for both.
+        if (tombstoneSecond < header.expirySecond) {
+            header.tombstoneSecond = Math.min(header.tombstoneSecond, tombstoneSecond);
+        }
+    }
+
+    /** Forgets when the purge is due. One listing stays in the queue, as the caller's to remove. */
+    void unlistExcept(byte[] listing) {
+        if (PurgeQueue.laneOf(listing) == PurgeQueue.EXPIRY && PurgeQueue.secondOf(listing) == listedExpirySecond) {
+            listedExpirySecond = Times.NEVER;
+        } else if (PurgeQueue.laneOf(listing) == PurgeQueue.TOMBSTONE
+                && PurgeQueue.secondOf(listing) == listedTombstoneSecond) {
+            listedTombstoneSecond = Times.NEVER;
+        }
+        header.expirySecond = Times.NEVER;
+        header.tombstoneSecond = Times.NEVER;
+    }
+
+    long sizeBytes() {
+        return content instanceof WideContent ? ((WideContent) content).sizeBytes() : packedBytes;
+    }
+
+    void save() {
+        if (header.wide && sizeBytes() < MIN_WIDE_BYTES) {
+            pack();
+        }
+        if (content.isEmpty() && header.deletion.isLive()) {
+            remove();
+        } else {
+            byte[] value = encode();
+            if (content instanceof PackedContent
+                    && value.length > MAX_PACKED_BYTES
+                    && ((PackedContent) content).items() > 1) {
+                widen();
+                value = encode();
+            }
+            tree.partitions.put(commit, key, value, header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
+        }
+        tree.queue.move(commit, PurgeQueue.EXPIRY, key, listedExpirySecond, header.expirySecond);
+        tree.queue.move(commit, PurgeQueue.TOMBSTONE, key, listedTombstoneSecond, header.tombstoneSecond);
+    }
+
+    private void remove() {
+        if (wasWide) {
+            // Its subtrees are gone already, and removing the old entry would free them again.
+            tree.partitions.put(commit, key, new byte[0]);
+        }
+        tree.partitions.remove(commit, key);
+        header.expirySecond = Times.NEVER;
+        header.tombstoneSecond = Times.NEVER;
+    }
+
+    private byte[] encode() {
+        Output out = new Output(packedBytes + 256);
+        header.write(out);
+        if (content instanceof PackedContent) {
+            ((PackedContent) content).write(out);
+        }
+        return out.toByteArray();
+    }
+
+    private void widen() {
+        Times times = new Times();
+        Optional.ofNullable(content.row(Clustering.STATIC_CLUSTERING, null)).ifPresent(times::add);
+        content.rows(Slice.ALL, false, null).forEachRemaining(times::add);
+        content.ranges(Slice.ALL, false).forEachRemaining(range -> times.add(range.deletionTime()));
+        Content wide = new WideContent(format, commit, Subtree.EMPTY, Subtree.EMPTY);
+        content.copyTo(wide);
+        content = wide;
+        header.wide = true;
+        header.maxTimestamp = times.maxTimestamp;
+    }
+
+    private void pack() {
+        Content packed = new PackedContent(format);
+        content.copyTo(packed);
+        ((WideContent) content).clear();
+        content = packed;
+        header.wide = false;
+    }
+
+    static <T> List<T> first(Iterator<T> items, int limit) {
+        List<T> first = new ArrayList<>();
+        Iterators.addAll(first, Iterators.limit(items, limit));
+        return first;
+    }
+}

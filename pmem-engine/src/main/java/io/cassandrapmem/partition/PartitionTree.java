@@ -1,0 +1,154 @@
+package io.cassandrapmem.partition;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.art.heap.Pin;
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.heap.Shard;
+import io.cassandrapmem.art.heap.View;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.art.tree.Tree;
+import io.cassandrapmem.format.FormatException;
+import java.util.Iterator;
+import java.util.function.Consumer;
+import java.util.function.LongPredicate;
+import java.util.function.ToLongFunction;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.Cell;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.index.transactions.UpdateTransaction;
+import org.jspecify.annotations.Nullable;
+
+/** The partitions that one generation has in one shard, with their purge queue. */
+public final class PartitionTree {
+    /** Registers hold minima as their distance from the largest word, so that the zero they start as means "none". */
+    private static final int MIN_TIMESTAMP = 0;
+
+    private static final int MIN_DELETION_SECOND = 1;
+    /** A word has room for the top 48 bits of a timestamp, which is close enough for a lower bound. */
+    private static final int TIMESTAMP_SHIFT = 16;
+
+    final Table table;
+    final Tree partitions;
+    final PurgeQueue queue;
+
+    public PartitionTree(Table table, Tree partitions, Tree queue) {
+        this.table = table;
+        this.partitions = partitions;
+        this.queue = new PurgeQueue(queue);
+    }
+
+    /** Merges an update, whose columns the table's dictionary must cover. */
+    public void merge(Commit commit, byte[] key, PartitionUpdate update, Times times, UpdateTransaction indexer) {
+        PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
+        edit.merge(update, times, indexer);
+        edit.save();
+        lower(commit, MIN_TIMESTAMP, (times.minTimestamp() - Long.MIN_VALUE) >>> TIMESTAMP_SHIFT);
+        lower(commit, MIN_DELETION_SECOND, Math.min(times.minDeletionSecond(), Commit.MAX_WORD));
+    }
+
+    private void lower(Commit commit, int register, long value) {
+        partitions.setRegister(
+                commit, register, Math.max(partitions.register(commit, register), Commit.MAX_WORD - value));
+    }
+
+    /** Null if there is no such partition. */
+    public @Nullable UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, Selection selection) {
+        try (Pin pin = partitions.shard().pin()) {
+            Entry entry = partitions.get(pin, key);
+            requireLive();
+            return entry == null ? null : PartitionRows.of(table, decorated, entry, pin, selection);
+        }
+    }
+
+    public boolean contains(byte[] key) {
+        try (Pin pin = partitions.shard().pin()) {
+            return partitions.contains(pin, key);
+        }
+    }
+
+    public Iterator<StoredPartition> scan(KeyRange range) {
+        return new PartitionScan(this, range);
+    }
+
+    /**
+     * Visits the partitions that are due, until none is or {@code pace} answers false. That is asked before each commit, with
+     * the size of the previous one's work, and may sleep.
+     *
+     * @param failures hears of each partition that cannot be purged, which stays listed
+     */
+    public void purge(PurgeRules rules, LongPredicate pace, Consumer<RuntimeException> failures) {
+        Shard shard = partitions.shard();
+        long ticket = 0;
+        long workBytes = 0;
+        try {
+            for (byte lane : new byte[] {PurgeQueue.EXPIRY, PurgeQueue.TOMBSTONE}) {
+                for (byte[] listing = nextDue(lane, null, rules);
+                        listing != null;
+                        listing = nextDue(lane, listing, rules)) {
+                    Purge purge = new Purge(this, listing, rules);
+                    try {
+                        while (!purge.isDone()) {
+                            if (!pace.test(workBytes)) {
+                                return;
+                            }
+                            // One commit stays in flight: enough to share the writers' syncs, too few to slow their
+                            // lookups.
+                            long previous = ticket;
+                            ticket = shard.submit(Priority.RECLAIM, purge::step);
+                            workBytes = purge.workBytes();
+                            shard.await(previous);
+                        }
+                    } catch (HeapDamagedException | FormatException e) {
+                        failures.accept(e);
+                    }
+                }
+            }
+        } finally {
+            shard.await(ticket);
+        }
+    }
+
+    private byte @Nullable [] nextDue(byte lane, byte @Nullable [] after, PurgeRules rules) {
+        try (Pin pin = partitions.shard().pin()) {
+            return queue.next(
+                    pin, lane, after, lane == PurgeQueue.EXPIRY ? rules.nowSecond() + 1 : rules.gcBeforeSecond());
+        }
+    }
+
+    public long partitionCount() {
+        return ask(partitions::entries);
+    }
+
+    /** The size of all its blocks. */
+    public long sizeBytes() {
+        return ask(view -> partitions.sizeBytes(view) + queue.sizeBytes(view));
+    }
+
+    /** A lower bound of every timestamp that was ever written here. */
+    public long minTimestamp() {
+        return ((Commit.MAX_WORD - ask(view -> partitions.register(view, MIN_TIMESTAMP))) << TIMESTAMP_SHIFT)
+                + Long.MIN_VALUE;
+    }
+
+    public long minDeletionSecond() {
+        long stored = ask(view -> partitions.register(view, MIN_DELETION_SECOND));
+        return stored == 0 ? Cell.NO_DELETION_TIME : Commit.MAX_WORD - stored;
+    }
+
+    /** A dropped tree reads as empty, which a reader that expects rows must not take for an answer. */
+    void requireLive() {
+        if (partitions.isDropped()) {
+            throw new HeapException(
+                    "The rows of " + table.format().metadata() + " left the heap during this read. Read again.");
+        }
+    }
+
+    private long ask(ToLongFunction<View> question) {
+        try (Pin pin = partitions.shard().pin()) {
+            return question.applyAsLong(pin);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+package io.cassandrapmem.sstable;
+
+import com.google.common.collect.Iterators;
+import io.cassandrapmem.partition.KeyRange;
+import io.cassandrapmem.partition.StoredPartition;
+import io.cassandrapmem.partition.Table;
+import io.cassandrapmem.store.Generation;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.cassandra.db.SerializationHeader;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableTxnWriter;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.schema.TableMetadataRef;
+import org.apache.cassandra.service.ActiveRepairService;
+
+/** Writes partitions to an SSTable that no table is tracking. A crash in the middle leaves nothing that a node would load. */
+public final class SSTableExport {
+    private SSTableExport() {}
+
+    public static void write(Generation generation, Descriptor descriptor) {
+        write(
+                generation,
+                Iterators.transform(generation.scan(KeyRange.ALL), StoredPartition::unfilteredIterator),
+                generation.partitionCount(),
+                descriptor);
+    }
+
+    /**
+     * Returns how many partitions were written; if none, there is no SSTable.
+     *
+     * @param partitions in token order, with no column beyond {@link StoredPartition#columnsOf}
+     */
+    public static long write(
+            Table table, Iterator<UnfilteredRowIterator> partitions, long expectedPartitions, Descriptor descriptor) {
+        TableMetadata metadata = table.format().metadata();
+        SerializationHeader header =
+                new SerializationHeader(true, metadata, StoredPartition.columnsOf(metadata), table.stats());
+        long written = 0;
+        try (SSTableTxnWriter writer = SSTableTxnWriter.create(
+                TableMetadataRef.forOfflineTools(metadata),
+                descriptor,
+                Math.max(expectedPartitions, 1),
+                ActiveRepairService.UNREPAIRED_SSTABLE,
+                ActiveRepairService.NO_PENDING_REPAIR,
+                false,
+                header,
+                List.of(),
+                null)) {
+            while (partitions.hasNext()) {
+                try (UnfilteredRowIterator partition = partitions.next()) {
+                    if (!partition.isEmpty()) {
+                        writer.append(partition);
+                        written++;
+                    }
+                }
+            }
+            if (written > 0) {
+                writer.finish(false);
+            }
+        }
+        return written;
+    }
+}

@@ -1,0 +1,110 @@
+package io.cassandrapmem.store;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Pin;
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.art.tree.Forest;
+import io.cassandrapmem.art.tree.Salvage;
+import io.cassandrapmem.art.tree.Tree;
+import io.cassandrapmem.format.ColumnDictionary;
+import io.cassandrapmem.format.Input;
+import io.cassandrapmem.format.Output;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.UUID;
+import java.util.function.Consumer;
+import org.apache.cassandra.schema.TableId;
+
+/**
+ * The live generations of a heap, in one tree of its first shard. A generation exists from the commit that puts its entry
+ * to the commit that removes it; trees that belong to none are leftovers.
+ *
+ * <pre>
+ * key    the table's id (16 bytes), the generation's number (8), both big-endian
+ * value  flags; the column dictionary and the table's description, each a length and that many bytes
+ * </pre>
+ */
+final class Catalogue {
+    static final String TREE = "catalogue";
+    private static final int KEY_BYTES = 24;
+    private static final int ORPHAN = 0x01;
+
+    private final Forest forest;
+
+    Catalogue(Forest forest) {
+        this.forest = forest;
+    }
+
+    /** What the catalogue knows of a generation. */
+    static final class Item {
+        final TableId table;
+        final long number;
+        final ColumnDictionary dictionary;
+        final Description description;
+        /** Its table was gone at a start, so it must not come back with a new table of the same id. */
+        final boolean orphan;
+
+        Item(TableId table, long number, ColumnDictionary dictionary, Description description, boolean orphan) {
+            this.table = table;
+            this.number = number;
+            this.dictionary = dictionary;
+            this.description = description;
+            this.orphan = orphan;
+        }
+    }
+
+    List<Item> load(Consumer<HeapException> onDamage) {
+        List<Item> items = new ArrayList<>();
+        Tree tree = forest.find(0, TREE);
+        if (tree != null) {
+            try (Pin pin = tree.shard().pin()) {
+                Salvage.entries(pin, tree, onDamage).forEachRemaining(entry -> items.add(decode(entry)));
+            }
+        }
+        return items;
+    }
+
+    void put(Item item) {
+        Output out = new Output();
+        out.writeByte(item.orphan ? ORPHAN : 0);
+        out.writeSized(item.dictionary.encode());
+        out.writeSized(item.description.bytes());
+        Tree tree = forest.open(0, TREE, Priority.DELETE);
+        tree.shard().commit(Priority.DELETE, commit -> tree.put(commit, key(item), out.toByteArray()));
+    }
+
+    void remove(Item item) {
+        Tree tree = forest.open(0, TREE, Priority.RECLAIM);
+        tree.shard().commit(Priority.RECLAIM, commit -> tree.remove(commit, key(item)));
+    }
+
+    private static byte[] key(Item item) {
+        UUID id = item.table.asUUID();
+        return ByteBuffer.allocate(KEY_BYTES)
+                .putLong(id.getMostSignificantBits())
+                .putLong(id.getLeastSignificantBits())
+                .putLong(item.number)
+                .array();
+    }
+
+    private static Item decode(Entry entry) {
+        ByteBuffer key = ByteBuffer.wrap(entry.key());
+        Input in = new Input(entry.array(), entry.valueOffset(), entry.valueLength());
+        boolean orphan = (in.readByte() & ORPHAN) != 0;
+        return new Item(
+                TableId.fromUUID(new UUID(key.getLong(), key.getLong())),
+                key.getLong(),
+                ColumnDictionary.decode(readSized(entry.array(), in)),
+                new Description(readSized(entry.array(), in)),
+                orphan);
+    }
+
+    static byte[] readSized(byte[] bytes, Input in) {
+        int length = in.readLength();
+        in.skip(length);
+        return Arrays.copyOfRange(bytes, in.position() - length, in.position());
+    }
+}

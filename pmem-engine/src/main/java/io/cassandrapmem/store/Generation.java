@@ -1,0 +1,300 @@
+package io.cassandrapmem.store;
+
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.base.Suppliers;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Iterators;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.tree.Tree;
+import io.cassandrapmem.format.ColumnDictionary;
+import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.format.RowFormat;
+import io.cassandrapmem.partition.KeyRange;
+import io.cassandrapmem.partition.PartitionTree;
+import io.cassandrapmem.partition.Selection;
+import io.cassandrapmem.partition.StoredPartition;
+import io.cassandrapmem.partition.Table;
+import io.cassandrapmem.partition.Times;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.zip.CRC32C;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.LivenessInfo;
+import org.apache.cassandra.db.RegularAndStaticColumns;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.Cell;
+import org.apache.cassandra.db.rows.EncodingStats;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.index.transactions.UpdateTransaction;
+import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.schema.TableMetadata;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The rows that one memtable of a table holds, spread over the shards by a hash of their key. It goes through three steps, each
+ * of which a crash may follow: its first write <b>records</b> it in the catalogue; TRUNCATE, DROP or a finished spill
+ * <b>retires</b> it, by one commit; and once no reader is left it is <b>discarded</b>, which gives its trees to the garbage list.
+ */
+public final class Generation implements Table {
+    private static final String PARTITIONS = "partitions";
+    private static final String PURGE_QUEUE = "purge";
+
+    private final Store store;
+    private final long number;
+    private final AtomicReferenceArray<@Nullable PartitionTree> trees;
+    private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
+    private final AtomicLong minDeletionSecond = new AtomicLong(Cell.NO_DELETION_TIME);
+    private volatile Supplier<TableMetadata> schema;
+    private volatile Catalogue.@Nullable Item item;
+    private volatile @Nullable RowFormat format;
+    private volatile boolean retired;
+
+    Generation(Store store, long number, Supplier<TableMetadata> schema) {
+        this.store = store;
+        this.number = number;
+        this.schema = schema;
+        this.trees = new AtomicReferenceArray<>(store.heap().shardCount());
+    }
+
+    /** One that was in the catalogue. Until it is {@linkplain #follow given a schema} it has the one stored with it. */
+    Generation(Store store, Catalogue.Item item) {
+        this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)));
+        this.item = item;
+        for (int shard = 0; shard < trees.length(); shard++) {
+            Tree partitions = store.forest().find(shard, Store.treeName(number, PARTITIONS));
+            Tree queue = store.forest().find(shard, Store.treeName(number, PURGE_QUEUE));
+            if (partitions != null && queue != null) {
+                PartitionTree tree = new PartitionTree(this, partitions, queue);
+                trees.set(shard, tree);
+                lowerMinima(tree.minTimestamp(), tree.minDeletionSecond());
+            }
+        }
+    }
+
+    public void follow(Supplier<TableMetadata> currentSchema) {
+        schema = currentSchema;
+    }
+
+    public Store store() {
+        return store;
+    }
+
+    public long number() {
+        return number;
+    }
+
+    public TableId tableId() {
+        Catalogue.Item recorded = item;
+        return recorded == null ? schema.get().id : recorded.table;
+    }
+
+    public Description description() {
+        Catalogue.Item recorded = item;
+        return recorded == null ? Description.of(schema.get()) : recorded.description;
+    }
+
+    @Override
+    @SuppressWarnings(
+            "ReferenceEquality") // Both are immutable, and comparing their content would cost more than a read.
+    public RowFormat format() {
+        RowFormat cached = format;
+        TableMetadata metadata = schema.get();
+        ColumnDictionary dictionary = dictionary();
+        if (cached == null || cached.metadata() != metadata || cached.dictionary() != dictionary) {
+            cached = new RowFormat(metadata, dictionary);
+            format = cached;
+        }
+        return cached;
+    }
+
+    @Override
+    public EncodingStats stats() {
+        long timestamp = minTimestamp.get();
+        return new EncodingStats(
+                timestamp == Long.MAX_VALUE ? LivenessInfo.NO_TIMESTAMP : timestamp,
+                minDeletionSecond.get(),
+                LivenessInfo.NO_TTL);
+    }
+
+    /** A lower bound of its timestamps. */
+    public long minTimestamp() {
+        return minTimestamp.get();
+    }
+
+    /** A lower bound of its local deletion times. */
+    public long minDeletionSecond() {
+        return minDeletionSecond.get();
+    }
+
+    /**
+     * Merges an update, and returns once it is durable.
+     *
+     * @throws HeapFullException if it does not fit; nothing of it has then been written
+     */
+    public void put(PartitionUpdate update, UpdateTransaction indexer) {
+        Times times = Times.of(update);
+        Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
+        byte[] key = Keys.partition(update.partitionKey());
+        int shard = shardOf(key);
+        if (item == null || !dictionary().covers(update.columns())) {
+            cover(update.columns());
+        }
+        PartitionTree tree = treeForWriting(shard);
+        // First, so that no reader or compaction ever sees a row that is older than the minima.
+        lowerMinima(times.minTimestamp(), times.minDeletionSecond());
+        store.heap().shard(shard).commit(priority, commit -> tree.merge(commit, key, update, times, indexer));
+    }
+
+    /** Null if there is no such partition. */
+    public @Nullable UnfilteredRowIterator read(DecoratedKey key, Selection selection) {
+        byte[] bytes = Keys.partition(key);
+        PartitionTree tree = trees.get(shardOf(bytes));
+        return tree == null ? null : tree.read(key, bytes, selection);
+    }
+
+    public boolean contains(DecoratedKey key) {
+        byte[] bytes = Keys.partition(key);
+        PartitionTree tree = trees.get(shardOf(bytes));
+        return tree != null && tree.contains(bytes);
+    }
+
+    /** The partitions of a range in token order. It need not be closed, and fails if the generation is discarded under it. */
+    public Iterator<StoredPartition> scan(KeyRange range) {
+        return Iterators.mergeSorted(Iterables.transform(trees(), tree -> tree.scan(range)), StoredPartition::compare);
+    }
+
+    /** Those of the shards that it has written to. */
+    public List<PartitionTree> trees() {
+        return IntStream.range(0, trees.length())
+                .mapToObj(trees::get)
+                .filter(Objects::nonNull)
+                .collect(Collectors.toList());
+    }
+
+    public long partitionCount() {
+        return trees().stream().mapToLong(PartitionTree::partitionCount).sum();
+    }
+
+    public long sizeBytes() {
+        return trees().stream().mapToLong(PartitionTree::sizeBytes).sum();
+    }
+
+    /** Brings the stored description up to date. */
+    public synchronized void schemaChanged() {
+        Catalogue.Item recorded = item;
+        if (recorded != null
+                && !retired
+                && !Arrays.equals(
+                        recorded.description.bytes(),
+                        Description.of(schema.get()).bytes())) {
+            record(recorded.dictionary);
+        }
+    }
+
+    public boolean isOrphan() {
+        Catalogue.Item recorded = item;
+        return recorded != null && recorded.orphan;
+    }
+
+    /** Durably parts it from its table's id. It keeps its rows. */
+    public synchronized void markOrphan() {
+        Catalogue.Item recorded = requireNonNull(item);
+        save(new Catalogue.Item(recorded.table, number, recorded.dictionary, recorded.description, true));
+    }
+
+    public boolean isRetired() {
+        return retired;
+    }
+
+    /** Durably ends it. No write may be under way, or follow; reads may. */
+    public synchronized void retire() {
+        Catalogue.Item recorded = item;
+        if (!retired && recorded != null) {
+            store.erase(recorded);
+        }
+        retired = true;
+    }
+
+    /** Gives up the space of a retired generation. */
+    public void discard() {
+        if (!retired) {
+            throw new IllegalStateException("Generation " + number + " is still live");
+        }
+        store.dropTrees(generation -> generation == number);
+    }
+
+    private ColumnDictionary dictionary() {
+        Catalogue.Item recorded = item;
+        return recorded == null ? ColumnDictionary.EMPTY : recorded.dictionary;
+    }
+
+    /** The dictionary is durable, and in every reader's sight, before any row that needs it. */
+    private synchronized void cover(RegularAndStaticColumns columns) {
+        requireNotRetired();
+        if (item == null || !dictionary().covers(columns)) {
+            // All of the schema's columns at once, so that ids follow their order and this is rarely needed again.
+            record(dictionary()
+                    .extendedWith(schema.get().regularAndStaticColumns())
+                    .extendedWith(columns));
+        }
+    }
+
+    private void record(ColumnDictionary dictionary) {
+        TableMetadata metadata = schema.get();
+        save(new Catalogue.Item(metadata.id, number, dictionary, Description.of(metadata), false));
+    }
+
+    private void save(Catalogue.Item next) {
+        store.record(this, next);
+        item = next;
+    }
+
+    private PartitionTree treeForWriting(int shard) {
+        requireNotRetired();
+        PartitionTree tree = trees.get(shard);
+        return tree != null ? tree : plant(shard);
+    }
+
+    private synchronized PartitionTree plant(int shard) {
+        PartitionTree tree = trees.get(shard);
+        if (tree == null) {
+            tree = new PartitionTree(
+                    this,
+                    store.forest().open(shard, Store.treeName(number, PARTITIONS), Priority.DELETE),
+                    store.forest().open(shard, Store.treeName(number, PURGE_QUEUE), Priority.DELETE));
+            trees.set(shard, tree);
+        }
+        return tree;
+    }
+
+    private void requireNotRetired() {
+        if (retired) {
+            throw new HeapException("Table " + schema.get() + " was dropped during this write.");
+        }
+    }
+
+    private void lowerMinima(long timestamp, long deletionSecond) {
+        if (timestamp < minTimestamp.get()) {
+            minTimestamp.accumulateAndGet(timestamp, Math::min);
+        }
+        if (deletionSecond < minDeletionSecond.get()) {
+            minDeletionSecond.accumulateAndGet(deletionSecond, Math::min);
+        }
+    }
+
+    /** Part of the format: it decides where stored partitions are looked for. */
+    private int shardOf(byte[] key) {
+        CRC32C crc = new CRC32C();
+        crc.update(key);
+        return (int) (crc.getValue() * trees.length() >>> Integer.SIZE);
+    }
+}

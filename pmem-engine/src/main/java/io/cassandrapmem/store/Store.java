@@ -1,0 +1,109 @@
+package io.cassandrapmem.store;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.tree.Forest;
+import io.cassandrapmem.art.tree.Tree;
+import java.util.List;
+import java.util.NavigableMap;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import java.util.function.LongPredicate;
+import java.util.function.Supplier;
+import org.apache.cassandra.schema.TableMetadata;
+
+/** One heap, and the generations that live in it. */
+public final class Store {
+    private final Forest forest;
+    private final Catalogue catalogue;
+    private final Occupancy occupancy;
+    private final NavigableMap<Long, Generation> live = new ConcurrentSkipListMap<>();
+    private final AtomicLong lastNumber = new AtomicLong();
+
+    /** Hears whether the heap holds any generation: before it first does, and after it no longer does. */
+    public interface Occupancy {
+        void set(boolean occupied);
+    }
+
+    private Store(Forest forest, Occupancy occupancy, Consumer<HeapException> onDamage) {
+        this.forest = forest;
+        this.catalogue = new Catalogue(forest);
+        this.occupancy = occupancy;
+        for (Catalogue.Item item : catalogue.load(onDamage)) {
+            try {
+                live.put(item.number, new Generation(this, item));
+            } catch (HeapDamagedException e) {
+                onDamage.accept(e);
+            }
+        }
+        lastNumber.set(live.isEmpty() ? 0 : live.lastKey());
+    }
+
+    /** Opens a heap's tables for writing, and drops the trees that a crash left behind their generation. */
+    public static Store open(Heap heap, Occupancy occupancy) {
+        Store store = new Store(new Forest(heap), occupancy, damage -> {
+            throw damage;
+        });
+        store.dropTrees(number -> !store.live.containsKey(number));
+        occupancy.set(!store.live.isEmpty());
+        return store;
+    }
+
+    /** Opens what can be read of a heap's tables, and writes nothing. */
+    public static Store inspect(Heap heap, Consumer<HeapException> onDamage) {
+        return new Store(new Forest(heap, onDamage), occupied -> {}, onDamage);
+    }
+
+    public Heap heap() {
+        return forest.heap();
+    }
+
+    public Forest forest() {
+        return forest;
+    }
+
+    /** The live generations, oldest first. */
+    public List<Generation> generations() {
+        return List.copyOf(live.values());
+    }
+
+    /** A generation that takes no space, and is not live, until its first write. */
+    public Generation newGeneration(Supplier<TableMetadata> schema) {
+        return new Generation(this, lastNumber.incrementAndGet(), schema);
+    }
+
+    synchronized void record(Generation generation, Catalogue.Item item) {
+        if (live.isEmpty()) {
+            occupancy.set(true);
+        }
+        catalogue.put(item);
+        live.put(item.number, generation);
+    }
+
+    synchronized void erase(Catalogue.Item item) {
+        catalogue.remove(item);
+        live.remove(item.number);
+        if (live.isEmpty()) {
+            // Plain Cassandra may run from now on, so no copy of the heap that has these rows may count any more.
+            heap().secure();
+            occupancy.set(false);
+        }
+    }
+
+    static String treeName(long generation, String role) {
+        return generation + "/" + role;
+    }
+
+    void dropTrees(LongPredicate generations) {
+        for (int shard = 0; shard < heap().shardCount(); shard++) {
+            for (Tree tree : forest.trees(shard)) {
+                int slash = tree.name().indexOf('/');
+                if (slash > 0 && generations.test(Long.parseLong(tree.name().substring(0, slash)))) {
+                    forest.drop(tree);
+                }
+            }
+        }
+    }
+}
