@@ -1,0 +1,51 @@
+package io.cassandrapmem.system;
+
+import com.datastax.oss.driver.api.core.CqlSession;
+import com.datastax.oss.driver.api.core.config.DriverConfigLoader;
+import com.datastax.oss.driver.api.core.cql.ResultSet;
+import com.datastax.oss.driver.api.core.cql.Row;
+import com.datastax.oss.driver.api.core.cql.SimpleStatement;
+import java.net.InetSocketAddress;
+import java.util.List;
+
+/** CQL to one node. It connects on first use, and again after the node has restarted. */
+public final class Cql {
+    public static final int PORT = 9042;
+
+    private final String address;
+    private CqlSession session;
+
+    Cql(String address) {
+        this.address = address;
+    }
+
+    /** The present connection, which a restart of the node ends. */
+    public synchronized CqlSession session() {
+        if (session == null) {
+            session = CqlSession.builder()
+                    .addContactPoint(new InetSocketAddress(address, PORT))
+                    .withConfigLoader(DriverConfigLoader.fromClasspath("driver.conf"))
+                    .build();
+        }
+        return session;
+    }
+
+    public ResultSet execute(String statement, Object... values) {
+        return session().execute(SimpleStatement.newInstance(statement, values));
+    }
+
+    public List<Row> rows(String query, Object... values) {
+        return execute(query, values).all();
+    }
+
+    public void createKeyspace(String name) {
+        execute("CREATE KEYSPACE " + name + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+    }
+
+    synchronized void disconnect() {
+        if (session != null) {
+            session.close();
+            session = null;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+package io.cassandrapmem.system;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+import java.util.zip.CRC32C;
+import java.util.zip.CheckedInputStream;
+
+/** Folders in which a running node may delete files at any moment. */
+final class Folders {
+    private Folders() {}
+
+    static Path createIn(Path parent) {
+        try {
+            return Files.createTempDirectory(Files.createDirectories(parent), "cassandra-pmem-test-");
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    static List<Path> filesUnder(Path folder) {
+        return childrenFirst(folder.toFile())
+                .filter(File::isFile)
+                .map(File::toPath)
+                .sorted()
+                .toList();
+    }
+
+    static boolean contains(Path file, String asciiText) {
+        try {
+            return Files.readString(file, StandardCharsets.ISO_8859_1).contains(asciiText);
+        } catch (NoSuchFileException deletedMeanwhile) {
+            return false;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    static long checksum(Path file) {
+        try (CheckedInputStream in = new CheckedInputStream(Files.newInputStream(file), new CRC32C())) {
+            in.transferTo(OutputStream.nullOutputStream());
+            return in.getChecksum().getValue();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    static void delete(Path folder) {
+        try {
+            for (File file : childrenFirst(folder.toFile()).toList()) {
+                Files.deleteIfExists(file.toPath());
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Unlike {@code Files.walk}, this passes over what vanishes. */
+    private static Stream<File> childrenFirst(File file) {
+        File[] children = Files.isSymbolicLink(file.toPath()) ? null : file.listFiles();
+        return Stream.concat(
+                Stream.ofNullable(children).flatMap(Stream::of).flatMap(Folders::childrenFirst), Stream.of(file));
+    }
+}

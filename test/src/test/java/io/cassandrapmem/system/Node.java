@@ -1,0 +1,218 @@
+package io.cassandrapmem.system;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A real node in folders of its own. Closing it, or the end of the JVM, kills it and removes them; only its log
+ * is kept, in {@code test/target/node-logs}.
+ *
+ * <p>Its stock tables lose nothing at SIGKILL, so that they can serve as a reference: the commit log is synced before
+ * each acknowledgement, which is cheap because all but the heap lies on tmpfs.
+ */
+public final class Node implements AutoCloseable {
+    public static final String ADDRESS = System.getProperty("node.address", "127.0.0.3");
+
+    private static final List<String> SETTINGS = List.of(
+            "commitlog_sync=batch",
+            "commitlog_sync_period=0ms",
+            "materialized_views_enabled=true",
+            // A busy machine must not turn into a failure.
+            "read_request_timeout=120s",
+            "range_request_timeout=120s",
+            "write_request_timeout=120s",
+            "counter_write_request_timeout=120s",
+            "request_timeout=120s",
+            "native_transport_timeout=120s");
+
+    private final String address;
+    private final Medium medium;
+    private final Path directory;
+    private final Path scratch;
+    private final Cql cql;
+    private final Thread cleanUp = new Thread(this::destroy);
+    private boolean hasStarted;
+
+    public Node(Medium medium) {
+        this(medium, ADDRESS);
+    }
+
+    public Node(Medium medium, String address) {
+        this.address = address;
+        this.medium = medium;
+        this.directory = Folders.createIn(Medium.MEMORY.parent);
+        this.scratch = Folders.createIn(medium.parent);
+        this.cql = new Cql(address);
+        Runtime.getRuntime().addShutdownHook(cleanUp);
+    }
+
+    /** Takes options of {@code scripts/node start}. They override the defaults here, and the node remembers them. */
+    public Node start(String... options) {
+        tryStart(options).orFail();
+        return this;
+    }
+
+    /** Returns the one message of a start that must be refused. */
+    public String refusedStart(String... options) {
+        Script start = tryStart(options);
+        assertThat(start.succeeded())
+                .as("started, and printed:%n%s", start.output())
+                .isFalse();
+        assertThat(start.output()).containsOnlyOnce("error: ").doesNotContain("\tat ", "Exception");
+        return start.output();
+    }
+
+    public void stop() {
+        cql.disconnect();
+        control("stop").orFail();
+    }
+
+    /** The signal goes out at once; the script, which takes a moment to start, then waits for its effect. */
+    public void kill() {
+        Path pidFile = directory.resolve("cassandra.pid");
+        ProcessHandle.of(Long.parseLong(read(pidFile).trim())).orElseThrow().destroyForcibly();
+        cql.disconnect();
+        control("kill").orFail();
+    }
+
+    public void stopAndStart() {
+        stop();
+        start();
+    }
+
+    public void killAndStart() {
+        kill();
+        start();
+    }
+
+    public String nodetool(String... arguments) {
+        return tryNodetool(arguments).orFail();
+    }
+
+    public Script tryNodetool(String... arguments) {
+        return Script.run("nodetool", concat(List.of("--dir", directory.toString()), arguments));
+    }
+
+    /** Stays usable across restarts. */
+    public Cql cql() {
+        return cql;
+    }
+
+    public Path directory() {
+        return directory;
+    }
+
+    public Path heap() {
+        return scratch.resolve("heap");
+    }
+
+    /** A folder on the heap's medium for a test's own files. */
+    public Path scratch() {
+        return scratch;
+    }
+
+    public String log() {
+        return read(directory.resolve("logs/system.log"));
+    }
+
+    /** The data files of the table's live SSTables. */
+    public List<Path> sstables(String keyspace, String table) {
+        return tableFiles(keyspace, table, "[^/]*-Data\\.db");
+    }
+
+    public List<Path> snapshotFiles(String keyspace, String table, String tag) {
+        return tableFiles(keyspace, table, "snapshots/" + tag + "/[^/]*");
+    }
+
+    public boolean commitLogContains(String asciiText) {
+        return Folders.filesUnder(directory.resolve("commitlog")).stream()
+                .anyMatch(segment -> Folders.contains(segment, asciiText));
+    }
+
+    @Override
+    public void close() {
+        Runtime.getRuntime().removeShutdownHook(cleanUp);
+        destroy();
+    }
+
+    private Script tryStart(String... options) {
+        List<String> arguments = new ArrayList<>(List.of("start", "--dir", directory.toString()));
+        if (!hasStarted) {
+            arguments.addAll(defaultOptions());
+        }
+        Script start = Script.run("node", concat(arguments, options));
+        hasStarted |= start.succeeded();
+        return start;
+    }
+
+    private List<String> defaultOptions() {
+        List<String> options = new ArrayList<>(List.of("--address", address));
+        SETTINGS.forEach(setting -> options.addAll(List.of("--set", setting)));
+        // Nodes here are too short-lived to repay the optimising compiler.
+        options.addAll(List.of("--jvm", "-XX:TieredStopAtLevel=1"));
+        options.addAll(List.of("--pmem", "directory=" + heap(), "--pmem", "size=1GiB"));
+        // The default is left to the node, so that the tests cover it.
+        if (medium != Medium.FILE) {
+            options.addAll(List.of("--pmem", "durability=" + medium.durability));
+        }
+        if (!Memtable.isEngineUnderTest()) {
+            options.add("--stock");
+        }
+        return options;
+    }
+
+    private List<Path> tableFiles(String keyspace, String table, String pattern) {
+        Path data = directory.resolve("data");
+        String tableFolder = keyspace + "/" + table + "-\\p{XDigit}{32}/";
+        return Folders.filesUnder(data).stream()
+                .filter(file -> data.relativize(file).toString().matches(tableFolder + pattern))
+                .toList();
+    }
+
+    private Script control(String action) {
+        return Script.run("node", List.of(action, "--dir", directory.toString()));
+    }
+
+    private void destroy() {
+        try {
+            control("kill").orFail();
+            cql.disconnect();
+            keepLog();
+        } finally {
+            Folders.delete(directory);
+            Folders.delete(scratch);
+        }
+    }
+
+    private void keepLog() {
+        Path log = directory.resolve("logs/system.log");
+        try {
+            if (Files.exists(log)) {
+                Path kept = Files.createDirectories(Script.ROOT.resolve("test/target/node-logs"));
+                Files.copy(log, kept.resolve(directory.getFileName() + ".log"));
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private static List<String> concat(List<String> first, String... rest) {
+        return Stream.concat(first.stream(), Stream.of(rest)).toList();
+    }
+
+    private static String read(Path file) {
+        try {
+            return new String(Files.readAllBytes(file), StandardCharsets.UTF_8);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

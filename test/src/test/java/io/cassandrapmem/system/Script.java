@@ -1,0 +1,57 @@
+package io.cassandrapmem.system;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+
+/** A finished run of one of the commands in {@code scripts/}, with standard output and error interleaved. */
+public record Script(List<String> command, int status, String output) {
+    static final Path ROOT =
+            Path.of(System.getProperty("root.directory", "..")).toAbsolutePath().normalize();
+    /** The first run also builds. */
+    private static final long TIMEOUT_MINUTES = 10;
+
+    public static Script run(String name, List<String> arguments) {
+        List<String> command =
+                new ArrayList<>(List.of(ROOT.resolve("scripts").resolve(name).toString()));
+        command.addAll(arguments);
+        try {
+            // A file, since a pipe stays open for as long as any process that the script leaves behind.
+            Path output = Files.createTempFile("script", ".out");
+            Process process = new ProcessBuilder(command)
+                    .redirectErrorStream(true)
+                    .redirectOutput(output.toFile())
+                    .start();
+            try {
+                int status = process.onExit()
+                        .orTimeout(TIMEOUT_MINUTES, TimeUnit.MINUTES)
+                        .join()
+                        .exitValue();
+                return new Script(command, status, Files.readString(output));
+            } finally {
+                process.destroyForcibly();
+                Files.delete(output);
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    public boolean succeeded() {
+        return status == 0;
+    }
+
+    /** The output of a run that must have succeeded. */
+    public String orFail() {
+        assertThat(status)
+                .as("the status of %s, which printed:%n%s", command, output)
+                .isZero();
+        return output;
+    }
+}

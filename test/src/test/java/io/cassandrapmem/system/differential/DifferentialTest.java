@@ -1,0 +1,145 @@
+package io.cassandrapmem.system.differential;
+
+import static io.cassandrapmem.system.differential.Fragment.cql;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.cassandrapmem.system.Medium;
+import io.cassandrapmem.system.Node;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.AfterParameterizedClassInvocation;
+import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/**
+ * {@code -Dseed=N} picks another run, {@code -Dtable=t3} keeps to one of its tables, and {@code -Dsoak=true} runs long,
+ * from a fresh seed unless one is given.
+ */
+@ParameterizedClass(name = "on {0}")
+@EnumSource(Medium.class)
+class DifferentialTest {
+    private static final boolean SOAK = Boolean.getBoolean("soak");
+    private static final long SEED = Long.getLong("seed", SOAK ? System.currentTimeMillis() : 1);
+    private static final int TABLES = Schemas.TABLES_PER_PASS * (SOAK ? 3 : 1);
+    private static final int KILLS = SOAK ? 20 : 2;
+    private static final int STEPS_PER_SPELL = SOAK ? 400 : 100;
+
+    private static Node node;
+    private final Medium medium;
+    private final Tally tally = new Tally();
+
+    private record Trial(int number, Workload workload, Twins twins) {
+        void run(List<Step> steps) {
+            steps.forEach(twins::run);
+        }
+
+        void runSpell() {
+            for (int step = 0; step < STEPS_PER_SPELL; step++) {
+                twins.run(workload.next());
+            }
+            compareEverything();
+        }
+
+        void compareEverything() {
+            twins.run(workload.readEverything());
+        }
+    }
+
+    DifferentialTest(Medium medium) {
+        this.medium = medium;
+    }
+
+    @BeforeParameterizedClassInvocation
+    static void start(Medium medium) {
+        node = new Node(medium);
+        node.start(
+                "--set", "batch_size_fail_threshold=16MiB",
+                // So that each increment reads the table.
+                "--set", "counter_cache_size=0MiB",
+                // TRUNCATE and DROP take another path with it than without.
+                "--set", "auto_snapshot=" + (medium == Medium.FILE));
+        node.cql().createKeyspace(Twins.KEYSPACE);
+    }
+
+    @AfterParameterizedClassInvocation
+    static void stop() {
+        node.close();
+    }
+
+    @Test
+    void answersAsStockDoesAcrossKills() {
+        List<Trial> trials = trials();
+        trials.forEach(trial -> trial.run(trial.workload.creation()));
+        for (int life = 0; life < KILLS; life++) {
+            trials.forEach(Trial::runSpell);
+            if (life % 2 == 0) {
+                flushSubjects(trials);
+            }
+            for (Trial trial : trials) {
+                trial.run(trial.workload.upheaval(trial.number + 4 * life + 3 * medium.ordinal()));
+                trial.runSpell();
+            }
+            node.killAndStart();
+            trials.forEach(Trial::compareEverything);
+        }
+        trials.forEach(Trial::runSpell);
+
+        System.out.println("Seed " + SEED + " on " + medium + ": " + tally);
+        tally.assertSubstantial();
+    }
+
+    @Test
+    void noticesThatOneSideMissedAWrite() {
+        Table table = new Table(
+                "missed",
+                Table.Kind.PLAIN,
+                List.of(new Table.Key("p", Domain.sequence(Scalar.INT, 1), false)),
+                List.of(),
+                List.of(),
+                List.of(new Table.Column("v", Scalar.INT, false)),
+                List.of());
+        Workload workload = new Workload(table, new Dice(SEED));
+        Twins twins = new Twins(node.cql(), table, tally, replay(table));
+        workload.creation().forEach(twins::run);
+        Fragment update = cql("UPDATE $table SET v = 1 WHERE p = 1");
+        twins.run(new Step.Write(update, 0, 10L));
+        twins.run(workload.readEverything());
+
+        // The same value again: only WRITETIME tells the sides apart.
+        twins.runOn(twins.reference, new Step.Write(update, 0, 11L));
+
+        assertThatThrownBy(() -> twins.run(workload.readEverything()))
+                .isInstanceOf(AssertionError.class)
+                .hasMessageContainingAll("disagree", "SELECT", "CREATE TABLE", "-Dseed=" + SEED)
+                .hasMessageContainingAll("0x000000000000000a", "0x000000000000000b");
+    }
+
+    private List<Trial> trials() {
+        Dice dice = new Dice(SEED * Medium.values().length + medium.ordinal());
+        Schemas schemas = new Schemas(dice.fork());
+        List<Trial> trials = new ArrayList<>();
+        for (int number = 0; number < TABLES; number++) {
+            Table table = schemas.next();
+            Workload workload = new Workload(table, dice.fork());
+            if (System.getProperty("table", table.name()).equals(table.name())) {
+                trials.add(new Trial(number, workload, new Twins(node.cql(), table, tally, replay(table))));
+            }
+        }
+        return trials;
+    }
+
+    /** The references get their SSTables at each restart, from the commit log. */
+    private static void flushSubjects(List<Trial> trials) {
+        node.nodetool(Stream.concat(
+                        Stream.of("flush", Twins.KEYSPACE), trials.stream().map(trial -> trial.twins.subject.table()))
+                .toArray(String[]::new));
+    }
+
+    private String replay(Table table) {
+        return "On %s. To replay: mvn test -pl test -am -Dtest=DifferentialTest -Dseed=%d -Dsoak=%b -Dtable=%s"
+                .formatted(medium, SEED, SOAK, table.name());
+    }
+}

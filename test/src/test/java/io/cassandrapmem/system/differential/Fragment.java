@@ -1,0 +1,46 @@
+package io.cassandrapmem.system.differential;
+
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+
+/** A piece of CQL with the values of its bind markers. Values go as raw bytes, so that no codec tidies them up. */
+record Fragment(String text, List<ByteBuffer> values) {
+    static final Fragment NONE = cql("");
+
+    /** Fills each {@code %s}: bytes and null are bound, a fragment is spliced in, and all else is printed. */
+    static Fragment cql(String format, Object... parts) {
+        List<ByteBuffer> values = new ArrayList<>();
+        Object[] texts = new Object[parts.length];
+        for (int i = 0; i < parts.length; i++) {
+            if (parts[i] instanceof Fragment fragment) {
+                texts[i] = fragment.text;
+                values.addAll(fragment.values);
+            } else if (parts[i] == null || parts[i] instanceof ByteBuffer) {
+                texts[i] = "?";
+                values.add((ByteBuffer) parts[i]);
+            } else {
+                texts[i] = parts[i];
+            }
+        }
+        return new Fragment(format.formatted(texts), values);
+    }
+
+    static Fragment join(String separator, List<?> parts) {
+        return cql(String.join(separator, Collections.nCopies(parts.size(), "%s")), parts.toArray());
+    }
+
+    static Fragment commas(List<?> parts) {
+        return join(", ", parts);
+    }
+
+    static Fragment where(List<Fragment> relations) {
+        return relations.isEmpty() ? NONE : cql(" WHERE %s", join(" AND ", relations));
+    }
+
+    @Override
+    public String toString() {
+        return values.isEmpty() ? text : text + " <- " + Bytes.show(values);
+    }
+}

@@ -1,0 +1,43 @@
+package io.cassandrapmem.system.differential;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.Map;
+import java.util.TreeMap;
+
+/** What a run compared. Twins that refuse everything, or hold nothing, agree too easily. */
+final class Tally {
+    private final Map<String, Integer> errors = new TreeMap<>();
+    private int statements;
+    private int reads;
+    private int readsWithRows;
+    private long rows;
+
+    void count(Step step, Answer answer) {
+        statements++;
+        rows += answer.rows().size();
+        if (step instanceof Step.Read) {
+            reads++;
+            readsWithRows += answer.rows().isEmpty() ? 0 : 1;
+        }
+        if (answer.error() != null) {
+            errors.merge(answer.error().getMessage().replaceAll("\\d+", "N"), 1, Integer::sum);
+        }
+    }
+
+    void assertSubstantial() {
+        assertThat(failures()).as("errors: %s", errors).isLessThan(statements / 10);
+        assertThat(readsWithRows).as("reads that found rows").isGreaterThan(reads / 4);
+    }
+
+    private int failures() {
+        return errors.values().stream().mapToInt(Integer::intValue).sum();
+    }
+
+    @Override
+    public String toString() {
+        return "%d statements, of which %d failed on stock too; %d of %d reads found rows, %d in all"
+                        .formatted(statements, failures(), readsWithRows, reads, rows)
+                + errors.toString().replace(", ", "\n");
+    }
+}

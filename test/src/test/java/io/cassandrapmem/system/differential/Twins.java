@@ -1,0 +1,118 @@
+package io.cassandrapmem.system.differential;
+
+import com.datastax.oss.driver.api.core.cql.SimpleStatement;
+import com.datastax.oss.driver.api.core.cql.SimpleStatementBuilder;
+import io.cassandrapmem.system.Cql;
+import io.cassandrapmem.system.Memtable;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.stream.Collectors;
+
+/** Two tables of one schema, the subject on the memtable under test and the reference on stock's. */
+final class Twins {
+    static final String KEYSPACE = "twins";
+    private static final int SHOWN_STEPS = 5;
+    private static final int SHOWN_CHARACTERS = 3000;
+
+    record Side(String table, String memtable) {}
+
+    final Side subject;
+    final Side reference;
+    private final Cql cql;
+    private final Table table;
+    private final Tally tally;
+    private final String replay;
+    private final Deque<Step> lastChanges = new ArrayDeque<>();
+    private int steps;
+
+    /** @param replay tells how to repeat the run */
+    Twins(Cql cql, Table table, Tally tally, String replay) {
+        this.subject = new Side(table.name() + "_subject", Memtable.UNDER_TEST);
+        this.reference = new Side(table.name() + "_reference", Memtable.STOCK);
+        this.cql = cql;
+        this.table = table;
+        this.tally = tally;
+        this.replay = replay;
+    }
+
+    /** Throws an {@link AssertionError} that tells the whole story if the sides disagree. */
+    void run(Step step) {
+        steps++;
+        Answer expected = runOn(reference, step);
+        Answer actual = step instanceof Step.TypeChange ? expected : runOn(subject, step);
+        if (!isAcceptable(step, expected, actual)) {
+            throw new AssertionError(report(step, expected, actual));
+        }
+        tally.count(step, expected);
+        if (!(step instanceof Step.Read)) {
+            lastChanges.add(step);
+            if (lastChanges.size() > SHOWN_STEPS) {
+                lastChanges.remove();
+            }
+        }
+    }
+
+    Answer runOn(Side side, Step step) {
+        String text = step.cql().text().replace("$table", side.table).replace("$memtable", side.memtable);
+        SimpleStatementBuilder statement = SimpleStatement.builder(text)
+                .setKeyspace(KEYSPACE)
+                .addPositionalValues(step.cql().values().toArray());
+        int mostPages = 1;
+        if (step instanceof Step.Read read) {
+            statement.setNowInSeconds(read.nowSeconds()).setPageSize(read.pageRows());
+            mostPages = read.mostPages();
+        } else if (step instanceof Step.Write write) {
+            statement.setNowInSeconds(write.nowSeconds());
+            if (write.timestamp() != null) {
+                statement.setQueryTimestamp(write.timestamp());
+            }
+        }
+        try {
+            return Answer.to(statement.build(), mostPages, cql.session());
+        } catch (RuntimeException e) {
+            throw new AssertionError(side.table + " gave no answer. " + context(step), e);
+        }
+    }
+
+    private static boolean isAcceptable(Step step, Answer expected, Answer actual) {
+        if (step instanceof Step.Read) {
+            // Where stock breaks down in mid-read, the subject may do better.
+            return actual.matches(expected) || (expected.isBreakdown() && actual.startsWithRowsOf(expected));
+        }
+        return actual.matches(expected) && (step instanceof Step.Write || actual.error() == null);
+    }
+
+    private String report(Step step, Answer expected, Answer actual) {
+        return """
+                The twins disagree, or a schema change failed.
+                %s: %s
+                %s: %s
+                %s""".formatted(
+                        reference.memtable,
+                        expected.describeAgainst(actual),
+                        subject.memtable,
+                        actual.describeAgainst(expected),
+                        context(step));
+    }
+
+    private String context(Step step) {
+        return """
+                Step %d: %s
+                Schema: %s
+                %s
+                The last changes before it:
+                %s
+                %s""".formatted(
+                steps,
+                show(step),
+                table.definition(),
+                table.userTypes().stream().map(Type.UserType::definition).toList(),
+                lastChanges.stream().map(Twins::show).collect(Collectors.joining("\n")),
+                replay);
+    }
+
+    private static String show(Step step) {
+        String text = step.toString();
+        return text.length() <= SHOWN_CHARACTERS ? text : text.substring(0, SHOWN_CHARACTERS) + " ...";
+    }
+}
