@@ -1,0 +1,69 @@
+package io.cassandrapmem.art.sim;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+
+/**
+ * The states that a recovery may find. Changes are ordered within a <b>lane</b>, such as a shard or a partition, so a lane
+ * must be as its last acknowledged change left it, or as one of the later ones did. Null is the state of a lane that does
+ * not exist, which is how each begins.
+ *
+ * @param <S> a lane's whole state, immutable and equal by content
+ */
+public final class History<S> {
+    /** For each lane the acknowledged state, then those in flight. */
+    private final Map<Object, List<S>> lanes = new HashMap<>();
+
+    /** Notes what a lane will be if a change succeeds. Call it before the change can reach the medium. */
+    public synchronized void propose(Object lane, S state) {
+        states(lane).add(state);
+    }
+
+    /** Takes back the last proposal, because its change has failed. */
+    public synchronized void retract(Object lane) {
+        List<S> states = states(lane);
+        states.remove(states.size() - 1);
+    }
+
+    /** Notes that all of a lane's proposals must now survive. */
+    public synchronized void acknowledge(Object lane) {
+        List<S> states = states(lane);
+        states.subList(0, states.size() - 1).clear();
+    }
+
+    public synchronized S newest(Object lane) {
+        List<S> states = states(lane);
+        return states.get(states.size() - 1);
+    }
+
+    public synchronized void assertAllows(Map<?, S> found) {
+        Set<Object> all = new HashSet<>(lanes.keySet());
+        all.addAll(found.keySet());
+        for (Object lane : all) {
+            List<S> states = states(lane);
+            if (!states.contains(found.get(lane))) {
+                throw new AssertionError("Lane " + lane + " is neither as acknowledged nor as any of the "
+                        + (states.size() - 1) + " changes in flight would leave it. Found " + brief(found.get(lane))
+                        + ", acknowledged " + brief(states.get(0)));
+            }
+        }
+    }
+
+    private List<S> states(Object lane) {
+        return lanes.computeIfAbsent(lane, absent -> {
+            List<S> states = new ArrayList<>();
+            states.add(null);
+            return states;
+        });
+    }
+
+    private static String brief(Object state) {
+        String text = Objects.toString(state);
+        return text.substring(0, Math.min(text.length(), 2000));
+    }
+}

@@ -1,0 +1,62 @@
+package io.cassandrapmem.art.sim;
+
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.Map;
+
+/** Counts what a medium is asked to do, from the moment it is attached. */
+public final class Meter implements SimulatedMedium.Observer {
+    private final Map<Long, Integer> flushesByLine = new HashMap<>();
+    private final BitSet loadedLines = new BitSet();
+    private int flushes;
+    private int syncs;
+
+    private Meter() {}
+
+    public static Meter on(SimulatedMedium medium) {
+        Meter meter = new Meter();
+        medium.observe(meter);
+        return meter;
+    }
+
+    /** Calls, not lines. */
+    public int flushes() {
+        return flushes;
+    }
+
+    public int syncs() {
+        return syncs;
+    }
+
+    public int flushesOfHottestLine() {
+        return Collections.max(flushesByLine.values());
+    }
+
+    /** By address divided by the size of a line. */
+    public BitSet loadedLines() {
+        return loadedLines;
+    }
+
+    @Override
+    public void loaded(long address, int length) {
+        loadedLines.set((int) line(address), (int) line(address + length - 1) + 1);
+    }
+
+    @Override
+    public void flushed(long address, int length) {
+        flushes++;
+        for (long line = line(address); line <= line(address + length - 1); line++) {
+            flushesByLine.merge(line, 1, Integer::sum);
+        }
+    }
+
+    @Override
+    public void synced() {
+        syncs++;
+    }
+
+    private static long line(long address) {
+        return address / SimulatedMedium.LINE_BYTES;
+    }
+}

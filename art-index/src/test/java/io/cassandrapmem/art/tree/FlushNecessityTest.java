@@ -1,0 +1,121 @@
+package io.cassandrapmem.art.tree;
+
+import static io.cassandrapmem.art.medium.MediumKind.DAX;
+import static io.cassandrapmem.art.medium.MediumKind.FILE;
+import static java.util.Map.entry;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.tngtech.archunit.core.domain.JavaAccess;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import io.cassandrapmem.art.heap.Durability;
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.sim.Fault;
+import io.cassandrapmem.art.sim.SimulatedMedium;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.function.Consumer;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * Takes each flush and sync out in turn, and requires that the crash tests notice. So none is redundant, and the tests can
+ * fail. The call sites are read from the class files: a new one fails here until a scenario is named that needs it.
+ */
+class FlushNecessityTest {
+    private static final int MOST_SEEDS = 20;
+
+    private static final Map<String, Proof> PROOFS = Map.ofEntries(
+            entry("Circle.moveFloor flush", by(Scenario.PAGES_CHANGE_HANDS, DAX)),
+            entry("Circle.syncFloor sync", by(Scenario.JOURNAL_WRAPS, FILE)),
+            entry("Log.persistAll sync", by(Scenario.RECOVERY, FILE)),
+            entry("Ring.persistAll flush", by(Scenario.RECOVERY, DAX)),
+            entry("Ring.writePiece flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("Heap.secure sync", new Proof(FILE, FlushNecessityTest::securedCommitSurvivesPowerLoss)),
+            entry("Heap.shutDown sync", by(Scenario.DURABILITY_CHANGES, FILE)),
+            entry("LogJournal.checkpoint sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)),
+            entry("LogJournal.lead sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)),
+            entry("Record.replay flush", by(Scenario.MEDIUM_CHANGES, FILE)),
+            entry("Recovery.recover sync", by(Scenario.DURABILITY_CHANGES, FILE)),
+            entry("RingJournal.appendLarge flush", by(Scenario.COMMIT_TOO_LARGE_FOR_THE_JOURNAL, DAX)),
+            entry("RingJournal.flushBlocks flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("RingJournal.moveFloor flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("Space.create flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("Space.format flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("Word.persist flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("Word.persist sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)));
+
+    private record Proof(MediumKind kind, Consumer<SimulatedMedium> test) {}
+
+    record CallSite(String name, String className, int line) {
+        boolean isAt(StackWalker.StackFrame frame) {
+            return frame.getClassName().equals(className) && frame.getLineNumber() == line;
+        }
+    }
+
+    static List<CallSite> callSites() {
+        return new ClassFileImporter()
+                        .withImportOption(new ImportOption.DoNotIncludeTests())
+                        .importPackages(Heap.class.getPackageName(), Tree.class.getPackageName())
+                        .stream()
+                        .flatMap(type -> type.getAccessesFromSelf().stream())
+                        .filter(call -> call.getTargetOwner().getPackageName().equals(Medium.class.getPackageName()))
+                        .filter(call -> call.getName().matches("flush|sync"))
+                        .map(FlushNecessityTest::callSite)
+                        .sorted(Comparator.comparing(CallSite::name).thenComparing(CallSite::line))
+                        .toList();
+    }
+
+    @ParameterizedTest
+    @MethodSource("callSites")
+    void aCrashTestFailsWithout(CallSite site) {
+        Proof proof = PROOFS.get(site.name);
+        assertThatThrownBy(() -> proof.test.accept(new SimulatedMedium(proof.kind).suppress(site::isAt)))
+                .isInstanceOf(AssertionError.class);
+    }
+
+    @Test
+    void everyCallSiteHasAProof() {
+        assertThat(callSites().stream().map(CallSite::name)).hasSameElementsAs(PROOFS.keySet());
+    }
+
+    @Test
+    void aSecuredCommitCanBeExportedAfterPowerLossWhateverTheDurability() {
+        securedCommitSurvivesPowerLoss(new SimulatedMedium(FILE));
+    }
+
+    private static void securedCommitSurvivesPowerLoss(SimulatedMedium medium) {
+        Heap heap = Heap.open(medium, medium.options().durability(Durability.PROCESS));
+        new Forest(heap).open(0, "tree", Priority.WRITE).put(Bytes.of("key"), Bytes.of("value"));
+        heap.secure();
+
+        Heap left = Heap.inspect(
+                medium.crash(Fault.DROP, new Random(1)),
+                finding -> assertThat(finding).hasMessageContaining("the machine went down"));
+        assertThat(new Forest(left).trees(0))
+                .extracting(tree -> Bytes.text(tree.get(Bytes.of("key"))))
+                .containsExactly("value");
+    }
+
+    private static Proof by(Scenario scenario, MediumKind kind) {
+        return new Proof(kind, blank -> {
+            for (int seed = 1; seed <= MOST_SEEDS; seed++) {
+                scenario.run(blank.copyTo(kind), seed);
+            }
+        });
+    }
+
+    private static CallSite callSite(JavaAccess<?> call) {
+        return new CallSite(
+                call.getOriginOwner().getSimpleName() + "." + call.getOrigin().getName() + " " + call.getName(),
+                call.getOriginOwner().getName(),
+                call.getLineNumber());
+    }
+}
