@@ -35,6 +35,9 @@ final class Trust {
     }
 
     static Trust verify(Medium medium, Witness witness) {
+        for (int extent : medium.firstExtents()) {
+            requireOwnPlace(medium, extent);
+        }
         long heapId = Word.load(medium, Layout.SEGMENT_HEAP_ID);
         long first = Word.load(medium, Layout.SEGMENT_COUNTER);
         // Without a witness the segments vouch for each other. The first advances first, so none is ahead of it.
@@ -54,10 +57,6 @@ final class Trust {
                 throw new HeapException(
                         place(medium, extent) + " and " + place(medium, 0) + " belong to different heaps." + WAY_BACK);
             }
-            if (Word.load(medium, start + Layout.SEGMENT_FIRST_EXTENT) != extent) {
-                throw new HeapException(place(medium, extent)
-                        + " is another segment under the wrong name. Give the files their own names back.");
-            }
             long count = Word.load(medium, start + Layout.SEGMENT_COUNTER);
             if (count < expected || count > expected + 1) {
                 throw new HeapException(place(medium, extent) + " is at count " + count + " but "
@@ -71,6 +70,21 @@ final class Trust {
             throw new HeapDamagedException(medium.placeOf(Layout.extent(medium.extents())), "the file is missing");
         }
         return new Trust(medium, witness, heapId, expected);
+    }
+
+    /** Comes first, because every word of a misplaced segment fails its check bits and would be called damage. */
+    private static void requireOwnPlace(Medium medium, int extent) {
+        long address = Layout.extent(extent) + Layout.SEGMENT_FIRST_EXTENT;
+        long word = medium.getLong(address);
+        long claimed = Word.uncheckedValue(word);
+        if (claimed != extent
+                && word == Word.seal(Layout.extent((int) claimed) + Layout.SEGMENT_FIRST_EXTENT, claimed)) {
+            throw new HeapException(place(medium, extent)
+                    + " is another segment under the wrong name. Give the files their own names back.");
+        }
+        if (Word.load(medium, address) != extent) {
+            throw new HeapDamagedException(medium.placeOf(address), "a segment claims to begin at extent " + claimed);
+        }
     }
 
     /**

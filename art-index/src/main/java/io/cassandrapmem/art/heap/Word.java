@@ -24,11 +24,15 @@ final class Word {
 
     static long load(Medium medium, long address) {
         long word = medium.getLong(address);
-        long value = word >>> CHECK_BITS;
+        long value = uncheckedValue(word);
         if ((word & 0xFFFF) != check(address, value)) {
             throw new HeapDamagedException(medium.placeOf(address), "a word fails its check bits");
         }
         return value;
+    }
+
+    static long uncheckedValue(long word) {
+        return word >>> CHECK_BITS;
     }
 
     static void store(Medium medium, long address, long value) {
