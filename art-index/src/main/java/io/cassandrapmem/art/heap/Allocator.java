@@ -4,6 +4,7 @@ import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.BitSet;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongUnaryOperator;
 import org.agrona.collections.Long2LongHashMap;
 
@@ -35,7 +36,7 @@ final class Allocator {
     private final Long2LongHashMap held = new Long2LongHashMap(0);
 
     private final BitSet evacuating = new BitSet();
-    private volatile int pages;
+    private final AtomicInteger pages = new AtomicInteger();
 
     Allocator(int shard, Medium medium, Overlay words, PagePool pool, PageLists lists) {
         this.shard = shard;
@@ -59,14 +60,14 @@ final class Allocator {
     }
 
     int pages() {
-        return pages;
+        return pages.get();
     }
 
     /** Takes on a page, and allocates from it next. */
     void adopt(int page, int sizeClass) {
         lists.append(heads[sizeClass], page);
         heads[sizeClass] = page;
-        pages = pages + 1;
+        pages.incrementAndGet();
     }
 
     long allocate(int sizeClass, Priority priority) {
@@ -162,7 +163,7 @@ final class Allocator {
         if (words.get(Layout.directoryWord(page)) == 0 && isEmpty(page, sizeClass, held::get)) {
             unlist(page, sizeClass);
             evacuating.clear(page);
-            pages = pages - 1;
+            pages.decrementAndGet();
             pool.give(page);
         } else if (!lists.isListed(page) && !evacuating.get(page)) {
             heads[sizeClass] = lists.append(heads[sizeClass], page);

@@ -68,12 +68,12 @@ abstract class Circle {
     final long replay(long nonce) {
         long floor = floor();
         long position = floor;
-        for (Record record = read(position, nonce); record != null; record = read(position, nonce)) {
+        for (Redo record = read(position, nonce); record != null; record = read(position, nonce)) {
             if (position == floor) {
                 // Or a power loss now could keep a part of the commit and lose its record.
                 persistAll();
             }
-            (record.isPointer() ? follow(record, Record.stampFor(nonce, position)) : record).replay(medium);
+            (record.isPointer() ? follow(record, Redo.stampFor(nonce, position)) : record).replay(medium);
             position += record.lines();
         }
         if (position < Word.load(medium, markWord)) {
@@ -82,17 +82,17 @@ abstract class Circle {
         return position;
     }
 
-    private @Nullable Record read(long position, long nonce) {
+    private @Nullable Redo read(long position, long nonce) {
         long start = position * Layout.LINE_BYTES;
-        return Record.read(
+        return Redo.read(
                 (offset, into, intoOffset, length) ->
                         inPieces(start + offset, into, intoOffset, length, this::readPiece),
-                Record.stampFor(nonce, position),
+                Redo.stampFor(nonce, position),
                 capacityLines * Layout.LINE_BYTES);
     }
 
-    private Record follow(Record pointer, long stamp) {
-        Record record = Record.read(
+    private Redo follow(Redo pointer, long stamp) {
+        Redo record = Redo.read(
                 (offset, into, intoOffset, length) -> {
                     for (int done = 0; done < length; done += Layout.PAGE_BYTES) {
                         medium.read(
@@ -110,7 +110,7 @@ abstract class Circle {
         return record;
     }
 
-    private void inPieces(long start, byte[] bytes, int offset, int length, Record.Source transfer) {
+    private void inPieces(long start, byte[] bytes, int offset, int length, Redo.Source transfer) {
         long capacityBytes = capacityLines * Layout.LINE_BYTES;
         long at = start % capacityBytes;
         int first = (int) Math.min(length, capacityBytes - at);

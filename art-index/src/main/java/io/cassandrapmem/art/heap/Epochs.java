@@ -49,8 +49,8 @@ final class Epochs {
     boolean hasPassed(long past) {
         // The stores that unlinked blocks are only releases, and must be visible before the counts are read.
         VarHandle.fullFence();
-        while (epoch < past + 2 && isVacant(epoch - 1)) {
-            epoch = epoch + 1;
+        for (long now = epoch; now < past + 2 && isVacant(now - 1); now++) {
+            epoch = now + 1;
         }
         return epoch >= past + 2;
     }

@@ -16,8 +16,6 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Persistent blocks and words, changed by atomic, durable commits and read without locks.
@@ -29,7 +27,6 @@ import org.slf4j.LoggerFactory;
  * </ul>
  */
 public final class Heap implements AutoCloseable {
-    private static final Logger LOG = LoggerFactory.getLogger(Heap.class);
     private static final int ROUND_SECONDS = 1;
     private static final int ROUNDS_PER_TRUST = 60;
     private static final int LEASE_ROUNDS = 60;
@@ -159,7 +156,7 @@ public final class Heap implements AutoCloseable {
      */
     public synchronized void secure() {
         fuse.requireWritable();
-        fuse.guard(medium::sync);
+        fuse.guard(() -> medium.sync());
         space.advanceTrust();
     }
 

@@ -23,7 +23,7 @@ public final class HeapOptions {
     boolean background = true;
     Supplier<String> bootId = HeapOptions::kernelBootId;
 
-    /** @param sizeBytes the most that the heap's files may take together */
+    /** The defaults for a heap whose files may take this much together. */
     public HeapOptions(long sizeBytes) {
         if (sizeBytes < MIN_SIZE_BYTES || sizeBytes > MAX_SIZE_BYTES) {
             throw new HeapException("A heap takes from 32 MiB to 8 TiB, not " + sizeBytes + " bytes.");

@@ -30,7 +30,7 @@ final class LogJournal implements Journal {
     private final Object checkpointLock = new Object();
     private final ReentrantLock lock = new ReentrantLock();
     private final Condition groupDone = lock.newCondition();
-    private List<Record> queue = new ArrayList<>();
+    private List<Redo> queue = new ArrayList<>();
     private boolean led;
     private volatile long tail;
     private volatile long applied;
@@ -50,7 +50,7 @@ final class LogJournal implements Journal {
 
     @Override
     public long append(WordMap words, WordMap blocks, Priority priority) {
-        Record record = recordOf(words, blocks);
+        Redo record = recordOf(words, blocks);
         while (true) {
             long ticket = enqueue(record);
             if (ticket > 0) {
@@ -61,11 +61,11 @@ final class LogJournal implements Journal {
         }
     }
 
-    private Record recordOf(WordMap words, WordMap blocks) {
-        if (Record.sizeBytes(words, blocks) <= log.capacityLines * Layout.LINE_BYTES / 4) {
-            return Record.of(words, blocks, medium);
+    private Redo recordOf(WordMap words, WordMap blocks) {
+        if (Redo.sizeBytes(words, blocks) <= log.capacityLines * Layout.LINE_BYTES / 4) {
+            return Redo.of(words, blocks, medium);
         }
-        Record record = Record.of(words);
+        Redo record = Redo.of(words);
         if (record.lines() > log.capacityLines) {
             throw new HeapException("A commit of " + words.size() + " words is too large for " + log.location()
                     + ". Split it, or use a larger heap.");
@@ -77,14 +77,14 @@ final class LogJournal implements Journal {
     }
 
     /** Returns the ticket, or zero if the log has no room. */
-    private long enqueue(Record record) {
+    private long enqueue(Redo record) {
         lock.lock();
         try {
             fuse.requireIntact();
             if (tail + record.lines() - floor > log.capacityLines) {
                 return 0;
             }
-            record.stamp(Record.stampFor(nonce, tail));
+            record.stamp(Redo.stampFor(nonce, tail));
             queue.add(record);
             long ticket = tail + record.lines();
             tail = ticket;
@@ -97,7 +97,7 @@ final class LogJournal implements Journal {
     @Override
     public void await(long ticket) {
         while (applied < ticket) {
-            List<Record> group = followOrLead(ticket);
+            List<Redo> group = followOrLead(ticket);
             if (!group.isEmpty()) {
                 lead(group);
             }
@@ -105,7 +105,7 @@ final class LogJournal implements Journal {
     }
 
     /** Returns the group to sync, or nothing once another leader has applied the ticket. */
-    private List<Record> followOrLead(long ticket) {
+    private List<Redo> followOrLead(long ticket) {
         lock.lock();
         try {
             while (led && applied < ticket) {
@@ -115,7 +115,7 @@ final class LogJournal implements Journal {
                 return List.of();
             }
             fuse.requireIntact();
-            List<Record> group = queue;
+            List<Redo> group = queue;
             queue = new ArrayList<>();
             led = true;
             return group;
@@ -124,7 +124,7 @@ final class LogJournal implements Journal {
         }
     }
 
-    private void lead(List<Record> group) {
+    private void lead(List<Redo> group) {
         try {
             fuse.guard(() -> {
                 long end = write(group);
@@ -147,10 +147,10 @@ final class LogJournal implements Journal {
         }
     }
 
-    private long write(List<Record> group) {
+    private long write(List<Redo> group) {
         long position = applied;
         int filled = 0;
-        for (Record record : group) {
+        for (Redo record : group) {
             int padded = record.lines() * Layout.LINE_BYTES;
             if (filled > 0 && filled + padded > batch.length) {
                 log.write(position - filled / Layout.LINE_BYTES, batch, filled);

@@ -32,8 +32,8 @@ final class RingJournal implements Journal {
 
     @Override
     public long append(WordMap words, WordMap blocks, Priority priority) {
-        Record record = Record.of(words);
-        record.stamp(Record.stampFor(nonce, tail));
+        Redo record = Redo.of(words);
+        record.stamp(Redo.stampFor(nonce, tail));
         if (record.lengthBytes() <= MAX_RECORD_BYTES) {
             fuse.guard(() -> commit(record, record, blocks));
         } else {
@@ -43,7 +43,7 @@ final class RingJournal implements Journal {
     }
 
     /** Borrows free pages for a record that the ring cannot hold. Recovery reads them before it allocates anything. */
-    private void appendLarge(Record record, WordMap blocks, Priority priority) {
+    private void appendLarge(Redo record, WordMap blocks, Priority priority) {
         WordMap pages = new WordMap();
         try {
             for (int done = 0; done < record.lengthBytes(); done += Layout.PAGE_BYTES) {
@@ -53,12 +53,12 @@ final class RingJournal implements Journal {
                 medium.write(page, record.array(), done, length);
                 medium.flush(page, length);
             }
-            Record pointer = Record.pointingTo(pages);
+            Redo pointer = Redo.pointingTo(pages);
             if (pointer.lengthBytes() > MAX_RECORD_BYTES) {
                 throw new HeapException("A commit of " + record.words() + " words is too large for the heap in "
                         + medium.location() + ". Split it.");
             }
-            pointer.stamp(Record.stampFor(nonce, tail));
+            pointer.stamp(Redo.stampFor(nonce, tail));
             fuse.guard(() -> commit(pointer, record, blocks));
             drain();
         } finally {
@@ -68,7 +68,7 @@ final class RingJournal implements Journal {
         }
     }
 
-    private void commit(Record entry, Record record, WordMap blocks) {
+    private void commit(Redo entry, Redo record, WordMap blocks) {
         flushBlocks(blocks);
         if (tail + entry.lines() - floor > ring.capacityLines) {
             moveFloor();

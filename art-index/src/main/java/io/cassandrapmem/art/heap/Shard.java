@@ -4,6 +4,8 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 
@@ -177,7 +179,7 @@ public final class Shard {
         long epoch = epochs.current();
         while (!havePassed(epoch)) {
             leases.forEach(Lease::close);
-            Thread.yield();
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
         }
     }
 

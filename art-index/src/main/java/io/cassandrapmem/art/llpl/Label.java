@@ -50,7 +50,7 @@ final class Label {
             long end = Math.min(metadataEnd, MAX_METADATA_BYTES);
             ByteBuffer label = ByteBuffer.allocate(BYTES).order(ByteOrder.LITTLE_ENDIAN);
             label.putLong(MAGIC).putInt(FORMAT_VERSION).putInt(seal(out, end));
-            label.putLong(out.length()).putLong(listOffset).putLong(end).putInt(crc(label));
+            label.putLong(out.length()).putLong(listOffset).putLong(end).putInt(crc(label.array()));
             out.seek(out.length() - BYTES);
             out.write(label.array());
         } catch (IOException e) {
@@ -77,7 +77,7 @@ final class Label {
                             ? "the file is empty"
                             : "the file is cut short at " + length + " bytes, or is no segment");
         }
-        if (label.getInt(BYTES - Integer.BYTES) != crc(label)) {
+        if (label.getInt(BYTES - Integer.BYTES) != crc(label.array())) {
             throw new HeapDamagedException(file.toString(), "its label fails its checksum");
         }
         int version = label.getInt();
@@ -117,9 +117,9 @@ final class Label {
         return (int) crc.getValue();
     }
 
-    private static int crc(ByteBuffer label) {
+    private static int crc(byte[] label) {
         CRC32C crc = new CRC32C();
-        crc.update(label.array(), 0, BYTES - Integer.BYTES);
+        crc.update(label, 0, BYTES - Integer.BYTES);
         return (int) crc.getValue();
     }
 }

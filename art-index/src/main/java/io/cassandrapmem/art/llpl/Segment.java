@@ -179,7 +179,7 @@ final class Segment implements AutoCloseable {
                         list.putLong(pool.allocateCompactMemory(Medium.EXTENT_BYTES - ALLOCATION_HEADER_BYTES, true)
                                 - ALLOCATION_HEADER_BYTES);
                     }
-                    list.putLong(crc(list));
+                    list.putLong(crc(list.array()));
                     block.copyFromArray(list.array(), 0, 0, list.capacity());
                     return block.handle();
                 }));
@@ -193,7 +193,7 @@ final class Segment implements AutoCloseable {
             Memory.read(base + offset, list.array(), 0, list.capacity());
             long[] offsets = new long[(int) count];
             list.asLongBuffer().position(1).get(offsets);
-            if (list.getLong(list.capacity() - Long.BYTES) == crc(list)
+            if (list.getLong(list.capacity() - Long.BYTES) == crc(list.array())
                     && LongStream.of(offsets)
                             .allMatch(extent -> extent > 0 && extent <= sizeBytes - Medium.EXTENT_BYTES)) {
                 return offsets;
@@ -202,9 +202,9 @@ final class Segment implements AutoCloseable {
         throw new HeapDamagedException(file.toString(), "its extent list is unreadable");
     }
 
-    private static long crc(ByteBuffer list) {
+    private static long crc(byte[] list) {
         CRC32C crc = new CRC32C();
-        crc.update(list.array(), 0, list.capacity() - Long.BYTES);
+        crc.update(list, 0, list.length - Long.BYTES);
         return crc.getValue();
     }
 

@@ -39,7 +39,11 @@ public final class Check {
         return findings;
     }
 
-    /** @param progress hears the size of each block as it is reached; they add up to the heap's used bytes */
+    /**
+     * Reports what is wrong as it is found.
+     *
+     * @param progress hears the size of each block as it is reached; they add up to the heap's used bytes
+     */
     public static void run(Forest forest, Consumer<HeapException> findings, LongConsumer progress) {
         Check check = new Check(forest.heap(), findings, progress);
         for (int shard = 0; shard < forest.heap().shardCount(); shard++) {

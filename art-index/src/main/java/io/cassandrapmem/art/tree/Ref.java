@@ -11,7 +11,7 @@ final class Ref {
     private Ref() {}
 
     static long toNode(long address) {
-        return address / Commit.ALIGNMENT_BYTES << 1;
+        return (address / Commit.ALIGNMENT_BYTES) << 1;
     }
 
     static long toLeaf(long address) {

@@ -91,7 +91,7 @@ public final class Tree {
         return read(view, FIRST_REGISTER + Objects.checkIndex(index, REGISTERS));
     }
 
-    /** @param value from zero to {@link Commit#MAX_WORD} */
+    /** Sets a register to a value from zero to {@link Commit#MAX_WORD}. */
     public void setRegister(Commit commit, int index, long value) {
         requireLive();
         if (value != register(commit, index)) {

@@ -24,6 +24,8 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** What only another process can show. */
 class ProcessTest {
+    private static final String JNI_LIBRARY = "com/intel/pmem/llpl/linux/amd64/libllpl.so";
+
     @Test
     void acknowledgedCommitsSurviveSigkillOnTmpfs(@TempDir(factory = Place.Tmpfs.class) Path directory)
             throws Exception {
@@ -55,9 +57,11 @@ class ProcessTest {
     @Test
     void aMissingPmdkGetsOneMessageAndMakesNothing(@TempDir(factory = Place.Disk.class) Path directory)
             throws Exception {
-        Files.write(directory.resolve("libllpl.so"), llplNeeding("libpmemobj.so.0"));
+        Path library = directory.resolve(JNI_LIBRARY);
+        Files.createDirectories(library.getParent());
+        Files.write(library, llplNeeding("libpmemobj.so.0"));
         Process child =
-                ChildProcess.start(directory.resolve("heap"), Durability.POWER, "-Djava.library.path=" + directory);
+                ChildProcess.start(directory.resolve("heap"), Durability.POWER, "-Xbootclasspath/a:" + directory);
         try {
             BufferedReader output = child.inputReader();
             assertThat(output.readLine()).contains("Cannot load PMDK", "libpmemobj.so.0", "Install libpmemobj1");
@@ -119,7 +123,7 @@ class ProcessTest {
     }
 
     private static byte[] llplNeeding(String library) throws IOException {
-        try (InputStream jni = ProcessTest.class.getResourceAsStream("/com/intel/pmem/llpl/linux/amd64/libllpl.so")) {
+        try (InputStream jni = ProcessTest.class.getResourceAsStream("/" + JNI_LIBRARY)) {
             return new String(jni.readAllBytes(), ISO_8859_1)
                     .replace("libpmemobj.so.1", library)
                     .getBytes(ISO_8859_1);

@@ -33,7 +33,8 @@ enum Scenario {
     DEFRAGMENTING(Scenario::defragmenting),
     RECOVERY(Scenario::recovery),
     MEDIUM_CHANGES(Scenario::mediumChanges),
-    DURABILITY_CHANGES(Scenario::durabilityChanges);
+    DURABILITY_CHANGES(Scenario::durabilityChanges),
+    POWER_LOSS_BETWEEN_VOLATILE_OPENS(Scenario::powerLossBetweenVolatileOpens);
 
     private final Consumer<CrashedForest> workload;
 
@@ -144,8 +145,6 @@ enum Scenario {
             run.forest.heap().tidy();
         });
         run.driver.crashOneRecoveryIn(0);
-        // Words are flushed one line at a time, and these images are large.
-        run.driver.crashOneIn(run.isOnFile() ? 1 : 12);
         run.commit(0, changes -> keys.forEach(key -> changes.put(key, 5)));
         run.withoutCrashes(() -> run.commit(0, changes -> keys.forEach(changes::remove)));
         run.put(1, "large", 70_000);
@@ -247,5 +246,17 @@ enum Scenario {
                 run.driver.allowRefusalAfterPowerLoss(true);
             }
         }
+    }
+
+    /** The rings lie unused meanwhile, so only recovery can have made their floors as durable as their marks. */
+    private static void powerLossBetweenVolatileOpens(CrashedForest run) {
+        run.driver.allowRefusalAfterPowerLoss(true);
+        run.options(options -> options.durability(Durability.PROCESS));
+        run.moveTo(run.medium.crash(Fault.KILL, run.random));
+        run.put(0, "volatile", 50);
+        run.options(options -> options.durability(Durability.POWER));
+        run.moveTo(run.medium.crash(Fault.KILL, run.random));
+        run.options(options -> options.durability(Durability.PROCESS));
+        run.moveTo(run.medium.crash(Fault.DROP, run.random));
     }
 }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  *
  * With -1 blocks the record is a pointer: its words are the addresses of pages that hold the real one.
  */
-final class Record {
+final class Redo {
     static final int HEADER_BYTES = 24;
     private static final int STAMP = 0;
     private static final int CRC = 8;
@@ -33,7 +33,7 @@ final class Record {
 
     private final ByteBuffer bytes;
 
-    private Record(int lengthBytes) {
+    private Redo(int lengthBytes) {
         bytes = ByteBuffer.allocate(lengthBytes).order(ByteOrder.LITTLE_ENDIAN);
     }
 
@@ -50,32 +50,32 @@ final class Record {
         return size;
     }
 
-    static Record of(WordMap words) {
-        Record record = withWords(words, NONE);
+    static Redo of(WordMap words) {
+        Redo record = withWords(words, NONE);
         return record.finish();
     }
 
     /** A record that also carries the bytes of new blocks, given by address and length. */
-    static Record of(WordMap words, WordMap blocks, Medium medium) {
-        Record record = withWords(words, blocks);
+    static Redo of(WordMap words, WordMap blocks, Medium medium) {
+        Redo record = withWords(words, blocks);
         ByteBuffer bytes = record.bytes;
         for (int i = 0; i < blocks.size(); i++) {
             int length = (int) blocks.value(i);
             bytes.putLong(blocks.address(i)).putInt(length);
-            medium.read(blocks.address(i), bytes.array(), bytes.position(), length);
+            medium.read(blocks.address(i), record.array(), bytes.position(), length);
             bytes.position(bytes.position() + length);
         }
         return record.finish();
     }
 
-    static Record pointingTo(WordMap pages) {
-        Record record = withWords(pages, NONE);
+    static Redo pointingTo(WordMap pages) {
+        Redo record = withWords(pages, NONE);
         record.bytes.putInt(BLOCKS, POINTER);
         return record.finish();
     }
 
-    private static Record withWords(WordMap words, WordMap blocks) {
-        Record record = new Record(Math.toIntExact(sizeBytes(words, blocks)));
+    private static Redo withWords(WordMap words, WordMap blocks) {
+        Redo record = new Redo(Math.toIntExact(sizeBytes(words, blocks)));
         ByteBuffer bytes = record.bytes;
         bytes.position(LENGTH).putInt(bytes.capacity()).putInt(words.size()).putInt(blocks.size());
         for (int i = 0; i < words.size(); i++) {
@@ -84,20 +84,20 @@ final class Record {
         return record;
     }
 
-    private Record finish() {
+    private Redo finish() {
         bytes.putInt(CRC, crc());
         return this;
     }
 
     /** The whole, valid record that carries this stamp at the start of a source, or null. */
-    static @Nullable Record read(Source source, long stamp, long maxBytes) {
-        Record header = new Record(HEADER_BYTES);
+    static @Nullable Redo read(Source source, long stamp, long maxBytes) {
+        Redo header = new Redo(HEADER_BYTES);
         source.read(0, header.array(), 0, HEADER_BYTES);
         int length = header.bytes.getInt(LENGTH);
         if (header.bytes.getLong(STAMP) != stamp || length < HEADER_BYTES || length > maxBytes) {
             return null;
         }
-        Record record = new Record(length);
+        Redo record = new Redo(length);
         source.read(0, record.array(), 0, length);
         return record.bytes.getInt(CRC) == (record.crc() ^ mix(stamp)) && record.isWellFormed() ? record : null;
     }
