@@ -93,7 +93,8 @@ public final class Description {
     private static String cqlOf(TableMetadata table) {
         Set<String> statements = new LinkedHashSet<>();
         table.columns().stream().sorted().forEach(column -> addTypes(column.type.unwrap(), statements));
-        statements.add(table.toCqlString(true, true, true));
+        // A view's rows are exported as those of a table of the same shape.
+        statements.add(table.unbuild().kind(TableMetadata.Kind.REGULAR).build().toCqlString(true, true, true));
         return String.join("\n\n", statements) + "\n";
     }
 

@@ -33,7 +33,7 @@ class ConfigurationTest {
     @BeforeAll
     static void startAndLoad() {
         NODE.start("--pmem", "size=64GiB").cql().createKeyspace(SampleTable.KEYSPACE);
-        table = SampleTable.loaded(NODE, "untouched", Memtable.UNDER_TEST);
+        table = SampleTable.loaded(NODE, "untouched", Memtable.PMEM);
     }
 
     @Nested
@@ -41,7 +41,6 @@ class ConfigurationTest {
     class WhileTheNodeRuns {
         @Test
         void theHeapHasTheSizeGivenAndKnowsItsMedium() {
-            Memtable.assumeEngine();
             assertThat(heap().getLong("capacity_bytes")).isEqualTo(SIZE_BYTES);
             assertThat(heap().getString("medium")).isEqualTo("memory");
             assertThat(heap().getString("durability")).isEqualTo("process");
@@ -49,7 +48,6 @@ class ConfigurationTest {
 
         @Test
         void anotherNodeIsRefusedItsHeap() {
-            Memtable.assumeEngine();
             // The same address, on other ports.
             try (Node other = new Node(Medium.MEMORY)) {
                 String message = other.refusedStart(
@@ -78,19 +76,16 @@ class ConfigurationTest {
 
         @Test
         void forAnUnknownParameter() {
-            Memtable.assumeEngine();
             assertThat(refusal("--pmem", "sise=1GiB")).contains("sise", "size", "directory", "durability");
         }
 
         @Test
         void forASizeThatIsNotOne() {
-            Memtable.assumeEngine();
             assertThat(refusal("--pmem", "size=plenty")).contains("size", "plenty", "GiB");
         }
 
         @Test
         void forADirectoryThatCannotBeMade() throws IOException {
-            Memtable.assumeEngine();
             // Permissions would not stop root.
             Path file = Files.createFile(NODE.scratch().resolve("file"));
             assertThat(refusal("--pmem", "directory=" + file.resolve("heap")))
@@ -100,13 +95,11 @@ class ConfigurationTest {
 
         @Test
         void forPowerDurabilityOnTmpfs() {
-            Memtable.assumeEngine();
             assertThat(refusal("--pmem", "durability=power")).contains("durability", "power", "process");
         }
 
         @Test
         void forTheEngineAsTheDefaultMemtable() {
-            Memtable.assumeEngine();
             assertThat(refusal("--set", "memtable={configurations: {default: {inherits: pmem}}}"))
                     .contains("default", "system", "WITH memtable");
         }
@@ -145,7 +138,6 @@ class ConfigurationTest {
             NODE.start("--pmem", "size=" + size);
 
             table.assertIntact();
-            Memtable.assumeEngine();
             assertThat(heap().getLong("capacity_bytes")).isEqualTo(SIZE_BYTES);
         }
     }

@@ -26,7 +26,7 @@ class DurabilityTest {
 
     @Test
     void rowsLiveInTheHeapAloneThroughFlushDrainAndRestart() {
-        SampleTable table = SampleTable.loaded(NODE, "resident", Memtable.UNDER_TEST);
+        SampleTable table = SampleTable.loaded(NODE, "resident", Memtable.PMEM);
         SampleTable control = SampleTable.loaded(NODE, "control", Memtable.STOCK);
         assertThat(NODE.commitLogContains(control.marker())).isTrue();
         assertInTheHeapAlone(table);
@@ -48,11 +48,11 @@ class DurabilityTest {
 
     @Test
     void writesTruncationsAndDropsAllSurviveAKill() {
-        SampleTable kept = SampleTable.loaded(NODE, "kept", Memtable.UNDER_TEST);
-        SampleTable refilled = SampleTable.loaded(NODE, "refilled", Memtable.UNDER_TEST);
-        SampleTable truncated = SampleTable.loaded(NODE, "truncated", Memtable.UNDER_TEST);
-        SampleTable dropped = SampleTable.loaded(NODE, "dropped", Memtable.UNDER_TEST);
-        SampleTable recreated = SampleTable.loaded(NODE, "recreated", Memtable.UNDER_TEST);
+        SampleTable kept = SampleTable.loaded(NODE, "kept", Memtable.PMEM);
+        SampleTable refilled = SampleTable.loaded(NODE, "refilled", Memtable.PMEM);
+        SampleTable truncated = SampleTable.loaded(NODE, "truncated", Memtable.PMEM);
+        SampleTable dropped = SampleTable.loaded(NODE, "dropped", Memtable.PMEM);
+        SampleTable recreated = SampleTable.loaded(NODE, "recreated", Memtable.PMEM);
         kept.load();
         refilled.truncate();
         refilled.load();
@@ -81,7 +81,7 @@ class DurabilityTest {
         Cql cql = NODE.cql();
         String table = KEYSPACE + ".isolated_" + rows;
         cql.execute("CREATE TABLE %s (p int, c int, v int, PRIMARY KEY (p, c)) WITH memtable = '%s'"
-                .formatted(table, Memtable.UNDER_TEST));
+                .formatted(table, Memtable.PMEM));
         String set = "UPDATE " + table + " SET v = %d WHERE p = 0 AND c = %d; ";
         StringBuilder fill = new StringBuilder();
         for (int c = 0; c < rows; c++) {
@@ -114,8 +114,7 @@ class DurabilityTest {
 
     @Test
     void theHeapDescribesItself() {
-        Memtable.assumeEngine();
-        SampleTable table = SampleTable.loaded(NODE, "described", Memtable.UNDER_TEST);
+        SampleTable table = SampleTable.loaded(NODE, "described", Memtable.PMEM);
 
         List<Row> heaps = NODE.cql().rows("SELECT * FROM system_pmem.heaps");
 
@@ -133,21 +132,17 @@ class DurabilityTest {
     }
 
     private static void assertInTheHeapAlone(SampleTable table) {
-        if (Memtable.isEngineUnderTest()) {
-            assertThat(NODE.sstables(KEYSPACE, table.name)).isEmpty();
-            assertThat(NODE.commitLogContains(table.marker()))
-                    .as("%s is in the commit log", table)
-                    .isFalse();
-        }
+        assertThat(NODE.sstables(KEYSPACE, table.name)).isEmpty();
+        assertThat(NODE.commitLogContains(table.marker()))
+                .as("%s is in the commit log", table)
+                .isFalse();
     }
 
     /** An empty table need not be listed. */
     private static void assertPartitionsCounted(SampleTable table) {
-        if (Memtable.isEngineUnderTest()) {
-            Row usage = table.usage();
-            assertThat(usage == null ? 0 : usage.getLong("partitions"))
-                    .as("the partitions of %s", table)
-                    .isEqualTo(table.partitions());
-        }
+        Row usage = table.usage();
+        assertThat(usage == null ? 0 : usage.getLong("partitions"))
+                .as("the partitions of %s", table)
+                .isEqualTo(table.partitions());
     }
 }

@@ -163,9 +163,6 @@ public final class Node implements AutoCloseable {
         if (medium != Medium.FILE) {
             options.addAll(List.of("--pmem", "durability=" + medium.durability));
         }
-        if (!Memtable.isEngineUnderTest()) {
-            options.add("--stock");
-        }
         return options;
     }
 

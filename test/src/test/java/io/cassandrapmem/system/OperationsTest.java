@@ -20,8 +20,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /**
- * Operations that stock Cassandra does from SSTables alone. The engine may do them from the heap, spill first, or refuse
- * them by name; it may never give a wrong answer, at once or after the one SIGKILL that all these tests share.
+ * Operations that stock Cassandra does from SSTables alone. Each gives the right answer, at once and after the one
+ * SIGKILL that all these tests share.
  */
 class OperationsTest {
     @AutoClose
@@ -42,99 +42,94 @@ class OperationsTest {
 
     @Test
     void aSnapshotRestoresIntoAStockTable() {
-        SampleTable table = SampleTable.loaded(NODE, "saved", Memtable.UNDER_TEST);
+        SampleTable table = SampleTable.loaded(NODE, "saved", Memtable.PMEM);
         List<SampleTable.Entry> saved = table.entries();
 
-        if (isCarriedOut(NODE.tryNodetool("snapshot", "--tag", "backup", "--kt-list", table.toString()))) {
-            table.load();
-            SampleTable restored = new SampleTable(NODE, "restored", Memtable.STOCK);
-            List<Path> files = NODE.snapshotFiles(KEYSPACE, table.name, "backup");
-            assertThat(files).map(file -> file.getFileName().toString()).contains("manifest.json", "schema.cql");
-            NODE.nodetool(
-                    "import",
-                    "--copy-data",
-                    KEYSPACE,
-                    restored.name,
-                    files.get(0).getParent().toString());
-            assertThat(restored.select(restored.toString())).containsExactlyInAnyOrderElementsOf(saved);
-        }
+        NODE.nodetool("snapshot", "--tag", "backup", "--kt-list", table.toString());
+        table.load();
+        SampleTable restored = new SampleTable(NODE, "restored", Memtable.STOCK);
+        List<Path> files = NODE.snapshotFiles(KEYSPACE, table.name, "backup");
+        assertThat(files).map(file -> file.getFileName().toString()).contains("manifest.json", "schema.cql");
+        NODE.nodetool(
+                "import",
+                "--copy-data",
+                KEYSPACE,
+                restored.name,
+                files.get(0).getParent().toString());
+        assertThat(restored.select(restored.toString())).containsExactlyInAnyOrderElementsOf(saved);
         checkNowAndAfterKill(table::assertIntact);
     }
 
     @ParameterizedTest(name = "{0}")
     @CsvSource({"legacy, legacy_local_table", "sai, sai"})
     void anIndexFindsRowsFromBeforeAndAfterItsCreationAndRebuild(String name, String implementation) {
-        SampleTable table = SampleTable.loaded(NODE, name, Memtable.UNDER_TEST);
+        SampleTable table = SampleTable.loaded(NODE, name, Memtable.PMEM);
         String index = name + "_colour";
 
-        if (isCarriedOut("CREATE INDEX %s ON %s (colour) USING '%s'".formatted(index, table, implementation))) {
-            awaitRow("system.\"IndexInfo\" WHERE table_name = ? AND index_name = ?", index);
-            assertIndexed(table);
-            table.load();
-            assertIndexed(table);
-            if (isCarriedOut(NODE.tryNodetool("rebuild_index", KEYSPACE, table.name, index))) {
-                assertIndexed(table);
-            }
-            table.load();
-            checkNowAndAfterKill(() -> assertIndexed(table));
-        }
+        NODE.cql().execute("CREATE INDEX %s ON %s (colour) USING '%s'".formatted(index, table, implementation));
+        awaitRow("system.\"IndexInfo\" WHERE table_name = ? AND index_name = ?", index);
+        assertIndexed(table);
+        table.load();
+        assertIndexed(table);
+        NODE.nodetool("rebuild_index", KEYSPACE, table.name, index);
+        assertIndexed(table);
+        table.load();
+        checkNowAndAfterKill(() -> assertIndexed(table));
         checkNowAndAfterKill(table::assertIntact);
     }
 
     @ParameterizedTest(name = "with the view on {0}")
     @CsvSource({"stock", "engine"})
     void aViewHasRowsFromBeforeAndAfterItsCreation(String store) {
-        SampleTable table = SampleTable.loaded(NODE, "base_for_" + store, Memtable.UNDER_TEST);
+        SampleTable table = SampleTable.loaded(NODE, "base_for_" + store, Memtable.PMEM);
         String name = "view_on_" + store;
         String view = KEYSPACE + "." + name;
-        String memtable = store.equals("stock") ? Memtable.STOCK : Memtable.UNDER_TEST;
+        String memtable = store.equals("stock") ? Memtable.STOCK : Memtable.PMEM;
 
-        if (isCarriedOut("""
+        NODE.cql().execute("""
                 CREATE MATERIALIZED VIEW %s AS SELECT * FROM %s
                 WHERE colour IS NOT NULL AND p IS NOT NULL AND c IS NOT NULL
-                PRIMARY KEY (colour, p, c) WITH memtable = '%s'""".formatted(view, table, memtable))) {
-            awaitRow("system.built_views WHERE keyspace_name = ? AND view_name = ?", name);
-            table.assertFoundByColourIn(view);
-            table.load();
-            checkNowAndAfterKill(() -> table.assertFoundByColourIn(view));
-        }
+                PRIMARY KEY (colour, p, c) WITH memtable = '%s'""".formatted(view, table, memtable));
+        awaitRow("system.built_views WHERE keyspace_name = ? AND view_name = ?", name);
+        table.assertFoundByColourIn(view);
+        table.load();
+        checkNowAndAfterKill(() -> table.assertFoundByColourIn(view));
         checkNowAndAfterKill(table::assertIntact);
     }
 
     @Test
     void aTableKeepsItsRowsWhenItMovesToTheEngine() {
-        moveThrough(SampleTable.loaded(NODE, "arriving", Memtable.STOCK), Memtable.UNDER_TEST);
+        moveThrough(SampleTable.loaded(NODE, "arriving", Memtable.STOCK), Memtable.PMEM);
     }
 
     @Test
     void aTableKeepsItsRowsWhenItLeavesTheEngine() {
-        moveThrough(SampleTable.loaded(NODE, "leaving", Memtable.UNDER_TEST), Memtable.STOCK);
+        moveThrough(SampleTable.loaded(NODE, "leaving", Memtable.PMEM), Memtable.STOCK);
     }
 
     @Test
     void aTableKeepsItsRowsWhenItLeavesAndReturns() {
-        moveThrough(SampleTable.loaded(NODE, "returning", Memtable.UNDER_TEST), Memtable.STOCK, Memtable.UNDER_TEST);
+        moveThrough(SampleTable.loaded(NODE, "returning", Memtable.PMEM), Memtable.STOCK, Memtable.PMEM);
     }
 
     @Test
     void aSystemTableCannotMoveToTheEngine() {
         String query = "SELECT memtable FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?";
         for (String table : List.of("system.local", "system_auth.roles", "system_distributed.repair_history")) {
-            assertThatThrownBy(() -> NODE.cql()
-                            .execute("ALTER TABLE %s WITH memtable = '%s'".formatted(table, Memtable.UNDER_TEST)))
+            assertThatThrownBy(() ->
+                            NODE.cql().execute("ALTER TABLE %s WITH memtable = '%s'".formatted(table, Memtable.PMEM)))
                     .isInstanceOf(QueryValidationException.class)
                     .hasMessageContaining("system");
             assertThat(NODE.cql().rows(query, (Object[]) table.split("\\.")))
                     .singleElement()
-                    .satisfies(row -> assertThat(row.getString(0)).isNotEqualTo(Memtable.UNDER_TEST));
+                    .satisfies(row -> assertThat(row.getString(0)).isNotEqualTo(Memtable.PMEM));
         }
     }
 
     private static void moveThrough(SampleTable table, String... memtables) {
         for (String memtable : memtables) {
-            if (isCarriedOut("ALTER TABLE " + table + " WITH memtable = '" + memtable + "'")) {
-                assertThat(table.schema().getString("memtable")).isEqualTo(memtable);
-            }
+            NODE.cql().execute("ALTER TABLE " + table + " WITH memtable = '" + memtable + "'");
+            assertThat(table.schema().getString("memtable")).isEqualTo(memtable);
             table.assertIntact();
             table.load();
         }
@@ -159,27 +154,5 @@ class OperationsTest {
     private static void checkNowAndAfterKill(Runnable check) {
         check.run();
         CHECKS_AFTER_KILL.add(check::run);
-    }
-
-    private static boolean isCarriedOut(String statement) {
-        try {
-            NODE.cql().execute(statement);
-            return true;
-        } catch (QueryValidationException refusal) {
-            assertThat(refusal).hasMessageContaining("pmem");
-            return false;
-        }
-    }
-
-    private static boolean isCarriedOut(Script nodetool) {
-        if (!nodetool.succeeded()) {
-            // The first line only: the name is also in every frame of a stack trace from the engine.
-            assertThat(nodetool.output().lines().findFirst())
-                    .as(nodetool.output())
-                    .get()
-                    .asString()
-                    .contains("pmem");
-        }
-        return nodetool.succeeded();
     }
 }

@@ -76,7 +76,7 @@ final class SampleTable {
     }
 
     void createAgain(UUID id) {
-        create("memtable = '" + Memtable.UNDER_TEST + "' AND ID = " + id);
+        create("memtable = '" + Memtable.PMEM + "' AND ID = " + id);
     }
 
     /** This table's row of {@code system_schema.tables}, or null. */

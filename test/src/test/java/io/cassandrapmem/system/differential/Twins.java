@@ -27,7 +27,7 @@ final class Twins {
 
     /** @param replay tells how to repeat the run */
     Twins(Cql cql, Table table, Tally tally, String replay) {
-        this.subject = new Side(table.name() + "_subject", Memtable.UNDER_TEST);
+        this.subject = new Side(table.name() + "_subject", Memtable.PMEM);
         this.reference = new Side(table.name() + "_reference", Memtable.STOCK);
         this.cql = cql;
         this.table = table;
