@@ -53,7 +53,10 @@ final class Reads {
 
     Fragment aggregate() {
         Column column = dice.pick(table.columns());
-        Fragment functions = cql("count(*), count(%s), min(%s), max(%s)", column, column, column);
+        List<Column> counted = table.hasExpiringMarkers() ? table.columns() : List.of(column);
+        Fragment counts =
+                commas(counted.stream().map(each -> cql("count(%s)", each)).toList());
+        Fragment functions = cql("count(*), %s, min(%s), max(%s)", counts, column, column);
         if (dice.oneIn(3)) {
             return select(functions, somePartitions(), NONE);
         }
@@ -110,7 +113,7 @@ final class Reads {
     }
 
     private Fragment selection() {
-        return switch (dice.below(4)) {
+        return switch (dice.below(table.hasExpiringMarkers() ? 2 : 4)) {
             case 0 -> cql("*");
             case 1 -> everyDetail();
             default ->

@@ -48,6 +48,15 @@ record Table(
         }
     }
 
+    /**
+     * Whether an INSERT may have a TTL, and so no read may leave out a column. Cassandra skips an unselected cell that is
+     * older than its row's marker, if it finds both in one place. Once the marker expires, whether stock shows the row
+     * depends on when it happened to flush.
+     */
+    boolean hasExpiringMarkers() {
+        return kind == Kind.PLAIN && name.matches(".*[13579]");
+    }
+
     boolean hasClientTimestamps() {
         return kind == Kind.PLAIN;
     }

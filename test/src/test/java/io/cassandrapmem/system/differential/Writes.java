@@ -141,7 +141,9 @@ final class Writes {
         List<ByteBuffer> values = new ArrayList<>(partition);
         values.addAll(clustering);
         columns.forEach(column -> values.add(valueOrNull(column.type())));
-        return cql("INSERT INTO $table (%s) VALUES (%s)%s%s", commas(names), commas(values), condition, using(true));
+        return cql(
+                "INSERT INTO $table (%s) VALUES (%s)%s%s",
+                commas(names), commas(values), condition, using(table.hasExpiringMarkers()));
     }
 
     private Fragment update(List<Fragment> rows, List<Column> columns) {
@@ -154,6 +156,11 @@ final class Writes {
     }
 
     private Fragment deleteCells(List<Fragment> row, List<Column> columns) {
+        if (table.kind() == Kind.COUNTERS) {
+            // A counter's tombstone beats any increment until a wider deletion clears it away, which stock does at a
+            // flush.
+            return update(row, columns);
+        }
         Fragment cells = commas(columns.stream()
                 .map(column -> column.type().isMultiCell() && dice.oneIn(2) ? element(column) : column)
                 .toList());
