@@ -77,8 +77,7 @@ public final class Node implements AutoCloseable {
 
     /** The signal goes out at once; the script, which takes a moment to start, then waits for its effect. */
     public void kill() {
-        Path pidFile = directory.resolve("cassandra.pid");
-        ProcessHandle.of(Long.parseLong(read(pidFile).trim())).orElseThrow().destroyForcibly();
+        ProcessHandle.of(pid()).orElseThrow().destroyForcibly();
         cql.disconnect();
         control("kill").orFail();
     }
@@ -104,6 +103,11 @@ public final class Node implements AutoCloseable {
     /** Stays usable across restarts. */
     public Cql cql() {
         return cql;
+    }
+
+    /** That of the running JVM. */
+    List<String> commandLine() {
+        return List.of(read(Path.of("/proc/" + pid() + "/cmdline")).split("\0"));
     }
 
     public Path directory() {
@@ -141,6 +145,10 @@ public final class Node implements AutoCloseable {
     public void close() {
         Runtime.getRuntime().removeShutdownHook(cleanUp);
         destroy();
+    }
+
+    private long pid() {
+        return Long.parseLong(read(directory.resolve("cassandra.pid")).trim());
     }
 
     private Script tryStart(String... options) {

@@ -21,6 +21,10 @@ public record Script(List<String> command, int status, String output) {
         List<String> command =
                 new ArrayList<>(List.of(ROOT.resolve("scripts").resolve(name).toString()));
         command.addAll(arguments);
+        return run(command);
+    }
+
+    static Script run(List<String> command) {
         try {
             // A file, since a pipe stays open for as long as any process that the script leaves behind.
             Path output = Files.createTempFile("script", ".out");
