@@ -7,10 +7,14 @@ import io.cassandrapmem.art.tree.Subtree;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
 import io.cassandrapmem.format.RowFormat;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.Iterator;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringComparator;
@@ -133,38 +137,34 @@ final class PartitionEdit {
         }
         List<RangeTombstone> overlapped = first(content.ranges(slice, false), Integer.MAX_VALUE);
         RangeTombstoneList merged = new RangeTombstoneList(comparator, overlapped.size() + 2);
-        for (RangeTombstone old : overlapped) {
-            content.remove(old);
-            merged.add(old);
-        }
+        overlapped.forEach(merged::add);
         merged.add(range);
-        // Cassandra's list keeps the seams of what a range overwrites. Left in, they would pile up under a moving
-        // delete.
-        RangeTombstone run = null;
-        for (RangeTombstone next : merged) {
-            if (run != null
-                    && run.deletionTime().equals(next.deletionTime())
-                    && comparator.compare(
-                                    run.deletedSlice().end(),
-                                    next.deletedSlice().start())
-                            == 0) {
-                run = new RangeTombstone(
-                        Slice.make(
-                                run.deletedSlice().start(), next.deletedSlice().end()),
-                        run.deletionTime());
-            } else {
-                putUnlessEmpty(run);
-                run = next;
+        Set<RangeTombstone> missing = withoutSeams(merged);
+        for (RangeTombstone old : overlapped) {
+            if (!missing.remove(old)) {
+                content.remove(old);
             }
         }
-        putUnlessEmpty(run);
+        missing.forEach(content::put);
         sweepIfShort(slice);
     }
 
-    private void putUnlessEmpty(@Nullable RangeTombstone range) {
-        if (range != null && !range.deletedSlice().isEmpty(comparator)) {
-            content.put(range);
+    /** Cassandra's list keeps the seams of what a range overwrites. Left in, they would pile up under a moving delete. */
+    private Set<RangeTombstone> withoutSeams(RangeTombstoneList ranges) {
+        Deque<RangeTombstone> joined = new ArrayDeque<>();
+        for (RangeTombstone next : ranges) {
+            Slice slice = next.deletedSlice();
+            RangeTombstone last = joined.peekLast();
+            if (last != null
+                    && last.deletionTime().equals(next.deletionTime())
+                    && comparator.compare(last.deletedSlice().end(), slice.start()) == 0) {
+                slice = Slice.make(joined.removeLast().deletedSlice().start(), slice.end());
+            }
+            if (!slice.isEmpty(comparator)) {
+                joined.addLast(new RangeTombstone(slice, next.deletionTime()));
+            }
         }
+        return new LinkedHashSet<>(joined);
     }
 
     private void sweepIfShort(Slice slice) {

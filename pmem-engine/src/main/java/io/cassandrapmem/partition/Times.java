@@ -20,6 +20,9 @@ public final class Times {
     /** When the first thing was deleted, or a row's liveness expires; it can go {@code gc_grace_seconds} later. */
     long tombstoneSecond = NEVER;
 
+    /** When the first expiring cell was written, which is the date of the tombstone that the purge makes of it. */
+    private long expiringSinceSecond = NEVER;
+
     private boolean addsData;
 
     Times() {}
@@ -39,9 +42,9 @@ public final class Times {
         return minTimestamp;
     }
 
-    /** The earliest local deletion time, or {@link Cell#NO_DELETION_TIME}. */
+    /** The earliest local deletion time that they have or will have, or {@link Cell#NO_DELETION_TIME}. */
     public long minDeletionSecond() {
-        long second = Math.min(expirySecond, tombstoneSecond);
+        long second = Math.min(expiringSinceSecond, tombstoneSecond);
         return second == NEVER ? Cell.NO_DELETION_TIME : second;
     }
 
@@ -83,7 +86,10 @@ public final class Times {
             tombstoneSecond = Math.min(tombstoneSecond, cell.localDeletionTime());
         } else {
             addsData = true;
-            expirySecond = Math.min(expirySecond, cell.localDeletionTime());
+            if (cell.isExpiring()) {
+                expirySecond = Math.min(expirySecond, cell.localDeletionTime());
+                expiringSinceSecond = Math.min(expiringSinceSecond, Math.max(0, cell.localDeletionTime() - cell.ttl()));
+            }
         }
     }
 

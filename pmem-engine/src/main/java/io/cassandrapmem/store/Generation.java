@@ -250,7 +250,7 @@ public final class Generation implements Table {
 
     private void record(ColumnDictionary dictionary) {
         TableMetadata metadata = schema.get();
-        save(new Catalogue.Item(metadata.id, number, dictionary, Description.of(metadata), false));
+        save(new Catalogue.Item(metadata.id, number, dictionary, Description.of(metadata), isOrphan()));
     }
 
     private void save(Catalogue.Item next) {
@@ -295,6 +295,6 @@ public final class Generation implements Table {
     private int shardOf(byte[] key) {
         CRC32C crc = new CRC32C();
         crc.update(key);
-        return (int) (crc.getValue() * trees.length() >>> Integer.SIZE);
+        return (int) ((crc.getValue() * trees.length()) >>> Integer.SIZE);
     }
 }
