@@ -70,7 +70,7 @@ final class ModelRun implements AutoCloseable {
         assertThat(generation.sizeBytes()).isEqualTo(sizeBytes);
     }
 
-    boolean isWide(DecoratedKey key) {
+    static boolean isWide(Generation generation, DecoratedKey key) {
         for (PartitionTree tree : generation.trees()) {
             byte[] value = tree.partitions.get(Keys.partition(key));
             if (value != null) {

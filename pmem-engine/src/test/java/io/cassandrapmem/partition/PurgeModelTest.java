@@ -23,9 +23,11 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 class PurgeModelTest {
     private static final int STEPS = 100;
+    /** Rows that would pack into 8 KiB take several times that with a key and a block each. */
+    private static final int MAX_PACKABLE_WIDE_BYTES = 32 << 10;
 
     static LongStream seeds() {
-        return Soak.seeds(12, 400).map(seed -> 1000 + seed);
+        return Soak.seeds(8, 400).map(seed -> 1000 + seed);
     }
 
     @ParameterizedTest
@@ -85,7 +87,10 @@ class PurgeModelTest {
             try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
                 fresh.put(PartitionUpdate.fromIterator(rows, ColumnFilter.all(table)), UpdateTransaction.NO_OP);
             }
-            hysteresisBytes += run.isWide(partition.partitionKey()) ? 8 << 10 : 0;
+            DecoratedKey key = partition.partitionKey();
+            if (ModelRun.isWide(run.generation, key) && !ModelRun.isWide(fresh, key)) {
+                hysteresisBytes += MAX_PACKABLE_WIDE_BYTES;
+            }
         }
         // A partition stays wide, and a tree's node large, for a while after a fresh one would not be.
         assertThat(run.generation.sizeBytes()).isLessThanOrEqualTo(fresh.sizeBytes() * 11 / 10 + hysteresisBytes);

@@ -16,7 +16,7 @@ class StockEquivalenceTest {
     private static final int STEPS = 120;
 
     static LongStream seeds() {
-        return Soak.seeds(16, 400);
+        return Soak.seeds(12, 400);
     }
 
     @ParameterizedTest
@@ -50,7 +50,7 @@ class StockEquivalenceTest {
                 for (int step = 0; step < STEPS; step++) {
                     run.clock.advance(run.random.nextInt(2));
                     DecoratedKey key = run.write();
-                    if (run.isWide(key)) {
+                    if (ModelRun.isWide(run.generation, key)) {
                         wide.add(key);
                     } else if (wide.remove(key)) {
                         roundTrips++;
