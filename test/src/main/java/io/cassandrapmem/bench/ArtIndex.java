@@ -46,6 +46,6 @@ final class ArtIndex implements Index {
     private Tree treeOf(byte[] key) {
         CRC32C crc = new CRC32C();
         crc.update(key);
-        return trees[(int) (crc.getValue() * SHARDS >>> Integer.SIZE)];
+        return trees[(int) ((crc.getValue() * SHARDS) >>> Integer.SIZE)];
     }
 }

@@ -4,7 +4,7 @@ package io.cassandrapmem.bench;
 interface Index extends AutoCloseable {
     int SHARDS = 16;
 
-    /** @param value not zero */
+    /** Stores a value, which must not be zero. */
     void put(byte[] key, long value);
 
     /** Returns zero if the key is absent. */

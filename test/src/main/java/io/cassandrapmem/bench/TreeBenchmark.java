@@ -50,7 +50,7 @@ public class TreeBenchmark {
     @Benchmark
     @BenchmarkMode(Mode.SingleShotTime)
     @OperationsPerInvocation(KEYS)
-    @Warmup(iterations = 1)
+    @Warmup(iterations = 2)
     @Measurement(iterations = 4)
     public void put(Empty empty) {
         empty.fill();
