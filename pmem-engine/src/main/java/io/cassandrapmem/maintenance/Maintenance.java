@@ -52,7 +52,7 @@ public final class Maintenance {
     private void collectGarbage() {
         for (int shard = 0; shard < store.heap().shardCount(); shard++) {
             while (!stopping && store.forest().collectGarbage(shard)) {
-                Thread.yield();
+                LockSupport.parkNanos(1);
             }
         }
     }

@@ -199,6 +199,7 @@ public final class PmemEngine implements Engine {
     }
 
     /** Each switch brings the table's next generation into view and spills the one before, just as before the crash. */
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback reports a failure.
     private void resumeSpills(ColumnFamilyStore table) {
         Queue<Generation> waiting = unclaimed.getOrDefault(table.metadata.id, new ArrayDeque<>());
         while (table.getCurrentMemtable() instanceof HeapMemtable

@@ -86,8 +86,9 @@ public final class HeapPath {
         return path.resolve(String.format(Locale.ROOT, "segment-%04d", number));
     }
 
-    Path unfinishedSegment() {
-        return path.resolve("segment.new");
+    /** Each has a name of its own, because LLPL goes on knowing an open pool by the name that it was made under. */
+    Path unfinishedSegment(int number) {
+        return Path.of(segment(number) + ".new");
     }
 
     Path log() {

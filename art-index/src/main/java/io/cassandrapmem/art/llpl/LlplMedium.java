@@ -224,7 +224,7 @@ public final class LlplMedium implements Medium {
     }
 
     private boolean growByFile(long limitBytes, Runnable format) {
-        Path unfinished = path.unfinishedSegment();
+        Path unfinished = path.unfinishedSegment(mapping.segments.size());
         try {
             if (!Files.isDirectory(path.path())) {
                 Files.createDirectories(path.path());
@@ -271,7 +271,7 @@ public final class LlplMedium implements Medium {
                 .sum();
         // A segment that is being made has taken its space already, and is still to come.
         long usable = path.path().toFile().getUsableSpace()
-                + path.unfinishedSegment().toFile().length();
+                + path.unfinishedSegment(mapping.segments.size()).toFile().length();
         return Math.min(limitBytes - taken, usable - SPARE_BYTES);
     }
 

@@ -83,9 +83,21 @@ class SegmentFilesTest {
     @Test
     void aHeapGrowsBySegmentsWhenItsSizeIsRaised() throws IOException {
         writeTwoSegments();
-        Files.writeString(directory.resolve("segment.new"), "left by a crash");
+        Files.writeString(directory.resolve("segment-0002.new"), "left by a crash");
         assertOpensWith(1);
         assertThat(new HeapPath(directory).segments()).hasSize(2).allSatisfy(LlplMedium::verifyPoolMetadata);
+    }
+
+    @Test
+    void aHeapGrowsAgainAndAgainWhileItIsOpen() {
+        options = new HeapOptions(1L << 30).durability(Durability.PROCESS);
+        try (Heap heap = Place.open(directory, options)) {
+            Tree tree = new Forest(heap).open(0, "large", Priority.WRITE);
+            for (byte key = 0; key < 75; key++) {
+                tree.put(new byte[] {key}, new byte[4 << 20]);
+            }
+        }
+        assertThat(new HeapPath(directory).segments()).hasSizeGreaterThanOrEqualTo(3);
     }
 
     @Test
