@@ -84,16 +84,18 @@ public final class Overlay {
         }
     }
 
-    public static void awaitRoom(Keyspace keyspace, Mutation mutation) {
+    public static Admission admit(Keyspace keyspace, Mutation mutation) {
+        Admission admission = Admission.FREE;
         for (PartitionUpdate update : mutation.getPartitionUpdates()) {
             if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {
                 ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
                 Memtable memtable = table == null ? null : table.getCurrentMemtable();
                 if (memtable instanceof ResidentMemtable) {
-                    ((ResidentMemtable) memtable).awaitRoom(update);
+                    admission = admission.and(((ResidentMemtable) memtable).admit(update));
                 }
             }
         }
+        return admission;
     }
 
     /**

@@ -6,7 +6,7 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 /** A memtable that is a lasting store: its rows stay there until they are spilled, truncated or dropped. */
 public interface ResidentMemtable extends Memtable {
     /** Holds a write back while its heap is nearly full and being relieved. Called outside any write group. */
-    void awaitRoom(PartitionUpdate update);
+    Admission admit(PartitionUpdate update);
 
     /** Durably gives up its rows, which are now in SSTables or unwanted. They stay readable until it is discarded. */
     void retire();

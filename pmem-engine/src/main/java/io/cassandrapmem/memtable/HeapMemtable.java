@@ -1,13 +1,18 @@
 package io.cassandrapmem.memtable;
 
+import com.google.common.collect.FluentIterable;
 import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.overlay.Admission;
 import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.Selection;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.store.Generation;
+import io.cassandrapmem.store.Store;
+import java.lang.management.MemoryUsage;
 import java.util.Iterator;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
@@ -28,6 +33,7 @@ import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.io.sstable.SSTableReadsListener;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.NoSpamLogger;
+import org.apache.cassandra.utils.concurrent.Future;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -48,6 +54,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     private final String configuration;
     private final Room room;
     private final LongAdder operations = new LongAdder();
+    private final LongAdder spilledPartitions = new LongAdder();
     private volatile boolean truncating;
     private volatile boolean switchedOut;
 
@@ -65,6 +72,14 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         this.room = room;
     }
 
+    /** The memtables of a heap that take writes. */
+    public static List<HeapMemtable> currentIn(Store store) {
+        return FluentIterable.from(ColumnFamilyStore.activeMemtables())
+                .filter(HeapMemtable.class)
+                .filter(memtable -> memtable.generation.store().equals(store))
+                .toList();
+    }
+
     public ColumnFamilyStore table() {
         return table;
     }
@@ -78,6 +93,18 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return switchedOut;
     }
 
+    /** Begins to move its rows to SSTables. */
+    public Future<CommitLogPosition> spill() {
+        return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.MEMTABLE_LIMIT);
+    }
+
+    /** How much of it a spill has written, from 0 to 1. */
+    public double spilledShare() {
+        return generation.isRetired()
+                ? 1
+                : Math.min(1, spilledPartitions.doubleValue() / Math.max(1, partitionCount()));
+    }
+
     /** Whether the schema wants the table's rows in this heap. */
     public boolean isInPlace() {
         return Residency.isPossible(metadata())
@@ -85,8 +112,8 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     @Override
-    public void awaitRoom(PartitionUpdate update) {
-        room.await(update);
+    public Admission admit(PartitionUpdate update) {
+        return room.admit(update);
     }
 
     /** The position is ignored: this table's part of the write was kept out of the log on the promise that it comes here. */
@@ -199,7 +226,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public FlushablePartitionSet<?> getFlushSet(@Nullable PartitionPosition from, @Nullable PartitionPosition to) {
-        return new Spill(this, from, to);
+        return new Spill(this, from, to, spilledPartitions);
     }
 
     @Override

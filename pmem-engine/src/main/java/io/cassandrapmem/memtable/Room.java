@@ -1,9 +1,10 @@
 package io.cassandrapmem.memtable;
 
+import io.cassandrapmem.overlay.Admission;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 
 /** Keeps writes from outrunning whatever makes room in their heap. */
 public interface Room {
     /** Returns once an update can be expected to fit, or waiting would not help. */
-    void await(PartitionUpdate update);
+    Admission admit(PartitionUpdate update);
 }

@@ -1,8 +1,10 @@
 package io.cassandrapmem.memtable;
 
+import com.google.common.collect.Iterators;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.StoredPartition;
 import java.util.Iterator;
+import java.util.concurrent.atomic.LongAdder;
 import org.apache.cassandra.db.PartitionPosition;
 import org.apache.cassandra.db.RegularAndStaticColumns;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
@@ -15,10 +17,12 @@ final class Spill implements Memtable.FlushablePartitionSet<StoredPartition> {
     private static final int TYPICAL_KEY_BYTES = 16;
 
     private final HeapMemtable memtable;
+    private final LongAdder progress;
     private final @Nullable PartitionPosition from;
     private final @Nullable PartitionPosition to;
 
-    Spill(HeapMemtable memtable, @Nullable PartitionPosition from, @Nullable PartitionPosition to) {
+    Spill(HeapMemtable memtable, @Nullable PartitionPosition from, @Nullable PartitionPosition to, LongAdder progress) {
+        this.progress = progress;
         this.memtable = memtable;
         this.from = from;
         this.to = to;
@@ -26,7 +30,10 @@ final class Spill implements Memtable.FlushablePartitionSet<StoredPartition> {
 
     @Override
     public Iterator<StoredPartition> iterator() {
-        return memtable.generation().scan(new KeyRange(from, true, to, false));
+        return Iterators.transform(memtable.generation().scan(new KeyRange(from, true, to, false)), partition -> {
+            progress.increment();
+            return partition;
+        });
     }
 
     @Override

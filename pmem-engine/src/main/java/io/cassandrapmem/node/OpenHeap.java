@@ -32,7 +32,7 @@ final class OpenHeap {
         this.settings = settings;
         this.store = store;
         this.openMillis = openMillis;
-        this.maintenance = new Maintenance(settings.name, store);
+        this.maintenance = new Maintenance(settings, store);
     }
 
     /** @throws ConfigurationException if the heap is refused */
@@ -65,7 +65,7 @@ final class OpenHeap {
 
     HeapMemtable memtable(
             ColumnFamilyStore table, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
-        return new HeapMemtable(table, generation, settings.name, update -> {}, lowerBound);
+        return new HeapMemtable(table, generation, settings.name, maintenance.room(), lowerBound);
     }
 
     void startMaintenance() {

@@ -11,8 +11,8 @@ import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.FormatException;
 import java.util.Iterator;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.function.LongPredicate;
 import java.util.function.ToLongFunction;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -74,15 +74,15 @@ public final class PartitionTree {
     }
 
     /**
-     * Visits the partitions that are due, until none is or {@code pace} answers false. That is asked before each commit, with
-     * the size of the previous one's work, and may sleep.
+     * Visits up to so many of the partitions that are due. Returns whether it stopped at that limit.
      *
+     * @param pace is asked before each commit, may sleep, and ends the purge by answering false
      * @param failures hears of each partition that cannot be purged, which stays listed
      */
-    public void purge(PurgeRules rules, LongPredicate pace, Consumer<RuntimeException> failures) {
+    public boolean purge(PurgeRules rules, int limit, BooleanSupplier pace, Consumer<RuntimeException> failures) {
         Shard shard = partitions.shard();
         long ticket = 0;
-        long workBytes = 0;
+        int visited = 0;
         try {
             for (byte lane : new byte[] {PurgeQueue.EXPIRY, PurgeQueue.TOMBSTONE}) {
                 for (byte[] listing = nextDue(lane, null, rules);
@@ -91,21 +91,25 @@ public final class PartitionTree {
                     Purge purge = new Purge(this, listing, rules);
                     try {
                         while (!purge.isDone()) {
-                            if (!pace.test(workBytes)) {
-                                return;
+                            if (!pace.getAsBoolean()) {
+                                return false;
                             }
                             // One commit stays in flight: enough to share the writers' syncs, too few to slow their
                             // lookups.
                             long previous = ticket;
                             ticket = shard.submit(Priority.RECLAIM, purge::step);
-                            workBytes = purge.workBytes();
+
                             shard.await(previous);
+                        }
+                        if (++visited == limit) {
+                            return true;
                         }
                     } catch (HeapDamagedException | FormatException e) {
                         failures.accept(e);
                     }
                 }
             }
+            return false;
         } finally {
             shard.await(ticket);
         }

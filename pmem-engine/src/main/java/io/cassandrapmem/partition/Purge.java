@@ -40,7 +40,6 @@ final class Purge {
     private ClusteringBound<?> start = BufferClusteringBound.BOTTOM;
     private DeletionTime deletionAtStart = DeletionTime.LIVE;
     private boolean done;
-    private long workBytes;
 
     Purge(PartitionTree tree, byte[] listing, PurgeRules rules) {
         this.tree = tree;
@@ -51,11 +50,6 @@ final class Purge {
 
     boolean isDone() {
         return done;
-    }
-
-    /** About how much the last step read. */
-    long workBytes() {
-        return workBytes;
     }
 
     void step(Commit commit) {
@@ -71,7 +65,7 @@ final class Purge {
             }
             return kept;
         };
-        workBytes = key.length;
+
         if (start.isBottom()) {
             edit.unlistExcept(listing);
             deletionAtStart = edit.header.deletion;
@@ -110,8 +104,9 @@ final class Purge {
     private ClusteringBound<?> sweepRows(
             PartitionEdit edit, ClusteringBound<?> end, UnaryOperator<@Nullable Row> purge) {
         List<Row> rows = new ArrayList<>();
+        long workBytes = 0;
         Iterator<Row> window = edit.content.rows(Slice.make(start, end), false, null);
-        while (rows.size() < ITEMS_PER_COMMIT && (rows.isEmpty() || workBytes < BYTES_PER_COMMIT) && window.hasNext()) {
+        while (rows.size() < ITEMS_PER_COMMIT && workBytes < BYTES_PER_COMMIT && window.hasNext()) {
             Row row = window.next();
             rows.add(row);
             workBytes += row.dataSize();

@@ -21,6 +21,8 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Supplier;
@@ -53,6 +55,11 @@ public final class Generation implements Table {
     private final AtomicReferenceArray<@Nullable PartitionTree> trees;
     private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
     private final AtomicLong minDeletionSecond = new AtomicLong(Cell.NO_DELETION_TIME);
+    /** The memtable's own hold, which {@link #discard} ends, and those of {@link #hold}. */
+    private final AtomicInteger holds = new AtomicInteger(1);
+
+    private final AtomicBoolean discarded = new AtomicBoolean();
+
     private volatile Supplier<TableMetadata> schema;
     private volatile Catalogue.@Nullable Item item;
     private volatile @Nullable RowFormat format;
@@ -224,12 +231,25 @@ public final class Generation implements Table {
         retired = true;
     }
 
-    /** Gives up the space of a retired generation. */
+    /** Gives up the space of a retired generation, as soon as nothing holds it. */
     public void discard() {
         if (!retired) {
             throw new IllegalStateException("Generation " + number + " is still live");
         }
-        store.dropTrees(generation -> generation == number);
+        if (!discarded.getAndSet(true)) {
+            release();
+        }
+    }
+
+    /** Keeps its rows readable until {@link #release}, also if it is discarded. False if they are gone already. */
+    public boolean hold() {
+        return holds.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
+    }
+
+    public void release() {
+        if (holds.decrementAndGet() == 0) {
+            store.dropTrees(generation -> generation == number);
+        }
     }
 
     private ColumnDictionary dictionary() {

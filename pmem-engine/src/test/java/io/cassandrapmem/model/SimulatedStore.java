@@ -15,7 +15,7 @@ import io.cassandrapmem.store.Store;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
-import java.util.function.LongPredicate;
+import java.util.function.BooleanSupplier;
 
 /** A store on a simulated medium, which a test can restart. */
 public final class SimulatedStore implements AutoCloseable {
@@ -65,12 +65,12 @@ public final class SimulatedStore implements AutoCloseable {
 
     /** Purges all that is due. */
     public static void purge(Generation generation, PurgeRules rules) {
-        purge(generation, rules, workBytes -> true);
+        purge(generation, rules, () -> true);
     }
 
-    public static void purge(Generation generation, PurgeRules rules, LongPredicate pace) {
+    public static void purge(Generation generation, PurgeRules rules, BooleanSupplier pace) {
         for (PartitionTree tree : generation.trees()) {
-            tree.purge(rules, pace, failure -> {
+            tree.purge(rules, Integer.MAX_VALUE, pace, failure -> {
                 throw failure;
             });
         }

@@ -63,7 +63,7 @@ class PurgeModelTest {
 
     /** Between its commits come writes, reads and the passing of time, and it may be cut short. */
     private static void purgeAmidWrites(ModelRun run, Lens lens) {
-        SimulatedStore.purge(run.generation, run.clock, workBytes -> {
+        SimulatedStore.purge(run.generation, run.clock, () -> {
             if (run.random.nextInt(4) == 0) {
                 run.clock.advance(run.random.nextInt(2));
                 run.write();

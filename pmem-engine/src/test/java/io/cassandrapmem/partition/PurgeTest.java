@@ -75,7 +75,7 @@ class PurgeTest {
         }
         clock.advance(FakeClock.GRACE_SECONDS + 1);
 
-        SimulatedStore.purge(generation, clock, workBytes -> {
+        SimulatedStore.purge(generation, clock, () -> {
             assertThat(table.select(0)).containsOnlyKeys(1000);
             return true;
         });
@@ -91,7 +91,7 @@ class PurgeTest {
         table.deleteRange(0, 0, 2000);
         clock.advance(FakeClock.GRACE_SECONDS + 1);
         AtomicInteger commits = new AtomicInteger();
-        SimulatedStore.purge(generation, clock, workBytes -> commits.incrementAndGet() <= 3);
+        SimulatedStore.purge(generation, clock, () -> commits.incrementAndGet() <= 3);
 
         machine.loseAndRegainPower();
         Generation reopened = machine.store().generations().get(0);

@@ -2,6 +2,11 @@ package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.llpl.LlplMedium;
+import io.cassandrapmem.art.tree.Check;
+import io.cassandrapmem.art.tree.Forest;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -25,6 +30,7 @@ public final class Node implements AutoCloseable {
             "commitlog_sync=batch",
             "commitlog_sync_period=0ms",
             "materialized_views_enabled=true",
+            "batch_size_fail_threshold=16MiB",
             // A busy machine must not turn into a failure.
             "read_request_timeout=120s",
             "range_request_timeout=120s",
@@ -98,6 +104,35 @@ public final class Node implements AutoCloseable {
 
     public Script tryNodetool(String... arguments) {
         return Script.run("nodetool", concat(List.of("--dir", directory.toString()), arguments));
+    }
+
+    public void spill(String keyspace, String table) {
+        nodetool("verify", "--force", keyspace, table);
+    }
+
+    public long heapFigure(String heap, String column) {
+        return cql.execute("SELECT " + column + " FROM system_pmem.heaps WHERE name = ?", heap)
+                .one()
+                .getLong(0);
+    }
+
+    public long tableFigure(String keyspace, String table, String column) {
+        return cql.execute(
+                        "SELECT " + column + " FROM system_pmem.tables WHERE keyspace_name = ? AND table_name = ?",
+                        keyspace,
+                        table)
+                .one()
+                .getLong(0);
+    }
+
+    /** What is wrong with the heap of a node that is not running: damage, or space that is allocated and unreachable. */
+    public List<String> heapFindings() {
+        List<String> findings = new ArrayList<>();
+        try (Heap heap = Heap.inspect(
+                LlplMedium.openPrivately(new HeapPath(heap())), finding -> findings.add(finding.getMessage()))) {
+            findings.addAll(Check.findings(new Forest(heap)));
+        }
+        return findings;
     }
 
     /** Stays usable across restarts. */

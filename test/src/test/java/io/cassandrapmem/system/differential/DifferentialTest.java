@@ -56,11 +56,13 @@ class DifferentialTest {
     static void start(Medium medium) {
         node = new Node(medium);
         node.start(
-                "--set", "batch_size_fail_threshold=16MiB",
+
                 // So that each increment reads the table.
-                "--set", "counter_cache_size=0MiB",
+                "--set",
+                "counter_cache_size=0MiB",
                 // TRUNCATE and DROP take another path with it than without.
-                "--set", "auto_snapshot=" + (medium == Medium.FILE));
+                "--set",
+                "auto_snapshot=" + (medium == Medium.FILE));
         node.cql().createKeyspace(Twins.KEYSPACE);
     }
 

@@ -1,0 +1,99 @@
+package io.cassandrapmem.system;
+
+import static io.cassandrapmem.system.SampleTable.KEYSPACE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import com.datastax.oss.driver.api.core.servererrors.WriteFailureException;
+import java.time.Duration;
+import java.util.concurrent.CompletionException;
+import java.util.function.IntUnaryOperator;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+
+/** One node with two small heaps: {@code pmem} spills and {@code strict} rejects. */
+class FullHeapTest {
+    private static final int MEGABYTE = 1_000_000;
+
+    @AutoClose
+    private static final Node NODE = new Node(Medium.MEMORY);
+
+    @BeforeAll
+    static void start() {
+        NODE.start("--pmem", "size=48MiB", "--set", """
+                memtable={configurations: {strict: {class_name: io.cassandrapmem.PmemMemtable, parameters:
+                    {directory: %s/strict, size: 48MiB, durability: process, when_full: reject}}}}""".formatted(NODE.scratch()));
+        NODE.cql().createKeyspace(KEYSPACE);
+    }
+
+    @Test
+    void underSpillNoWriteFailsAndSmallTablesStay() {
+        IntUnaryOperator mixed = k -> k % 500 == 0 ? 4 * MEGABYTE : k % 50 == 0 ? MEGABYTE / 5 : 100 + k % 9000;
+        Blobs small = new Blobs(NODE, "small", "memtable = 'pmem'");
+        Blobs large = new Blobs(NODE, "large", "memtable = 'pmem'");
+        small.put(0, 100, k -> 100, 0);
+
+        large.put(0, 12_000, mixed, 0);
+
+        assertThat(NODE.log())
+                .containsSubsequence(NODE.heap() + " has", "of ks.large move to SSTables")
+                .doesNotContain("ks.large was refused");
+        assertThat(small.figure("partitions")).isEqualTo(100);
+        NODE.killAndStart();
+        large.assertHolds(0, 12_000, mixed);
+        small.assertHolds(0, 100, k -> 100);
+    }
+
+    @Test
+    void underRejectAWriteFailsWholeAndEveryWayOfMakingRoomWorks() {
+        IntUnaryOperator size = k -> 20_000;
+        Blobs dropped = new Blobs(NODE, "dropped", "memtable = 'strict'");
+        Blobs truncated = new Blobs(NODE, "truncated", "memtable = 'strict'");
+        Blobs table = new Blobs(NODE, "filled", "memtable = 'strict'");
+        dropped.put(0, 200, size, 0);
+        truncated.put(0, 200, size, 0);
+        int rows = fill(table, 0, size);
+
+        assertThatThrownBy(() -> table.put(0, 1, k -> 5 * MEGABYTE, 0)).hasCauseInstanceOf(WriteFailureException.class);
+        table.assertHolds(0, rows, size);
+        assertThat(NODE.log())
+                .containsPattern(
+                        "A write of \\d+ bytes to ks.filled was refused.*is full: blocks take \\d+ of its \\d+ bytes");
+        await().until(() -> NODE.log().contains("strict is filling up"));
+
+        table.delete(0, 200);
+        rows = refill(table, rows, size);
+        NODE.cql().execute("TRUNCATE " + truncated);
+        rows = refill(table, rows, size);
+        NODE.cql().execute("DROP TABLE " + dropped);
+        rows = refill(table, rows, size);
+        table.assertHolds(200, rows, size);
+        assertThat(NODE.sstables(KEYSPACE, table.name)).isEmpty();
+    }
+
+    /** The 200 rows that have just gone must make room for nearly as many. */
+    private static int refill(Blobs table, int rows, IntUnaryOperator size) {
+        int[] end = {rows};
+        await().atMost(Duration.ofMinutes(1))
+                .pollInterval(Duration.ofMillis(500))
+                .until(() -> {
+                    end[0] = fill(table, end[0], size);
+                    return end[0] >= rows + 180;
+                });
+        return end[0];
+    }
+
+    /** Returns the key that was refused. */
+    private static int fill(Blobs table, int from, IntUnaryOperator size) {
+        for (int k = from; ; k++) {
+            try {
+                table.put(k, k + 1, size, 0);
+            } catch (CompletionException e) {
+                assertThat(e).hasCauseInstanceOf(WriteFailureException.class);
+                return k;
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+package io.cassandrapmem.system;
+
+import static io.cassandrapmem.system.SampleTable.KEYSPACE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import com.datastax.oss.driver.api.core.ConsistencyLevel;
+import java.time.Duration;
+import java.util.Random;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** SIGKILL at a random moment under load, with the purge at work too. {@code -Dsoak=true} makes it 100 kills. */
+class KillTest {
+    private static final int KILLS_PER_MEDIUM = Boolean.getBoolean("soak") ? 50 : 2;
+    private static final long SEED = Long.getLong("seed", 1);
+
+    @ParameterizedTest(name = "on {0}")
+    @EnumSource(Medium.class)
+    void noAcknowledgedWriteIsLostNoneIsTornNoDeletedRowReturnsAndNoSpaceLeaks(Medium medium) {
+        Random random = new Random(SEED);
+        try (Node node = new Node(medium)) {
+            node.start("--pmem", "size=64MiB").cql().createKeyspace(KEYSPACE);
+            Ledger ledger = new Ledger(
+                    node.cql(),
+                    KEYSPACE + ".ledger",
+                    "memtable = 'pmem' AND gc_grace_seconds = 0",
+                    ConsistencyLevel.ONE,
+                    SEED);
+            for (int kill = 0; kill < KILLS_PER_MEDIUM; kill++) {
+                ledger.startWriting(node.cql(), Duration.ZERO);
+                ledger.awaitWrites(500 + random.nextInt(2500));
+                node.kill();
+                assertThat(ledger.stopWriting())
+                        .as("writes that the kill cut off")
+                        .isNotEmpty();
+                assertThat(node.heapFindings()).isEmpty();
+                node.start();
+                ledger.assertHeldBy(node.cql());
+            }
+            assertThat(node.sstables(KEYSPACE, "ledger")).isEmpty();
+            node.cql().execute("TRUNCATE " + ledger.table);
+            await().atMost(Duration.ofMinutes(1)).until(() -> node.heapFigure("pmem", "used_bytes") == 0);
+            System.out.println(
+                    KILLS_PER_MEDIUM + " kills on " + medium + ", " + ledger.acknowledged() + " acknowledged writes");
+        }
+    }
+}
