@@ -32,6 +32,7 @@ import org.apache.cassandra.utils.SyncUtil;
  *   <li>{@code NAME.witness}: the heap's id and counter, and a checksum of both.
  *   <li>{@code NAME-holds-rows.db}: there while the heap holds a table. Cassandra without the overlay takes it for an
  *       unreadable SSTable and refuses to start, where it would otherwise serve that table as empty.
+ *   <li>{@code NAME.saved}: a folder with the {@link SavedHeap}.
  * </ul>
  */
 final class HeapRecords implements Witness, Store.Occupancy {
@@ -43,6 +44,7 @@ final class HeapRecords implements Witness, Store.Occupancy {
     private final String name;
     private final Path witness;
     private final Path marker;
+    private final Path saved;
 
     /** Looks in every data directory, because their order may change. */
     HeapRecords(String name, List<Path> dataDirectories) {
@@ -53,6 +55,11 @@ final class HeapRecords implements Witness, Store.Occupancy {
                 .max(Comparator.comparing(file -> Files.exists(file)))
                 .orElseThrow();
         this.marker = witness.resolveSibling(stem + MARKER_SUFFIX);
+        this.saved = witness.resolveSibling(stem + ".saved");
+    }
+
+    Path savedHeap() {
+        return saved;
     }
 
     static boolean isMarker(Path file) {

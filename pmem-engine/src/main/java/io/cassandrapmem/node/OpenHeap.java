@@ -27,10 +27,12 @@ final class OpenHeap {
     final Store store;
     final long openMillis;
     private final Maintenance maintenance;
+    private final SavedHeap saved;
 
-    private OpenHeap(HeapSettings settings, Store store, long openMillis) {
+    private OpenHeap(HeapSettings settings, Store store, SavedHeap saved, long openMillis) {
         this.settings = settings;
         this.store = store;
+        this.saved = saved;
         this.openMillis = openMillis;
         this.maintenance = new Maintenance(settings, store);
     }
@@ -39,13 +41,18 @@ final class OpenHeap {
     static OpenHeap open(HeapSettings settings, List<Path> dataDirectories) {
         long startNanos = System.nanoTime();
         HeapRecords records = new HeapRecords(settings.name, dataDirectories);
+        SavedHeap saved = new SavedHeap(settings, records.savedHeap());
         Heap heap = null;
         try {
+            saved.restoreIfHeapIsGone();
             heap = Heap.open(
                     LlplMedium.open(new HeapPath(settings.directory)),
                     settings.heapOptions().witness(records));
             OpenHeap open = new OpenHeap(
-                    settings, Store.open(heap, records), TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
+                    settings,
+                    Store.open(heap, records),
+                    saved,
+                    TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
             LOG.info(
                     "Opened the heap in {} in {} ms: medium {}, durability {}, {} shards, size {}",
                     heap.location(),
@@ -54,6 +61,7 @@ final class OpenHeap {
                     settings.durability,
                     heap.shardCount(),
                     Sizes.format(settings.sizeBytes));
+            saved.heapOpened(heap.kind());
             return open;
         } catch (HeapException e) {
             if (heap != null) {
@@ -73,8 +81,15 @@ final class OpenHeap {
     }
 
     /** The heap stays mapped: a drained node still answers nodetool. */
-    void shutDown() {
+    synchronized void shutDown() {
         maintenance.stop();
         store.heap().shutDown();
+        saved.save(store.heap().kind());
+    }
+
+    /** For a start that is refused after this heap has opened, and so has used up its saved copy. */
+    void close() {
+        shutDown();
+        store.heap().close();
     }
 }

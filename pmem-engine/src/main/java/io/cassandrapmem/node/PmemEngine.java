@@ -3,7 +3,6 @@ package io.cassandrapmem.node;
 import static java.util.Objects.requireNonNull;
 
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Residency;
 import io.cassandrapmem.overlay.Engine;
@@ -67,22 +66,26 @@ public final class PmemEngine implements Engine {
     public static final class Starter implements Engine.Provider {
         @Override
         public Engine start(Map<String, ParameterizedClass> configurations) {
-            List<Path> dataDirectories = Stream.of(DatabaseDescriptor.getAllDataFileLocations())
-                    .map(Path::of)
-                    .collect(Collectors.toList());
+            List<Path> dataDirectories = dataDirectories();
             Map<String, OpenHeap> heaps = new TreeMap<>();
             try {
                 for (HeapSettings settings : validate(configurations, HeapRecords.occupied(dataDirectories))) {
                     heaps.put(settings.name, OpenHeap.open(settings, dataDirectories));
                 }
             } catch (ConfigurationException e) {
-                heaps.values().forEach(heap -> heap.store.heap().close());
+                heaps.values().forEach(OpenHeap::close);
                 throw e;
             }
             PmemEngine engine = new PmemEngine(heaps);
             engine.shutDownWithNode();
             return engine;
         }
+    }
+
+    private static List<Path> dataDirectories() {
+        return Stream.of(DatabaseDescriptor.getAllDataFileLocations())
+                .map(Path::of)
+                .collect(Collectors.toList());
     }
 
     static List<HeapSettings> validate(Map<String, ParameterizedClass> configurations, List<String> occupied) {
@@ -185,16 +188,13 @@ public final class PmemEngine implements Engine {
         ColumnFamilyStore.all().forEach(this::resumeSpills);
         unclaimed.values().forEach(orphans -> orphans.forEach(Generation::markOrphan));
         unclaimed.clear();
-        for (OpenHeap heap : heaps.values()) {
-            heap.store.generations().stream()
-                    .filter(Generation::isOrphan)
-                    .forEach(orphan -> LOG.warn(
-                            "The heap in {} holds {} of {}, a table that no longer exists",
-                            heap.settings.directory,
-                            Sizes.format(orphan.sizeBytes()),
-                            orphan.description().name()));
-            heap.startMaintenance();
-        }
+        Orphans.exportInBackground(
+                heaps.values().stream()
+                        .flatMap(heap -> heap.store.generations().stream())
+                        .filter(Generation::isOrphan)
+                        .collect(Collectors.toList()),
+                dataDirectories());
+        heaps.values().forEach(OpenHeap::startMaintenance);
         VirtualKeyspaceRegistry.instance.register(new SystemPmem(heaps.values()));
     }
 

@@ -5,12 +5,17 @@ import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.partition.Table;
 import io.cassandrapmem.store.Generation;
+import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.cassandra.db.SerializationHeader;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.io.sstable.SSTableTxnWriter;
+import org.apache.cassandra.io.sstable.SequenceBasedSSTableId;
+import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.schema.TableMetadataRef;
 import org.apache.cassandra.service.ActiveRepairService;
@@ -18,6 +23,18 @@ import org.apache.cassandra.service.ActiveRepairService;
 /** Writes partitions to an SSTable that no table is tracking. A crash in the middle leaves nothing that a node would load. */
 public final class SSTableExport {
     private SSTableExport() {}
+
+    /** Names an SSTable that a folder outside any running table does not have yet. */
+    public static Descriptor descriptorIn(Path folder, TableMetadata table) {
+        File directory = new File(folder);
+        Stream<SSTableId> taken = Stream.of(directory.tryList(Descriptor::isValidFile))
+                .map(file -> Descriptor.fromFileWithComponent(file, table.keyspace, table.name).left.id);
+        return new Descriptor(
+                directory,
+                table.keyspace,
+                table.name,
+                SequenceBasedSSTableId.Builder.instance.generator(taken).get());
+    }
 
     public static void write(Generation generation, Descriptor descriptor) {
         write(

@@ -78,6 +78,16 @@ public final class HeapPath {
         return segments;
     }
 
+    /** Whether the directory has a first segment, without which the others are nothing. */
+    public boolean holdsHeap() {
+        return Files.exists(segment(0));
+    }
+
+    /** The size of the segment files together. */
+    public long sizeBytes() {
+        return segments().stream().mapToLong(file -> file.toFile().length()).sum();
+    }
+
     public boolean isDevice() {
         return path.toString().startsWith("/dev/dax");
     }
@@ -93,6 +103,11 @@ public final class HeapPath {
 
     Path log() {
         return path.resolve("log");
+    }
+
+    HeapException inUse() {
+        return new HeapException(
+                "The heap in " + path + " is in use by another process. Stop that one, or name another directory.");
     }
 
     /** A dax device is persistent if an NVDIMM bus provides it; otherwise it is volatile CXL or soft-reserved memory. */

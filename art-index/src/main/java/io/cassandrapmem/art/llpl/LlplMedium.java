@@ -84,8 +84,7 @@ public final class LlplMedium implements Medium {
         if (lock == null) {
             lock = Linux.open(path.path());
             if (!lock.tryLock()) {
-                throw new HeapException("The heap in " + path
-                        + " is in use by another process. Stop that one, or name another directory.");
+                throw path.inUse();
             }
         }
     }

@@ -1,0 +1,74 @@
+package io.cassandrapmem.art.llpl;
+
+import io.cassandrapmem.art.HeapException;
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.List;
+import java.util.function.LongConsumer;
+
+/**
+ * Copies the segments of a heap that has shut down, which needs no log. The first segment comes last, so a copy is
+ * {@linkplain HeapPath#holdsHeap a heap} only once it is whole and durable. No segment is ever overwritten, and a copy that was
+ * cut off goes on where it ended.
+ */
+public final class HeapCopy {
+    private HeapCopy() {}
+
+    /** @param progress hears how many bytes are in place, after each segment */
+    public static void make(HeapPath from, HeapPath to, LongConsumer progress) {
+        List<Path> segments = from.segments();
+        try {
+            Files.createDirectories(to.path());
+            Linux.sync(to.path().resolve(".."));
+            try (Linux.Descriptor lock = Linux.open(to.path())) {
+                if (!lock.tryLock()) {
+                    throw to.inUse();
+                }
+                long bytes = 0;
+                for (int number = segments.size() - 1; number >= 0; number--) {
+                    if (!Files.exists(to.segment(number))) {
+                        copy(segments.get(number), to.unfinishedSegment(number), to.segment(number));
+                    }
+                    bytes += Files.size(to.segment(number));
+                    progress.accept(bytes);
+                }
+            }
+        } catch (IOException e) {
+            throw new HeapException("Cannot copy the heap in " + from + " to " + to + ": " + e.getMessage() + ".", e);
+        }
+    }
+
+    /** Deletes a copy, whole or not. It durably ceases to be a heap before anything else goes. */
+    public static void delete(HeapPath copy) {
+        if (!Files.isDirectory(copy.path())) {
+            return;
+        }
+        try {
+            Files.deleteIfExists(copy.segment(0));
+            Linux.sync(copy.path());
+            try (DirectoryStream<Path> files = Files.newDirectoryStream(copy.path())) {
+                for (Path file : files) {
+                    Files.delete(file);
+                }
+            }
+            Files.delete(copy.path());
+            Linux.sync(copy.path().resolveSibling("."));
+        } catch (IOException e) {
+            throw new HeapException("Cannot delete the copy of a heap in " + copy + ": " + e + ".", e);
+        }
+    }
+
+    private static void copy(Path segment, Path unfinished, Path name) throws IOException {
+        try {
+            Files.copy(segment, unfinished, StandardCopyOption.REPLACE_EXISTING);
+            Linux.sync(unfinished);
+            Files.move(unfinished, name, StandardCopyOption.ATOMIC_MOVE);
+            Linux.sync(name.resolveSibling("."));
+        } finally {
+            Files.deleteIfExists(unfinished);
+        }
+    }
+}
