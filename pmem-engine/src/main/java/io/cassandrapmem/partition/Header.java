@@ -42,15 +42,23 @@ final class Header {
             header.deletion = in.readDeletionTime();
         }
         if ((flags & EXPIRY_LISTED) != 0) {
-            header.expirySecond = in.readUnsignedVInt();
+            header.expirySecond = readSecond(in);
         }
         if ((flags & TOMBSTONE_LISTED) != 0) {
-            header.tombstoneSecond = in.readUnsignedVInt();
+            header.tombstoneSecond = readSecond(in);
         }
         if (header.wide) {
             header.maxTimestamp = in.readLong();
         }
         return header;
+    }
+
+    private static long readSecond(Input in) {
+        long second = in.readUnsignedVInt();
+        if (second < 0 || second >= Times.NEVER) {
+            throw new FormatException("A partition is listed for purging at second " + second + ".");
+        }
+        return second;
     }
 
     void write(Output out) {

@@ -2,6 +2,7 @@ package io.cassandrapmem.partition;
 
 import com.google.common.collect.Iterators;
 import com.google.common.collect.Lists;
+import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
 import io.cassandrapmem.format.RowFormat;
@@ -171,7 +172,11 @@ final class PackedContent implements Content {
     }
 
     private Row decode(Span span, @Nullable ColumnFilter filter) {
-        return format.decodeRow(span.bytes, span.offset, span.length, filter);
+        Row row = format.decodeRow(span.bytes, span.offset, span.length, filter);
+        if (row.isStatic() != span.equals(staticRow)) {
+            throw new FormatException("A partition has a static row and a regular one in each other's place.");
+        }
+        return row;
     }
 
     private static boolean isStatic(Clustering<?> clustering) {

@@ -8,6 +8,7 @@ import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Salvage;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.ColumnDictionary;
+import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
 import java.nio.ByteBuffer;
@@ -93,7 +94,12 @@ final class Catalogue {
     private static Item decode(Entry entry) {
         ByteBuffer key = ByteBuffer.wrap(entry.key());
         Input in = new Input(entry.array(), entry.valueOffset(), entry.valueLength());
-        boolean orphan = (in.readByte() & ORPHAN) != 0;
+        int flags = in.readByte();
+        if (key.remaining() != KEY_BYTES || (flags & ~ORPHAN) != 0) {
+            throw new FormatException("An entry of the catalogue has a key of " + key.remaining()
+                    + " bytes and the flags " + flags + ".");
+        }
+        boolean orphan = flags == ORPHAN;
         return new Item(
                 TableId.fromUUID(new UUID(key.getLong(), key.getLong())),
                 key.getLong(),

@@ -3,6 +3,7 @@ package io.cassandrapmem.store;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Splitter;
+import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
 import java.nio.ByteBuffer;
@@ -69,6 +70,15 @@ public final class Description {
 
     /** The table's columns and keys, with default options. */
     TableMetadata metadata(TableId id) {
+        try {
+            return parse(id);
+        } catch (RuntimeException | AssertionError e) {
+            // Cassandra's builders and parsers refuse bad input in many ways, assertions among them.
+            throw new FormatException("The stored schema of table " + id + " cannot be read: " + e.getMessage(), e);
+        }
+    }
+
+    private TableMetadata parse(TableId id) {
         Input in = input();
         String keyspace = readText(in);
         String name = readText(in);

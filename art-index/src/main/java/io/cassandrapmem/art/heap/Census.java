@@ -50,6 +50,12 @@ public final class Census {
 
     /** Reports each page whose bitmap differs from what was reached, and each shard whose count of bytes is off. */
     public void finish() {
+        try {
+            // Only the next open for writing reads it, and would refuse a heap that was just called sound.
+            Word.load(medium, Layout.LOG_FLOOR);
+        } catch (HeapDamagedException e) {
+            findings.accept(e);
+        }
         long[] usedBytes = new long[heap.shardCount()];
         for (int page = 0; page < reached.length; page++) {
             if (Layout.holdsBlocks(page, heap.shardCount())) {

@@ -3,6 +3,7 @@ package io.cassandrapmem.art.heap;
 import io.cassandrapmem.art.medium.Medium;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.stream.IntStream;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -169,7 +170,7 @@ final class Redo {
             }
             offset += BLOCK_HEADER_BYTES + (long) length;
         }
-        return offset == lengthBytes();
+        return offset == lengthBytes() && IntStream.range(0, words()).allMatch(i -> wordAddress(i) % Long.BYTES == 0);
     }
 
     private int crc() {
