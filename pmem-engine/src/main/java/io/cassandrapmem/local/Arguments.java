@@ -6,14 +6,14 @@ import java.util.List;
 import java.util.Optional;
 
 /** The words of a command line that have not been taken yet. A value may follow its option, or an equals sign. */
-final class Arguments {
+public final class Arguments {
     private final List<String> words;
 
-    Arguments(String... words) {
+    public Arguments(String... words) {
         this.words = new ArrayList<>(List.of(words));
     }
 
-    boolean takeFlag(String option) {
+    public boolean takeFlag(String option) {
         return words.removeIf(option::equals);
     }
 
@@ -37,7 +37,7 @@ final class Arguments {
         return values;
     }
 
-    Optional<String> takeLast(String option) {
+    public Optional<String> takeLast(String option) {
         return takeAll(option).stream().reduce((earlier, later) -> later);
     }
 
@@ -48,11 +48,27 @@ final class Arguments {
                 .orElseThrow(() -> new Refusal("--dir D is required, where D is the node's directory. See --help."));
     }
 
+    /** Takes all that is left: one word for each name, or more for a last name that ends in dots. */
+    public List<String> takeOperands(String... names) {
+        Optional<String> option =
+                words.stream().filter(word -> word.startsWith("-")).findFirst();
+        if (option.isPresent()) {
+            throw new Refusal("unknown option '" + option.get() + "'. See --help.");
+        }
+        boolean tooMany = words.size() > names.length && !names[names.length - 1].endsWith("...");
+        if (words.size() < names.length || tooMany || words.contains("")) {
+            throw new Refusal("this command takes " + String.join(" ", names) + ". See --help.");
+        }
+        List<String> operands = remaining();
+        words.clear();
+        return operands;
+    }
+
     List<String> remaining() {
         return List.copyOf(words);
     }
 
-    void requireNoneLeft() {
+    public void requireNoneLeft() {
         if (!words.isEmpty()) {
             throw new Refusal("unknown option '" + words.get(0) + "'. See --help.");
         }

@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 
 /** The body of a program, whose failure is to be one message on standard error and exit status 1. */
-interface Command {
+public interface Command {
     /** Returns the exit status. */
     int run() throws IOException;
 
@@ -16,7 +16,7 @@ interface Command {
         } catch (AccessDeniedException e) {
             System.err.println("error: no permission to use " + e.getFile() + ". Run as the user who owns the node.");
         } catch (IOException e) {
-            System.err.println("error: cannot use the node's files: " + e);
+            System.err.println("error: cannot use a file: " + e);
         }
         return 1;
     }

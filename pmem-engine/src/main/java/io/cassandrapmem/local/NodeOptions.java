@@ -66,6 +66,10 @@ final class NodeOptions {
         return seed == null ? address : seed;
     }
 
+    boolean servesCql() {
+        return !jvmOptions.containsValue("-Dcassandra.start_native_transport=false");
+    }
+
     boolean isStock() {
         return stock;
     }

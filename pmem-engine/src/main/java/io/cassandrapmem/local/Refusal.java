@@ -1,12 +1,12 @@
 package io.cassandrapmem.local;
 
 /** A command cannot be carried out. The message is all the user sees, so it gives the cause and the remedy. */
-final class Refusal extends RuntimeException {
-    Refusal(String message) {
+public final class Refusal extends RuntimeException {
+    public Refusal(String message) {
         super(message);
     }
 
-    Refusal(String message, Throwable cause) {
+    public Refusal(String message, Throwable cause) {
         super(message, cause);
     }
 }

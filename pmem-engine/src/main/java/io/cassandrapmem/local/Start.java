@@ -72,7 +72,7 @@ final class Start {
         }
         Files.writeString(directory.pidFile(), process.pid() + "\n");
         NodeProcess node = new NodeProcess(process.toHandle());
-        if (!Polling.until(CQL_TIMEOUT, () -> !process.isAlive() || node.listensOn(ports.cql()))) {
+        if (!Polling.until(CQL_TIMEOUT, () -> !process.isAlive() || isReady(node, logStartBytes))) {
             throw new Refusal("the node in " + directory + " runs, but serves no CQL after " + CQL_TIMEOUT.toMinutes()
                     + " minutes. Look at " + directory.systemLog() + "; wait for it, or kill it.");
         }
@@ -88,6 +88,12 @@ final class Start {
         String heap = options.isStock() ? "" : "The heap is " + options.heap(directory) + ". ";
         throw new Refusal(
                 "the node did not start: " + cause + "\n" + heap + "The logs are in " + directory.logs() + ".");
+    }
+
+    private boolean isReady(NodeProcess node, long logStartBytes) throws IOException {
+        return options.servesCql()
+                ? node.listensOn(ports.cql())
+                : read(directory.systemLog(), logStartBytes).contains("Startup complete");
     }
 
     /** The options are stored first: if this command is interrupted, the node goes on starting with them. */

@@ -33,11 +33,15 @@ import org.apache.cassandra.utils.SyncUtil;
  *   <li>{@code NAME-holds-rows.db}: there while the heap holds a table. Cassandra without the overlay takes it for an
  *       unreadable SSTable and refuses to start, where it would otherwise serve that table as empty.
  *   <li>{@code NAME.saved}: a folder with the {@link SavedHeap}.
+ *   <li>{@code NAME.refill}: there from a {@link HeapReset} until the node has joined the ring again.
+ *   <li>{@code NAME.reset}: there from a reset until the SSTables of the heap's tables have been set aside.
  * </ul>
  */
 final class HeapRecords implements Witness, Store.Occupancy {
     private static final String FOLDER = "pmem-heaps";
     private static final String MARKER_SUFFIX = "-holds-rows.db";
+    private static final String WITNESS_SUFFIX = ".witness";
+    private static final String REFILL_SUFFIX = ".refill";
     private static final Pattern TESTIMONY =
             Pattern.compile("(heap ([0-9a-f]{1,12}) count (\\d{1,15})) check ([0-9a-f]{1,8})\\s*");
 
@@ -45,17 +49,22 @@ final class HeapRecords implements Witness, Store.Occupancy {
     private final Path witness;
     private final Path marker;
     private final Path saved;
+    private final Path refill;
+    private final Path reset;
 
     /** Looks in every data directory, because their order may change. */
     HeapRecords(String name, List<Path> dataDirectories) {
         this.name = name;
         String stem = URLEncoder.encode(name, UTF_8);
         this.witness = dataDirectories.stream()
-                .map(directory -> directory.resolve(FOLDER).resolve(stem + ".witness"))
-                .max(Comparator.comparing(file -> Files.exists(file)))
+                .map(directory -> directory.resolve(FOLDER).resolve(stem + WITNESS_SUFFIX))
+                .max(Comparator.comparing(
+                        file -> Files.exists(file) || Files.exists(file.resolveSibling(stem + REFILL_SUFFIX))))
                 .orElseThrow();
         this.marker = witness.resolveSibling(stem + MARKER_SUFFIX);
         this.saved = witness.resolveSibling(stem + ".saved");
+        this.refill = witness.resolveSibling(stem + REFILL_SUFFIX);
+        this.reset = witness.resolveSibling(stem + ".reset");
     }
 
     Path savedHeap() {
@@ -69,14 +78,72 @@ final class HeapRecords implements Witness, Store.Occupancy {
 
     /** The names of the configurations whose heaps hold rows. */
     static List<String> occupied(List<Path> dataDirectories) {
+        return namesWith(MARKER_SUFFIX, dataDirectories).collect(Collectors.toList());
+    }
+
+    /** The names of the configurations that have had a heap. */
+    static List<String> known(List<Path> dataDirectories) {
+        return Stream.of(WITNESS_SUFFIX, MARKER_SUFFIX, REFILL_SUFFIX)
+                .flatMap(suffix -> namesWith(suffix, dataDirectories))
+                .distinct()
+                .sorted()
+                .collect(Collectors.toList());
+    }
+
+    private static Stream<String> namesWith(String suffix, List<Path> dataDirectories) {
         return dataDirectories.stream()
                 .map(directory -> directory.resolve(FOLDER))
                 .filter(Files::isDirectory)
                 .flatMap(folder -> Stream.of(new File(folder).listUnchecked()))
-                .map(File::toPath)
-                .filter(HeapRecords::isMarker)
-                .map(file -> URLDecoder.decode(file.getFileName().toString().replace(MARKER_SUFFIX, ""), UTF_8))
-                .collect(Collectors.toList());
+                .map(File::name)
+                .filter(file -> file.endsWith(suffix))
+                .map(file -> URLDecoder.decode(file.substring(0, file.length() - suffix.length()), UTF_8));
+    }
+
+    void requireRefill() {
+        replace(
+                refill,
+                "The heap was reset. Until the node has joined the ring again, it starts only out of service.\n");
+        replace(reset, "The heap was reset. The next start turns the SSTables of its tables into a snapshot.\n");
+    }
+
+    boolean awaitsRefill() {
+        return Files.exists(refill);
+    }
+
+    void refilled() {
+        delete(refill);
+    }
+
+    boolean hasSSTablesFromBeforeReset() {
+        return Files.exists(reset);
+    }
+
+    void sstablesSetAside() {
+        delete(reset);
+    }
+
+    /** Forgets the heap. Returns the folder that its witness and its saved copy have moved to, if it had either. */
+    Optional<Path> setAside(String folderName) {
+        Path folder = witness.resolveSibling(folderName);
+        try {
+            for (Path file : List.of(saved, witness)) {
+                if (Files.exists(file)) {
+                    Files.createDirectories(folder);
+                    Files.move(file, folder.resolve(file.getFileName()), StandardCopyOption.ATOMIC_MOVE);
+                    SyncUtil.trySyncDir(new File(folder));
+                }
+            }
+        } catch (IOException e) {
+            throw new HeapException("Cannot move the heap's records to " + folder + ": " + e, e);
+        }
+        delete(marker);
+        return Optional.of(folder).filter(Files::isDirectory);
+    }
+
+    private static void delete(Path file) {
+        PathUtils.deleteIfExists(file);
+        SyncUtil.trySyncDir(new File(file).parent());
     }
 
     @Override

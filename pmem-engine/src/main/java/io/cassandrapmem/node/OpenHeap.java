@@ -28,11 +28,13 @@ final class OpenHeap {
     final long openMillis;
     private final Maintenance maintenance;
     private final SavedHeap saved;
+    private final Refill refill;
 
-    private OpenHeap(HeapSettings settings, Store store, SavedHeap saved, long openMillis) {
+    private OpenHeap(HeapSettings settings, Store store, SavedHeap saved, Refill refill, long openMillis) {
         this.settings = settings;
         this.store = store;
         this.saved = saved;
+        this.refill = refill;
         this.openMillis = openMillis;
         this.maintenance = new Maintenance(settings, store);
     }
@@ -42,8 +44,10 @@ final class OpenHeap {
         long startNanos = System.nanoTime();
         HeapRecords records = new HeapRecords(settings.name, dataDirectories);
         SavedHeap saved = new SavedHeap(settings, records.savedHeap());
+        Refill refill = new Refill(settings.name, records);
         Heap heap = null;
         try {
+            refill.requireOutOfService();
             saved.restoreIfHeapIsGone();
             heap = Heap.open(
                     LlplMedium.open(new HeapPath(settings.directory)),
@@ -52,6 +56,7 @@ final class OpenHeap {
                     settings,
                     Store.open(heap, records),
                     saved,
+                    refill,
                     TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
             LOG.info(
                     "Opened the heap in {} in {} ms: medium {}, durability {}, {} shards, size {}",
@@ -77,6 +82,7 @@ final class OpenHeap {
     }
 
     void startMaintenance() {
+        refill.begin();
         maintenance.start();
     }
 

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.google.common.base.Suppliers;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Iterators;
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.tree.Tree;
@@ -13,6 +14,7 @@ import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.RowFormat;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.PartitionTree;
+import io.cassandrapmem.partition.Salvager;
 import io.cassandrapmem.partition.Selection;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.partition.Table;
@@ -25,6 +27,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -39,6 +42,7 @@ import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.utils.CloseableIterator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -73,7 +77,7 @@ public final class Generation implements Table {
     }
 
     /** One that was in the catalogue. Until it is {@linkplain #follow given a schema} it has the one stored with it. */
-    Generation(Store store, Catalogue.Item item) {
+    Generation(Store store, Catalogue.Item item, Consumer<HeapException> onDamage) {
         this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)));
         this.item = item;
         for (int shard = 0; shard < trees.length(); shard++) {
@@ -82,7 +86,11 @@ public final class Generation implements Table {
             if (partitions != null && queue != null) {
                 PartitionTree tree = new PartitionTree(this, partitions, queue);
                 trees.set(shard, tree);
-                lowerMinima(tree.minTimestamp(), tree.minDeletionSecond());
+                try {
+                    lowerMinima(tree.minTimestamp(), tree.minDeletionSecond());
+                } catch (HeapDamagedException e) {
+                    onDamage.accept(e);
+                }
             }
         }
     }
@@ -177,6 +185,15 @@ public final class Generation implements Table {
     /** The partitions of a range in token order. It need not be closed, and fails if the generation is discarded under it. */
     public Iterator<StoredPartition> scan(KeyRange range) {
         return Iterators.mergeSorted(Iterables.transform(trees(), tree -> tree.scan(range)), StoredPartition::compare);
+    }
+
+    /** All that damage has left of its partitions, in token order. Nothing may change them until it is closed. */
+    public CloseableIterator<UnfilteredRowIterator> salvage(Salvager.Losses losses) {
+        List<Tree> partitions = IntStream.range(0, trees.length())
+                .mapToObj(shard -> store.forest().find(shard, Store.treeName(number, PARTITIONS)))
+                .filter(Objects::nonNull)
+                .collect(Collectors.toList());
+        return new Salvager(this, partitions, losses);
     }
 
     /** Those of the shards that it has written to. */

@@ -1,12 +1,12 @@
 package io.cassandrapmem.store;
 
-import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Tree;
 import java.util.List;
 import java.util.NavigableMap;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
@@ -32,11 +32,7 @@ public final class Store {
         this.catalogue = new Catalogue(forest);
         this.occupancy = occupancy;
         for (Catalogue.Item item : catalogue.load(onDamage)) {
-            try {
-                live.put(item.number, new Generation(this, item));
-            } catch (HeapDamagedException e) {
-                onDamage.accept(e);
-            }
+            live.put(item.number, new Generation(this, item, onDamage));
         }
         lastNumber.set(live.isEmpty() ? 0 : live.lastKey());
     }
@@ -67,6 +63,13 @@ public final class Store {
     /** The live generations, oldest first. */
     public List<Generation> generations() {
         return List.copyOf(live.values());
+    }
+
+    /** The live generation that a tree belongs to. */
+    public Optional<Generation> ownerOf(Tree tree) {
+        return live.values().stream()
+                .filter(generation -> tree.name().startsWith(treeName(generation.number(), "")))
+                .findAny();
     }
 
     /** A generation that takes no space, and is not live, until its first write. */

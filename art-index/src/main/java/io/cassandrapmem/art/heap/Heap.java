@@ -102,7 +102,7 @@ public final class Heap implements AutoCloseable {
                 throw new HeapException("There is no heap in " + medium.location()
                         + ". Name the `directory` of a pmem memtable configuration.");
             }
-            Trust trust = Trust.verify(medium, Witness.NONE);
+            Trust trust = Trust.inspect(medium, findings);
             Recovery recovery = new Recovery(medium);
             try {
                 recovery.requireSameBoot(new HeapOptions(HeapOptions.MIN_SIZE_BYTES).bootId.get());
@@ -117,6 +117,22 @@ public final class Heap implements AutoCloseable {
             medium.close();
             throw e;
         }
+    }
+
+    /** Where in its heap a segment belongs, given a medium of that segment alone. */
+    public static int firstExtentOf(Medium segment) {
+        return Trust.claimedFirstExtent(segment);
+    }
+
+    /** Its id and counter, as its witness should have them. */
+    public String identity() {
+        return "heap " + Long.toHexString(Word.load(medium, Layout.SEGMENT_HEAP_ID)) + " count "
+                + Word.load(medium, Layout.SEGMENT_COUNTER);
+    }
+
+    /** False while it is open for writing, and if it was inspected after a crash. */
+    public boolean isClosedCleanly() {
+        return State.load(medium) == State.CLOSED;
     }
 
     public String location() {

@@ -4,6 +4,7 @@ import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.Optional;
+import java.util.function.Consumer;
 
 /**
  * Decides whether these segments are the heap that its witness knows. Every segment carries the heap's id and a counter,
@@ -70,6 +71,26 @@ final class Trust {
             throw new HeapDamagedException(medium.placeOf(Layout.extent(medium.extents())), "the file is missing");
         }
         return new Trust(medium, witness, heapId, expected);
+    }
+
+    /** For reading what is left of a heap: damage is only a finding, but segments that do not belong together are refused. */
+    static Trust inspect(Medium medium, Consumer<HeapException> findings) {
+        try {
+            return verify(medium, Witness.NONE);
+        } catch (HeapDamagedException e) {
+            findings.accept(e);
+            return found(medium, Witness.NONE, 0);
+        }
+    }
+
+    /** Where the segment that a medium begins with says it belongs. */
+    static int claimedFirstExtent(Medium medium) {
+        long word = medium.getLong(Layout.SEGMENT_FIRST_EXTENT);
+        long claimed = Word.uncheckedValue(word);
+        if (word != Word.seal(Layout.extent((int) claimed) + Layout.SEGMENT_FIRST_EXTENT, claimed)) {
+            throw new HeapDamagedException(medium.placeOf(Layout.SEGMENT_FIRST_EXTENT), "a word fails its check bits");
+        }
+        return (int) claimed;
     }
 
     /** Comes first, because every word of a misplaced segment fails its check bits and would be called damage. */

@@ -23,10 +23,8 @@ public final class HeapCopy {
         try {
             Files.createDirectories(to.path());
             Linux.sync(to.path().resolve(".."));
-            try (Linux.Descriptor lock = Linux.open(to.path())) {
-                if (!lock.tryLock()) {
-                    throw to.inUse();
-                }
+            Linux.Descriptor lock = to.lock();
+            try (lock) {
                 long bytes = 0;
                 for (int number = segments.size() - 1; number >= 0; number--) {
                     if (!Files.exists(to.segment(number))) {

@@ -8,10 +8,11 @@ import io.cassandrapmem.art.medium.MediumKind;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.NavigableMap;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -55,27 +56,26 @@ public final class HeapPath {
 
     /** The segment files in order, which must be numbered from zero without a gap. */
     public List<Path> segments() {
-        if (!Files.isDirectory(path)) {
-            return List.of();
-        }
-        int count;
-        try (Stream<Path> files = Files.list(path)) {
-            count = files.map(file -> SEGMENT.matcher(file.getFileName().toString()))
-                    .filter(Matcher::matches)
-                    .mapToInt(name -> Integer.parseInt(name.group(1)) + 1)
-                    .max()
-                    .orElse(0);
-        } catch (IOException e) {
-            throw new HeapException("Cannot list " + path + ": " + e, e);
-        }
-        List<Path> segments = new ArrayList<>();
-        for (int number = 0; number < count; number++) {
-            if (!Files.exists(segment(number))) {
-                throw new HeapDamagedException(segment(number).toString(), "the file is missing");
+        NavigableMap<Integer, Path> present = presentSegments();
+        for (int number = 0; number < present.size(); number++) {
+            if (!present.containsKey(number)) {
+                throw missing(segment(number));
             }
-            segments.add(segment(number));
         }
-        return segments;
+        return List.copyOf(present.values());
+    }
+
+    /** The segment files by number, with any gaps. */
+    public NavigableMap<Integer, Path> presentSegments() {
+        NavigableMap<Integer, Path> present = new TreeMap<>();
+        if (Files.isDirectory(path)) {
+            try (Stream<Path> files = Files.list(path)) {
+                files.filter(file -> numberOf(file) >= 0).forEach(file -> present.put(numberOf(file), file));
+            } catch (IOException e) {
+                throw new HeapException("Cannot list " + path + ": " + e, e);
+            }
+        }
+        return present;
     }
 
     /** Whether the directory has a first segment, without which the others are nothing. */
@@ -105,9 +105,29 @@ public final class HeapPath {
         return path.resolve("log");
     }
 
-    HeapException inUse() {
-        return new HeapException(
-                "The heap in " + path + " is in use by another process. Stop that one, or name another directory.");
+    Path segmentAfter(Path segment) {
+        return segment(numberOf(segment) + 1);
+    }
+
+    /** Locks the directory until the descriptor is closed. */
+    Linux.Descriptor lock() {
+        Linux.Descriptor directory = Linux.open(path);
+        if (!directory.tryLock()) {
+            directory.close();
+            throw new HeapException(
+                    "The heap in " + path + " is in use by another process. Stop that one, or name another directory.");
+        }
+        return directory;
+    }
+
+    static HeapDamagedException missing(Path segment) {
+        return new HeapDamagedException(segment.toString(), "the file is missing");
+    }
+
+    /** Negative for a file that is no segment. */
+    private static int numberOf(Path file) {
+        Matcher name = SEGMENT.matcher(file.getFileName().toString());
+        return name.matches() ? Integer.parseInt(name.group(1)) : -1;
     }
 
     /** A dax device is persistent if an NVDIMM bus provides it; otherwise it is volatile CXL or soft-reserved memory. */

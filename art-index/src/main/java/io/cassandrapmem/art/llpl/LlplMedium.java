@@ -10,7 +10,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,16 +28,14 @@ public final class LlplMedium implements Medium {
 
     private final HeapPath path;
     private final MediumKind kind;
-    private final boolean readOnly;
     private final SyncedLogFile log;
     private Linux.@Nullable Descriptor lock;
     private volatile Mapping mapping = new Mapping(List.of());
 
-    private LlplMedium(HeapPath path, MediumKind kind, boolean readOnly) {
+    private LlplMedium(HeapPath path, MediumKind kind) {
         this.path = path;
         this.kind = kind;
-        this.readOnly = readOnly;
-        this.log = new SyncedLogFile(path.log(), !readOnly);
+        this.log = new SyncedLogFile(path.log(), true);
     }
 
     /**
@@ -47,17 +44,14 @@ public final class LlplMedium implements Medium {
      */
     public static LlplMedium open(HeapPath path) {
         Pmdk.require();
-        return new LlplMedium(path, path.kind(), false).load(Segment::examine);
+        return new LlplMedium(path, path.kind()).load();
     }
 
-    /**
-     * Opens segment files so that no store reaches them, and without PMDK, whose metadata may then be damaged. A devdax
-     * device cannot be mapped that way and is opened as usual.
-     */
-    public static LlplMedium openPrivately(HeapPath path) {
-        return path.isDevice()
-                ? open(path)
-                : new LlplMedium(path, MediumKind.MEMORY, true).load(Segment::openPrivately);
+    /** Opens whole segment files as a {@link PrivateMedium}. */
+    public static Medium openPrivately(HeapPath path) {
+        return PrivateMedium.open(path, segment -> 0, damage -> {
+            throw damage;
+        });
     }
 
     /** Checks the metadata that PMDK needs to open a segment file, which {@link #openPrivately} does without. */
@@ -65,13 +59,13 @@ public final class LlplMedium implements Medium {
         Label.read(segment).verifySeal();
     }
 
-    private LlplMedium load(Function<Path, Segment> opener) {
+    private LlplMedium load() {
         try {
             if (path.isDevice()) {
                 Segment.openDevice(path.path()).ifPresent(this::map);
             } else if (Files.isDirectory(path.path())) {
                 lock();
-                path.segments().forEach(file -> map(opener.apply(file)));
+                path.segments().forEach(file -> map(Segment.examine(file)));
             }
             return this;
         } catch (RuntimeException e) {
@@ -82,10 +76,7 @@ public final class LlplMedium implements Medium {
 
     private void lock() {
         if (lock == null) {
-            lock = Linux.open(path.path());
-            if (!lock.tryLock()) {
-                throw path.inUse();
-            }
+            lock = path.lock();
         }
     }
 
@@ -131,7 +122,7 @@ public final class LlplMedium implements Medium {
 
     @Override
     public synchronized void beginWriting() {
-        if (readOnly || path.isDevice()) {
+        if (path.isDevice()) {
             return;
         }
         List<Segment> segments = new ArrayList<>(mapping.segments);
@@ -196,8 +187,8 @@ public final class LlplMedium implements Medium {
 
     @Override
     public int extentsToCome(long limitBytes) {
-        if (readOnly || path.isDevice()) {
-            return readOnly || extents() > 0 ? 0 : Segment.extentsIn(limitBytes);
+        if (path.isDevice()) {
+            return extents() > 0 ? 0 : Segment.extentsIn(limitBytes);
         }
         long room = room(limitBytes);
         int toCome = 0;
@@ -213,7 +204,7 @@ public final class LlplMedium implements Medium {
     @Override
     public synchronized boolean grow(long limitBytes, Runnable format) {
         if (!path.isDevice()) {
-            return !readOnly && growByFile(limitBytes, format);
+            return growByFile(limitBytes, format);
         }
         int extents = extentsToCome(limitBytes);
         if (extents > 0) {

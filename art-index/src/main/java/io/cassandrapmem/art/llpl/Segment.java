@@ -31,6 +31,12 @@ final class Segment implements AutoCloseable {
     /** PMDK divides a pool into zones of 16 GiB, and an extent cannot span two. */
     private static final int EXTENTS_PER_ZONE = 4000;
 
+    /** Those of a device that is the whole address space. */
+    private static final int MOST_EXTENTS = 1 << 21;
+
+    private static final long[] NO_EXTENTS = {};
+    private static final long LIST_SEARCH_BYTES = 2 * OVERHEAD_BYTES;
+
     private static final long FIRST_HANDLE = 8;
 
     private Path file;
@@ -42,11 +48,15 @@ final class Segment implements AutoCloseable {
     private final @Nullable CompactMemoryBlock wholePool;
 
     private Segment(Path file, @Nullable Heap pool, long base, long sizeBytes, long listOffset) {
+        this(file, pool, base, sizeBytes, requireList(file, base, sizeBytes, listOffset));
+    }
+
+    private Segment(Path file, @Nullable Heap pool, long base, long sizeBytes, long[] extentOffsets) {
         this.file = file;
         this.pool = pool;
         this.base = base;
         this.sizeBytes = sizeBytes;
-        this.extentOffsets = readList(listOffset);
+        this.extentOffsets = extentOffsets;
         this.wholePool = pool == null ? null : pool.compactMemoryBlockFromHandle(FIRST_HANDLE);
     }
 
@@ -96,6 +106,33 @@ final class Segment implements AutoCloseable {
                 () -> new Segment(file, null, base, label.sizeBytes, label.listOffset));
     }
 
+    /**
+     * Like {@link #openPrivately}, but also for a file that has lost its label, which is a finding. The extent list lies near
+     * the start, and is known by its checksum.
+     */
+    static Segment openRemains(Path file, Consumer<HeapException> findings) {
+        try {
+            return openPrivately(file);
+        } catch (HeapDamagedException damage) {
+            long length = file.toFile().length();
+            if (length == 0) {
+                throw damage;
+            }
+            long base = Linux.mapPrivately(file, length);
+            for (long offset = Long.BYTES; offset < Math.min(length, LIST_SEARCH_BYTES); offset += Long.BYTES) {
+                long[] list = readList(base, length, offset);
+                if (list.length > 0) {
+                    return closingOnFailure(() -> Linux.unmap(file, base, length), () -> {
+                        findings.accept(damage);
+                        return new Segment(file, null, base, length, list);
+                    });
+                }
+            }
+            Linux.unmap(file, base, length);
+            throw damage;
+        }
+    }
+
     /** Opens a devdax device; empty if it holds no finished segment. */
     static Optional<Segment> openDevice(Path device) {
         if (!Heap.exists(device.toString())) {
@@ -133,6 +170,11 @@ final class Segment implements AutoCloseable {
 
     long offsetOf(int extent) {
         return extentOffsets[extent];
+    }
+
+    /** Whether the file reaches so far into an extent. */
+    boolean holds(int extent, int bytes) {
+        return extent < extentOffsets.length && extentOffsets[extent] + bytes <= sizeBytes;
     }
 
     long pointerTo(int extent) {
@@ -185,21 +227,30 @@ final class Segment implements AutoCloseable {
                 }));
     }
 
-    private long[] readList(long offset) {
-        long count = offset > 0 && offset <= sizeBytes - Long.BYTES ? Memory.getLong(base + offset) : 0;
-        if (count > 0 && count <= sizeBytes / Medium.EXTENT_BYTES && offset + (count + 2) * Long.BYTES <= sizeBytes) {
-            ByteBuffer list =
-                    ByteBuffer.allocate((int) (count + 2) * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-            Memory.read(base + offset, list.array(), 0, list.capacity());
-            long[] offsets = new long[(int) count];
-            list.asLongBuffer().position(1).get(offsets);
-            if (list.getLong(list.capacity() - Long.BYTES) == crc(list.array())
-                    && LongStream.of(offsets)
-                            .allMatch(extent -> extent > 0 && extent <= sizeBytes - Medium.EXTENT_BYTES)) {
-                return offsets;
-            }
+    private static long[] requireList(Path file, long base, long sizeBytes, long offset) {
+        long[] offsets = readList(base, sizeBytes, offset);
+        if (offsets.length == 0
+                || LongStream.of(offsets).anyMatch(extent -> extent > sizeBytes - Medium.EXTENT_BYTES)) {
+            throw new HeapDamagedException(file.toString(), "its extent list is unreadable");
         }
-        throw new HeapDamagedException(file.toString(), "its extent list is unreadable");
+        return offsets;
+    }
+
+    /** Empty if there is no extent list at that offset. */
+    private static long[] readList(long base, long sizeBytes, long offset) {
+        boolean inside = offset > 0 && offset <= sizeBytes - 3 * Long.BYTES;
+        long count = inside ? Memory.getLong(base + offset) : 0;
+        if (count <= 0 || count > (sizeBytes - offset) / Long.BYTES - 2 || count > MOST_EXTENTS) {
+            return NO_EXTENTS;
+        }
+        ByteBuffer list = ByteBuffer.allocate((int) (count + 2) * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        Memory.read(base + offset, list.array(), 0, list.capacity());
+        long[] offsets = new long[(int) count];
+        list.asLongBuffer().position(1).get(offsets);
+        return list.getLong(list.capacity() - Long.BYTES) == crc(list.array())
+                        && LongStream.of(offsets).allMatch(extent -> extent > 0)
+                ? offsets
+                : NO_EXTENTS;
     }
 
     private static long crc(byte[] list) {

@@ -8,10 +8,12 @@ import io.cassandrapmem.art.heap.Pin;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import org.agrona.collections.LongArrayList;
 import org.agrona.collections.LongHashSet;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Verifies a forest at rest: every checksum and check bit in use, that lookups and scans agree, that the counters equal a
@@ -22,11 +24,12 @@ public final class Check {
     private final Consumer<HeapException> findings;
     private final LongConsumer progress;
     private int findingCount;
+    private @Nullable Tree current;
 
-    private Check(Heap heap, Consumer<HeapException> findings, LongConsumer progress) {
+    private Check(Heap heap, BiConsumer<@Nullable Tree, HeapException> findings, LongConsumer progress) {
         this.findings = finding -> {
             findingCount++;
-            findings.accept(finding);
+            findings.accept(current, finding);
         };
         this.census = new Census(heap, this.findings);
         this.progress = progress;
@@ -45,6 +48,12 @@ public final class Check {
      * @param progress hears the size of each block as it is reached; they add up to the heap's used bytes
      */
     public static void run(Forest forest, Consumer<HeapException> findings, LongConsumer progress) {
+        runByTree(forest, (tree, finding) -> findings.accept(finding), progress);
+    }
+
+    /** Like {@link #run}, and gives with each finding the tree that it lies in, if it lies in one. */
+    public static void runByTree(
+            Forest forest, BiConsumer<@Nullable Tree, HeapException> findings, LongConsumer progress) {
         Check check = new Check(forest.heap(), findings, progress);
         for (int shard = 0; shard < forest.heap().shardCount(); shard++) {
             try (Pin pin = forest.heap().shard(shard).pin()) {
@@ -61,8 +70,10 @@ public final class Check {
         LongHashSet anchors = new LongHashSet();
         for (Tree tree : trees) {
             anchors.add(tree.anchor);
+            current = tree;
             attempt(() -> checkTree(pin, tree));
         }
+        current = null;
         attempt(() -> reach(pin, Forest.directory(pin), anchors));
         attempt(() -> reach(pin, pin.word(pin.shard().root(Garbage.ROOT)), anchors));
     }

@@ -1,0 +1,221 @@
+package io.cassandrapmem.art.llpl;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.medium.LogFile;
+import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.MediumKind;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.ToIntFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What is there of a heap's files, mapped without PMDK and so that no store reaches them. Where a segment is missing or cut
+ * short, a load is damage and a store is dropped, so that a replay still reaches the rest. It locks the heap while it is open.
+ */
+public final class PrivateMedium implements Medium {
+    private final HeapPath path;
+    private final SyncedLogFile log;
+    /** By their first extent. */
+    private final NavigableMap<Integer, Segment> segments = new TreeMap<>();
+
+    private Linux.@Nullable Descriptor lock;
+
+    private PrivateMedium(HeapPath path) {
+        this.path = path;
+        this.log = new SyncedLogFile(path.log(), false);
+    }
+
+    /**
+     * @param firstExtentOf asks a medium of one segment where that belongs, which after a gap nothing else can tell
+     * @param findings hears of each segment that is not whole. Without the first there is no heap, and that is thrown.
+     */
+    public static Medium open(HeapPath path, ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
+        PrivateMedium medium = new PrivateMedium(path);
+        try {
+            if (Files.isDirectory(path.path())) {
+                medium.lock = path.lock();
+                medium.load(firstExtentOf, findings);
+            }
+            return medium;
+        } catch (RuntimeException e) {
+            medium.close();
+            throw e;
+        }
+    }
+
+    private void load(ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
+        NavigableMap<Integer, Path> files = path.presentSegments();
+        boolean afterGap = false;
+        for (int number = 0; !files.isEmpty() && number <= files.lastKey(); number++) {
+            try {
+                if (!files.containsKey(number)) {
+                    throw HeapPath.missing(path.segment(number));
+                }
+                Segment segment = Segment.openRemains(path.segment(number), findings);
+                segments.put(afterGap ? place(segment, firstExtentOf) : extents(), segment);
+                afterGap = false;
+            } catch (HeapDamagedException e) {
+                if (number == 0) {
+                    throw e;
+                }
+                findings.accept(e);
+                afterGap = true;
+            }
+        }
+    }
+
+    private int place(Segment segment, ToIntFunction<Medium> firstExtentOf) {
+        PrivateMedium alone = new PrivateMedium(path);
+        alone.segments.put(0, segment);
+        try {
+            int first = firstExtentOf.applyAsInt(alone);
+            if (first < extents()) {
+                throw new HeapDamagedException(segment.file().toString(), "it claims the place of another segment");
+            }
+            return first;
+        } catch (HeapDamagedException e) {
+            segment.close();
+            throw e;
+        }
+    }
+
+    @Override
+    public MediumKind kind() {
+        return MediumKind.MEMORY;
+    }
+
+    @Override
+    public String location() {
+        return path.toString();
+    }
+
+    @Override
+    public String placeOf(long address) {
+        Map.Entry<Integer, Segment> owner = segments.floorEntry(extentOf(address));
+        if (owner == null) {
+            return path.segment(0).toString();
+        }
+        Segment segment = owner.getValue();
+        int extent = extentOf(address) - owner.getKey();
+        return extent < segment.extents()
+                ? segment.file() + " at offset " + (segment.offsetOf(extent) + address % EXTENT_BYTES)
+                : path.segmentAfter(segment.file()).toString();
+    }
+
+    @Override
+    public int[] firstExtents() {
+        return segments.keySet().stream().mapToInt(Integer::intValue).toArray();
+    }
+
+    @Override
+    public int extents() {
+        return segments.isEmpty()
+                ? 0
+                : segments.lastKey() + segments.lastEntry().getValue().extents();
+    }
+
+    @Override
+    public long getLong(long address) {
+        return Memory.getLong(requirePointer(address, Long.BYTES));
+    }
+
+    @Override
+    public void read(long address, byte[] into, int offset, int length) {
+        Memory.read(requirePointer(address, length), into, offset, length);
+    }
+
+    @Override
+    public void putLong(long address, long value) {
+        long pointer = pointer(address, Long.BYTES);
+        if (pointer != 0) {
+            Memory.putLong(pointer, value);
+        }
+    }
+
+    @Override
+    public void write(long address, byte[] from, int offset, int length) {
+        long pointer = pointer(address, length);
+        if (pointer != 0) {
+            Memory.write(pointer, from, offset, length);
+        }
+    }
+
+    @Override
+    public void beginWriting() {
+        throw new HeapException("The heap in " + path + " is open only to be read.");
+    }
+
+    @Override
+    public void flush(long address, int length) {
+        // No store is to last.
+    }
+
+    @Override
+    public void sync(long address, int length) {
+        // No store is to last.
+    }
+
+    @Override
+    public void sync() {
+        // No store is to last.
+    }
+
+    @Override
+    public int extentsToCome(long limitBytes) {
+        return 0;
+    }
+
+    @Override
+    public boolean grow(long limitBytes, Runnable format) {
+        return false;
+    }
+
+    @Override
+    public LogFile log() {
+        return log;
+    }
+
+    @Override
+    public void close() {
+        segments.values().forEach(Segment::close);
+        segments.clear();
+        log.close();
+        if (lock != null) {
+            lock.close();
+            lock = null;
+        }
+    }
+
+    private long requirePointer(long address, int length) {
+        long pointer = pointer(address, length);
+        if (pointer == 0) {
+            // Without the offset, so that all that is lost with one file is one finding.
+            throw new HeapDamagedException(
+                    placeOf(address).replaceFirst(" at offset \\d+$", ""), "blocks in use are not there");
+        }
+        return pointer;
+    }
+
+    /** Zero if the bytes are not there. */
+    private long pointer(long address, int length) {
+        Map.Entry<Integer, Segment> owner = segments.floorEntry(extentOf(address));
+        int offset = (int) address & (EXTENT_BYTES - 1);
+        if (owner == null || offset < EXTENT_HEAD_BYTES || length > EXTENT_BYTES - offset) {
+            return 0;
+        }
+        int extent = extentOf(address) - owner.getKey();
+        return owner.getValue().holds(extent, offset + length)
+                ? owner.getValue().pointerTo(extent) + offset
+                : 0;
+    }
+
+    private static int extentOf(long address) {
+        return (int) Math.min(address >>> EXTENT_SHIFT, Integer.MAX_VALUE);
+    }
+}

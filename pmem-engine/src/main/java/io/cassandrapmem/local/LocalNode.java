@@ -1,0 +1,52 @@
+package io.cassandrapmem.local;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/** What other tools may know of a node that {@code scripts/node} has made. */
+public final class LocalNode {
+    private final NodeDirectory directory;
+    private final Map<?, ?> configuration;
+
+    /** @throws Refusal if no node has ever started there */
+    public LocalNode(Path root) throws IOException {
+        directory = new NodeDirectory(root);
+        if (!Files.exists(directory.rememberedOptions())) {
+            throw new Refusal("there is no node in " + directory + ". Give the --dir that scripts/node was given.");
+        }
+        // Not the file, which is out of date if the directory has moved.
+        configuration = CassandraYaml.syntax().load(CassandraYaml.render(directory, RememberedOptions.load(directory)));
+    }
+
+    public Path root() {
+        return directory.root();
+    }
+
+    public boolean isRunning() {
+        return NodeProcess.find(directory).isPresent();
+    }
+
+    public List<Path> dataDirectories() {
+        Object given = configuration.get("data_file_directories");
+        return given instanceof List
+                ? ((List<?>) given)
+                        .stream().map(path -> root().resolve(path.toString())).collect(Collectors.toList())
+                : List.of(directory.data());
+    }
+
+    /** Where the heap of a memtable configuration lies. */
+    public Path heap(String name) {
+        Object value = configuration;
+        for (String key : List.of("memtable", "configurations", name, "parameters", NodeOptions.HEAP_DIRECTORY)) {
+            value = value instanceof Map ? ((Map<?, ?>) value).get(key) : null;
+        }
+        if (value == null) {
+            throw new Refusal("the node in " + directory + " has no pmem memtable configuration '" + name + "'.");
+        }
+        return Path.of(value.toString());
+    }
+}

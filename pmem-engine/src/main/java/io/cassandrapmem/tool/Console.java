@@ -1,0 +1,39 @@
+package io.cassandrapmem.tool;
+
+import java.io.PrintStream;
+import java.util.concurrent.TimeUnit;
+import java.util.function.LongConsumer;
+
+/** Where a subcommand's results and its progress go. */
+final class Console {
+    private static final long PROGRESS_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+    private final PrintStream results;
+    private final PrintStream progress;
+
+    Console(PrintStream results, PrintStream progress) {
+        this.results = results;
+        this.progress = progress;
+    }
+
+    void print(String line) {
+        results.println(line);
+    }
+
+    /** Returns what hears of each amount of work done. Short work prints nothing. */
+    LongConsumer progress(String task, long total) {
+        return new LongConsumer() {
+            private long done;
+            private long lastNanos = System.nanoTime();
+
+            @Override
+            public void accept(long amount) {
+                done += amount;
+                if (System.nanoTime() - lastNanos >= PROGRESS_NANOS) {
+                    lastNanos = System.nanoTime();
+                    progress.println(task + ": " + Math.min(100, 100 * done / Math.max(total, 1)) + "%");
+                }
+            }
+        };
+    }
+}

@@ -1,0 +1,13 @@
+package io.cassandrapmem.tool;
+
+import io.cassandrapmem.local.Arguments;
+import java.io.IOException;
+
+/** One thing that pmemtool does. The comment that opens {@code scripts/pmemtool} describes it to users. */
+interface Subcommand {
+    /**
+     * @param arguments what follows the subcommand's name
+     * @throws Refusal if it fails, or finds that not all is well
+     */
+    void run(Arguments arguments, Console console) throws IOException;
+}
