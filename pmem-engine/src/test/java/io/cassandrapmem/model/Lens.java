@@ -74,6 +74,21 @@ public final class Lens {
         }
     }
 
+    /** Only the last of the {@link #lines}, at a fraction of their cost. Null where there would be none. */
+    public String digest(UnfilteredRowIterator rows) {
+        if (rows == null) {
+            return null;
+        }
+        try (UnfilteredRowIterator seen = view.apply(rows)) {
+            if (seen.isEmpty()) {
+                return null;
+            }
+            Digest digest = Digest.forReadResponse();
+            UnfilteredRowIterators.digest(seen, digest, MessagingService.VERSION_50);
+            return HexFormat.of().formatHex(digest.digest());
+        }
+    }
+
     /** The whole of each partition that has something to show, in the order given. */
     public Map<DecoratedKey, List<String>> contents(TableMetadata table, Iterator<? extends Partition> partitions) {
         Map<DecoratedKey, List<String>> contents = new LinkedHashMap<>();

@@ -1,5 +1,6 @@
 package io.cassandrapmem.model;
 
+import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.format.RandomRows;
 import io.cassandrapmem.partition.Selection;
 import io.cassandrapmem.store.Generation;
@@ -8,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.cassandra.db.DecoratedKey;
@@ -59,6 +61,17 @@ public final class PlainTable {
     /** Both ends are included. */
     public static Slice slice(int first, int last) {
         return Slice.make(METADATA.comparator.make(first), METADATA.comparator.make(last));
+    }
+
+    /** Makes numbered writes until the heap refuses one, and returns how many it took. */
+    public static int untilFull(IntConsumer write) {
+        for (int count = 0; ; count++) {
+            try {
+                write.accept(count);
+            } catch (HeapFullException e) {
+                return count;
+            }
+        }
     }
 
     public Generation generation() {

@@ -6,18 +6,13 @@ import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import com.tngtech.archunit.core.domain.JavaAccess;
-import com.tngtech.archunit.core.importer.ClassFileImporter;
-import com.tngtech.archunit.core.importer.ImportOption;
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.Priority;
-import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.sim.CallSite;
 import io.cassandrapmem.art.sim.Fault;
 import io.cassandrapmem.art.sim.SimulatedMedium;
-import java.util.Comparator;
-import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.function.Consumer;
@@ -54,36 +49,17 @@ class FlushNecessityTest {
 
     private record Proof(MediumKind kind, Consumer<SimulatedMedium> test) {}
 
-    record CallSite(String name, String className, int line) {
-        boolean isAt(StackWalker.StackFrame frame) {
-            return frame.getClassName().equals(className) && frame.getLineNumber() == line;
-        }
-    }
-
-    static List<CallSite> callSites() {
-        return new ClassFileImporter()
-                        .withImportOption(new ImportOption.DoNotIncludeTests())
-                        .importPackages(Heap.class.getPackageName(), Tree.class.getPackageName())
-                        .stream()
-                        .flatMap(type -> type.getAccessesFromSelf().stream())
-                        .filter(call -> call.getTargetOwner().getPackageName().equals(Medium.class.getPackageName()))
-                        .filter(call -> call.getName().matches("flush|sync"))
-                        .map(FlushNecessityTest::callSite)
-                        .sorted(Comparator.comparing(CallSite::name).thenComparing(CallSite::line))
-                        .toList();
-    }
-
     @ParameterizedTest
-    @MethodSource("callSites")
+    @MethodSource("io.cassandrapmem.art.sim.CallSite#all")
     void aCrashTestFailsWithout(CallSite site) {
-        Proof proof = PROOFS.get(site.name);
+        Proof proof = PROOFS.get(site.name());
         assertThatThrownBy(() -> proof.test.accept(new SimulatedMedium(proof.kind).suppress(site::isAt)))
                 .isInstanceOf(AssertionError.class);
     }
 
     @Test
     void everyCallSiteHasAProof() {
-        assertThat(callSites().stream().map(CallSite::name)).hasSameElementsAs(PROOFS.keySet());
+        assertThat(CallSite.all().stream().map(CallSite::name)).hasSameElementsAs(PROOFS.keySet());
     }
 
     @Test
@@ -110,12 +86,5 @@ class FlushNecessityTest {
                 scenario.run(blank.copyTo(kind), seed);
             }
         });
-    }
-
-    private static CallSite callSite(JavaAccess<?> call) {
-        return new CallSite(
-                call.getOriginOwner().getSimpleName() + "." + call.getOrigin().getName() + " " + call.getName(),
-                call.getOriginOwner().getName(),
-                call.getLineNumber());
     }
 }
