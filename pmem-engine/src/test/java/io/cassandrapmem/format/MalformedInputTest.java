@@ -7,6 +7,7 @@ import static io.cassandrapmem.format.RowFormatTest.roundTrip;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.cassandrapmem.art.sim.Mutant;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
@@ -119,7 +120,7 @@ class MalformedInputTest {
         assertThat(tryDecode(decoder, Arrays.copyOf(valid, random.nextInt(valid.length))))
                 .isEmpty();
         for (int i = 0; i < MUTATIONS; i++) {
-            tryDecode(decoder, mutate(valid, random)).ifPresent(check);
+            tryDecode(decoder, Mutant.of(valid, random)).ifPresent(check);
         }
     }
 
@@ -129,26 +130,5 @@ class MalformedInputTest {
         } catch (FormatException expected) {
             return Optional.empty();
         }
-    }
-
-    private static byte[] mutate(byte[] valid, Random random) {
-        byte[] bytes = valid.clone();
-        for (int left = 1 + random.nextInt(3); left > 0; left--) {
-            int at = random.nextInt(bytes.length);
-            int rest = bytes.length - at;
-            switch (random.nextInt(6)) {
-                case 0 -> bytes[at] = (byte) random.nextInt();
-                case 1 ->
-                    Arrays.fill(bytes, at, at + Math.min(rest, 1 + random.nextInt(11)), (byte) -random.nextInt(2));
-                case 2 -> System.arraycopy(bytes, at + 1, bytes, at, rest - 1);
-                case 3 -> bytes = Arrays.copyOf(bytes, at + 1 + random.nextInt(rest + 2));
-                case 4 -> bytes[at] ^= (byte) (1 << random.nextInt(8));
-                default -> {
-                    bytes = new byte[1 + random.nextInt(30)];
-                    random.nextBytes(bytes);
-                }
-            }
-        }
-        return bytes;
     }
 }

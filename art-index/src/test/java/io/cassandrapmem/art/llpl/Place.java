@@ -11,17 +11,17 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.io.TempDirFactory;
 
 /** Makes temporary directories on a known medium, which the default one is not. */
-final class Place {
+public final class Place {
     private Place() {}
 
-    static final class Tmpfs implements TempDirFactory {
+    public static final class Tmpfs implements TempDirFactory {
         @Override
         public Path createTempDirectory(AnnotatedElementContext element, ExtensionContext test) throws IOException {
             return Files.createTempDirectory(Path.of("/dev/shm"), "art-index");
         }
     }
 
-    static final class Disk implements TempDirFactory {
+    public static final class Disk implements TempDirFactory {
         @Override
         public Path createTempDirectory(AnnotatedElementContext element, ExtensionContext test) throws IOException {
             return Files.createTempDirectory(Files.createDirectories(Path.of("target")), "heap")
