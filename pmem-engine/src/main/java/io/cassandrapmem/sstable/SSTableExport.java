@@ -15,6 +15,7 @@ import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.io.sstable.SSTableTxnWriter;
 import org.apache.cassandra.io.sstable.SequenceBasedSSTableId;
+import org.apache.cassandra.io.sstable.format.Version;
 import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.schema.TableMetadataRef;
@@ -25,11 +26,12 @@ public final class SSTableExport {
     private SSTableExport() {}
 
     /** Names an SSTable that a folder outside any running table does not have yet. */
-    public static Descriptor descriptorIn(Path folder, TableMetadata table) {
+    public static Descriptor descriptorIn(Path folder, TableMetadata table, Version version) {
         File directory = new File(folder);
         Stream<SSTableId> taken = Stream.of(directory.tryList(Descriptor::isValidFile))
                 .map(file -> Descriptor.fromFileWithComponent(file, table.keyspace, table.name).left.id);
         return new Descriptor(
+                version,
                 directory,
                 table.keyspace,
                 table.name,

@@ -11,6 +11,7 @@ import java.nio.file.StandardCopyOption;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.Directories;
 import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.schema.TableMetadata;
@@ -34,7 +35,12 @@ public final class Snapshot {
         deleteIfExists(unfinished);
         try {
             Files.createDirectories(unfinished);
-            SSTableExport.write(generation, SSTableExport.descriptorIn(unfinished, table));
+            SSTableExport.write(
+                    generation,
+                    SSTableExport.descriptorIn(
+                            unfinished,
+                            table,
+                            DatabaseDescriptor.getSelectedSSTableFormat().getLatestVersion()));
             describe(generation, unfinished);
 
             Path folder = snapshots.resolve(tag);

@@ -12,32 +12,29 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
-import org.apache.cassandra.config.Config;
-import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.io.FSError;
+import org.apache.cassandra.io.sstable.format.big.BigFormat;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.CloseableIterator;
-import org.apache.cassandra.utils.StorageCompatibilityMode;
 
 /** Writes what can be read of a heap as SSTables, in folders that sstableloader and nodetool import take as they are. */
 final class ExportCommand implements Subcommand {
+    /** The SSTable version that a 5.0 node reads in every storage_compatibility_mode. */
+    private static final String CASSANDRA_4 = "nb";
+
+    private static final String CASSANDRA_5 = "oa";
+
     @Override
     public void run(Arguments arguments, Console console) throws IOException {
-        boolean forCassandra5 = arguments.takeFlag("--cassandra-5");
+        String version = arguments.takeFlag("--cassandra-5") ? CASSANDRA_5 : CASSANDRA_4;
         List<String> operands = arguments.takeOperands("HEAP_DIR", "OUT_DIR");
         Path out = Path.of(operands.get(1)).toAbsolutePath().normalize();
-        DatabaseDescriptor.clientInitialization(false, () -> {
-            Config config = new Config();
-            config.storage_compatibility_mode =
-                    forCassandra5 ? StorageCompatibilityMode.NONE : StorageCompatibilityMode.CASSANDRA_4;
-            return config;
-        });
         try (OfflineHeap offline = new OfflineHeap(operands.get(0), console)) {
             requireUnused(out, offline.path);
             Files.createDirectories(out);
             for (Generation generation : offline.store.generations()) {
-                export(offline, generation, out, console);
+                export(offline, generation, out, version, console);
             }
             if (!offline.findings.isEmpty()) {
                 throw new Refusal("the export in " + out + " holds what was readable, but is incomplete: see the "
@@ -58,7 +55,7 @@ final class ExportCommand implements Subcommand {
         }
     }
 
-    private static void export(OfflineHeap offline, Generation generation, Path out, Console console)
+    private static void export(OfflineHeap offline, Generation generation, Path out, String version, Console console)
             throws IOException {
         TableMetadata table = generation.format().metadata();
         // A table of the same name may exist again, and these rows are not its own.
@@ -74,8 +71,12 @@ final class ExportCommand implements Subcommand {
         long expected = offline.count(generation, Generation::partitionCount);
         try (CloseableIterator<UnfilteredRowIterator> partitions =
                 offline.salvage(generation, console.progress("Exporting " + table, expected))) {
-            long written =
-                    SSTableExport.write(generation, partitions, expected, SSTableExport.descriptorIn(folder, table));
+            long written = SSTableExport.write(
+                    generation,
+                    partitions,
+                    expected,
+                    SSTableExport.descriptorIn(
+                            folder, table, BigFormat.getInstance().getVersion(version)));
             console.print("Wrote " + written + " partitions of " + table + " to " + folder);
         } catch (FSError e) {
             throw new Refusal(

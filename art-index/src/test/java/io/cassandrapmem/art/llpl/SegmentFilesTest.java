@@ -17,6 +17,7 @@ import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Tree;
 import java.io.IOException;
 import java.io.RandomAccessFile;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
@@ -78,6 +79,28 @@ class SegmentFilesTest {
         write(2);
         assertOpensWith(2);
         assertThat(checksums(original)).isEqualTo(before);
+    }
+
+    /** A store into a hole of a mapped file raises SIGBUS if the file system is full. */
+    @Test
+    void noFileOfAnOpenHeapHasAHoleEvenIfItsCopyHad() throws Exception {
+        directory = disk.resolve("heap");
+        options.durability(Durability.POWER);
+        write(1);
+        assertThat(List.of(segment(0), directory.resolve("log"))).noneMatch(SegmentFilesTest::isSparse);
+        directory = copy(directory, disk.resolve("copy"));
+        assertThat(isSparse(segment(0))).isTrue();
+        write(2);
+        assertThat(isSparse(segment(0))).isFalse();
+    }
+
+    private static boolean isSparse(Path file) {
+        try {
+            Process stat = new ProcessBuilder("stat", "--format=%b", file.toString()).start();
+            return Long.parseLong(stat.inputReader().readLine()) * 512 < Files.size(file);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     @Test
