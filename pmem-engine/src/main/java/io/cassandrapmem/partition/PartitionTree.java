@@ -2,6 +2,7 @@ package io.cassandrapmem.partition;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.heap.Priority;
@@ -104,7 +105,9 @@ public final class PartitionTree {
                         if (++visited == limit) {
                             return true;
                         }
-                    } catch (HeapDamagedException | FormatException e) {
+                    } catch (HeapDamagedException | FormatException | HeapFullException e) {
+                        // A visit copies what it keeps. One that finds no room must not hold up those that would make
+                        // some.
                         failures.accept(e);
                     }
                 }

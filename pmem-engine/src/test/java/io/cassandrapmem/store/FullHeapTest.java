@@ -12,12 +12,15 @@ import io.cassandrapmem.art.sim.Fault;
 import io.cassandrapmem.art.sim.SimulatedMedium;
 import io.cassandrapmem.art.sim.Soak;
 import io.cassandrapmem.art.tree.Check;
+import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.RandomRows;
 import io.cassandrapmem.model.FakeClock;
 import io.cassandrapmem.model.PlainTable;
 import io.cassandrapmem.model.SimulatedStore;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
@@ -111,6 +114,48 @@ class FullHeapTest {
         assertThat(small.generation().partitionCount()).isZero();
         assertThat(fill(new PlainTable(store, clock), 0, MIB, Cell.NO_TTL))
                 .isGreaterThanOrEqualTo((int) Math.ceil(0.9 * inFreshHeap));
+    }
+
+    /** It is first in the queue, and its visit needs room for a second copy. */
+    @Test
+    void aRowLargerThanTheReserveDoesNotHoldUpThePurgeOfOthers() {
+        open(new SimulatedMedium(MediumKind.MEMORY), 32);
+        PlainTable table = new PlainTable(store, clock);
+        insert(table, -1, 1, 5);
+        insert(table, -1, 4 * MIB, Cell.NO_TTL);
+        fill(table, 0, 3000, 10);
+        clock.advance(2 * FakeClock.GRACE_SECONDS);
+        List<RuntimeException> failures = new ArrayList<>();
+
+        table.generation().trees().stream()
+                .sorted(Comparator.comparing(tree -> !tree.contains(Keys.partition(PlainTable.key(-1)))))
+                .forEach(tree -> tree.purge(clock, Integer.MAX_VALUE, () -> true, failures::add));
+
+        assertThat(table.generation().partitionCount()).isOne();
+        assertThat(failures).singleElement().isInstanceOf(HeapFullException.class);
+        assertThat(table.select(-1).get(0).remaining()).isEqualTo(4 * MIB);
+    }
+
+    @Test
+    void countersEqualAWalkAfterWritingUnderTombstonesAgainAndAgain() {
+        open(new SimulatedMedium(MediumKind.MEMORY), 32);
+        PlainTable table = new PlainTable(store, clock);
+        table.insert(0, IntStream.range(0, 3));
+        table.insert(1, IntStream.range(0, 500));
+        table.usingTimestamp(1000).deleteRange(0, 1, 400);
+        table.deleteRange(1, 1, 400);
+
+        for (int write = 0; write < 900; write++) {
+            table.usingTimestamp(write)
+                    .insert(write % 2, IntStream.of(1 + write % 400), ByteBuffer.allocate(write), Cell.NO_TTL);
+            if (write % 100 == 0) {
+                theHeapIsSound();
+            }
+        }
+
+        assertThat(table.generation().partitionCount()).isEqualTo(2);
+        assertThat(table.select(0)).containsOnlyKeys(0);
+        assertThat(table.select(1)).hasSize(100);
     }
 
     @Test
