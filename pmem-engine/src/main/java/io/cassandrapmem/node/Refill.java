@@ -37,7 +37,8 @@ final class Refill {
                 && !CassandraRelevantProperties.START_NATIVE_TRANSPORT.getBoolean();
         if (records.awaitsRefill() && !outOfService && !Boolean.getBoolean(SERVE_INCOMPLETE)) {
             throw new HeapException("its heap was reset, and the node would answer reads without the rows it has lost."
-                    + " Start it with " + OUT_OF_SERVICE + ", then run `nodetool repair --full` and `nodetool join`."
+                    + " Start it with " + OUT_OF_SERVICE
+                    + ", then run `nodetool repair --full KEYSPACE` and `nodetool join`."
                     + " If there are no replicas, start it with -D" + SERVE_INCOMPLETE + "=true.");
         }
     }

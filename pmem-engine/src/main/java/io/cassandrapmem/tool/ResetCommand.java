@@ -81,7 +81,7 @@ final class ResetCommand implements Subcommand {
                         "",
                         "To refill it from replicas:",
                         "  " + start.apply(HeapReset.OUT_OF_SERVICE),
-                        "  " + nodetool + " repair --full",
+                        "  " + nodetool + " repair --full KEYSPACE    (for each keyspace with a table in this heap)",
                         "  " + nodetool + " join",
                         "  " + nodetool + " enablebinary",
                         "If there are no replicas, and it is to serve without the rows:",

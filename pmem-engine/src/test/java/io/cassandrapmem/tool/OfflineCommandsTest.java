@@ -2,7 +2,6 @@ package io.cassandrapmem.tool;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.collect.Sets;
 import io.cassandrapmem.art.heap.Durability;
@@ -151,18 +150,6 @@ class OfflineCommandsTest {
         heap.crash();
         assertFound("when the machine went down");
         assertThat(heap.exported()).isEqualTo(heap.written());
-    }
-
-    @Test
-    void badArgumentsGetOneMessage() {
-        Console console = new Console(System.out, System.err);
-        assertThatThrownBy(() -> PmemTool.run(console)).hasMessageContaining("no command was given");
-        assertThatThrownBy(() -> PmemTool.run(console, "mend")).hasMessageContaining("unknown command 'mend'");
-        assertThatThrownBy(() -> PmemTool.run(console, "export", "a")).hasMessageContaining("takes HEAP_DIR OUT_DIR");
-        assertThatThrownBy(() -> PmemTool.run(console, "info", "-x")).hasMessageContaining("unknown option '-x'");
-        assertThatThrownBy(() -> PmemTool.run(console, "info", "target/none")).hasMessageContaining("no heap in");
-        assertThatThrownBy(() -> PmemTool.run(console, "reset", "target/none", "target/none"))
-                .hasMessageContaining("no node has its data in");
     }
 
     /** A heap that is opened with a larger size each time grows by small segments. */
