@@ -12,7 +12,7 @@ public final class LocalNode {
     private final NodeDirectory directory;
     private final Map<?, ?> configuration;
 
-    /** @throws Refusal if no node has ever started there */
+    /** Refuses a directory in which no node has ever started. */
     public LocalNode(Path root) throws IOException {
         directory = new NodeDirectory(root);
         if (!Files.exists(directory.rememberedOptions())) {

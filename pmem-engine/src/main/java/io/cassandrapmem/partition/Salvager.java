@@ -33,11 +33,11 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
 
     /** Hears of each thing that is left out. */
     public interface Losses {
-        /** @param partition the one that lacks a part; null if whole partitions are lost, whose keys are not known */
+        /** The partition is the one that lacks a part, or null if whole ones are lost, whose keys are not known. */
         void accept(@Nullable DecoratedKey partition, RuntimeException cause);
     }
 
-    /** @param trees the table's trees of partitions, one for each shard */
+    /** Takes the table's trees of partitions, one for each shard. */
     public Salvager(Table table, List<Tree> trees, Losses losses) {
         this.table = table;
         this.losses = losses;

@@ -6,6 +6,8 @@ import java.io.IOException;
 /** One thing that pmemtool does. The comment that opens {@code scripts/pmemtool} describes it to users. */
 interface Subcommand {
     /**
+     * Does the work.
+     *
      * @param arguments what follows the subcommand's name
      * @throws Refusal if it fails, or finds that not all is well
      */

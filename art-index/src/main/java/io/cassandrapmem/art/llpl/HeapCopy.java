@@ -17,7 +17,7 @@ import java.util.function.LongConsumer;
 public final class HeapCopy {
     private HeapCopy() {}
 
-    /** @param progress hears how many bytes are in place, after each segment */
+    /** Makes the copy. After each segment, {@code progress} hears how many bytes are in place. */
     public static void make(HeapPath from, HeapPath to, LongConsumer progress) {
         List<Path> segments = from.segments();
         try {

@@ -32,6 +32,8 @@ public final class PrivateMedium implements Medium {
     }
 
     /**
+     * Maps the segments that can be placed.
+     *
      * @param firstExtentOf asks a medium of one segment where that belongs, which after a gap nothing else can tell
      * @param findings hears of each segment that is not whole. Without the first there is no heap, and that is thrown.
      */
