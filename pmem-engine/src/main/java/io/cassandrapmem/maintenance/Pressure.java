@@ -152,6 +152,7 @@ final class Pressure implements Room {
     }
 
     /** Returns whether a spill has begun. */
+    @SuppressWarnings("FutureReturnValueIgnored") // The callback reports a failure.
     private boolean spill(HeapMemtable memtable) {
         long sizeBytes = memtable.getLiveDataSize();
         if (memtable.isClean()) {

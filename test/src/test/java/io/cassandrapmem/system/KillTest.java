@@ -40,7 +40,7 @@ class KillTest {
             }
             assertThat(node.sstables(KEYSPACE, "ledger")).isEmpty();
             node.cql().execute("TRUNCATE " + ledger.table);
-            await().atMost(Duration.ofMinutes(1)).until(() -> node.heapFigure("pmem", "used_bytes") == 0);
+            await().atMost(Duration.ofMinutes(1)).until(() -> node.heapFigure("pmem", "used_bytes") < Node.EMPTY_HEAP_BYTES);
             System.out.println(
                     KILLS_PER_MEDIUM + " kills on " + medium + ", " + ledger.acknowledged() + " acknowledged writes");
         }

@@ -26,7 +26,10 @@ import java.util.stream.Stream;
 public final class Node implements AutoCloseable {
     public static final String ADDRESS = System.getProperty("node.address", "127.0.0.3");
 
-    private static final List<String> SETTINGS = List.of(
+    /** More than the empty catalogue takes. */
+static final int EMPTY_HEAP_BYTES = 256;
+
+private static final List<String> SETTINGS = List.of(
             "commitlog_sync=batch",
             "commitlog_sync_period=0ms",
             "materialized_views_enabled=true",
