@@ -1,5 +1,6 @@
 package io.cassandrapmem;
 
+import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import java.util.Map;
@@ -27,9 +28,10 @@ public final class PmemMemtable {
 
     /** Called by Cassandra, also in offline tools. */
     public static Memtable.Factory factory(Map<String, String> parameters) {
+        boolean commitLog = HeapSettings.asksForCommitLog(parameters);
         parameters.clear();
         if (hasOverlay()) {
-            return Resident.create();
+            return Resident.of(commitLog);
         }
         if (Keyspace.isInitialized() && DatabaseDescriptor.isDaemonInitialized()) {
             throw new ConfigurationException(NO_OVERLAY, false);
@@ -49,8 +51,14 @@ public final class PmemMemtable {
 
     /** A class of its own, so that the overlay's types are loaded only once it is known to be there. */
     private static final class Resident implements ResidentMemtable.Factory {
-        static Memtable.Factory create() {
-            return new Resident();
+        private final boolean commitLog;
+
+        private Resident(boolean commitLog) {
+            this.commitLog = commitLog;
+        }
+
+        static Memtable.Factory of(boolean commitLog) {
+            return new Resident(commitLog);
         }
 
         @Override
@@ -59,10 +67,10 @@ public final class PmemMemtable {
             return Overlay.engine().createMemtable((ColumnFamilyStore) owner, this, lowerBound);
         }
 
-        /** This makes Cassandra refuse {@code cdc = true}. */
+        /** If so, Cassandra refuses {@code cdc = true}. */
         @Override
         public boolean writesShouldSkipCommitLog() {
-            return true;
+            return !commitLog;
         }
     }
 }

@@ -17,6 +17,11 @@ public interface Engine {
     /** Called once at start, when every table is open and before the commit log is replayed. */
     void tablesOpened();
 
+    /** Called once at start, after that. */
+    void commitLogReplayed();
+
+    ResidentTable table(ColumnFamilyStore table);
+
     /** Whether a file in a data directory is the engine's, and so no SSTable. */
     boolean owns(Path file);
 

@@ -77,11 +77,11 @@ public final class Overlay {
                 : List.of();
     }
 
-    /** Moves a table's resident rows to SSTables, for an operation that sees nothing else. */
-    public static void spill(ColumnFamilyStore table) {
-        if (!residents(table).isEmpty()) {
-            table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
-        }
+    /** The heap's part in an operation on a table. An offline tool sees no heap. */
+    public static ResidentTable table(ColumnFamilyStore table) {
+        return DatabaseDescriptor.isDaemonInitialized() && !table.isIndex()
+                ? engine().table(table)
+                : ResidentTable.NONE;
     }
 
     public static Admission admit(Keyspace keyspace, Mutation mutation) {
@@ -104,8 +104,9 @@ public final class Overlay {
      */
     public static boolean skipsCommitLog(Keyspace keyspace, PartitionUpdate update, OpOrder.Group group) {
         ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
-        if (table != null && table.getTracker().getMemtableFor(group, null) instanceof ResidentMemtable) {
-            return true;
+        Memtable memtable = table == null ? null : table.getTracker().getMemtableFor(group, null);
+        if (memtable instanceof ResidentMemtable) {
+            return !((ResidentMemtable) memtable).keepsCommitLog();
         }
         Memtable.Factory factory = update.metadata().params.memtable.factory();
         return factory.writesShouldSkipCommitLog() && !(factory instanceof ResidentMemtable.Factory);
@@ -121,6 +122,16 @@ public final class Overlay {
         @Override
         public void tablesOpened() {
             // There is nothing to resume.
+        }
+
+        @Override
+        public void commitLogReplayed() {
+            // Nor to start.
+        }
+
+        @Override
+        public ResidentTable table(ColumnFamilyStore table) {
+            return ResidentTable.NONE;
         }
 
         @Override

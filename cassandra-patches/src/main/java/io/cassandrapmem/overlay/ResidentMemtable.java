@@ -8,6 +8,9 @@ public interface ResidentMemtable extends Memtable {
     /** Holds a write back while its heap is nearly full and being relieved. Called outside any write group. */
     Admission admit(PartitionUpdate update);
 
+    /** Whether its writes are logged all the same, for CDC or archiving. */
+    boolean keepsCommitLog();
+
     /** Durably gives up its rows, which are now in SSTables or unwanted. They stay readable until it is discarded. */
     void retire();
 

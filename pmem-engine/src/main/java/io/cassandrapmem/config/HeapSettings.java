@@ -20,7 +20,8 @@ public final class HeapSettings {
     private static final String DURABILITY = "durability";
     private static final String WHEN_FULL = "when_full";
     private static final String SAVE_ON_DRAIN = "save_on_drain";
-    private static final List<String> KEYS = List.of(DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN);
+    private static final String COMMIT_LOG = "commit_log";
+    private static final List<String> KEYS = List.of(DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG);
 
     /** What a write does to a heap that has no room for it. */
     public enum WhenFull {
@@ -36,6 +37,8 @@ public final class HeapSettings {
     public final Durability durability;
     public final WhenFull whenFull;
     public final boolean saveOnDrain;
+    /** Whether writes go to the commit log too, for CDC and archiving. */
+    public final boolean commitLog;
 
     private final Map<String, String> given = new TreeMap<>();
 
@@ -53,6 +56,19 @@ public final class HeapSettings {
         durability = choice(DURABILITY, Durability.POWER, Durability.values());
         whenFull = choice(WHEN_FULL, WhenFull.SPILL, WhenFull.values());
         saveOnDrain = choice(SAVE_ON_DRAIN, false, new Boolean[] {false, true});
+        commitLog = choice(COMMIT_LOG, false, new Boolean[] {false, true});
+    }
+
+    /** Reads that one parameter, and refuses nothing. */
+    public static boolean asksForCommitLog(Map<?, ?> parameters) {
+        return parameters.entrySet().stream()
+                .anyMatch(parameter -> keyOf(parameter.getKey()).equals(COMMIT_LOG)
+                        && Boolean.parseBoolean(
+                                String.valueOf(parameter.getValue()).strip()));
+    }
+
+    private static String keyOf(Object typed) {
+        return String.valueOf(typed).strip().toLowerCase(Locale.ROOT).replace('-', '_');
     }
 
     public HeapOptions heapOptions() {
@@ -65,7 +81,7 @@ public final class HeapSettings {
     }
 
     private void accept(Object key, @Nullable Object value) {
-        String known = String.valueOf(key).strip().toLowerCase(Locale.ROOT).replace('-', '_');
+        String known = keyOf(key);
         if (!KEYS.contains(known)) {
             throw refusal("unknown parameter '" + key + "'. The parameters are " + String.join(", ", KEYS) + ".");
         }

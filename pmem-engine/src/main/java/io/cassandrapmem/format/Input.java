@@ -1,6 +1,7 @@
 package io.cassandrapmem.format;
 
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.utils.ByteBufferUtil;
@@ -55,6 +56,13 @@ public final class Input {
      */
     public int readLength() {
         return checkedLength(readUnsignedVInt());
+    }
+
+    /** Reads a length, and copies that many bytes. */
+    public byte[] readSized() {
+        int length = readLength();
+        skip(length);
+        return Arrays.copyOfRange(bytes, position() - length, position());
     }
 
     public void skip(int lengthBytes) {

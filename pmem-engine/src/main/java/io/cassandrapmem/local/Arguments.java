@@ -64,7 +64,7 @@ public final class Arguments {
         return operands;
     }
 
-    List<String> remaining() {
+    public List<String> remaining() {
         return List.copyOf(words);
     }
 

@@ -30,6 +30,10 @@ public final class LocalNode {
         return NodeProcess.find(directory).isPresent();
     }
 
+    public int jmxPort() throws IOException {
+        return new Ports(RememberedOptions.load(directory)).jmx();
+    }
+
     public List<Path> dataDirectories() {
         Object given = configuration.get("data_file_directories");
         return given instanceof List

@@ -1,15 +1,13 @@
 package io.cassandrapmem.maintenance;
 
-import com.google.common.util.concurrent.Uninterruptibles;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.memtable.Gate;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Room;
 import io.cassandrapmem.partition.PartitionTree;
 import io.cassandrapmem.partition.PurgeRules;
-import io.cassandrapmem.store.Generation;
 import io.cassandrapmem.store.Store;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.apache.cassandra.utils.NoSpamLogger;
 import org.slf4j.Logger;
@@ -27,19 +25,16 @@ public final class Maintenance {
     private static final int GARBAGE_COMMITS_PER_TURN = 64;
 
     private final Store store;
-    private final Thread thread;
+    private final Worker worker;
     private final Defragmentation defragmentation;
     private final Pressure pressure;
-    private final Throttle throttle;
-    private volatile boolean stopping;
 
     public Maintenance(HeapSettings settings, Store store) {
         this.store = store;
-        this.thread = new Thread(this::run, "PmemMaintenance-" + settings.name);
+
         this.defragmentation = new Defragmentation(store.forest());
-        this.pressure = new Pressure(settings, store, defragmentation, () -> LockSupport.unpark(thread));
-        this.throttle = new Throttle(pressure::isHigh);
-        thread.setDaemon(true);
+        this.pressure = new Pressure(settings, store, defragmentation, this::wake);
+        this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, pressure::isHigh, this::round);
     }
 
     public Room room() {
@@ -47,23 +42,15 @@ public final class Maintenance {
     }
 
     public void start() {
-        thread.start();
+        worker.start();
     }
 
-    /** Returns once no commit of its own is under way. */
     public void stop() {
-        stopping = true;
-        LockSupport.unpark(thread);
-        Uninterruptibles.joinUninterruptibly(thread);
+        worker.stop();
     }
 
-    private void run() {
-        while (!stopping) {
-            if (!round()) {
-                LockSupport.parkNanos(IDLE_NANOS);
-                throttle.caughtUp();
-            }
-        }
+    private void wake() {
+        worker.wake();
     }
 
     /** Like each kind of work, it returns whether more is due. */
@@ -76,7 +63,7 @@ public final class Maintenance {
         // A walk can take minutes, and must not keep the space of a dropped table from coming back.
         return attempt(() -> defragmentation.walkOne(pressure.isHigh(), () -> {
                     collectGarbage();
-                    return pace();
+                    return worker.pace();
                 }))
                 || more;
     }
@@ -85,7 +72,7 @@ public final class Maintenance {
         boolean more = false;
         for (int shard = 0; shard < store.heap().shardCount(); shard++) {
             int commits = 0;
-            while (commits < GARBAGE_COMMITS_PER_TURN && store.forest().collectGarbage(shard) && pace()) {
+            while (commits < GARBAGE_COMMITS_PER_TURN && store.forest().collectGarbage(shard) && worker.pace()) {
                 commits++;
             }
             more |= commits == GARBAGE_COMMITS_PER_TURN;
@@ -94,25 +81,19 @@ public final class Maintenance {
     }
 
     private boolean purge(HeapMemtable memtable) {
-        Generation generation = memtable.generation();
-        if (!generation.hold()) {
-            return false;
+        Gate gate = memtable.standing().gate;
+        PurgeRules rules = new TableRules(memtable);
+        BooleanSupplier pace = () -> worker.pace() && !gate.isPaused() && !memtable.isSwitchedOut();
+        boolean[] more = {false};
+        // Before that, the commit log may still bring a row after the tombstone that shadows it.
+        if (memtable.settle()) {
+            memtable.generation().whileHeld(() -> {
+                for (PartitionTree tree : memtable.generation().trees()) {
+                    gate.tryTurn(() -> more[0] |= tree.purge(rules, PARTITIONS_PER_TURN, pace, this::report));
+                }
+            });
         }
-        try {
-            boolean more = false;
-            PurgeRules rules = new TableRules(memtable);
-            for (PartitionTree tree : generation.trees()) {
-                more |= tree.purge(rules, PARTITIONS_PER_TURN, () -> pace() && !memtable.isSwitchedOut(), this::report);
-            }
-            return more;
-        } finally {
-            generation.release();
-        }
-    }
-
-    private boolean pace() {
-        throttle.restIfDue();
-        return !stopping;
+        return more[0];
     }
 
     private boolean attempt(BooleanSupplier work) {

@@ -12,9 +12,7 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Stream;
 import org.apache.cassandra.config.DatabaseDescriptor;
-import org.apache.cassandra.db.Directories;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.utils.NoSpamLogger;
 import org.jspecify.annotations.Nullable;
@@ -158,17 +156,12 @@ final class Pressure implements Room {
         if (memtable.isClean()) {
             return false;
         }
-        // A flush that runs out of disk would set off disk_failure_policy.
-        long diskBytes = Stream.of(memtable.table().getDirectories().getWriteableLocations())
-                .mapToLong(Directories.DataDirectory::getAvailableSpace)
-                .sum();
-        if (diskBytes < sizeBytes) {
+        if (!memtable.hasDiskToSpill()) {
             RARE_LOG.error(
-                    "The heap in {} is nearly full, and {} cannot move to SSTables: it takes {}, and the data directories have {} free. Writes will fail until there is room in either.",
+                    "The heap in {} is nearly full, and {} cannot move to SSTables: the data directories have no room for {}. Writes will fail until there is room in either.",
                     heap.location(),
                     memtable.metadata(),
-                    Sizes.format(sizeBytes),
-                    Sizes.format(diskBytes));
+                    Sizes.format(sizeBytes));
             return false;
         }
         LOG.warn(

@@ -14,12 +14,12 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 
 /** What may be purged from a memtable: what compaction would purge, were the generation one of the table's SSTables. */
-final class TableRules implements PurgeRules {
+public final class TableRules implements PurgeRules {
     private final HeapMemtable memtable;
     private final ColumnFamilyStore table;
     private final long nowSecond = FBUtilities.nowInSeconds();
 
-    TableRules(HeapMemtable memtable) {
+    public TableRules(HeapMemtable memtable) {
         this.memtable = memtable;
         this.table = memtable.table();
     }
@@ -29,18 +29,22 @@ final class TableRules implements PurgeRules {
         return nowSecond;
     }
 
-    /** The rows of a heap are never marked repaired, so where only repaired tombstones go, none does. */
     @Override
     public long gcBeforeSecond() {
-        boolean never = table.getNeverPurgeTombstones()
-                || CassandraRelevantProperties.NEVER_PURGE_TOMBSTONES.getBoolean()
-                || table.getCompactionStrategyManager().onlyPurgeRepairedTombstones();
+        boolean never =
+                table.getNeverPurgeTombstones() || CassandraRelevantProperties.NEVER_PURGE_TOMBSTONES.getBoolean();
         return never ? 0 : table.gcBefore(nowSecond);
     }
 
     @Override
+    public boolean onlyRepaired() {
+        return table.getCompactionStrategyManager().onlyPurgeRepairedTombstones();
+    }
+
+    @Override
     public DeletionPurger purgerFor(DecoratedKey key) {
-        long gcBefore = gcBeforeSecond();
+        // Under nodetool forcecompact a tombstone has no grace. A cell that has yet to expire is still no tombstone.
+        long gcBefore = gcBeforeSecond() > 0 && table.shouldIgnoreGcGraceForKey(key) ? nowSecond + 1 : gcBeforeSecond();
         long oldestElsewhere = oldestTimestampElsewhere(key);
         return (timestamp, deletionSecond) -> deletionSecond < gcBefore && timestamp < oldestElsewhere;
     }

@@ -1,9 +1,12 @@
 package io.cassandrapmem.memtable;
 
 import com.google.common.collect.FluentIterable;
+import com.google.common.collect.Iterables;
 import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.overlay.Admission;
 import io.cassandrapmem.overlay.Overlay;
+import io.cassandrapmem.overlay.Pause;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.Selection;
@@ -16,14 +19,19 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DataRange;
 import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.Directories;
 import org.apache.cassandra.db.EmptyIterators;
 import org.apache.cassandra.db.PartitionPosition;
 import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.commitlog.CommitLog;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.lifecycle.View;
 import org.apache.cassandra.db.memtable.AbstractMemtableWithCommitlog;
 import org.apache.cassandra.db.partitions.AbstractUnfilteredPartitionIterator;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -51,10 +59,12 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     private final ColumnFamilyStore table;
     private final Generation generation;
-    private final String configuration;
+    private final HeapSettings settings;
+    private final Standing standing;
     private final Room room;
     private final LongAdder operations = new LongAdder();
     private final LongAdder spilledPartitions = new LongAdder();
+    private volatile boolean salvaging;
     private volatile boolean truncating;
     private volatile boolean switchedOut;
 
@@ -62,22 +72,40 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     public HeapMemtable(
             ColumnFamilyStore table,
             Generation generation,
-            String configuration,
+            HeapSettings settings,
+            Standing standing,
             Room room,
             AtomicReference<CommitLogPosition> lowerBound) {
         super(table.metadata, lowerBound);
         this.table = table;
         this.generation = generation;
-        this.configuration = configuration;
+        this.settings = settings;
+        this.standing = standing;
         this.room = room;
     }
 
-    /** The memtables of a heap that take writes. */
-    public static List<HeapMemtable> currentIn(Store store) {
+    /** Those that take writes, in any heap. */
+    public static List<HeapMemtable> current() {
         return FluentIterable.from(ColumnFamilyStore.activeMemtables())
                 .filter(HeapMemtable.class)
-                .filter(memtable -> memtable.generation.store().equals(store))
                 .toList();
+    }
+
+    public static List<HeapMemtable> currentIn(Store store) {
+        return current().stream()
+                .filter(memtable -> memtable.generation.store().equals(store))
+                .collect(Collectors.toList());
+    }
+
+    /** Those of a table, whether they take writes or are being spilled. */
+    public static List<HeapMemtable> of(ColumnFamilyStore table) {
+        return FluentIterable.from(table.getTracker().getView().getAllMemtables())
+                .filter(HeapMemtable.class)
+                .toList();
+    }
+
+    public Standing standing() {
+        return standing;
     }
 
     public ColumnFamilyStore table() {
@@ -93,9 +121,59 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return switchedOut;
     }
 
-    /** Begins to move its rows to SSTables. */
+    /** A flush that runs out of disk would set off {@code disk_failure_policy}. */
+    public boolean hasDiskToSpill() {
+        return Stream.of(table.getDirectories().getWriteableLocations())
+                        .mapToLong(Directories.DataDirectory::getAvailableSpace)
+                        .sum()
+                >= getLiveDataSize();
+    }
+
+    /** Begins to move its rows to SSTables, where they stay until an operator asks for them back. */
     public Future<CommitLogPosition> spill() {
-        return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.MEMTABLE_LIMIT);
+        synchronized (table.getTracker()) {
+            standing.setSpilled(true);
+            return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.MEMTABLE_LIMIT);
+        }
+    }
+
+    /** Begins to move what is readable of it to SSTables. */
+    public Future<CommitLogPosition> salvage() {
+        salvaging = true;
+        return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
+    }
+
+    boolean isSalvaging() {
+        return salvaging;
+    }
+
+    /**
+     * If it is its table's only memtable, notes that the commit log has nothing more for the table, and forgets a spill of which
+     * nothing is left. Returns whether the table is settled.
+     */
+    public boolean settle() {
+        // Every switch holds this monitor.
+        synchronized (table.getTracker()) {
+            View view = table.getTracker().getView();
+            if (!table.isValid() || !Iterables.elementsEqual(view.getAllMemtables(), List.of(this))) {
+                return false;
+            }
+            standing.settle(view.liveSSTables().isEmpty());
+            return standing.isSettled();
+        }
+    }
+
+    /** Lets Cassandra delete the table's entries in the commit log, as a flush would. */
+    public void releaseCommitLog() {
+        CommitLogPosition written = CommitLog.instance.getCurrentPosition();
+        if (settle()) {
+            CommitLog.instance.discardCompletedSegments(metadata().id, CommitLogPosition.NONE, written);
+        }
+    }
+
+    @Override
+    public boolean keepsCommitLog() {
+        return settings.commitLog || metadata().params.cdc;
     }
 
     /** How much of it a spill has written, from 0 to 1. */
@@ -108,7 +186,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     /** Whether the schema wants the table's rows in this heap. */
     public boolean isInPlace() {
         return Residency.isPossible(metadata())
-                && metadata().params.memtable.configurationKey().equals(configuration);
+                && metadata().params.memtable.configurationKey().equals(settings.name);
     }
 
     @Override
@@ -124,16 +202,14 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
-        indexer.start();
+
         try {
-            generation.put(update, indexer);
+            generation.put(update);
         } catch (HeapFullException e) {
             String problem = "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. "
                     + e.getMessage() + " Delete or truncate data, raise `size`, or set `when_full: spill`.";
             RARE_LOG.warn("{}", problem);
             throw new HeapFullException(problem);
-        } finally {
-            indexer.commit();
         }
         operations.add(update.operationCount());
         // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
@@ -184,21 +260,22 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public boolean shouldSwitch(ColumnFamilyStore.FlushReason reason) {
+        if (reason == ColumnFamilyStore.FlushReason.DROP) {
+            return false;
+        }
+        if (!isInPlace()) {
+            return true;
+        }
         switch (reason) {
-            case USER_FORCED:
-            case DRAIN:
-            case COMMITLOG_DIRTY:
-            case MEMTABLE_PERIOD_EXPIRED:
-            case STREAMS_RECEIVED:
-            case OWNED_RANGES_CHANGE:
-            case DROP:
-                return false;
             case STARTUP:
                 // The commit log has been replayed into the heap, and is about to be deleted.
                 generation.store().heap().secure();
                 return false;
-            case SCHEMA_CHANGE:
-                return !isInPlace();
+            case COMMITLOG_DIRTY:
+                releaseCommitLog();
+                return false;
+            case VIEW_BUILD_STARTED:
+                return true;
             case TRUNCATE:
                 // With SSTables about, tombstones must leave with the rows they shadow, or a crash in between would
                 // revive them.
@@ -207,8 +284,8 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
                         && Overlay.residents(table).size() == 1;
                 return true;
             default:
-                // Whoever asks will look only at SSTables.
-                return true;
+                // The overlay shows the heap to whoever else asks.
+                return false;
         }
     }
 
@@ -241,8 +318,11 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public void drop() {
-        retire();
-        discard();
+        try (Pause pause = standing.gate.pause()) {
+            retire();
+            discard();
+            standing.forget();
+        }
     }
 
     @Override
@@ -257,7 +337,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public void performSnapshot(String snapshotName) {
-        throw new IllegalStateException("A snapshot of " + metadata() + " spills it first");
+        // The overlay captures the heap together with the SSTables, also for --skip-flush.
     }
 
     @Override

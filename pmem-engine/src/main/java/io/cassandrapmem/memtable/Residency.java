@@ -3,6 +3,7 @@ package io.cassandrapmem.memtable;
 import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import java.util.Optional;
+import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.schema.SchemaConstants;
 import org.apache.cassandra.schema.TableMetadata;
 
@@ -28,6 +29,10 @@ public final class Residency {
         }
         if (!table.indexes.isEmpty()) {
             return Optional.of("it has a secondary index");
+        }
+        if (DatabaseDescriptor.isIncrementalBackupsEnabled() && table.params.incrementalBackups) {
+            return Optional.of(
+                    "incremental_backups is on, and copies only what is flushed; turn it off for the node or the table");
         }
         return Keys.unsupported(table);
     }

@@ -9,11 +9,12 @@ import org.apache.cassandra.db.PartitionPosition;
 import org.apache.cassandra.db.RegularAndStaticColumns;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.db.partitions.Partition;
 import org.apache.cassandra.db.rows.EncodingStats;
 import org.jspecify.annotations.Nullable;
 
 /** The partitions of a switched-out memtable that go to one SSTable. Its sizes are the whole generation's: they only size the writer. */
-final class Spill implements Memtable.FlushablePartitionSet<StoredPartition> {
+final class Spill implements Memtable.FlushablePartitionSet<Partition> {
     private static final int TYPICAL_KEY_BYTES = 16;
 
     private final HeapMemtable memtable;
@@ -29,8 +30,11 @@ final class Spill implements Memtable.FlushablePartitionSet<StoredPartition> {
     }
 
     @Override
-    public Iterator<StoredPartition> iterator() {
-        return Iterators.transform(memtable.generation().scan(new KeyRange(from, true, to, false)), partition -> {
+    public Iterator<Partition> iterator() {
+        Iterator<? extends Partition> partitions = memtable.isSalvaging()
+                ? Salvaged.of(memtable.generation(), from, to)
+                : memtable.generation().scan(new KeyRange(from, true, to, false));
+        return Iterators.transform(partitions, partition -> {
             progress.increment();
             return partition;
         });

@@ -1,12 +1,11 @@
 package io.cassandrapmem.node;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Witness;
+import io.cassandrapmem.memtable.DurableFile;
 import io.cassandrapmem.store.Store;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -52,7 +51,6 @@ final class HeapRecords implements Witness, Store.Occupancy {
     private final Path refill;
     private final Path reset;
 
-    /** Looks in every data directory, because their order may change. */
     HeapRecords(String name, List<Path> dataDirectories) {
         this.name = name;
         String stem = URLEncoder.encode(name, UTF_8);
@@ -65,6 +63,14 @@ final class HeapRecords implements Witness, Store.Occupancy {
         this.saved = witness.resolveSibling(stem + ".saved");
         this.refill = witness.resolveSibling(stem + REFILL_SUFFIX);
         this.reset = witness.resolveSibling(stem + ".reset");
+    }
+
+    /** Where a file of the folder is, or is to be. It looks in every data directory, because their order may change. */
+    static Path locate(String fileName, List<Path> dataDirectories) {
+        return dataDirectories.stream()
+                .map(directory -> directory.resolve(FOLDER).resolve(fileName))
+                .max(Comparator.comparing(file -> Files.exists(file)))
+                .orElseThrow();
     }
 
     Path savedHeap() {
@@ -101,10 +107,11 @@ final class HeapRecords implements Witness, Store.Occupancy {
     }
 
     void requireRefill() {
-        replace(
+        DurableFile.replace(
                 refill,
                 "The heap was reset. Until the node has joined the ring again, it starts only out of service.\n");
-        replace(reset, "The heap was reset. The next start turns the SSTables of its tables into a snapshot.\n");
+        DurableFile.replace(
+                reset, "The heap was reset. The next start turns the SSTables of its tables into a snapshot.\n");
     }
 
     boolean awaitsRefill() {
@@ -148,26 +155,21 @@ final class HeapRecords implements Witness, Store.Occupancy {
 
     @Override
     public Optional<Testimony> read() {
-        if (!Files.exists(witness)) {
-            return Optional.empty();
-        }
-        try {
-            Matcher line = TESTIMONY.matcher(new String(Files.readAllBytes(witness), UTF_8));
+        return DurableFile.read(witness).map(text -> {
+            Matcher line = TESTIMONY.matcher(text);
             if (!line.matches() || !line.group(4).equals(checksum(line.group(1)))) {
                 throw new HeapException(witness
                         + " is damaged, so the heap cannot be told from a stale copy. Restore it, or save the rows with"
                         + " `pmemtool export` and start empty (`pmemtool reset`).");
             }
-            return Optional.of(new Testimony(Long.parseLong(line.group(2), 16), Long.parseLong(line.group(3))));
-        } catch (IOException e) {
-            throw new HeapException("Cannot read " + witness + ": " + e, e);
-        }
+            return new Testimony(Long.parseLong(line.group(2), 16), Long.parseLong(line.group(3)));
+        });
     }
 
     @Override
     public void write(Testimony testimony) {
         String facts = "heap " + Long.toHexString(testimony.heapId) + " count " + testimony.counter;
-        replace(witness, facts + " check " + checksum(facts) + "\n");
+        DurableFile.replace(witness, facts + " check " + checksum(facts) + "\n");
     }
 
     @Override
@@ -178,33 +180,13 @@ final class HeapRecords implements Witness, Store.Occupancy {
     @Override
     public void set(boolean occupied) {
         if (occupied && !Files.exists(marker)) {
-            replace(
+            DurableFile.replace(
                     marker,
                     "The pmem heap of memtable configuration '" + name + "' holds rows of this node.\n"
                             + "This file keeps Cassandra from starting without the pmem overlay and engine, which would serve those tables as empty.\n"
                             + "It goes away by itself once every table has been altered to another memtable.\n");
         } else if (!occupied) {
-            PathUtils.deleteIfExists(marker);
-        }
-    }
-
-    private static void replace(Path file, String text) {
-        Path folder = requireNonNull(file.getParent());
-        Path unfinished = folder.resolve(file.getFileName() + ".new");
-        try {
-            if (!Files.isDirectory(folder)) {
-                Files.createDirectories(folder);
-                SyncUtil.trySyncDir(new File(folder.getParent()));
-            }
-            // A stream, because an interrupt of the calling thread would close a channel.
-            try (FileOutputStream out = new FileOutputStream(unfinished.toFile())) {
-                out.write(text.getBytes(UTF_8));
-                out.getFD().sync();
-            }
-            Files.move(unfinished, file, StandardCopyOption.ATOMIC_MOVE);
-            SyncUtil.trySyncDir(new File(folder));
-        } catch (IOException e) {
-            throw new HeapException("Cannot write " + file + ": " + e, e);
+            DurableFile.delete(marker);
         }
     }
 

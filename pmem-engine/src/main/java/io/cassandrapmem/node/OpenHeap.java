@@ -8,6 +8,7 @@ import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.maintenance.Maintenance;
 import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.Standing;
 import io.cassandrapmem.store.Generation;
 import io.cassandrapmem.store.Store;
 import java.nio.file.Path;
@@ -77,8 +78,11 @@ final class OpenHeap {
     }
 
     HeapMemtable memtable(
-            ColumnFamilyStore table, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
-        return new HeapMemtable(table, generation, settings.name, maintenance.room(), lowerBound);
+            ColumnFamilyStore table,
+            Generation generation,
+            Standing standing,
+            AtomicReference<CommitLogPosition> lowerBound) {
+        return new HeapMemtable(table, generation, settings, standing, maintenance.room(), lowerBound);
     }
 
     void startMaintenance() {

@@ -38,7 +38,7 @@ final class Refill {
         if (records.awaitsRefill() && !outOfService && !Boolean.getBoolean(SERVE_INCOMPLETE)) {
             throw new HeapException("its heap was reset, and the node would answer reads without the rows it has lost."
                     + " Start it with " + OUT_OF_SERVICE
-                    + ", then run `nodetool repair --full KEYSPACE` and `nodetool join`."
+                    + ", then run `nodetool repair --full KEYSPACE` and `pmemtool join`."
                     + " If there are no replicas, start it with -D" + SERVE_INCOMPLETE + "=true.");
         }
     }

@@ -15,6 +15,7 @@ import org.apache.cassandra.db.DeletionTime;
  * flags
  * the partition's deletion, if it has one
  * for each lane of the purge queue that lists the partition: under which second
+ * the round of repair in which it was last written, unless that is the first
  * if wide: an upper bound of the timestamps in the subtrees
  * </pre>
  */
@@ -23,12 +24,14 @@ final class Header {
     private static final int DELETED = 0x02;
     private static final int EXPIRY_LISTED = 0x04;
     private static final int TOMBSTONE_LISTED = 0x08;
-    private static final int ALL_FLAGS = 0x0F;
+    private static final int HAS_ROUND = 0x10;
+    private static final int ALL_FLAGS = 0x1F;
 
     boolean wide;
     DeletionTime deletion = DeletionTime.LIVE;
     long expirySecond = Times.NEVER;
     long tombstoneSecond = Times.NEVER;
+    long round = Repairs.REPAIRED;
     long maxTimestamp = Long.MIN_VALUE;
 
     static Header read(Input in) {
@@ -47,6 +50,7 @@ final class Header {
         if ((flags & TOMBSTONE_LISTED) != 0) {
             header.tombstoneSecond = readSecond(in);
         }
+        header.round = (flags & HAS_ROUND) != 0 ? in.readUnsignedVInt() : Repairs.FIRST_ROUND;
         if (header.wide) {
             header.maxTimestamp = in.readLong();
         }
@@ -65,7 +69,8 @@ final class Header {
         out.writeByte((wide ? WIDE : 0)
                 | (deletion.isLive() ? 0 : DELETED)
                 | (expirySecond == Times.NEVER ? 0 : EXPIRY_LISTED)
-                | (tombstoneSecond == Times.NEVER ? 0 : TOMBSTONE_LISTED));
+                | (tombstoneSecond == Times.NEVER ? 0 : TOMBSTONE_LISTED)
+                | (round == Repairs.FIRST_ROUND ? 0 : HAS_ROUND));
         if (!deletion.isLive()) {
             out.writeDeletionTime(deletion);
         }
@@ -74,6 +79,9 @@ final class Header {
         }
         if (tombstoneSecond != Times.NEVER) {
             out.writeUnsignedVInt(tombstoneSecond);
+        }
+        if (round != Repairs.FIRST_ROUND) {
+            out.writeUnsignedVInt(round);
         }
         if (wide) {
             out.writeLong(maxTimestamp);

@@ -1,9 +1,14 @@
 package io.cassandrapmem.partition;
 
+import com.google.common.collect.Lists;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.format.Keys;
+import java.util.Collection;
+import java.util.List;
 import org.apache.cassandra.db.PartitionPosition;
 import org.apache.cassandra.dht.AbstractBounds;
+import org.apache.cassandra.dht.Range;
+import org.apache.cassandra.dht.Token;
 import org.jspecify.annotations.Nullable;
 
 /** A stretch of the ring that does not wrap, as tree keys. */
@@ -12,7 +17,7 @@ public final class KeyRange {
 
     final byte @Nullable [] from;
     final boolean fromInclusive;
-    private final byte @Nullable [] to;
+    final byte @Nullable [] to;
     private final boolean toInclusive;
 
     /** As in Cassandra, a bound that is null or the minimum is no bound. */
@@ -29,6 +34,11 @@ public final class KeyRange {
 
     public static KeyRange of(AbstractBounds<PartitionPosition> bounds) {
         return new KeyRange(bounds.left, bounds.inclusiveLeft(), bounds.right, bounds.inclusiveRight());
+    }
+
+    /** In order, disjoint, and with none that wraps. */
+    public static List<KeyRange> of(Collection<Range<Token>> ranges) {
+        return Lists.transform(Range.normalize(ranges), range -> of(Range.makeRowRange(range)));
     }
 
     boolean endsBefore(Entry entry) {

@@ -27,7 +27,6 @@ import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.Rows;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -80,38 +79,31 @@ final class PartitionEdit {
         listedTombstoneSecond = header.tombstoneSecond;
     }
 
-    void merge(PartitionUpdate update, Times times, UpdateTransaction indexer) {
+    void merge(PartitionUpdate update, Times times) {
         if (!header.wide && update.rowCount() + update.deletionInfo().rangeCount() > MAX_PACKED_UPDATE_ROWS) {
             widen();
         }
         DeletionTime deletion = update.partitionLevelDeletion();
         if (deletion.supersedes(header.deletion)) {
-            indexer.onPartitionDeletion(deletion);
             deletePartition(deletion);
         }
         for (Iterator<RangeTombstone> ranges = update.deletionInfo().rangeIterator(false); ranges.hasNext(); ) {
             RangeTombstone range = ranges.next();
-            indexer.onRangeTombstone(range);
             deleteRange(range);
         }
         if (!update.staticRow().isEmpty()) {
-            mergeRow(update.staticRow(), indexer);
+            mergeRow(update.staticRow());
         }
         for (Row row : update) {
-            mergeRow(row, indexer);
+            mergeRow(row);
         }
         header.maxTimestamp = Math.max(header.maxTimestamp, times.maxTimestamp);
         listBy(times.expirySecond, times.tombstoneSecond);
     }
 
-    private void mergeRow(Row update, UpdateTransaction indexer) {
+    private void mergeRow(Row update) {
         Row existing = content.row(update.clustering(), null);
         Row merged = existing == null || existing.isEmpty() ? update : Rows.merge(existing, update);
-        if (existing == null || existing.isEmpty()) {
-            indexer.onInserted(update);
-        } else {
-            indexer.onUpdated(existing, merged);
-        }
         store(update.clustering(), unshadowed(merged));
     }
 
@@ -228,6 +220,16 @@ final class PartitionEdit {
         } else {
             content.put(row);
         }
+    }
+
+    /** Removes all there is, tombstones too. */
+    void erase() {
+        if (content instanceof WideContent) {
+            ((WideContent) content).clear();
+        } else {
+            content = new PackedContent(format);
+        }
+        header.deletion = DeletionTime.LIVE;
     }
 
     /** Sees to it that the purge visits by these seconds. */

@@ -14,12 +14,12 @@ import io.cassandrapmem.format.FormatException;
 import java.util.Iterator;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.jspecify.annotations.Nullable;
 
 /** The partitions that one generation has in one shard, with their purge queue. */
@@ -42,9 +42,12 @@ public final class PartitionTree {
     }
 
     /** Merges an update, whose columns the table's dictionary must cover. */
-    public void merge(Commit commit, byte[] key, PartitionUpdate update, Times times, UpdateTransaction indexer) {
+    public void merge(Commit commit, byte[] key, PartitionUpdate update, Times times, boolean repaired) {
         PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
-        edit.merge(update, times, indexer);
+        edit.merge(update, times);
+        if (!repaired) {
+            edit.header.round = table.repairs().round();
+        }
         edit.save();
         lower(commit, MIN_TIMESTAMP, (times.minTimestamp() - Long.MIN_VALUE) >>> TIMESTAMP_SHIFT);
         lower(commit, MIN_DELETION_SECOND, Math.min(times.minDeletionSecond(), Commit.MAX_WORD));
@@ -53,6 +56,29 @@ public final class PartitionTree {
     private void lower(Commit commit, int register, long value) {
         partitions.setRegister(
                 commit, register, Math.max(partitions.register(commit, register), Commit.MAX_WORD - value));
+    }
+
+    /** Returns the ticket of the commit. */
+    long erase(byte[] key) {
+        return partitions.shard().submit(Priority.RECLAIM, commit -> {
+            PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
+            edit.erase();
+            edit.save();
+        });
+    }
+
+    /** Purges a partition whether or not it is due. It is listed first, so that a visit which is cut short is made again. */
+    boolean purge(byte[] key, PurgeRules rules, BooleanSupplier pace, LongConsumer tickets) {
+        tickets.accept(partitions.shard().submit(Priority.RECLAIM, commit -> {
+            PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
+            edit.listBy(0, Times.NEVER);
+            edit.save();
+        }));
+        Purge purge = new Purge(this, PurgeQueue.key(PurgeQueue.EXPIRY, 0, key), rules);
+        while (!purge.isDone() && pace.getAsBoolean()) {
+            tickets.accept(partitions.shard().submit(Priority.RECLAIM, purge::step));
+        }
+        return purge.isDone();
     }
 
     /** Null if there is no such partition. */

@@ -55,8 +55,10 @@ final class Purge {
     void step(Commit commit) {
         RowFormat format = tree.table.format();
         TableMetadata metadata = format.metadata();
-        DeletionPurger purger = rules.purgerFor(Keys.decodePartition(key, metadata.partitioner));
         PartitionEdit edit = new PartitionEdit(commit, tree, key, format);
+        DeletionPurger purger = rules.onlyRepaired() && !tree.table.repairs().isRepaired(key, edit.header.round)
+                ? (timestamp, deletionSecond) -> false
+                : rules.purgerFor(Keys.decodePartition(key, metadata.partitioner));
         Times left = new Times();
         UnaryOperator<@Nullable Row> purge = row -> {
             Row kept = row == null ? null : row.purge(purger, rules.nowSecond(), metadata.enforceStrictLiveness());

@@ -64,7 +64,7 @@ final class PurgeQueue {
         return Arrays.copyOfRange(listing, PREFIX_BYTES, listing.length);
     }
 
-    private static byte[] key(byte lane, long second, byte[] partition) {
+    static byte[] key(byte lane, long second, byte[] partition) {
         return ByteBuffer.allocate(PREFIX_BYTES + partition.length)
                 .put(lane)
                 .putInt((int) second)

@@ -10,6 +10,11 @@ public interface PurgeRules {
     /** Tombstones from before this second have outlived {@code gc_grace_seconds}. */
     long gcBeforeSecond();
 
+    /** Whether the tombstones of a partition must stay until an incremental repair has covered it. */
+    default boolean onlyRepaired() {
+        return false;
+    }
+
     /** Says which of a partition's tombstones can go: those past their grace that shadow nothing outside this generation. */
     DeletionPurger purgerFor(DecoratedKey key);
 }

@@ -4,6 +4,8 @@ import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.format.Keys;
 import java.util.NavigableSet;
+import java.util.function.BooleanSupplier;
+import java.util.function.LongConsumer;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringPrefix;
 import org.apache.cassandra.db.DecoratedKey;
@@ -39,6 +41,42 @@ public final class StoredPartition implements Partition {
     /** The order of their keys. */
     public static int compare(StoredPartition one, StoredPartition other) {
         return one.entry.compareKeyTo(other.entry);
+    }
+
+    public int shard() {
+        return tree.partitions.shard().number();
+    }
+
+    /** What it took in the heap when it was found, short of rounding. */
+    public long sizeBytes() {
+        long bytes = entry.valueOffset() + entry.valueLength();
+        for (int subtree = 0; subtree < entry.subtreeCount(); subtree++) {
+            bytes += entry.subtree(subtree).sizeBytes();
+        }
+        return bytes;
+    }
+
+    public int sizeBytesOf(Row row) {
+        return tree.table.format().encodeRow(row).length;
+    }
+
+    public boolean isRepaired() {
+        return tree.table.repairs().isRepaired(entry.key(), Header.read(Header.input(entry)).round);
+    }
+
+    /** Whether it has been written to since a repair that covered its token. */
+    public boolean mayBePartlyRepaired() {
+        return !isRepaired() && tree.table.repairs().hasCovered(entry.key());
+    }
+
+    /** Removes it and leaves no tombstone. Returns the ticket of the commit. */
+    public long erase() {
+        return tree.erase(entry.key());
+    }
+
+    /** Returns whether it got to the end before {@code pace} answered false. */
+    public boolean purge(PurgeRules rules, BooleanSupplier pace, LongConsumer tickets) {
+        return tree.purge(entry.key(), rules, pace, tickets);
     }
 
     public UnfilteredRowIterator read(Selection selection) {

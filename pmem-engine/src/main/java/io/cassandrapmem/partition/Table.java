@@ -10,4 +10,6 @@ public interface Table {
 
     /** Lower bounds of the times in the partitions. */
     EncodingStats stats();
+
+    Repairs repairs();
 }

@@ -8,6 +8,7 @@ import io.cassandrapmem.store.Generation;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.cassandra.db.SerializationHeader;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
@@ -56,7 +57,6 @@ public final class SSTableExport {
         TableMetadata metadata = table.format().metadata();
         SerializationHeader header =
                 new SerializationHeader(true, metadata, StoredPartition.columnsOf(metadata), table.stats());
-        long written = 0;
         try (SSTableTxnWriter writer = SSTableTxnWriter.create(
                 TableMetadataRef.forOfflineTools(metadata),
                 descriptor,
@@ -67,16 +67,23 @@ public final class SSTableExport {
                 header,
                 List.of(),
                 null)) {
-            while (partitions.hasNext()) {
-                try (UnfilteredRowIterator partition = partitions.next()) {
-                    if (!partition.isEmpty()) {
-                        writer.append(partition);
-                        written++;
-                    }
-                }
-            }
+            long written = append(partitions, writer::append);
             if (written > 0) {
                 writer.finish(false);
+            }
+            return written;
+        }
+    }
+
+    /** Gives a writer the partitions that are not empty, and returns how many those were. */
+    public static long append(Iterator<UnfilteredRowIterator> partitions, Consumer<UnfilteredRowIterator> writer) {
+        long written = 0;
+        while (partitions.hasNext()) {
+            try (UnfilteredRowIterator partition = partitions.next()) {
+                if (!partition.isEmpty()) {
+                    writer.accept(partition);
+                    written++;
+                }
             }
         }
         return written;

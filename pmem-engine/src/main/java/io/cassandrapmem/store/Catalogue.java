@@ -11,9 +11,9 @@ import io.cassandrapmem.format.ColumnDictionary;
 import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
+import io.cassandrapmem.partition.Repairs;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.UUID;
 import java.util.function.Consumer;
@@ -25,7 +25,7 @@ import org.apache.cassandra.schema.TableId;
  *
  * <pre>
  * key    the table's id (16 bytes), the generation's number (8), both big-endian
- * value  flags; the column dictionary and the table's description, each a length and that many bytes
+ * value  flags; the column dictionary, the table's description and its repairs, each a length and that many bytes
  * </pre>
  */
 final class Catalogue {
@@ -45,10 +45,18 @@ final class Catalogue {
         final long number;
         final ColumnDictionary dictionary;
         final Description description;
+        final Repairs repairs;
         /** Its table was gone at a start, so it must not come back with a new table of the same id. */
         final boolean orphan;
 
-        Item(TableId table, long number, ColumnDictionary dictionary, Description description, boolean orphan) {
+        Item(
+                TableId table,
+                long number,
+                ColumnDictionary dictionary,
+                Description description,
+                Repairs repairs,
+                boolean orphan) {
+            this.repairs = repairs;
             this.table = table;
             this.number = number;
             this.dictionary = dictionary;
@@ -73,6 +81,7 @@ final class Catalogue {
         out.writeByte(item.orphan ? ORPHAN : 0);
         out.writeSized(item.dictionary.encode());
         out.writeSized(item.description.bytes());
+        out.writeSized(item.repairs.encode());
         Tree tree = forest.open(0, TREE, Priority.DELETE);
         tree.shard().commit(Priority.DELETE, commit -> tree.put(commit, key(item), out.toByteArray()));
     }
@@ -103,14 +112,9 @@ final class Catalogue {
         return new Item(
                 TableId.fromUUID(new UUID(key.getLong(), key.getLong())),
                 key.getLong(),
-                ColumnDictionary.decode(readSized(entry.array(), in)),
-                new Description(readSized(entry.array(), in)),
+                ColumnDictionary.decode(in.readSized()),
+                new Description(in.readSized()),
+                Repairs.decode(in.readSized()),
                 orphan);
-    }
-
-    static byte[] readSized(byte[] bytes, Input in) {
-        int length = in.readLength();
-        in.skip(length);
-        return Arrays.copyOfRange(bytes, in.position() - length, in.position());
     }
 }

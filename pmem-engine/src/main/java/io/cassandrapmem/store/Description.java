@@ -124,8 +124,8 @@ public final class Description {
         out.writeSignedVInt(column.position());
     }
 
-    private ColumnMetadata readColumn(Input in, String keyspace, String table) {
-        ColumnIdentifier name = new ColumnIdentifier(ByteBuffer.wrap(readSized(in)), readText(in));
+    private static ColumnMetadata readColumn(Input in, String keyspace, String table) {
+        ColumnIdentifier name = new ColumnIdentifier(ByteBuffer.wrap(in.readSized()), readText(in));
         AbstractType<?> type = TypeParser.parse(readText(in));
         Kind kind = Kind.valueOf(readText(in));
         return new ColumnMetadata(keyspace, table, name, type, (int) in.readSignedVInt(), kind, null);
@@ -135,12 +135,8 @@ public final class Description {
         out.writeSized(text.getBytes(UTF_8));
     }
 
-    private String readText(Input in) {
-        return new String(readSized(in), UTF_8);
-    }
-
-    private byte[] readSized(Input in) {
-        return Catalogue.readSized(bytes, in);
+    private static String readText(Input in) {
+        return new String(in.readSized(), UTF_8);
     }
 
     private Input input() {

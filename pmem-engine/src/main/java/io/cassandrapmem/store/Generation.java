@@ -14,12 +14,14 @@ import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.RowFormat;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.PartitionTree;
+import io.cassandrapmem.partition.Repairs;
 import io.cassandrapmem.partition.Salvager;
 import io.cassandrapmem.partition.Selection;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.partition.Table;
 import io.cassandrapmem.partition.Times;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
@@ -39,7 +41,6 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.EncodingStats;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.CloseableIterator;
@@ -67,6 +68,7 @@ public final class Generation implements Table {
     private volatile Supplier<TableMetadata> schema;
     private volatile Catalogue.@Nullable Item item;
     private volatile @Nullable RowFormat format;
+    private volatile Repairs repairs = Repairs.NONE;
     private volatile boolean retired;
 
     Generation(Store store, long number, Supplier<TableMetadata> schema) {
@@ -80,6 +82,7 @@ public final class Generation implements Table {
     Generation(Store store, Catalogue.Item item, Consumer<HeapException> onDamage) {
         this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)));
         this.item = item;
+        this.repairs = item.repairs;
         for (int shard = 0; shard < trees.length(); shard++) {
             Tree partitions = store.forest().find(shard, Store.treeName(number, PARTITIONS));
             Tree queue = store.forest().find(shard, Store.treeName(number, PURGE_QUEUE));
@@ -155,18 +158,23 @@ public final class Generation implements Table {
      *
      * @throws HeapFullException if it does not fit; nothing of it has then been written
      */
-    public void put(PartitionUpdate update, UpdateTransaction indexer) {
-        Times times = Times.of(update);
-        Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
+    public void put(PartitionUpdate update) {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = shardOf(key);
+        store.heap().shard(shard).await(submit(shard, key, update, false));
+    }
+
+    /** Returns the ticket of the commit. */
+    long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired) {
+        Times times = Times.of(update);
+        Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
         if (item == null || !dictionary().covers(update.columns())) {
             cover(update.columns());
         }
         PartitionTree tree = treeForWriting(shard);
         // First, so that no reader or compaction ever sees a row that is older than the minima.
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        store.heap().shard(shard).commit(priority, commit -> tree.merge(commit, key, update, times, indexer));
+        return store.heap().shard(shard).submit(priority, commit -> tree.merge(commit, key, update, times, repaired));
     }
 
     /** Null if there is no such partition. */
@@ -194,6 +202,11 @@ public final class Generation implements Table {
                 .filter(Objects::nonNull)
                 .collect(Collectors.toList());
         return new Salvager(this, partitions, losses);
+    }
+
+    /** @param ranges in order, and disjoint */
+    public Iterator<StoredPartition> scan(List<KeyRange> ranges) {
+        return Iterators.concat(Iterators.transform(ranges.iterator(), this::scan));
     }
 
     /** Those of the shards that it has written to. */
@@ -224,6 +237,28 @@ public final class Generation implements Table {
         }
     }
 
+    @Override
+    public Repairs repairs() {
+        return repairs;
+    }
+
+    /** Ends the present round of writes, for an incremental repair that is to cover it, and returns its number. */
+    public synchronized long endRound() {
+        setRepairs(repairs.nextRound());
+        return repairs.round() - 1;
+    }
+
+    public synchronized void markRepaired(Collection<KeyRange> ranges, long round) {
+        setRepairs(repairs.repaired(ranges, round));
+    }
+
+    private void setRepairs(Repairs next) {
+        repairs = next;
+        if (item != null && !retired) {
+            record(dictionary());
+        }
+    }
+
     public boolean isOrphan() {
         Catalogue.Item recorded = item;
         return recorded != null && recorded.orphan;
@@ -232,7 +267,7 @@ public final class Generation implements Table {
     /** Durably parts it from its table's id. It keeps its rows. */
     public synchronized void markOrphan() {
         Catalogue.Item recorded = requireNonNull(item);
-        save(new Catalogue.Item(recorded.table, number, recorded.dictionary, recorded.description, true));
+        save(new Catalogue.Item(recorded.table, number, recorded.dictionary, recorded.description, repairs, true));
     }
 
     public boolean isRetired() {
@@ -263,6 +298,17 @@ public final class Generation implements Table {
         return holds.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
     }
 
+    /** Does nothing if its rows are gone already. */
+    public void whileHeld(Runnable work) {
+        if (hold()) {
+            try {
+                work.run();
+            } finally {
+                release();
+            }
+        }
+    }
+
     public void release() {
         if (holds.decrementAndGet() == 0) {
             store.dropTrees(generation -> generation == number);
@@ -287,7 +333,7 @@ public final class Generation implements Table {
 
     private void record(ColumnDictionary dictionary) {
         TableMetadata metadata = schema.get();
-        save(new Catalogue.Item(metadata.id, number, dictionary, Description.of(metadata), isOrphan()));
+        save(new Catalogue.Item(metadata.id, number, dictionary, Description.of(metadata), repairs, isOrphan()));
     }
 
     private void save(Catalogue.Item next) {
@@ -329,7 +375,7 @@ public final class Generation implements Table {
     }
 
     /** Part of the format: it decides where stored partitions are looked for. */
-    private int shardOf(byte[] key) {
+    int shardOf(byte[] key) {
         CRC32C crc = new CRC32C();
         crc.update(key);
         return (int) ((crc.getValue() * trees.length()) >>> Integer.SIZE);

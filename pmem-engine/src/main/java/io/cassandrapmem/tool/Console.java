@@ -20,6 +20,10 @@ final class Console {
         results.println(line);
     }
 
+    void note(String line) {
+        progress.println(line);
+    }
+
     /** Returns what hears of each amount of work done. Short work prints nothing. */
     LongConsumer progress(String task, long total) {
         return new LongConsumer() {

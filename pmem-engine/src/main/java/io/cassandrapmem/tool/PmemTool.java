@@ -14,10 +14,20 @@ import java.util.function.Supplier;
 /** Runs the subcommand that the first argument names. */
 public final class PmemTool {
     private static final Map<String, Supplier<Subcommand>> SUBCOMMANDS = new TreeMap<>(Map.of(
-            "info", InfoCommand::new,
-            "check", CheckCommand::new,
-            "export", ExportCommand::new,
-            "reset", ResetCommand::new));
+            "info",
+            InfoCommand::new,
+            "check",
+            CheckCommand::new,
+            "export",
+            ExportCommand::new,
+            "reset",
+            ResetCommand::new,
+            "join",
+            JoinCommand::new,
+            "spill",
+            () -> MoveCommand.SPILL,
+            "absorb",
+            () -> MoveCommand.ABSORB));
 
     private PmemTool() {}
 

@@ -31,6 +31,7 @@ final class ResetCommand implements Subcommand {
             printSteps(
                     console,
                     "scripts/nodetool --dir " + node.root(),
+                    "scripts/pmemtool join --dir " + node.root(),
                     options -> "scripts/node start --dir " + node.root() + options.replaceAll("(^| )-D", " --jvm -D"));
         } else {
             List<Path> operands = arguments.takeOperands("HEAP_DIR", "DATA_DIR...").stream()
@@ -39,7 +40,7 @@ final class ResetCommand implements Subcommand {
             List<Path> data = operands.subList(1, operands.size());
             requireDataDirectories(data);
             reset(configuration(given, data), operands.get(0), data, console);
-            printSteps(console, "nodetool", options -> "cassandra " + options);
+            printSteps(console, "nodetool", "pmemtool join", options -> "cassandra " + options);
         }
     }
 
@@ -74,7 +75,7 @@ final class ResetCommand implements Subcommand {
         folders.forEach(folder -> console.print("Set aside: " + folder));
     }
 
-    private static void printSteps(Console console, String nodetool, UnaryOperator<String> start) {
+    private static void printSteps(Console console, String nodetool, String join, UnaryOperator<String> start) {
         Stream.of(
                         "At that start, the SSTables of its tables become a snapshot: they may hold rows whose tombstones",
                         "were in the heap. Until it has joined the ring again, the node starts only out of service.",
@@ -82,8 +83,7 @@ final class ResetCommand implements Subcommand {
                         "To refill it from replicas:",
                         "  " + start.apply(HeapReset.OUT_OF_SERVICE),
                         "  " + nodetool + " repair --full KEYSPACE    (for each keyspace with a table in this heap)",
-                        "  " + nodetool + " join",
-                        "  " + nodetool + " enablebinary",
+                        "  " + join,
                         "If there are no replicas, and it is to serve without the rows:",
                         "  " + start.apply(HeapReset.SERVE_INCOMPLETE),
                         "Either way, leave those JVM options out of later starts, and then delete what was set aside.")

@@ -27,7 +27,6 @@ import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.TableMetadata;
 
 /** The engine, recovered from one image with nothing but the image: each table has the schema that the catalogue kept. */
@@ -77,9 +76,7 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
         if (!partitions.isEmpty()) {
             try (UnfilteredRowIterator rows =
                     partitions.get(random.nextInt(partitions.size())).unfilteredIterator()) {
-                generation.put(
-                        PartitionUpdate.fromIterator(rows, ColumnFilter.selection(rows.columns())),
-                        UpdateTransaction.NO_OP);
+                generation.put(PartitionUpdate.fromIterator(rows, ColumnFilter.selection(rows.columns())));
             }
         }
     }

@@ -20,7 +20,6 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.TableMetadata;
 
 /** The steps of an engine's life, on a medium that is crashed under them. A finding is an {@link AssertionError}. */
@@ -122,7 +121,7 @@ final class Workload {
             }
             stock.put(update);
             history.propose(lane, with(history.newest(lane), update.partitionKey()));
-            generation.put(update, UpdateTransaction.NO_OP);
+            generation.put(update);
             history.acknowledge(lane);
         }
 

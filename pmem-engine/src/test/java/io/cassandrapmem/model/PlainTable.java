@@ -27,7 +27,6 @@ import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.RowIterator;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.db.rows.UnfilteredRowIterators;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.ByteBufferUtil;
@@ -146,6 +145,6 @@ public final class PlainTable {
         PartitionUpdate.Builder update =
                 new PartitionUpdate.Builder(METADATA, key(partition), METADATA.regularAndStaticColumns(), 4);
         statement.accept(update);
-        generation.put(update.build(), UpdateTransaction.NO_OP);
+        generation.put(update.build());
     }
 }

@@ -28,7 +28,6 @@ import org.apache.cassandra.db.partitions.Partition;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 
 /** A generation and a stock table that are given the same random history. */
 final class ModelRun implements AutoCloseable {
@@ -50,7 +49,7 @@ final class ModelRun implements AutoCloseable {
     /** Returns the key that it wrote to. */
     DecoratedKey write() {
         PartitionUpdate update = updates.update();
-        generation.put(update, UpdateTransaction.NO_OP);
+        generation.put(update);
         stock.put(update);
         return update.partitionKey();
     }

@@ -16,7 +16,6 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.TableMetadata;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -85,7 +84,7 @@ class PurgeModelTest {
         long hysteresisBytes = 0;
         for (StoredPartition partition : Lists.newArrayList(run.generation.scan(KeyRange.ALL))) {
             try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
-                fresh.put(PartitionUpdate.fromIterator(rows, ColumnFilter.all(table)), UpdateTransaction.NO_OP);
+                fresh.put(PartitionUpdate.fromIterator(rows, ColumnFilter.all(table)));
             }
             DecoratedKey key = partition.partitionKey();
             if (ModelRun.isWide(run.generation, key) && !ModelRun.isWide(fresh, key)) {

@@ -35,7 +35,6 @@ import org.apache.cassandra.db.rows.BTreeRow;
 import org.apache.cassandra.db.rows.BufferCell;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.Row;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.CounterId;
@@ -215,7 +214,7 @@ class GenerationTest {
             ByteBuffer context =
                     CounterContext.instance().createGlobal(CounterId.fromInt(shard[0]), shard[1], shard[2]);
             Row row = BTreeRow.singleCellRow(Clustering.EMPTY, BufferCell.live(column, shard[1], context));
-            counting.put(PartitionUpdate.singleRowUpdate(counters, PlainTable.key(0), row), UpdateTransaction.NO_OP);
+            counting.put(PartitionUpdate.singleRowUpdate(counters, PlainTable.key(0), row));
         }
 
         Row row = counting.scan(KeyRange.ALL).next().getRow(Clustering.EMPTY);

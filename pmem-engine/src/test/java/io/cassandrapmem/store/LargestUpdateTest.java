@@ -28,7 +28,6 @@ import org.apache.cassandra.db.marshal.BytesType;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.BTreeRow;
 import org.apache.cassandra.db.rows.Cell;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.schema.TableMetadata;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -85,7 +84,7 @@ class LargestUpdateTest {
                 .forEach(last -> update.add(BTreeRow.noCellLiveRow(
                         Clustering.make(longestKey(last)), LivenessInfo.expiring(1, 60, clock.nowSecond()))));
 
-        store.newGeneration(() -> table).put(update.build(), UpdateTransaction.NO_OP);
+        store.newGeneration(() -> table).put(update.build());
 
         assertThat(Lists.newArrayList(recovered().read(key, new Selection(Slices.ALL, ColumnFilter.all(table), false))))
                 .map(row -> row.clustering().bufferAt(0))

@@ -18,7 +18,6 @@ import io.cassandrapmem.model.SimulatedStore;
 import java.util.Random;
 import java.util.SplittableRandom;
 import java.util.stream.LongStream;
-import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -35,7 +34,7 @@ class MalformedCatalogueTest {
             Random random = new Random(new SplittableRandom(seed).nextLong());
             RandomUpdates updates = new RandomUpdates(random, new FakeClock(), 1);
             updates.alter();
-            machine.store().newGeneration(updates::table).put(updates.update(), UpdateTransaction.NO_OP);
+            machine.store().newGeneration(updates::table).put(updates.update());
             Forest forest = machine.store().forest();
             Tree tree = forest.find(0, Catalogue.TREE);
             Entry valid = first(tree);

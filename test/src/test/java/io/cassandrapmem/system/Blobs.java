@@ -22,9 +22,15 @@ final class Blobs {
     private static final int IN_FLIGHT = 16;
 
     final String name;
+    private final String keyspace;
     private final Node node;
 
     Blobs(Node node, String name, String options) {
+        this(node, SampleTable.KEYSPACE, name, options);
+    }
+
+    Blobs(Node node, String keyspace, String name, String options) {
+        this.keyspace = keyspace;
         this.node = node;
         this.name = name;
         node.cql().execute("CREATE TABLE " + this + " (k int PRIMARY KEY, v blob) WITH " + options);
@@ -58,12 +64,12 @@ final class Blobs {
     }
 
     long figure(String column) {
-        return node.tableFigure(SampleTable.KEYSPACE, name, column);
+        return node.tableFigure(keyspace, name, column);
     }
 
     @Override
     public String toString() {
-        return SampleTable.KEYSPACE + "." + name;
+        return keyspace + "." + name;
     }
 
     private void forEach(int from, int to, IntFunction<Statement<?>> statement) {

@@ -5,6 +5,7 @@ import com.datastax.oss.driver.api.core.config.DriverConfigLoader;
 import com.datastax.oss.driver.api.core.cql.ResultSet;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.cql.SimpleStatement;
+import com.datastax.oss.driver.api.core.loadbalancing.NodeDistance;
 import java.net.InetSocketAddress;
 import java.util.List;
 
@@ -24,6 +25,10 @@ public final class Cql {
         if (session == null) {
             session = CqlSession.builder()
                     .addContactPoint(new InetSocketAddress(address, PORT))
+                    .withNodeDistanceEvaluator((node, datacenter) ->
+                            node.getEndPoint().resolve().equals(new InetSocketAddress(address, PORT))
+                                    ? null
+                                    : NodeDistance.IGNORED)
                     .withConfigLoader(DriverConfigLoader.fromClasspath("driver.conf"))
                     .build();
         }
@@ -39,7 +44,12 @@ public final class Cql {
     }
 
     public void createKeyspace(String name) {
-        execute("CREATE KEYSPACE " + name + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
+        createKeyspace(name, 1);
+    }
+
+    public void createKeyspace(String name, int replicas) {
+        execute("CREATE KEYSPACE " + name + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': "
+                + replicas + "}");
     }
 
     synchronized void disconnect() {

@@ -21,12 +21,8 @@ class KillTest {
         Random random = new Random(SEED);
         try (Node node = new Node(medium)) {
             node.start("--pmem", "size=64MiB").cql().createKeyspace(KEYSPACE);
-            Ledger ledger = new Ledger(
-                    node.cql(),
-                    KEYSPACE + ".ledger",
-                    "memtable = 'pmem' AND gc_grace_seconds = 0",
-                    ConsistencyLevel.ONE,
-                    SEED);
+            Ledger ledger =
+                    new Ledger(node.cql(), KEYSPACE + ".ledger", "memtable = 'pmem' AND gc_grace_seconds = 0", SEED);
             for (int kill = 0; kill < KILLS_PER_MEDIUM; kill++) {
                 ledger.startWriting(node.cql(), Duration.ZERO);
                 ledger.awaitWrites(500 + random.nextInt(2500));
@@ -36,11 +32,12 @@ class KillTest {
                         .isNotEmpty();
                 assertThat(node.heapFindings()).isEmpty();
                 node.start();
-                ledger.assertHeldBy(node.cql());
+                ledger.assertHeldBy(node.cql(), ConsistencyLevel.ONE);
             }
             assertThat(node.sstables(KEYSPACE, "ledger")).isEmpty();
             node.cql().execute("TRUNCATE " + ledger.table);
-            await().atMost(Duration.ofMinutes(1)).until(() -> node.heapFigure("pmem", "used_bytes") < Node.EMPTY_HEAP_BYTES);
+            await().atMost(Duration.ofMinutes(1))
+                    .until(() -> node.heapFigure("pmem", "used_bytes") < Node.EMPTY_HEAP_BYTES);
             System.out.println(
                     KILLS_PER_MEDIUM + " kills on " + medium + ", " + ledger.acknowledged() + " acknowledged writes");
         }

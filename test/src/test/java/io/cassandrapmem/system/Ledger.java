@@ -15,6 +15,7 @@ import com.datastax.oss.driver.api.core.cql.SimpleStatement;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -39,7 +40,7 @@ final class Ledger {
     private static final int DELETED = 0;
 
     final String table;
-    private final ConsistencyLevel consistency;
+
     private final Random seeds;
     /** For each partition, the versions that it may be at. */
     private final Map<Integer, Set<Integer>> possible = new ConcurrentHashMap<>();
@@ -50,9 +51,9 @@ final class Ledger {
     private final List<DriverException> failures = new CopyOnWriteArrayList<>();
     private volatile boolean stopping;
 
-    Ledger(Cql cql, String table, String options, ConsistencyLevel consistency, long seed) {
+    Ledger(Cql cql, String table, String options, long seed) {
         this.table = table;
-        this.consistency = consistency;
+
         this.seeds = new Random(seed);
         cql.execute("CREATE TABLE " + table + " (p int, c int, version int, payload blob, PRIMARY KEY (p, c)) WITH "
                 + options);
@@ -112,12 +113,18 @@ final class Ledger {
         assertThat(stopWriting()).isEmpty();
     }
 
+    /** No partition that is there can be older than its entry here. */
+    Map<Integer, Integer> floors() {
+        return possible.entrySet().stream()
+                .collect(Collectors.toMap(Map.Entry::getKey, entry -> Collections.min(entry.getValue())));
+    }
+
     int acknowledged() {
         return acknowledged.get();
     }
 
     /** What is found settles the writes that got no answer. */
-    void assertHeldBy(Cql cql) {
+    void assertHeldBy(Cql cql, ConsistencyLevel consistency) {
         Map<Integer, Integer> found = versionsIn(cql, table, consistency);
         possible.replaceAll((p, versions) -> {
             assertThat(found.getOrDefault(p, DELETED))
@@ -150,9 +157,8 @@ final class Ledger {
 
     private void write(CqlSession session, PreparedStatement insert, PreparedStatement delete, int p, boolean deletes) {
         int version = lastVersion.incrementAndGet();
-        BatchStatementBuilder batch = BatchStatement.builder(BatchType.UNLOGGED)
-                .setConsistencyLevel(consistency)
-                .addStatement(delete.bind(2L * version, p));
+        BatchStatementBuilder batch =
+                BatchStatement.builder(BatchType.UNLOGGED).addStatement(delete.bind(2L * version, p));
         for (int c = 0; !deletes && c < rowsAt(version); c++) {
             batch.addStatement(insert.bind(p, c, version, payload(version, c), 2L * version + 1));
         }

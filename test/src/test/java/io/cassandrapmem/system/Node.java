@@ -1,6 +1,7 @@
 package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
@@ -12,8 +13,11 @@ import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
 /**
@@ -27,9 +31,9 @@ public final class Node implements AutoCloseable {
     public static final String ADDRESS = System.getProperty("node.address", "127.0.0.3");
 
     /** More than the empty catalogue takes. */
-static final int EMPTY_HEAP_BYTES = 256;
+    static final int EMPTY_HEAP_BYTES = 256;
 
-private static final List<String> SETTINGS = List.of(
+    private static final List<String> SETTINGS = List.of(
             "commitlog_sync=batch",
             "commitlog_sync_period=0ms",
             "materialized_views_enabled=true",
@@ -109,8 +113,49 @@ private static final List<String> SETTINGS = List.of(
         return Script.run("nodetool", concat(List.of("--dir", directory.toString()), arguments));
     }
 
+    public Script tryPmemtool(String command, String... arguments) {
+        return Script.run("pmemtool", concat(List.of(command, "--dir", directory.toString()), arguments));
+    }
+
     public void spill(String keyspace, String table) {
-        nodetool("verify", "--force", keyspace, table);
+        tryPmemtool("spill", keyspace, table).orFail();
+    }
+
+    /** Waits until a table has no SSTable, nor any other file of one. */
+    public void awaitAbsorbed(String keyspace, String table) {
+        await().atMost(Duration.ofMinutes(2))
+                .pollDelay(Duration.ZERO)
+                .untilAsserted(() -> assertThat(files(keyspace, table)).isEmpty());
+    }
+
+    /** Those directly in the table's folder. */
+    public List<Path> files(String keyspace, String table) {
+        return tableFiles(keyspace, table, "[^/]*");
+    }
+
+    /** Whether {@code compactionstats} shows work of a kind, begun and not nearly done. */
+    public boolean isBusyWith(String table, String kind) {
+        return cql.rows("SELECT * FROM system_views.sstable_tasks").stream()
+                .anyMatch(task -> task.getString("table_name").equals(table)
+                        && task.getString("kind").equals(kind)
+                        && task.getLong("progress") > 0
+                        && task.getDouble("completion_ratio") < 0.8);
+    }
+
+    /** Starts something, kills the node as soon as that is seen to be under way, and starts the node again. */
+    public void killDuring(Runnable work, Callable<Boolean> underWay) {
+        CompletableFuture<Void> running = CompletableFuture.runAsync(work);
+        await().atMost(Duration.ofMinutes(2))
+                .pollDelay(Duration.ZERO)
+                .pollInterval(Duration.ofMillis(2))
+                .until(underWay);
+        kill();
+        running.join();
+        start();
+    }
+
+    public String address() {
+        return address;
     }
 
     public long heapFigure(String heap, String column) {
@@ -168,6 +213,10 @@ private static final List<String> SETTINGS = List.of(
     /** The data files of the table's live SSTables. */
     public List<Path> sstables(String keyspace, String table) {
         return tableFiles(keyspace, table, "[^/]*-Data\\.db");
+    }
+
+    List<Path> backups(String keyspace, String table) {
+        return tableFiles(keyspace, table, "backups/[^/]*-Data\\.db");
     }
 
     public List<Path> snapshotFiles(String keyspace, String table, String tag) {

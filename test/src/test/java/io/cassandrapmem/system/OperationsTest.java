@@ -3,9 +3,11 @@ package io.cassandrapmem.system;
 import static io.cassandrapmem.system.SampleTable.KEYSPACE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.withinPercentage;
 import static org.awaitility.Awaitility.await;
 import static org.junit.jupiter.api.Assertions.assertAll;
 
+import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -41,23 +43,88 @@ class OperationsTest {
     }
 
     @Test
-    void aSnapshotRestoresIntoAStockTable() {
+    void truncateAndDropLeaveTheirSnapshots() {
         SampleTable table = SampleTable.loaded(NODE, "saved", Memtable.PMEM);
-        List<SampleTable.Entry> saved = table.entries();
-
-        NODE.nodetool("snapshot", "--tag", "backup", "--kt-list", table.toString());
+        List<SampleTable.Entry> truncated = table.entries();
+        table.truncate();
         table.load();
-        SampleTable restored = new SampleTable(NODE, "restored", Memtable.STOCK);
-        List<Path> files = NODE.snapshotFiles(KEYSPACE, table.name, "backup");
+        List<SampleTable.Entry> dropped = table.entries();
+        table.drop();
+
+        assertThat(restored(table, "truncated-[^/]*", "from_truncate")).containsExactlyInAnyOrderElementsOf(truncated);
+        assertThat(restored(table, "dropped-[^/]*", "from_drop")).containsExactlyInAnyOrderElementsOf(dropped);
+    }
+
+    @Test
+    void aSnapshotThatSkipsTheFlushHasEveryRowAndLeavesTheTableInTheHeap() {
+        SampleTable table = SampleTable.loaded(NODE, "unflushed", Memtable.PMEM);
+        NODE.nodetool("snapshot", "--skip-flush", "--tag", "quick", "--kt-list", table.toString());
+
+        assertThat(restored(table, "quick", "from_quick")).containsExactlyInAnyOrderElementsOf(table.entries());
+        NODE.awaitAbsorbed(KEYSPACE, table.name);
+        assertThat(table.usage().getLong("partitions")).isEqualTo(table.partitions());
+    }
+
+    /** Imports a snapshot into a new pmem table, and reads that once it has absorbed it. */
+    private static List<SampleTable.Entry> restored(SampleTable table, String tag, String name) {
+        List<Path> files = NODE.snapshotFiles(KEYSPACE, table.name, tag);
         assertThat(files).map(file -> file.getFileName().toString()).contains("manifest.json", "schema.cql");
+        SampleTable restored = new SampleTable(NODE, name, Memtable.PMEM);
         NODE.nodetool(
                 "import",
                 "--copy-data",
                 KEYSPACE,
-                restored.name,
+                name,
                 files.get(0).getParent().toString());
-        assertThat(restored.select(restored.toString())).containsExactlyInAnyOrderElementsOf(saved);
-        checkNowAndAfterKill(table::assertIntact);
+        NODE.awaitAbsorbed(KEYSPACE, name);
+        return restored.select(restored.toString());
+    }
+
+    @Test
+    void compactAndGarbagecollectFreeADroppedColumnAndForcecompactIgnoresTheGrace() {
+        for (String command : List.of("compact", "garbagecollect")) {
+            Blobs table = new Blobs(NODE, command + "ed", "memtable = 'pmem'");
+            table.put(0, 100, k -> 10_000, 0);
+            NODE.cql().execute("ALTER TABLE " + table + " DROP v");
+            assertThat(table.figure("used_bytes")).isGreaterThan(1_000_000);
+            NODE.nodetool(command, KEYSPACE, table.name);
+            assertThat(table.figure("used_bytes")).isLessThan(20_000);
+            assertThat(NODE.cql().rows("SELECT * FROM " + table)).hasSize(100);
+        }
+        Blobs table = new Blobs(NODE, "forced", "memtable = 'pmem'");
+        table.delete(0, 10);
+        NODE.nodetool("forcecompact", KEYSPACE, table.name, "3", "4");
+        assertThat(table.figure("partitions")).isEqualTo(8);
+    }
+
+    @Test
+    void sizesAndEstimatesAreWithinATenthOfTheTruth() {
+        int partitions = 20_000;
+        int valueBytes = 1000;
+        Blobs table = new Blobs(NODE, "measured", "memtable = 'pmem'");
+        table.put(0, partitions, k -> valueBytes, 0);
+        NODE.nodetool("refreshsizeestimates");
+
+        List<Row> ranges = NODE.cql()
+                .rows(
+                        "SELECT * FROM system.size_estimates WHERE keyspace_name = ? AND table_name = ?",
+                        KEYSPACE,
+                        table.name);
+        assertThat(ranges.stream()
+                        .mapToLong(range -> range.getLong("partitions_count"))
+                        .sum())
+                .isCloseTo(partitions, withinPercentage(10));
+        assertThat(ranges)
+                .filteredOn(range -> range.getLong("partitions_count") > 0)
+                .allSatisfy(range ->
+                        assertThat(range.getLong("mean_partition_size")).isCloseTo(valueBytes, withinPercentage(10)));
+        assertThat(NODE.nodetool("tablestats", table.toString()))
+                .contains(
+                        "Space used (live): " + table.figure("used_bytes"),
+                        "Number of partitions (estimate): " + partitions);
+        // Sizes are given as the upper bound of their bucket.
+        assertThat(NODE.nodetool("tablehistograms", table.toString())).containsPattern("50%.* 1109 +1\\s");
+        assertThat(NODE.nodetool("info")).containsPattern("Load +: 2\\d\\.\\d+ MiB");
     }
 
     @ParameterizedTest(name = "{0}")

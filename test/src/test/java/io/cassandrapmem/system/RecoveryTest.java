@@ -2,6 +2,7 @@ package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import com.datastax.oss.driver.api.core.DriverException;
 import io.cassandrapmem.art.heap.Durability;
@@ -36,6 +37,8 @@ class RecoveryTest {
     private static final Path SAVED = RECORDS.resolve("pmem.saved");
     private static final Path EARLY_COPY = NODE.scratch().resolve("early-copy");
 
+    private static final String DOOMED = "the one value that is damaged";
+
     private static SampleTable table;
     private static SampleTable spilled;
     private static SampleTable bystander;
@@ -45,6 +48,7 @@ class RecoveryTest {
         NODE.start("--pmem", "size=32MiB", "--pmem", "save_on_drain=true");
         NODE.cql().createKeyspace(SampleTable.KEYSPACE);
         table = SampleTable.loaded(NODE, "resident", Memtable.PMEM);
+        table.overwrite(5, 1, DOOMED);
         spilled = SampleTable.loaded(NODE, "spilled", Memtable.PMEM);
         bystander = SampleTable.loaded(NODE, "bystander", Memtable.STOCK);
         NODE.spill(SampleTable.KEYSPACE, spilled.name);
@@ -98,18 +102,27 @@ class RecoveryTest {
 
     @Test
     @Order(3)
-    void aCopiedHeapOpensAndItsDamageFailsTheRead() throws IOException {
+    void aCopiedHeapOpensAndItsDamageFailsTheReadUntilItIsScrubbed() throws IOException {
         Path copy = Files.createDirectory(NODE.scratch().resolve("copy"));
         String content = Files.readString(SEGMENT, StandardCharsets.ISO_8859_1);
         Files.writeString(
                 copy.resolve("segment-0000"),
-                content.replace(table.marker(), table.marker().toUpperCase(Locale.ROOT)),
+                content.replace(DOOMED, DOOMED.toUpperCase(Locale.ROOT)),
                 StandardCharsets.ISO_8859_1);
 
         NODE.start("--pmem", "directory=" + copy);
 
         spilled.assertIntact();
         assertThatThrownBy(() -> table.select(table + " WHERE p = 5")).isInstanceOf(DriverException.class);
+        assertThat(NODE.tryNodetool("verify", "--force", SampleTable.KEYSPACE, table.name)
+                        .output())
+                .contains("Damage in " + copy);
+        NODE.nodetool("verify", "--force", SampleTable.KEYSPACE, spilled.name);
+
+        NODE.nodetool("scrub", SampleTable.KEYSPACE, table.name);
+        NODE.awaitAbsorbed(SampleTable.KEYSPACE, table.name);
+        assertThat(table.select(table.toString()))
+                .containsExactlyInAnyOrderElementsOf(table.entries(entry -> entry.p() != 5));
         NODE.stop();
         assertThat(NODE.log()).contains("Damage in " + copy.resolve("segment-0000"));
     }
@@ -125,9 +138,8 @@ class RecoveryTest {
 
         NODE.nodetool("repair", "--full", SampleTable.KEYSPACE);
         assertThat(RECORDS.resolve("pmem.refill")).exists();
-        NODE.nodetool("join");
-        NODE.nodetool("enablebinary");
-        assertThat(RECORDS.resolve("pmem.refill")).doesNotExist();
+        NODE.tryPmemtool("join").orFail();
+        await().until(() -> Files.notExists(RECORDS.resolve("pmem.refill")));
         assertThat(table.select(table.toString())).isEmpty();
         assertThat(spilled.select(spilled.toString())).isEmpty();
         assertThat(NODE.snapshotFiles(SampleTable.KEYSPACE, spilled.name, "before-reset-[^/]*"))

@@ -62,6 +62,11 @@ final class SampleTable {
         model.remove(List.of(1, 2));
     }
 
+    void overwrite(int p, int c, String text) {
+        Entry entry = model.compute(List.of(p, c), (key, old) -> new Entry(p, c, old.colour, text));
+        cql.execute("UPDATE " + this + " SET text = ? WHERE p = ? AND c = ?", entry.text, p, c);
+    }
+
     void truncate() {
         cql.execute("TRUNCATE " + this);
         model.clear();

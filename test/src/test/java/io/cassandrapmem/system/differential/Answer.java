@@ -1,9 +1,11 @@
 package io.cassandrapmem.system.differential;
 
+import com.datastax.oss.driver.api.core.ConsistencyLevel;
 import com.datastax.oss.driver.api.core.CqlSession;
 import com.datastax.oss.driver.api.core.cql.ResultSet;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.cql.SimpleStatement;
+import com.datastax.oss.driver.api.core.cql.SimpleStatementBuilder;
 import com.datastax.oss.driver.api.core.servererrors.CoordinatorException;
 import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
 import java.nio.ByteBuffer;
@@ -17,7 +19,26 @@ import java.util.stream.IntStream;
  * @param error null if there was none
  */
 record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
-    static Answer to(SimpleStatement statement, int mostPages, CqlSession session) {
+    static Answer to(Step step, Twins.Side side, String keyspace, ConsistencyLevel consistency, CqlSession session) {
+        String text = step.cql().text().replace("$table", side.table()).replace("$memtable", side.memtable());
+        SimpleStatementBuilder statement = SimpleStatement.builder(text)
+                .setKeyspace(keyspace)
+                .setConsistencyLevel(consistency)
+                .addPositionalValues(step.cql().values().toArray());
+        int mostPages = 1;
+        if (step instanceof Step.Read read) {
+            statement.setNowInSeconds(read.nowSeconds()).setPageSize(read.pageRows());
+            mostPages = read.mostPages();
+        } else if (step instanceof Step.Write write) {
+            statement.setNowInSeconds(write.nowSeconds());
+            if (write.timestamp() != null) {
+                statement.setQueryTimestamp(write.timestamp());
+            }
+        }
+        return to(statement.build(), mostPages, session);
+    }
+
+    private static Answer to(SimpleStatement statement, int mostPages, CqlSession session) {
         List<List<ByteBuffer>> rows = new ArrayList<>();
         try {
             ByteBuffer next = null;

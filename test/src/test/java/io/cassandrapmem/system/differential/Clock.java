@@ -5,12 +5,21 @@ final class Clock {
     /** In 2036. The node purges by the real time, which must not have reached any expiry or deletion. */
     private static final int START_SECONDS = 2_100_000_000;
 
+    private static final int UNTIED = 1_000_000;
+
     private final Dice dice;
+    private final boolean ties;
+    private int drawn;
     private int nowSeconds = START_SECONDS;
     // Starts below zero, because a timestamp may be negative.
     private long latestTimestamp = -20;
 
-    Clock(Dice dice) {
+    /**
+     * @param ties whether timestamps may collide. Of two equal deletions stock keeps one or both, as its flushes fall, so that even
+     *     two stock replicas can then differ in their Merkle trees.
+     */
+    Clock(Dice dice, boolean ties) {
+        this.ties = ties;
         this.dice = dice;
     }
 
@@ -23,6 +32,11 @@ final class Clock {
 
     /** Mostly the latest, often a tie, and sometimes from the past. */
     long timestamp() {
+        // A step of two, since overwriting a collection deletes at the timestamp before.
+        return ties ? tiedTimestamp() : tiedTimestamp() * UNTIED + 2L * drawn++;
+    }
+
+    private long tiedTimestamp() {
         return switch (dice.below(10)) {
             case 0 -> latestTimestamp - dice.below(200);
             case 1, 2 -> latestTimestamp - dice.below(5);

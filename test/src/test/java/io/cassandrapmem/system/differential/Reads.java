@@ -10,6 +10,7 @@ import io.cassandrapmem.system.differential.Table.Column;
 import io.cassandrapmem.system.differential.Table.Kind;
 import io.cassandrapmem.system.differential.Type.ListOf;
 import io.cassandrapmem.system.differential.Type.UserType;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -28,6 +29,10 @@ final class Reads {
     /** All that CQL can tell of the table. */
     Fragment everything() {
         return cql("SELECT %s FROM $table", everyDetail());
+    }
+
+    Fragment whole(List<ByteBuffer> partition) {
+        return select(cql("*"), relations.partition(partition), NONE);
     }
 
     Fragment onePartition() {

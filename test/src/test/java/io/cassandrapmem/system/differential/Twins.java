@@ -1,7 +1,6 @@
 package io.cassandrapmem.system.differential;
 
-import com.datastax.oss.driver.api.core.cql.SimpleStatement;
-import com.datastax.oss.driver.api.core.cql.SimpleStatementBuilder;
+import com.datastax.oss.driver.api.core.ConsistencyLevel;
 import io.cassandrapmem.system.Cql;
 import io.cassandrapmem.system.Memtable;
 import java.util.ArrayDeque;
@@ -53,22 +52,9 @@ final class Twins {
     }
 
     Answer runOn(Side side, Step step) {
-        String text = step.cql().text().replace("$table", side.table).replace("$memtable", side.memtable);
-        SimpleStatementBuilder statement = SimpleStatement.builder(text)
-                .setKeyspace(KEYSPACE)
-                .addPositionalValues(step.cql().values().toArray());
-        int mostPages = 1;
-        if (step instanceof Step.Read read) {
-            statement.setNowInSeconds(read.nowSeconds()).setPageSize(read.pageRows());
-            mostPages = read.mostPages();
-        } else if (step instanceof Step.Write write) {
-            statement.setNowInSeconds(write.nowSeconds());
-            if (write.timestamp() != null) {
-                statement.setQueryTimestamp(write.timestamp());
-            }
-        }
+
         try {
-            return Answer.to(statement.build(), mostPages, cql.session());
+            return Answer.to(step, side, KEYSPACE, ConsistencyLevel.ONE, cql.session());
         } catch (RuntimeException e) {
             throw new AssertionError(side.table + " gave no answer. " + context(step), e);
         }

@@ -19,9 +19,13 @@ final class Workload {
     private final List<Supplier<Step>> menu = new ArrayList<>();
 
     Workload(Table table, Dice dice) {
+        this(table, dice, true);
+    }
+
+    Workload(Table table, Dice dice, boolean timestampsTie) {
         this.table = table;
         this.dice = dice;
-        this.clock = new Clock(dice);
+        this.clock = new Clock(dice, timestampsTie);
         this.reads = new Reads(table, dice);
 
         Writes writes = new Writes(table, dice, clock);
@@ -59,6 +63,12 @@ final class Workload {
 
     Step readEverything() {
         return new Step.Read(reads.everything(), clock.nowSeconds(), 1000, Integer.MAX_VALUE);
+    }
+
+    List<Step> readEachPartition() {
+        return table.partitions().stream()
+                .<Step>map(key -> new Step.Read(reads.whole(key), clock.nowSeconds(), 1000, Integer.MAX_VALUE))
+                .toList();
     }
 
     /** Schema changes are slow, so the caller rations them, and takes the kinds in turn to meet them all. */

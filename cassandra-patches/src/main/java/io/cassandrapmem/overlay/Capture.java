@@ -1,0 +1,56 @@
+package io.cassandrapmem.overlay;
+
+import com.google.common.util.concurrent.RateLimiter;
+import java.util.Collection;
+import java.util.List;
+import org.apache.cassandra.dht.Range;
+import org.apache.cassandra.dht.Token;
+import org.apache.cassandra.io.sstable.ISSTableScanner;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.streaming.PreviewKind;
+import org.apache.cassandra.utils.TimeUUID;
+import org.apache.cassandra.utils.concurrent.Refs;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table's rows in the heap, for an operation that also reads its SSTables. Opened before those are selected, it has every
+ * row that they lack: until it is closed no row moves unseen from one tier to the other, and no tombstone goes.
+ */
+public interface Capture extends AutoCloseable {
+    Capture NONE = new Capture() {};
+
+    /** Which partitions a repair wants. Those of the heap count as repaired, or not, as a whole. */
+    enum Scope {
+        ALL,
+        UNREPAIRED,
+        REPAIRED;
+
+        public static Scope of(PreviewKind preview, boolean incremental) {
+            if (preview == PreviewKind.REPAIRED) {
+                return REPAIRED;
+            }
+            return preview == PreviewKind.UNREPAIRED || (incremental && !preview.isPreview()) ? UNREPAIRED : ALL;
+        }
+    }
+
+    default boolean isEmpty() {
+        return true;
+    }
+
+    default List<ISSTableScanner> scanners(Collection<Range<Token>> ranges, Scope scope) {
+        return List.of();
+    }
+
+    /** Writes the ranges to SSTables that are deleted when the references to them are released, or at the next start. */
+    default Refs<SSTableReader> export(Collection<Range<Token>> ranges, Scope scope, @Nullable TimeUUID pendingRepair) {
+        return new Refs<>();
+    }
+
+    /** Writes all of it into a snapshot's directory. Returns the SSTables, which are good for their names only. */
+    default List<SSTableReader> snapshot(String name, @Nullable RateLimiter links) {
+        return List.of();
+    }
+
+    @Override
+    default void close() {}
+}

@@ -1,0 +1,106 @@
+package io.cassandrapmem.node;
+
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.overlay.Engine;
+import io.cassandrapmem.overlay.Overlay;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.config.ParameterizedClass;
+import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.service.StorageService;
+
+/** Starts the engine for the overlay, or refuses the node's start. */
+public final class Starter implements Engine.Provider {
+    private static final String ARCHIVING = "commitlog_archiving.properties";
+
+    @Override
+    public Engine start(Map<String, ParameterizedClass> configurations) {
+        List<Path> dataDirectories = Stream.of(DatabaseDescriptor.getAllDataFileLocations())
+                .map(Path::of)
+                .collect(Collectors.toList());
+        List<HeapSettings> all = validate(configurations, HeapRecords.occupied(dataDirectories));
+        all.forEach(Starter::requireCompleteArchive);
+        Map<String, OpenHeap> heaps = new TreeMap<>();
+        try {
+            for (HeapSettings settings : all) {
+                heaps.put(settings.name, OpenHeap.open(settings, dataDirectories));
+            }
+        } catch (ConfigurationException e) {
+            heaps.values().forEach(OpenHeap::close);
+            throw e;
+        }
+        PmemEngine engine = new PmemEngine(heaps, dataDirectories);
+        shutDownWithNode(engine::shutDown);
+        return engine;
+    }
+
+    static List<HeapSettings> validate(Map<String, ParameterizedClass> configurations, List<String> occupied) {
+        for (String name : occupied) {
+            if (!configurations.containsKey(name)) {
+                throw new ConfigurationException(
+                        "The heap of memtable configuration '" + name + "' holds rows, but cassandra.yaml has no such"
+                                + " configuration with class_name " + Overlay.MEMTABLE_CLASS
+                                + ". Put it back; to do without it, first ALTER its tables to another memtable.",
+                        false);
+            }
+        }
+        Map<Path, HeapSettings> byDirectory = new LinkedHashMap<>();
+        configurations.forEach((name, definition) -> {
+            HeapSettings settings = new HeapSettings(name, definition.parameters);
+            if (name.equals("default")) {
+                throw settings.refusal(
+                        "the default memtable is also that of the system keyspaces, which cannot be on pmem. Give the"
+                                + " configuration another name, and create tables WITH memtable = 'that name'.");
+            }
+            HeapSettings rival = byDirectory.put(settings.directory, settings);
+            if (rival != null) {
+                throw settings.refusal(
+                        "'" + rival.name + "' has the same directory, " + settings.directory + ". Give each its own.");
+            }
+        });
+        return List.copyOf(byDirectory.values());
+    }
+
+    private static void requireCompleteArchive(HeapSettings settings) {
+        if (!settings.commitLog && !archiveCommand().isBlank()) {
+            throw settings.refusal(
+                    "commit log archiving is on (archive_command in " + ARCHIVING
+                            + "), and the archive would lack this heap's writes. Set `commit_log: true`, or turn archiving off.");
+        }
+    }
+
+    private static String archiveCommand() {
+        Properties archiving = new Properties();
+        try (InputStream file = DatabaseDescriptor.class.getClassLoader().getResourceAsStream(ARCHIVING)) {
+            if (file != null) {
+                archiving.load(file);
+            }
+        } catch (IOException e) {
+            throw new ConfigurationException("Cannot read " + ARCHIVING, e);
+        }
+        return archiving.getProperty("archive_command", "");
+    }
+
+    private static void shutDownWithNode(Runnable shutDown) {
+        StorageService.instance.addPostShutdownHook(shutDown);
+        // A start that fails later never drains, and would leave the heaps looking crashed.
+        Runtime.getRuntime()
+                .addShutdownHook(new Thread(
+                        () -> {
+                            if (!StorageService.instance.isDaemonSetupCompleted()
+                                    && !StorageService.instance.isInitialized()) {
+                                shutDown.run();
+                            }
+                        },
+                        "PmemShutdown"));
+    }
+}

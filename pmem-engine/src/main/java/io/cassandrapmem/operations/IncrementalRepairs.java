@@ -1,0 +1,45 @@
+package io.cassandrapmem.operations;
+
+import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.partition.KeyRange;
+import io.cassandrapmem.store.Generation;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.apache.cassandra.repair.consistent.ConsistentSession;
+import org.apache.cassandra.repair.consistent.LocalSession;
+import org.apache.cassandra.repair.consistent.LocalSessions;
+import org.apache.cassandra.service.ActiveRepairService;
+import org.apache.cassandra.utils.TimeUUID;
+
+/**
+ * Anticompaction for a heap. When a session begins, each of its generations starts a new round; when it succeeds, the rounds
+ * before count as repaired in its ranges. A session that a restart or a spill interrupts marks nothing, which only makes the
+ * next one larger.
+ */
+public final class IncrementalRepairs implements LocalSessions.Listener {
+    /** For each session, the last round that it covers in each generation. */
+    private final Map<TimeUUID, Map<Generation, Long>> sessions = new ConcurrentHashMap<>();
+
+    @Override
+    public void onIRStateChange(LocalSession session) {
+        if (session.getState() == ConsistentSession.State.PREPARED) {
+            sessions.put(session.sessionID, begin(session));
+        } else if (session.isCompleted()) {
+            Map<Generation, Long> rounds = sessions.remove(session.sessionID);
+            if (rounds != null
+                    && session.getState() == ConsistentSession.State.FINALIZED
+                    && session.repairedAt != ActiveRepairService.UNREPAIRED_SSTABLE) {
+                rounds.forEach((generation, round) -> generation.markRepaired(KeyRange.of(session.ranges), round));
+            }
+        }
+    }
+
+    private static Map<Generation, Long> begin(LocalSession session) {
+        return HeapMemtable.current().stream()
+                .filter(memtable -> session.tableIds.contains(memtable.metadata().id))
+                .map(HeapMemtable::generation)
+                .collect(Collectors.toMap(Function.identity(), Generation::endRound));
+    }
+}

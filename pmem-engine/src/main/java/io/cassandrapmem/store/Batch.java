@@ -1,0 +1,45 @@
+package io.cassandrapmem.store;
+
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.partition.PurgeRules;
+import io.cassandrapmem.partition.StoredPartition;
+import java.util.function.BooleanSupplier;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+
+/** Changes to a generation that share their syncs. Each is atomic; all are durable and visible once the batch is closed. */
+public final class Batch implements AutoCloseable {
+    private final Generation generation;
+    private final Heap heap;
+    private final long[] tickets;
+
+    public Batch(Generation generation) {
+        this.generation = generation;
+        this.heap = generation.store().heap();
+        this.tickets = new long[heap.shardCount()];
+    }
+
+    /** @param repaired whether every replica is known to have the update */
+    public void put(PartitionUpdate update, boolean repaired) {
+        byte[] key = Keys.partition(update.partitionKey());
+        int shard = generation.shardOf(key);
+        tickets[shard] = generation.submit(shard, key, update, repaired);
+    }
+
+    /** Removes a partition and leaves no tombstone. */
+    public void erase(StoredPartition partition) {
+        tickets[partition.shard()] = partition.erase();
+    }
+
+    /** Purges a partition now. Returns whether it got to the end before {@code pace} answered false. */
+    public boolean purge(StoredPartition partition, PurgeRules rules, BooleanSupplier pace) {
+        return partition.purge(rules, pace, ticket -> tickets[partition.shard()] = ticket);
+    }
+
+    @Override
+    public void close() {
+        for (int shard = 0; shard < tickets.length; shard++) {
+            heap.shard(shard).await(tickets[shard]);
+        }
+    }
+}

@@ -1,0 +1,19 @@
+package io.cassandrapmem.tool;
+
+import io.cassandrapmem.local.Arguments;
+import io.cassandrapmem.local.Refusal;
+import java.io.IOException;
+
+/** Puts a refilled node back in service. {@code nodetool join} cannot: it takes any node that has tokens for one that has joined. */
+final class JoinCommand implements Subcommand {
+    @Override
+    public void run(Arguments arguments, Console console) throws IOException {
+        try (RunningNode node = new RunningNode(arguments)) {
+            arguments.requireNoneLeft();
+            node.control.join();
+            console.print("The node is in the ring, and serves clients.");
+        } catch (IllegalStateException e) {
+            throw new Refusal(String.valueOf(e.getMessage()), e);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+package io.cassandrapmem.system.differential;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.datastax.oss.driver.api.core.ConsistencyLevel;
+import io.cassandrapmem.system.Cql;
+import io.cassandrapmem.system.Memtable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Tables with every type of CQL, filled by the differential test's workload. */
+public final class RandomTables {
+    private final List<Workload> workloads = new ArrayList<>();
+    private final Cql cql;
+    private final String keyspace;
+
+    public RandomTables(Cql cql, String keyspace, long seed) {
+        this.cql = cql;
+        this.keyspace = keyspace;
+        Dice dice = new Dice(seed);
+        Schemas schemas = new Schemas(dice.fork());
+        for (int table = 0; table < Schemas.TABLES_PER_PASS; table++) {
+            Workload workload = new Workload(schemas.next(), dice.fork(), false);
+            workload.creation()
+                    .forEach(step -> assertThat(run(workload, step).error()).isNull());
+            workloads.add(workload);
+        }
+    }
+
+    /** On every replica. Some writes are invalid, and refused. */
+    public void write(int writesPerTable) {
+        workloads.forEach(workload -> Stream.generate(workload::next)
+                .filter(Step.Write.class::isInstance)
+                .limit(writesPerTable)
+                .forEach(step -> assertThat(run(workload, step).isBreakdown())
+                        .as("%s broke down", step)
+                        .isFalse()));
+    }
+
+    /** From every replica, so that their digests are compared. Returns the number of rows. */
+    public long readEveryPartition() {
+        return workloads.stream()
+                .flatMap(workload -> workload.readEachPartition().stream().map(step -> run(workload, step)))
+                .peek(answer -> assertThat(answer.error()).isNull())
+                .mapToLong(answer -> answer.rows().size())
+                .sum();
+    }
+
+    private Answer run(Workload workload, Step step) {
+        return Answer.to(
+                step,
+                new Twins.Side(workload.table().name(), Memtable.PMEM),
+                keyspace,
+                ConsistencyLevel.ALL,
+                cql.session());
+    }
+}
