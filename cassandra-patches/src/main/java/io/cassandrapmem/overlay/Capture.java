@@ -2,7 +2,9 @@ package io.cassandrapmem.overlay;
 
 import com.google.common.util.concurrent.RateLimiter;
 import java.util.Collection;
+import java.util.Iterator;
 import java.util.List;
+import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
 import org.apache.cassandra.io.sstable.ISSTableScanner;
@@ -49,6 +51,11 @@ public interface Capture extends AutoCloseable {
     /** Writes all of it into a snapshot's directory. Returns the SSTables, which are good for their names only. */
     default List<SSTableReader> snapshot(String name, @Nullable RateLimiter links) {
         return List.of();
+    }
+
+    /** Merges in the keys of a range, in order. A key that both tiers have comes twice. */
+    default Iterator<DecoratedKey> withKeys(Range<Token> range, Iterator<DecoratedKey> ofSSTables) {
+        return ofSSTables;
     }
 
     @Override

@@ -22,6 +22,8 @@ public interface Engine {
 
     ResidentTable table(ColumnFamilyStore table);
 
+    ResidentIndexes indexes(ColumnFamilyStore table);
+
     /** Whether a file in a data directory is the engine's, and so no SSTable. */
     boolean owns(Path file);
 

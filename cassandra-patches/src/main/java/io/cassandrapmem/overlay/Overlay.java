@@ -84,6 +84,10 @@ public final class Overlay {
                 : ResidentTable.NONE;
     }
 
+    public static ResidentIndexes indexes(ColumnFamilyStore table) {
+        return DatabaseDescriptor.isDaemonInitialized() ? engine().indexes(table) : ResidentIndexes.NONE;
+    }
+
     public static Admission admit(Keyspace keyspace, Mutation mutation) {
         Admission admission = Admission.FREE;
         for (PartitionUpdate update : mutation.getPartitionUpdates()) {
@@ -132,6 +136,11 @@ public final class Overlay {
         @Override
         public ResidentTable table(ColumnFamilyStore table) {
             return ResidentTable.NONE;
+        }
+
+        @Override
+        public ResidentIndexes indexes(ColumnFamilyStore table) {
+            return ResidentIndexes.NONE;
         }
 
         @Override

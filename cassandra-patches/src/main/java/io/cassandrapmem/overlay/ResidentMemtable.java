@@ -2,6 +2,8 @@ package io.cassandrapmem.overlay;
 
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.index.sai.StorageAttachedIndex;
+import org.apache.cassandra.index.sai.memory.MemoryIndex;
 
 /** A memtable that is a lasting store: its rows stay there until they are spilled, truncated or dropped. */
 public interface ResidentMemtable extends Memtable {
@@ -11,8 +13,11 @@ public interface ResidentMemtable extends Memtable {
     /** Whether its writes are logged all the same, for CDC or archiving. */
     boolean keepsCommitLog();
 
-    /** Durably gives up its rows, which are now in SSTables or unwanted. They stay readable until it is discarded. */
-    void retire();
+    /** What SAI searches in place of an index on the Java heap. */
+    MemoryIndex memoryIndex(StorageAttachedIndex index);
+
+    /** Durably gives up its rows, which have been spilled or are unwanted. They stay readable until it is discarded. */
+    void retire(boolean spilled);
 
     /** Gives up its rows and their space, because the table is gone. */
     void drop();

@@ -23,6 +23,7 @@ import org.apache.cassandra.dht.OrderPreservingPartitioner.StringToken;
 import org.apache.cassandra.dht.Token;
 import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.utils.bytecomparable.ByteSource;
 
 /**
  * The keys of the trees: byte strings that compare, unsigned, exactly as Cassandra compares what they stand for.
@@ -82,6 +83,16 @@ public final class Keys {
         }
         boolean isStatic = prefix.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING;
         out.writeByte(isStatic ? STATIC_TERMINATOR : prefix.kind().asByteComparableValue(OSS50));
+        return out.toByteArray();
+    }
+
+    /** A byte-comparable value of any length as the start of a key: in the same order, and no proper prefix of another. */
+    public static byte[] term(ByteSource comparable) {
+        Output plain = new Output();
+        OrderedValues.drain(comparable, plain);
+        Output out = new Output(plain.size() + CLUSTERING_CAPACITY_BYTES);
+        Escaping.write(ByteBuffer.wrap(plain.toByteArray()), out);
+        out.writeByte(TERMINATOR);
         return out.toByteArray();
     }
 

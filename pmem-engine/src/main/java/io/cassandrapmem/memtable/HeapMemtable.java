@@ -4,6 +4,7 @@ import com.google.common.collect.FluentIterable;
 import com.google.common.collect.Iterables;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.index.AttachedSearch;
 import io.cassandrapmem.overlay.Admission;
 import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.overlay.Pause;
@@ -37,6 +38,8 @@ import org.apache.cassandra.db.partitions.AbstractUnfilteredPartitionIterator;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.index.sai.StorageAttachedIndex;
+import org.apache.cassandra.index.sai.memory.MemoryIndex;
 import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.io.sstable.SSTableReadsListener;
 import org.apache.cassandra.schema.TableMetadata;
@@ -62,6 +65,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     private final HeapSettings settings;
     private final Standing standing;
     private final Room room;
+    private final MemtableIndexes indexes;
     private final LongAdder operations = new LongAdder();
     private final LongAdder spilledPartitions = new LongAdder();
     private volatile boolean salvaging;
@@ -82,6 +86,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         this.settings = settings;
         this.standing = standing;
         this.room = room;
+        this.indexes = new MemtableIndexes(this, generation);
     }
 
     /** Those that take writes, in any heap. */
@@ -104,6 +109,10 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
                 .toList();
     }
 
+    public MemtableIndexes indexes() {
+        return indexes;
+    }
+
     public Standing standing() {
         return standing;
     }
@@ -119,6 +128,10 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     /** Whether a successor takes the writes, and these rows are on their way out. */
     public boolean isSwitchedOut() {
         return switchedOut;
+    }
+
+    public boolean maySpill() {
+        return settings.whenFull == HeapSettings.WhenFull.SPILL && hasDiskToSpill();
     }
 
     /** A flush that runs out of disk would set off {@code disk_failure_policy}. */
@@ -139,6 +152,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** Begins to move what is readable of it to SSTables. */
     public Future<CommitLogPosition> salvage() {
+        indexes.requireRebuild();
         salvaging = true;
         return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
     }
@@ -202,6 +216,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
+        // The indexer is left out: the generation writes its entries in the commit of their rows.
 
         try {
             generation.put(update);
@@ -274,8 +289,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             case COMMITLOG_DIRTY:
                 releaseCommitLog();
                 return false;
-            case VIEW_BUILD_STARTED:
-                return true;
+
             case TRUNCATE:
                 // With SSTables about, tombstones must leave with the rows they shadow, or a crash in between would
                 // revive them.
@@ -307,7 +321,17 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     @Override
-    public void retire() {
+    public MemoryIndex memoryIndex(StorageAttachedIndex index) {
+        return new AttachedSearch(index, generation);
+    }
+
+    @Override
+    public void retire(boolean spilled) {
+        if (!spilled) {
+            indexes.forget();
+        } else if (!salvaging) {
+            indexes.spill();
+        }
         generation.retire();
     }
 
@@ -319,7 +343,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @Override
     public void drop() {
         try (Pause pause = standing.gate.pause()) {
-            retire();
+            retire(false);
             discard();
             standing.forget();
         }
@@ -373,7 +397,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public void markExtraOnHeapUsed(long bytes, OpOrder.Group group) {
-        // Only an index asks, and a table with one is being switched to another memtable.
+        // Only an indexer asks, and none is called.
     }
 
     @Override

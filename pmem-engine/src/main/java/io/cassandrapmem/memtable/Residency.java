@@ -1,6 +1,7 @@
 package io.cassandrapmem.memtable;
 
 import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.index.HeapIndex;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import java.util.Optional;
 import org.apache.cassandra.config.DatabaseDescriptor;
@@ -27,13 +28,11 @@ public final class Residency {
         if (table.isIndex()) {
             return Optional.of("it is an index");
         }
-        if (!table.indexes.isEmpty()) {
-            return Optional.of("it has a secondary index");
-        }
+
         if (DatabaseDescriptor.isIncrementalBackupsEnabled() && table.params.incrementalBackups) {
             return Optional.of(
                     "incremental_backups is on, and copies only what is flushed; turn it off for the node or the table");
         }
-        return Keys.unsupported(table);
+        return HeapIndex.obstacle(table).or(() -> Keys.unsupported(table));
     }
 }

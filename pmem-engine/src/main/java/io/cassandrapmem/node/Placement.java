@@ -2,6 +2,7 @@ package io.cassandrapmem.node;
 
 import static java.util.Objects.requireNonNull;
 
+import io.cassandrapmem.index.HeapIndex;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Residency;
 import io.cassandrapmem.memtable.Standing;
@@ -11,6 +12,7 @@ import io.cassandrapmem.store.Generation;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -19,6 +21,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.SystemKeyspace;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.schema.MemtableParams;
@@ -60,7 +63,7 @@ final class Placement {
             Standing standing = standings.apply(metadata.id);
             Generation recovered = claim(table);
             if (recovered != null) {
-                return heapOf(recovered).memtable(table, recovered, standing, lowerBound);
+                return withIndexes(heapOf(recovered).memtable(table, recovered, standing, lowerBound));
             }
             // A table has no tracker while it is being opened.
             if (table.getTracker() == null) {
@@ -68,13 +71,21 @@ final class Placement {
             }
             if (Residency.isPossible(metadata)) {
                 OpenHeap heap = requireNonNull(heaps.get(metadata.params.memtable.configurationKey()));
-                return heap.memtable(table, heap.store.newGeneration(table.metadata::get), standing, lowerBound);
+                return withIndexes(
+                        heap.memtable(table, heap.store.newGeneration(table.metadata::get), standing, lowerBound));
             }
             standing.leaveHeap();
             warnIfKeptOut(metadata);
         }
         return (factory instanceof ResidentMemtable.Factory ? MemtableParams.DEFAULT.factory() : factory)
                 .create(lowerBound, table.metadata, table);
+    }
+
+    /** A table that is being opened has no indexes yet, and attaches each as it registers it. */
+    private static HeapMemtable withIndexes(HeapMemtable memtable) {
+        Optional.ofNullable(memtable.table().indexManager)
+                .ifPresent(indexes -> indexes.listIndexes().forEach(memtable.indexes()::attach));
+        return memtable;
     }
 
     private static void warnIfKeptOut(TableMetadata table) {
@@ -93,7 +104,7 @@ final class Placement {
                 generation != null;
                 generation = requireNonNull(waiting).poll()) {
             generation.follow(table.metadata::get);
-            if (table.metadata().indexes.isEmpty()) {
+            if (HeapIndex.obstacle(table.metadata()).isEmpty()) {
                 return generation;
             }
             // An index that finds no SSTable to build from would declare itself complete, so these cannot wait for a
@@ -101,6 +112,9 @@ final class Placement {
             LOG.info(
                     "Moving the rows of {} to an SSTable, as an index was being created when the node stopped",
                     table.metadata());
+            table.metadata()
+                    .indexes
+                    .forEach(index -> SystemKeyspace.setIndexRemoved(table.getKeyspaceName(), index.name));
             SSTableExport.write(
                     generation,
                     table.newSSTableDescriptor(table.getDirectories().getDirectoryForNewSSTables()));
@@ -130,6 +144,8 @@ final class Placement {
         }
         unclaimed.values().forEach(orphans -> orphans.forEach(Generation::markOrphan));
         unclaimed.clear();
+        HeapMemtable.current()
+                .forEach(memtable -> memtable.generation().indexes().dropUnattached());
         return heaps.values().stream()
                 .flatMap(heap -> heap.store.generations().stream())
                 .filter(Generation::isOrphan)

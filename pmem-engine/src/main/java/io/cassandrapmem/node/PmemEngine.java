@@ -1,12 +1,15 @@
 package io.cassandrapmem.node;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import io.cassandrapmem.maintenance.Absorber;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Standing;
 import io.cassandrapmem.operations.HeapTable;
 import io.cassandrapmem.operations.IncrementalRepairs;
 import io.cassandrapmem.operations.Load;
+import io.cassandrapmem.operations.TableIndexes;
 import io.cassandrapmem.overlay.Engine;
+import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.overlay.ResidentTable;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -14,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
@@ -37,6 +41,7 @@ final class PmemEngine implements Engine {
     private final Placement placement;
     private final Absorber absorber = new Absorber();
     private final Load load = new Load();
+    private final CountDownLatch tablesOpen = new CountDownLatch(1);
     private volatile boolean replayed;
     private volatile @Nullable ScheduledFuture<?> reviews;
 
@@ -57,6 +62,7 @@ final class PmemEngine implements Engine {
         Orphans.exportInBackground(placement.resume(), dataDirectories);
         heaps.forEach(OpenHeap::startMaintenance);
         VirtualKeyspaceRegistry.instance.register(new SystemPmem(heaps));
+        tablesOpen.countDown();
     }
 
     @Override
@@ -74,6 +80,7 @@ final class PmemEngine implements Engine {
     private void review() {
         if (!StorageService.instance.isShutdown()) {
             placement.review();
+            HeapMemtable.current().forEach(memtable -> memtable.indexes().dropAbsorbedEntries());
             HeapMemtable.current().stream()
                     .filter(HeapMemtable::keepsCommitLog)
                     .forEach(HeapMemtable::releaseCommitLog);
@@ -84,6 +91,11 @@ final class PmemEngine implements Engine {
     @Override
     public ResidentTable table(ColumnFamilyStore table) {
         return new HeapTable(table, standing(table.metadata.id));
+    }
+
+    @Override
+    public ResidentIndexes indexes(ColumnFamilyStore table) {
+        return new TableIndexes(table, () -> Uninterruptibles.awaitUninterruptibly(tablesOpen));
     }
 
     @Override

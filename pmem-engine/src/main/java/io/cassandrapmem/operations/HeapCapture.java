@@ -1,21 +1,29 @@
 package io.cassandrapmem.operations;
 
+import com.google.common.collect.Iterators;
+import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.RateLimiter;
+import io.cassandrapmem.index.LegacyIndex;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.overlay.Capture;
 import io.cassandrapmem.overlay.Capture.Scope;
 import io.cassandrapmem.overlay.Pause;
+import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.store.Generation;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
+import java.util.Iterator;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Directories;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.RegularAndStaticColumns;
 import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.rows.EncodingStats;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
 import org.apache.cassandra.io.sstable.ISSTableScanner;
@@ -81,6 +89,15 @@ final class HeapCapture implements Capture {
     public List<SSTableReader> snapshot(String name, @Nullable RateLimiter links) {
         Token lowest = table.getPartitioner().getMinimumToken();
         try (Refs<SSTableReader> exported = export(List.of(new Range<>(lowest, lowest)), Scope.ALL, null)) {
+            for (Generation generation : generations) {
+                for (LegacyIndex index : LegacyIndex.completeIn(table, generation)) {
+                    Estimates.Estimate estimate = new Estimates.Estimate();
+                    estimate.partitions = generation.indexes().count(index.definition);
+                    exported.addAll(new TemporarySSTable(
+                                    index.hiddenTable(), RegularAndStaticColumns.NONE, EncodingStats.NO_STATS, null)
+                            .write(index.partitions(generation), estimate));
+                }
+            }
             for (SSTableReader sstable : exported) {
                 sstable.createLinks(
                         Directories.getSnapshotDirectory(sstable.descriptor, name)
@@ -89,6 +106,14 @@ final class HeapCapture implements Capture {
             }
             return List.copyOf(exported);
         }
+    }
+
+    @Override
+    public Iterator<DecoratedKey> withKeys(Range<Token> range, Iterator<DecoratedKey> ofSSTables) {
+        List<Iterator<DecoratedKey>> sources = Lists.newArrayList(List.of(ofSSTables));
+        generations.forEach(generation -> sources.add(
+                Iterators.transform(generation.scan(KeyRange.of(List.of(range))), StoredPartition::partitionKey)));
+        return Iterators.mergeSorted(sources, Comparator.naturalOrder());
     }
 
     @Override

@@ -4,6 +4,7 @@ import com.google.common.collect.Iterators;
 import com.google.common.collect.PeekingIterator;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.format.FormatException;
+import io.cassandrapmem.index.LegacyIndex;
 import io.cassandrapmem.maintenance.Progress;
 import io.cassandrapmem.maintenance.TableRules;
 import io.cassandrapmem.memtable.Gate;
@@ -17,6 +18,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.dht.Range;
@@ -92,6 +94,7 @@ final class Walk {
             }
             progress.advance(partition.sizeBytes());
         });
+        generation.indexes().verify();
     }
 
     /** A damaged tree cannot be mended in place. What is readable goes out to an SSTable, to be absorbed afresh. */
@@ -103,7 +106,11 @@ final class Walk {
                     "Scrub will keep what is readable of {}. Run a full repair afterwards. {}",
                     memtable.metadata(),
                     e.getMessage());
+            Set<String> legacy = LegacyIndex.completeIn(memtable.table(), generation).stream()
+                    .map(LegacyIndex::name)
+                    .collect(Collectors.toSet());
             FBUtilities.waitOnFuture(memtable.salvage());
+            memtable.table().indexManager.rebuildIndexesBlocking(legacy);
         }
     }
 }

@@ -2,8 +2,10 @@ package io.cassandrapmem.partition;
 
 import com.google.common.collect.Lists;
 import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.Keys;
 import java.util.Collection;
+import java.util.Iterator;
 import java.util.List;
 import org.apache.cassandra.db.PartitionPosition;
 import org.apache.cassandra.dht.AbstractBounds;
@@ -16,7 +18,7 @@ public final class KeyRange {
     public static final KeyRange ALL = new KeyRange(null, true, null, true);
 
     final byte @Nullable [] from;
-    final boolean fromInclusive;
+    private final boolean fromInclusive;
     final byte @Nullable [] to;
     private final boolean toInclusive;
 
@@ -41,7 +43,11 @@ public final class KeyRange {
         return Lists.transform(Range.normalize(ranges), range -> of(Range.makeRowRange(range)));
     }
 
-    boolean endsBefore(Entry entry) {
+    Iterator<Entry> in(Tree tree) {
+        return new EntryScan(tree, from, fromInclusive, true, this::endsBefore);
+    }
+
+    private boolean endsBefore(Entry entry) {
         return to != null && entry.compareKeyTo(to) >= (toInclusive ? 1 : 0);
     }
 }

@@ -53,6 +53,7 @@ final class PartitionEdit {
     private final byte[] key;
     private final RowFormat format;
     private final ClusteringComparator comparator;
+    private final List<IndexEdit> indexEdits;
     private final boolean wasWide;
     private final int packedBytes;
     private long listedExpirySecond;
@@ -63,6 +64,7 @@ final class PartitionEdit {
         this.tree = tree;
         this.key = key;
         this.format = format;
+        this.indexEdits = tree.indexEdits(key);
         this.comparator = format.metadata().comparator;
         Entry entry = tree.partitions.get(commit, key);
         if (entry == null) {
@@ -104,12 +106,15 @@ final class PartitionEdit {
     private void mergeRow(Row update) {
         Row existing = content.row(update.clustering(), null);
         Row merged = existing == null || existing.isEmpty() ? update : Rows.merge(existing, update);
-        store(update.clustering(), unshadowed(merged));
+        store(update.clustering(), existing, unshadowed(merged));
     }
 
     private void deletePartition(DeletionTime deletion) {
         header.deletion = deletion;
-        if (content instanceof WideContent && deletion.markedForDeleteAt() > header.maxTimestamp) {
+        // With an index, each row must be read for its entries to go.
+        if (content instanceof WideContent
+                && indexEdits.isEmpty()
+                && deletion.markedForDeleteAt() > header.maxTimestamp) {
             ((WideContent) content).clear();
             return;
         }
@@ -183,7 +188,7 @@ final class PartitionEdit {
         Row live = unshadowed(row);
         Row kept = live == null ? null : purge.apply(live);
         if (!isSame(kept, row) || !format.metadata().droppedColumns.isEmpty()) {
-            store(row.clustering(), kept);
+            store(row.clustering(), row, kept);
         }
     }
 
@@ -214,7 +219,8 @@ final class PartitionEdit {
         return row.filter(ColumnFilter.selection(columns), active, false, format.metadata());
     }
 
-    private void store(Clustering<?> clustering, @Nullable Row row) {
+    private void store(Clustering<?> clustering, @Nullable Row before, @Nullable Row row) {
+        indexEdits.forEach(index -> index.replace(before, row));
         if (row == null || row.isEmpty()) {
             content.remove(clustering);
         } else {
@@ -222,14 +228,23 @@ final class PartitionEdit {
         }
     }
 
-    /** Removes all there is, tombstones too. */
-    void erase() {
+    /** Removes all there is, tombstones last. Returns false if rows are left for another commit. */
+    boolean eraseSome() {
+        if (!indexEdits.isEmpty()) {
+            sweepStatic(row -> null);
+            List<Row> rows = first(content.rows(Slice.ALL, false, null), sweepLimit());
+            rows.forEach(row -> store(row.clustering(), row, null));
+            if (rows.size() == sweepLimit()) {
+                return false;
+            }
+        }
         if (content instanceof WideContent) {
             ((WideContent) content).clear();
         } else {
             content = new PackedContent(format);
         }
         header.deletion = DeletionTime.LIVE;
+        return true;
     }
 
     /** Sees to it that the purge visits by these seconds. */
@@ -273,6 +288,8 @@ final class PartitionEdit {
             }
             tree.partitions.put(commit, key, value, header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
         }
+        // After the partition, so that a reader who finds a new entry also finds its row.
+        indexEdits.forEach(index -> index.save(commit));
         tree.queue.move(commit, PurgeQueue.EXPIRY, key, listedExpirySecond, header.expirySecond);
         tree.queue.move(commit, PurgeQueue.TOMBSTONE, key, listedTombstoneSecond, header.tombstoneSecond);
     }

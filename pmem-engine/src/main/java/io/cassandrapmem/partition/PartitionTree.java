@@ -1,7 +1,9 @@
 package io.cassandrapmem.partition;
 
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapDamagedException;
-import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.Pin;
@@ -11,11 +13,15 @@ import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.FormatException;
+import io.cassandrapmem.format.Keys;
 import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Cell;
@@ -34,11 +40,42 @@ public final class PartitionTree {
     final Table table;
     final Tree partitions;
     final PurgeQueue queue;
+    /** By slot. */
+    private volatile Map<Long, IndexTree> indexes = Map.of();
 
     public PartitionTree(Table table, Tree partitions, Tree queue) {
         this.table = table;
         this.partitions = partitions;
         this.queue = new PurgeQueue(queue);
+    }
+
+    public int shard() {
+        return partitions.shard().number();
+    }
+
+    /** The indexes that every commit from now on keeps in step, by slot. */
+    public void maintain(Map<Long, IndexTree> next) {
+        indexes = Map.copyOf(next);
+    }
+
+    List<IndexEdit> indexEdits(byte[] key) {
+        if (indexes.isEmpty()) {
+            return List.of();
+        }
+        DecoratedKey partition = Keys.decodePartition(key, table.format().metadata().partitioner);
+        return indexes.values().stream()
+                .map(index -> new IndexEdit(index, partition))
+                .collect(Collectors.toList());
+    }
+
+    /** Returns the ticket of the last commit. */
+    long backfill(DecoratedKey partition, byte[] key, long slot) {
+        Backfill backfill = new Backfill(this, requireNonNull(indexes.get(slot)), partition, key);
+        long ticket = 0;
+        while (!backfill.isDone()) {
+            ticket = partitions.shard().submit(Priority.WRITE, backfill::step);
+        }
+        return ticket;
     }
 
     /** Merges an update, whose columns the table's dictionary must cover. */
@@ -58,13 +95,18 @@ public final class PartitionTree {
                 commit, register, Math.max(partitions.register(commit, register), Commit.MAX_WORD - value));
     }
 
-    /** Returns the ticket of the commit. */
+    /** Returns the ticket of the last commit. */
     long erase(byte[] key) {
-        return partitions.shard().submit(Priority.RECLAIM, commit -> {
-            PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
-            edit.erase();
-            edit.save();
-        });
+        boolean[] done = {false};
+        long ticket = 0;
+        while (!done[0]) {
+            ticket = partitions.shard().submit(Priority.RECLAIM, commit -> {
+                PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
+                done[0] = edit.eraseSome();
+                edit.save();
+            });
+        }
+        return ticket;
     }
 
     /** Purges a partition whether or not it is due. It is listed first, so that a visit which is cut short is made again. */
@@ -85,7 +127,7 @@ public final class PartitionTree {
     public @Nullable UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, Selection selection) {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key);
-            requireLive();
+            EntryScan.requireLive(partitions);
             return entry == null ? null : PartitionRows.of(table, decorated, entry, pin, selection);
         }
     }
@@ -97,7 +139,7 @@ public final class PartitionTree {
     }
 
     public Iterator<StoredPartition> scan(KeyRange range) {
-        return new PartitionScan(this, range);
+        return Iterators.transform(range.in(partitions), entry -> new StoredPartition(this, entry));
     }
 
     /**
@@ -169,14 +211,6 @@ public final class PartitionTree {
     public long minDeletionSecond() {
         long stored = ask(view -> partitions.register(view, MIN_DELETION_SECOND));
         return stored == 0 ? Cell.NO_DELETION_TIME : Commit.MAX_WORD - stored;
-    }
-
-    /** A dropped tree reads as empty, which a reader that expects rows must not take for an answer. */
-    void requireLive() {
-        if (partitions.isDropped()) {
-            throw new HeapException(
-                    "The rows of " + table.format().metadata() + " left the heap during this read. Read again.");
-        }
     }
 
     private long ask(ToLongFunction<View> question) {

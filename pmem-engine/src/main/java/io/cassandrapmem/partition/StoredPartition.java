@@ -44,7 +44,7 @@ public final class StoredPartition implements Partition {
     }
 
     public int shard() {
-        return tree.partitions.shard().number();
+        return tree.shard();
     }
 
     /** What it took in the heap when it was found, short of rounding. */
@@ -67,6 +67,11 @@ public final class StoredPartition implements Partition {
     /** Whether it has been written to since a repair that covered its token. */
     public boolean mayBePartlyRepaired() {
         return !isRepaired() && tree.table.repairs().hasCovered(entry.key());
+    }
+
+    /** Gives the index in a slot its entries. Returns the ticket of the last commit. */
+    public long backfill(long slot) {
+        return tree.backfill(partitionKey(), entry.key(), slot);
     }
 
     /** Removes it and leaves no tombstone. Returns the ticket of the commit. */

@@ -26,6 +26,11 @@ public final class Batch implements AutoCloseable {
         tickets[shard] = generation.submit(shard, key, update, repaired);
     }
 
+    /** Gives the index that is being built in a slot the entries of a partition. */
+    public void backfill(StoredPartition partition, long slot) {
+        tickets[partition.shard()] = partition.backfill(slot);
+    }
+
     /** Removes a partition and leaves no tombstone. */
     public void erase(StoredPartition partition) {
         tickets[partition.shard()] = partition.erase();

@@ -1,5 +1,7 @@
 package io.cassandrapmem.store;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.heap.Priority;
@@ -14,7 +16,9 @@ import io.cassandrapmem.format.Output;
 import io.cassandrapmem.partition.Repairs;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import java.util.function.Consumer;
 import org.apache.cassandra.schema.TableId;
@@ -25,7 +29,8 @@ import org.apache.cassandra.schema.TableId;
  *
  * <pre>
  * key    the table's id (16 bytes), the generation's number (8), both big-endian
- * value  flags; the column dictionary, the table's description and its repairs, each a length and that many bytes
+ * value  flags; the column dictionary, the table's description and its repairs, each a length and that many bytes;
+ *        then to the end, for each complete index: its definition in the same way, and its slot
  * </pre>
  */
 final class Catalogue {
@@ -46,6 +51,8 @@ final class Catalogue {
         final ColumnDictionary dictionary;
         final Description description;
         final Repairs repairs;
+        /** The slot of each complete index, by its definition. */
+        final Map<String, Long> slots;
         /** Its table was gone at a start, so it must not come back with a new table of the same id. */
         final boolean orphan;
 
@@ -55,8 +62,10 @@ final class Catalogue {
                 ColumnDictionary dictionary,
                 Description description,
                 Repairs repairs,
+                Map<String, Long> slots,
                 boolean orphan) {
             this.repairs = repairs;
+            this.slots = slots;
             this.table = table;
             this.number = number;
             this.dictionary = dictionary;
@@ -82,6 +91,10 @@ final class Catalogue {
         out.writeSized(item.dictionary.encode());
         out.writeSized(item.description.bytes());
         out.writeSized(item.repairs.encode());
+        item.slots.forEach((definition, slot) -> {
+            out.writeSized(definition.getBytes(UTF_8));
+            out.writeUnsignedVInt(slot);
+        });
         Tree tree = forest.open(0, TREE, Priority.DELETE);
         tree.shard().commit(Priority.DELETE, commit -> tree.put(commit, key(item), out.toByteArray()));
     }
@@ -115,6 +128,15 @@ final class Catalogue {
                 ColumnDictionary.decode(in.readSized()),
                 new Description(in.readSized()),
                 Repairs.decode(in.readSized()),
+                readSlots(in),
                 orphan);
+    }
+
+    private static Map<String, Long> readSlots(Input in) {
+        Map<String, Long> slots = new HashMap<>();
+        while (in.remaining() > 0) {
+            slots.put(new String(in.readSized(), UTF_8), in.readUnsignedVInt());
+        }
+        return Map.copyOf(slots);
     }
 }

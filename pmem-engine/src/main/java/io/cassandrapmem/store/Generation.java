@@ -1,7 +1,5 @@
 package io.cassandrapmem.store;
 
-import static java.util.Objects.requireNonNull;
-
 import com.google.common.base.Suppliers;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Iterators;
@@ -57,6 +55,8 @@ public final class Generation implements Table {
 
     private final Store store;
     private final long number;
+    private final Registration registration;
+    private final Indexes indexes;
     private final AtomicReferenceArray<@Nullable PartitionTree> trees;
     private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
     private final AtomicLong minDeletionSecond = new AtomicLong(Cell.NO_DELETION_TIME);
@@ -66,23 +66,25 @@ public final class Generation implements Table {
     private final AtomicBoolean discarded = new AtomicBoolean();
 
     private volatile Supplier<TableMetadata> schema;
-    private volatile Catalogue.@Nullable Item item;
+
     private volatile @Nullable RowFormat format;
-    private volatile Repairs repairs = Repairs.NONE;
-    private volatile boolean retired;
 
     Generation(Store store, long number, Supplier<TableMetadata> schema) {
+        this(store, number, schema, null);
+    }
+
+    private Generation(Store store, long number, Supplier<TableMetadata> schema, Catalogue.@Nullable Item item) {
         this.store = store;
         this.number = number;
         this.schema = schema;
         this.trees = new AtomicReferenceArray<>(store.heap().shardCount());
+        this.registration = new Registration(this, item);
+        this.indexes = new Indexes(this, registration);
     }
 
     /** One that was in the catalogue. Until it is {@linkplain #follow given a schema} it has the one stored with it. */
     Generation(Store store, Catalogue.Item item, Consumer<HeapException> onDamage) {
-        this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)));
-        this.item = item;
-        this.repairs = item.repairs;
+        this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)), item);
         for (int shard = 0; shard < trees.length(); shard++) {
             Tree partitions = store.forest().find(shard, Store.treeName(number, PARTITIONS));
             Tree queue = store.forest().find(shard, Store.treeName(number, PURGE_QUEUE));
@@ -110,14 +112,16 @@ public final class Generation implements Table {
         return number;
     }
 
+    public Indexes indexes() {
+        return indexes;
+    }
+
     public TableId tableId() {
-        Catalogue.Item recorded = item;
-        return recorded == null ? schema.get().id : recorded.table;
+        return registration.item().map(item -> item.table).orElseGet(() -> schema.get().id);
     }
 
     public Description description() {
-        Catalogue.Item recorded = item;
-        return recorded == null ? Description.of(schema.get()) : recorded.description;
+        return registration.item().map(item -> item.description).orElseGet(() -> Description.of(schema.get()));
     }
 
     @Override
@@ -126,7 +130,7 @@ public final class Generation implements Table {
     public RowFormat format() {
         RowFormat cached = format;
         TableMetadata metadata = schema.get();
-        ColumnDictionary dictionary = dictionary();
+        ColumnDictionary dictionary = registration.dictionary();
         if (cached == null || cached.metadata() != metadata || cached.dictionary() != dictionary) {
             cached = new RowFormat(metadata, dictionary);
             format = cached;
@@ -168,7 +172,7 @@ public final class Generation implements Table {
     long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired) {
         Times times = Times.of(update);
         Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
-        if (item == null || !dictionary().covers(update.columns())) {
+        if (!covers(update.columns())) {
             cover(update.columns());
         }
         PartitionTree tree = treeForWriting(shard);
@@ -197,11 +201,7 @@ public final class Generation implements Table {
 
     /** All that damage has left of its partitions, in token order. Nothing may change them until it is closed. */
     public CloseableIterator<UnfilteredRowIterator> salvage(Salvager.Losses losses) {
-        List<Tree> partitions = IntStream.range(0, trees.length())
-                .mapToObj(shard -> store.forest().find(shard, Store.treeName(number, PARTITIONS)))
-                .filter(Objects::nonNull)
-                .collect(Collectors.toList());
-        return new Salvager(this, partitions, losses);
+        return new Salvager(this, store.trees(Store.treeName(number, PARTITIONS)), losses);
     }
 
     /** @param ranges in order, and disjoint */
@@ -222,70 +222,52 @@ public final class Generation implements Table {
     }
 
     public long sizeBytes() {
-        return trees().stream().mapToLong(PartitionTree::sizeBytes).sum();
+        return trees().stream().mapToLong(PartitionTree::sizeBytes).sum() + indexes.sizeBytes();
     }
 
     /** Brings the stored description up to date. */
     public synchronized void schemaChanged() {
-        Catalogue.Item recorded = item;
-        if (recorded != null
-                && !retired
-                && !Arrays.equals(
-                        recorded.description.bytes(),
-                        Description.of(schema.get()).bytes())) {
-            record(recorded.dictionary);
+        if (!Arrays.equals(description().bytes(), Description.of(schema.get()).bytes()) && registration.isRecorded()) {
+            registration.record(schema.get(), registration.dictionary());
         }
     }
 
     @Override
     public Repairs repairs() {
-        return repairs;
+        return registration.repairs();
     }
 
     /** Ends the present round of writes, for an incremental repair that is to cover it, and returns its number. */
     public synchronized long endRound() {
-        setRepairs(repairs.nextRound());
-        return repairs.round() - 1;
+        registration.setRepairs(repairs().nextRound());
+        return repairs().round() - 1;
     }
 
     public synchronized void markRepaired(Collection<KeyRange> ranges, long round) {
-        setRepairs(repairs.repaired(ranges, round));
-    }
-
-    private void setRepairs(Repairs next) {
-        repairs = next;
-        if (item != null && !retired) {
-            record(dictionary());
-        }
+        registration.setRepairs(repairs().repaired(ranges, round));
     }
 
     public boolean isOrphan() {
-        Catalogue.Item recorded = item;
-        return recorded != null && recorded.orphan;
+        return registration.isOrphan();
     }
 
     /** Durably parts it from its table's id. It keeps its rows. */
     public synchronized void markOrphan() {
-        Catalogue.Item recorded = requireNonNull(item);
-        save(new Catalogue.Item(recorded.table, number, recorded.dictionary, recorded.description, repairs, true));
+        registration.markOrphan();
     }
 
     public boolean isRetired() {
-        return retired;
+        return registration.isRetired();
     }
 
     /** Durably ends it. No write may be under way, or follow; reads may. */
     public synchronized void retire() {
-        Catalogue.Item recorded = item;
-        if (!retired && recorded != null) {
-            store.erase(recorded);
-        }
-        retired = true;
+        registration.retire();
     }
 
     /** Gives up the space of a retired generation, as soon as nothing holds it. */
     public void discard() {
-        if (!retired) {
+        if (!isRetired()) {
             throw new IllegalStateException("Generation " + number + " is still live");
         }
         if (!discarded.getAndSet(true)) {
@@ -311,34 +293,26 @@ public final class Generation implements Table {
 
     public void release() {
         if (holds.decrementAndGet() == 0) {
-            store.dropTrees(generation -> generation == number);
+            store.dropTrees((generation, role) -> generation == number);
         }
     }
 
-    private ColumnDictionary dictionary() {
-        Catalogue.Item recorded = item;
-        return recorded == null ? ColumnDictionary.EMPTY : recorded.dictionary;
+    private boolean covers(RegularAndStaticColumns columns) {
+        return registration.isRecorded() && registration.dictionary().covers(columns);
     }
 
     /** The dictionary is durable, and in every reader's sight, before any row that needs it. */
     private synchronized void cover(RegularAndStaticColumns columns) {
         requireNotRetired();
-        if (item == null || !dictionary().covers(columns)) {
+        if (!covers(columns)) {
             // All of the schema's columns at once, so that ids follow their order and this is rarely needed again.
-            record(dictionary()
-                    .extendedWith(schema.get().regularAndStaticColumns())
-                    .extendedWith(columns));
+            registration.record(
+                    schema.get(),
+                    registration
+                            .dictionary()
+                            .extendedWith(schema.get().regularAndStaticColumns())
+                            .extendedWith(columns));
         }
-    }
-
-    private void record(ColumnDictionary dictionary) {
-        TableMetadata metadata = schema.get();
-        save(new Catalogue.Item(metadata.id, number, dictionary, Description.of(metadata), repairs, isOrphan()));
-    }
-
-    private void save(Catalogue.Item next) {
-        store.record(this, next);
-        item = next;
     }
 
     private PartitionTree treeForWriting(int shard) {
@@ -354,13 +328,14 @@ public final class Generation implements Table {
                     this,
                     store.forest().open(shard, Store.treeName(number, PARTITIONS), Priority.DELETE),
                     store.forest().open(shard, Store.treeName(number, PURGE_QUEUE), Priority.DELETE));
+            indexes.equip(tree);
             trees.set(shard, tree);
         }
         return tree;
     }
 
     private void requireNotRetired() {
-        if (retired) {
+        if (isRetired()) {
             throw new HeapException("Table " + schema.get() + " was dropped during this write.");
         }
     }

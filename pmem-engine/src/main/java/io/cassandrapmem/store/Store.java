@@ -6,12 +6,15 @@ import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Tree;
 import java.util.List;
 import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiPredicate;
 import java.util.function.Consumer;
-import java.util.function.LongPredicate;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.cassandra.schema.TableMetadata;
 
 /** One heap, and the generations that live in it. */
@@ -37,12 +40,15 @@ public final class Store {
         lastNumber.set(live.isEmpty() ? 0 : live.lastKey());
     }
 
-    /** Opens a heap's tables for writing, and drops the trees that a crash left behind their generation. */
+    /** Opens a heap's tables for writing, and drops the trees that a crash left behind their generation or their index. */
     public static Store open(Heap heap, Occupancy occupancy) {
         Store store = new Store(new Forest(heap), occupancy, damage -> {
             throw damage;
         });
-        store.dropTrees(number -> !store.live.containsKey(number));
+        store.dropTrees((number, role) -> {
+            Generation owner = store.live.get(number);
+            return owner == null || owner.indexes().isLeftover(role);
+        });
         occupancy.set(!store.live.isEmpty());
         return store;
     }
@@ -99,11 +105,23 @@ public final class Store {
         return generation + "/" + role;
     }
 
-    void dropTrees(LongPredicate generations) {
+    /** The trees of one name, in the shards that have one. */
+    List<Tree> trees(String name) {
+        return IntStream.range(0, heap().shardCount())
+                .mapToObj(shard -> forest.find(shard, name))
+                .filter(Objects::nonNull)
+                .collect(Collectors.toList());
+    }
+
+    /** @param isUnwanted is given a tree's generation and role */
+    void dropTrees(BiPredicate<Long, String> isUnwanted) {
         for (int shard = 0; shard < heap().shardCount(); shard++) {
             for (Tree tree : forest.trees(shard)) {
                 int slash = tree.name().indexOf('/');
-                if (slash > 0 && generations.test(Long.parseLong(tree.name().substring(0, slash)))) {
+                if (slash > 0
+                        && isUnwanted.test(
+                                Long.parseLong(tree.name().substring(0, slash)),
+                                tree.name().substring(slash + 1))) {
                     forest.drop(tree);
                 }
             }

@@ -11,6 +11,7 @@ import io.cassandrapmem.art.tree.Check;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.model.FakeClock;
 import io.cassandrapmem.model.Lens;
+import io.cassandrapmem.model.MarkerIndex;
 import io.cassandrapmem.model.PlainTable;
 import io.cassandrapmem.model.SimulatedStore;
 import io.cassandrapmem.partition.KeyRange;
@@ -38,6 +39,7 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
     CrashedStore(SimulatedMedium image, FakeClock clock) {
         this.store = Store.open(Heap.open(image, image.options()), occupied -> {});
         this.clock = clock;
+        store.generations().forEach(MarkerIndex::attach);
     }
 
     @Override
@@ -115,6 +117,9 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
             state = state.with(partition.partitionKey(), digest);
         }
         assertThat(generation.partitionCount()).isEqualTo(scanned.size());
+        if (generation.indexes().isComplete(MarkerIndex.DEFINITION)) {
+            MarkerIndex.assertNoRowLacksItsEntry(generation);
+        }
         return state;
     }
 }

@@ -8,9 +8,13 @@ import io.cassandrapmem.art.sim.SimulatedMedium;
 import io.cassandrapmem.format.RandomRows;
 import io.cassandrapmem.model.FakeClock;
 import io.cassandrapmem.model.Lens;
+import io.cassandrapmem.model.MarkerIndex;
 import io.cassandrapmem.model.SimulatedStore;
 import io.cassandrapmem.model.StockTable;
+import io.cassandrapmem.partition.KeyRange;
+import io.cassandrapmem.store.Batch;
 import io.cassandrapmem.store.Generation;
+import io.cassandrapmem.store.Indexes;
 import io.cassandrapmem.store.Store;
 import java.util.ArrayList;
 import java.util.List;
@@ -66,7 +70,8 @@ final class Workload {
             case 6 -> collectGarbage();
             case 7 -> defragment();
             case 8 -> restart();
-            case 9, 10, 11, 12, 13 -> store.heap().tidy();
+            case 9 -> table.rebuildIndex();
+            case 10, 11, 12, 13 -> store.heap().tidy();
             default -> table.write(table.source.update());
         }
     }
@@ -130,6 +135,19 @@ final class Workload {
             change(generation::schemaChanged);
         }
 
+        void rebuildIndex() {
+            Indexes indexes = generation.indexes();
+            if (stock.keys().isEmpty()) {
+                MarkerIndex.attach(generation);
+                return;
+            }
+            long slot = indexes.beginBuild(new MarkerIndex(generation));
+            try (Batch batch = new Batch(generation)) {
+                generation.scan(KeyRange.ALL).forEachRemaining(partition -> batch.backfill(partition, slot));
+            }
+            indexes.finishBuild(MarkerIndex.DEFINITION, slot).ifPresent(indexes::drop);
+        }
+
         void truncate() {
             history.propose(generation.number(), null);
             generation.retire();
@@ -172,6 +190,7 @@ final class Workload {
                     .findAny()
                     .orElseGet(() -> store.newGeneration(source::table));
             generation.follow(source::table);
+            MarkerIndex.attach(generation);
         }
     }
 }

@@ -128,9 +128,9 @@ public final class Node implements AutoCloseable {
                 .untilAsserted(() -> assertThat(files(keyspace, table)).isEmpty());
     }
 
-    /** Those directly in the table's folder. */
+    /** Those in the table's folder, and in those of its legacy indexes. */
     public List<Path> files(String keyspace, String table) {
-        return tableFiles(keyspace, table, "[^/]*");
+        return tableFiles(keyspace, table, "(\\.[^/]*/)?[^/]*");
     }
 
     /** Whether {@code compactionstats} shows work of a kind, begun and not nearly done. */

@@ -30,8 +30,7 @@ public final class RandomTables {
 
     /** On every replica. Some writes are invalid, and refused. */
     public void write(int writesPerTable) {
-        workloads.forEach(workload -> Stream.generate(workload::next)
-                .filter(Step.Write.class::isInstance)
+        workloads.forEach(workload -> Stream.generate(workload::nextWrite)
                 .limit(writesPerTable)
                 .forEach(step -> assertThat(run(workload, step).isBreakdown())
                         .as("%s broke down", step)

@@ -83,6 +83,12 @@ final class Reads {
         return select(selection(), filters, cql("%s ALLOW FILTERING", limits()));
     }
 
+    /** @param narrows whether it may also restrict the key */
+    Fragment searched(List<Fragment> filters, boolean narrows) {
+        List<Fragment> restrictions = narrows && dice.oneIn(2) ? and(somePartitions(), filters) : filters;
+        return select(cql("*"), restrictions, cql("%s ALLOW FILTERING", limit("LIMIT")));
+    }
+
     private static Fragment select(Fragment selection, List<Fragment> restrictions, Fragment clauses) {
         return cql("SELECT %s FROM $table%s%s", selection, where(restrictions), clauses);
     }

@@ -41,6 +41,19 @@ interface Type {
         }
     }
 
+    /** A type with only a few of its values. */
+    record Among(Domain values) implements Type {
+        @Override
+        public String cql() {
+            return values.type().cql();
+        }
+
+        @Override
+        public ByteBuffer value(Dice dice) {
+            return values.value(dice);
+        }
+    }
+
     /** Collections draw their elements from a few, so that removals and look-ups often hit. */
     interface Collection extends Type {
         @Override

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** The endless sequence of steps for one table. Drawing a schema change also applies it to the {@link Table}. */
 final class Workload {
@@ -59,6 +60,17 @@ final class Workload {
     /** A read or a write. */
     Step next() {
         return dice.pick(menu).get();
+    }
+
+    Step nextWrite() {
+        return Stream.generate(this::next)
+                .filter(Step.Write.class::isInstance)
+                .findFirst()
+                .orElseThrow();
+    }
+
+    Step read(Fragment query) {
+        return new Step.Read(query, clock.nowSeconds(), dice.oneOf(1, 2, 7, 100, 1000), 8);
     }
 
     Step readEverything() {
@@ -141,7 +153,7 @@ final class Workload {
     }
 
     private void offerRead(int weight, Supplier<Fragment> statement) {
-        offer(weight, () -> new Step.Read(statement.get(), clock.nowSeconds(), dice.oneOf(1, 2, 7, 100, 1000), 8));
+        offer(weight, () -> read(statement.get()));
     }
 
     private void offer(int weight, Supplier<Step> step) {

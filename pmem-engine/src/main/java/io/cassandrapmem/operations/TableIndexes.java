@@ -1,0 +1,182 @@
+package io.cassandrapmem.operations;
+
+import com.google.common.collect.Iterators;
+import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.index.HeapIndex;
+import io.cassandrapmem.maintenance.Progress;
+import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.overlay.ResidentIndexes;
+import io.cassandrapmem.partition.KeyRange;
+import io.cassandrapmem.partition.StoredPartition;
+import io.cassandrapmem.store.Batch;
+import io.cassandrapmem.store.Indexes;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.DeletionPurger;
+import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.db.compaction.OperationType;
+import org.apache.cassandra.db.filter.ClusteringIndexFilter;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.db.rows.UnfilteredRowIterators;
+import org.apache.cassandra.db.transform.Transformation;
+import org.apache.cassandra.index.Index;
+import org.apache.cassandra.index.internal.CassandraIndex;
+import org.apache.cassandra.utils.FBUtilities;
+import org.jspecify.annotations.Nullable;
+
+/** The life of a table's indexes in its generations: opening, building, dropping, and reading a legacy one. */
+public final class TableIndexes implements ResidentIndexes {
+    private static final int PARTITIONS_PER_BATCH = 256;
+
+    private final ColumnFamilyStore table;
+    private final Runnable awaitTablesOpened;
+
+    public TableIndexes(ColumnFamilyStore table, Runnable awaitTablesOpened) {
+        this.table = table;
+        this.awaitTablesOpened = awaitTablesOpened;
+    }
+
+    @Override
+    public @Nullable Callable<?> initialisation(Index index) {
+        // Every switch holds this monitor, and attaches to its new memtable the indexes that are registered by then.
+        synchronized (table.getTracker()) {
+            HeapMemtable.of(table).forEach(memtable -> memtable.indexes().attach(index));
+        }
+        if (isComplete(index)) {
+            return index.getInitializationTask();
+        }
+        return () -> {
+            awaitTablesOpened.run();
+            build(index);
+            // After the heap, so that it also covers what a spill has meanwhile taken out of the build's reach.
+            Callable<?> ofSSTables = isRegistered(index) ? index.getInitializationTask() : null;
+            return ofSSTables == null ? null : ofSSTables.call();
+        };
+    }
+
+    @Override
+    public boolean isComplete(Index index) {
+        String definition = HeapIndex.definitionOf(index.getIndexMetadata());
+        return HeapMemtable.of(table).stream()
+                .allMatch(memtable -> memtable.generation().indexes().isComplete(definition));
+    }
+
+    @Override
+    public void build(Index index) {
+        // This spills a table whose new index a heap cannot keep.
+        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED);
+        Memtable current = table.getCurrentMemtable();
+        if (current instanceof HeapMemtable) {
+            HeapMemtable memtable = (HeapMemtable) current;
+            Optional<HeapIndex> kept = HeapIndex.of(table, index);
+            if (kept.isPresent()) {
+                memtable.generation().whileHeld(() -> buildOrSpill(memtable, index, kept.get()));
+            } else {
+                FBUtilities.waitOnFuture(
+                        table.switchMemtableIfCurrent(memtable, ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED));
+            }
+        }
+        // A spill that began meanwhile has had its generation's entries left out.
+        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED);
+    }
+
+    private void buildOrSpill(HeapMemtable memtable, Index index, HeapIndex kept) {
+        Indexes indexes = memtable.generation().indexes();
+        long slot = indexes.beginBuild(kept);
+        Optional<Long> unused = Optional.of(slot);
+        try {
+            Keyspace.writeOrder.awaitNewBarrier();
+            if (backfill(memtable, index, slot)) {
+                // An index is removed under this monitor.
+                synchronized (table.indexManager) {
+                    unused = isRegistered(index) ? indexes.finishBuild(kept.definition, slot) : unused;
+                }
+            }
+        } catch (HeapFullException e) {
+            if (!memtable.maySpill()) {
+                throw e;
+            }
+            FBUtilities.waitOnFuture(memtable.spill());
+        } finally {
+            unused.ifPresent(old -> dropSlot(indexes, old));
+        }
+    }
+
+    /** Returns false if there is no more point. */
+    private boolean backfill(HeapMemtable memtable, Index index, long slot) {
+        Iterator<List<StoredPartition>> batches =
+                Iterators.partition(memtable.generation().scan(KeyRange.ALL), PARTITIONS_PER_BATCH);
+        try (Progress progress = Progress.begin(
+                table.metadata(),
+                OperationType.INDEX_BUILD,
+                memtable.generation().sizeBytes(),
+                List.of())) {
+            while (batches.hasNext()) {
+                List<StoredPartition> partitions = batches.next();
+                try (Batch batch = new Batch(memtable.generation())) {
+                    partitions.forEach(partition -> batch.backfill(partition, slot));
+                }
+                if (memtable.isSwitchedOut() || !isRegistered(index)) {
+                    return false;
+                }
+                progress.advance(partitions.stream()
+                        .mapToLong(StoredPartition::sizeBytes)
+                        .sum());
+            }
+        }
+        return true;
+    }
+
+    @Override
+    public void drop(Index index) {
+        for (HeapMemtable memtable : HeapMemtable.of(table)) {
+            Indexes indexes = memtable.generation().indexes();
+            memtable.generation()
+                    .whileHeld(() -> indexes.forget(HeapIndex.definitionOf(index.getIndexMetadata()))
+                            .ifPresent(slot -> dropSlot(indexes, slot)));
+        }
+    }
+
+    private void dropSlot(Indexes indexes, long slot) {
+        table.readOrdering.awaitNewBarrier();
+        indexes.drop(slot);
+    }
+
+    private boolean isRegistered(Index index) {
+        return table.indexManager.listIndexes().stream().anyMatch(Predicate.isEqual(index));
+    }
+
+    @Override
+    public UnfilteredRowIterator read(
+            CassandraIndex index,
+            DecoratedKey value,
+            ClusteringIndexFilter filter,
+            long nowSecond,
+            Supplier<UnfilteredRowIterator> hiddenTable) {
+        // First, because a generation leaves only after its entries have reached the hidden table.
+        List<HeapMemtable> memtables = HeapMemtable.of(table);
+        if (memtables.isEmpty()) {
+            return hiddenTable.get();
+        }
+        List<UnfilteredRowIterator> sources = new ArrayList<>();
+        memtables.forEach(
+                memtable -> sources.add(memtable.indexes().legacy(index).read(memtable.generation(), value, filter)));
+        // The hidden table's tombstones are for its own entries. A generation's are never out of date.
+        sources.add(Transformation.apply(hiddenTable.get(), new Transformation<UnfilteredRowIterator>() {
+            @Override
+            protected @Nullable Row applyToRow(Row row) {
+                return row.purge(DeletionPurger.PURGE_ALL, nowSecond, false);
+            }
+        }));
+        return UnfilteredRowIterators.merge(sources);
+    }
+}

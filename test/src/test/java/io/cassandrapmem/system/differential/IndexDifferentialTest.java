@@ -1,0 +1,118 @@
+package io.cassandrapmem.system.differential;
+
+import static io.cassandrapmem.system.differential.Twins.KEYSPACE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import io.cassandrapmem.system.Medium;
+import io.cassandrapmem.system.Memtable;
+import io.cassandrapmem.system.Node;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/** Indexes and views answer as stock's do, wherever the rows are and whatever has just happened. It takes {@code -Dseed=N}. */
+class IndexDifferentialTest {
+    private static final boolean SOAK = Boolean.getBoolean("soak");
+    private static final long SEED = Long.getLong("seed", 1);
+    private static final int STEPS_PER_SPELL = SOAK ? 300 : 30;
+
+    @AutoClose
+    private static final Node NODE = new Node(Medium.MEMORY);
+
+    private final Tally tally = new Tally();
+    private final Dice dice = new Dice(SEED);
+    private final List<Trial> trials = new ArrayList<>();
+
+    private record Trial(IndexedTable indexed, Workload workload, Twins twins) {
+        String subject() {
+            return twins.subject.table();
+        }
+    }
+
+    @Test
+    void throughBuildsKillsSpillsAndAlters() {
+        NODE.start().cql().createKeyspace(KEYSPACE);
+        for (IndexedTable.Kind kind : IndexedTable.Kind.values()) {
+            IndexedTable indexed = new IndexedTable(kind, dice.fork());
+            Trial trial = new Trial(
+                    indexed,
+                    new Workload(indexed.table, dice.fork()),
+                    new Twins(NODE.cql(), indexed.table, tally, "-Dseed=" + SEED));
+            trial.workload.creation().forEach(trial.twins::run);
+            Stream.generate(trial.workload::nextWrite).limit(100).forEach(trial.twins::run);
+            indexed.targets().keySet().stream().sorted().map(indexed::create).forEach(trial.twins::run);
+            trials.add(trial);
+        }
+        spell();
+        NODE.killAndStart();
+        // Nothing is waited for: an index in the heap answers at once.
+        trials.forEach(trial -> assertThat(trial.twins
+                        .runOn(trial.twins.subject, trial.workload.read(trial.indexed.search()))
+                        .isBreakdown())
+                .isFalse());
+        spell();
+        assertInTheHeapAlone();
+
+        NODE.tryPmemtool("spill").orFail();
+        spell();
+        NODE.nodetool("rebuild_index", KEYSPACE, "sai_subject", "sai_subject_v1", "sai_subject_a_set");
+        NODE.nodetool("rebuild_index", KEYSPACE, "legacy_subject", "legacy_subject_v1", "legacy_subject_a_set");
+        NODE.killAndStart();
+        spell();
+        NODE.tryPmemtool("absorb").orFail();
+        spell();
+        assertInTheHeapAlone();
+
+        for (String memtable : List.of(Memtable.STOCK, Memtable.PMEM)) {
+            trials.forEach(trial -> NODE.cql()
+                    .execute("ALTER TABLE %s.%s WITH memtable = '%s'".formatted(KEYSPACE, trial.subject(), memtable)));
+            spell();
+        }
+        assertInTheHeapAlone();
+        for (Trial trial : trials) {
+            String name = trial.indexed.kind == IndexedTable.Kind.VIEW ? "view" : "v1";
+            trial.twins.run(trial.indexed.drop(name));
+            Stream.generate(trial.workload::nextWrite).limit(20).forEach(trial.twins::run);
+            trial.twins.run(trial.indexed.create(name));
+        }
+        spell();
+        trials.forEach(trial -> trial.twins.run(new Step.TableChange(Fragment.cql("TRUNCATE $table"))));
+        spell();
+
+        System.out.println("Seed " + SEED + " with indexes: " + tally);
+        tally.assertSubstantial();
+        NODE.kill();
+        assertThat(NODE.heapFindings()).isEmpty();
+    }
+
+    private void spell() {
+        long indexes = trials.stream()
+                .filter(trial -> trial.indexed.kind != IndexedTable.Kind.VIEW)
+                .mapToLong(trial -> trial.indexed.targets().size())
+                .sum();
+        await().atMost(Duration.ofMinutes(2)).pollDelay(Duration.ZERO).untilAsserted(() -> {
+            assertThat(NODE.cql().rows("SELECT * FROM system.\"IndexInfo\" WHERE table_name = ?", KEYSPACE))
+                    .hasSize(2 * (int) indexes);
+            assertThat(NODE.cql().rows("SELECT * FROM system_views.sai_column_indexes"))
+                    .allMatch(index -> index.getBoolean("is_queryable"));
+            assertThat(NODE.cql().rows("SELECT * FROM system.built_views")).hasSize(2);
+        });
+        for (Trial trial : trials) {
+            for (int step = 0; step < STEPS_PER_SPELL; step++) {
+                trial.twins.run(trial.workload.nextWrite());
+                trial.twins.run(trial.workload.read(trial.indexed.search()));
+                trial.twins.run(trial.workload.read(trial.indexed.search()));
+            }
+        }
+    }
+
+    private void assertInTheHeapAlone() {
+        for (String table : List.of("sai_subject", "legacy_subject", "view_subject", "view_subject_view")) {
+            NODE.awaitAbsorbed(KEYSPACE, table);
+        }
+    }
+}
