@@ -7,6 +7,10 @@ import org.apache.cassandra.config.ParameterizedClass;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.jspecify.annotations.Nullable;
 
 /** The engine as Cassandra sees it. There is one per node, made by a {@link Provider}. */
 public interface Engine {
@@ -23,6 +27,9 @@ public interface Engine {
     ResidentTable table(ColumnFamilyStore table);
 
     ResidentIndexes indexes(ColumnFamilyStore table);
+
+    /** Answers on the calling event loop, or declines with null. It never blocks. */
+    Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client);
 
     /** Whether a file in a data directory is the engine's, and so no SSTable. */
     boolean owns(Path file);

@@ -19,6 +19,9 @@ import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.apache.cassandra.schema.MemtableParams;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
@@ -88,6 +91,13 @@ public final class Overlay {
         return DatabaseDescriptor.isDaemonInitialized() ? engine().indexes(table) : ResidentIndexes.NONE;
     }
 
+    public static Message.@Nullable Response answerAtOnce(Message.Request request, ClientState client) {
+        Engine started = engine;
+        return started != null && request instanceof ExecuteMessage
+                ? started.answerAtOnce((ExecuteMessage) request, client)
+                : null;
+    }
+
     public static Admission admit(Keyspace keyspace, Mutation mutation) {
         Admission admission = Admission.FREE;
         for (PartitionUpdate update : mutation.getPartitionUpdates()) {
@@ -141,6 +151,11 @@ public final class Overlay {
         @Override
         public ResidentIndexes indexes(ColumnFamilyStore table) {
             return ResidentIndexes.NONE;
+        }
+
+        @Override
+        public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
+            return null;
         }
 
         @Override

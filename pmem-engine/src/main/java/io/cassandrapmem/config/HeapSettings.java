@@ -21,7 +21,9 @@ public final class HeapSettings {
     private static final String WHEN_FULL = "when_full";
     private static final String SAVE_ON_DRAIN = "save_on_drain";
     private static final String COMMIT_LOG = "commit_log";
-    private static final List<String> KEYS = List.of(DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG);
+    private static final String SHORT_PATH = "short_path";
+    private static final List<String> KEYS =
+            List.of(DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG, SHORT_PATH);
 
     /** What a write does to a heap that has no room for it. */
     public enum WhenFull {
@@ -40,6 +42,8 @@ public final class HeapSettings {
     /** Whether writes go to the commit log too, for CDC and archiving. */
     public final boolean commitLog;
 
+    public final boolean shortPath;
+
     private final Map<String, String> given = new TreeMap<>();
 
     /**
@@ -57,6 +61,7 @@ public final class HeapSettings {
         whenFull = choice(WHEN_FULL, WhenFull.SPILL, WhenFull.values());
         saveOnDrain = choice(SAVE_ON_DRAIN, false, new Boolean[] {false, true});
         commitLog = choice(COMMIT_LOG, false, new Boolean[] {false, true});
+        shortPath = choice(SHORT_PATH, true, new Boolean[] {false, true});
     }
 
     /** Reads that one parameter, and refuses nothing. */

@@ -2,6 +2,7 @@ package io.cassandrapmem.format;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import org.apache.cassandra.db.DeletionTime;
@@ -13,6 +14,8 @@ import org.apache.cassandra.db.rows.Cell;
 public final class Output {
     static final VarHandle BIG_ENDIAN_LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
 
+    private static final VarHandle BIG_ENDIAN_INT =
+            MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.BIG_ENDIAN);
     private static final int DEFAULT_CAPACITY_BYTES = 128;
     private static final int MAX_VINT_BYTES = 10;
 
@@ -31,6 +34,13 @@ public final class Output {
     public void writeByte(int value) {
         reserve(1);
         bytes[size++] = (byte) value;
+    }
+
+    /** Writes four bytes, big-endian. */
+    void writeInt(int value) {
+        reserve(Integer.BYTES);
+        BIG_ENDIAN_INT.set(bytes, size, value);
+        size += Integer.BYTES;
     }
 
     /** Writes eight bytes, big-endian. */
@@ -77,6 +87,11 @@ public final class Output {
     /** Returns a copy of what has been written. */
     public byte[] toByteArray() {
         return Arrays.copyOf(bytes, size);
+    }
+
+    /** What has been written, without a copy. */
+    ByteBuffer asBuffer() {
+        return ByteBuffer.wrap(bytes, 0, size);
     }
 
     void writeDeletionTime(DeletionTime deletion, long baseTimestamp) {

@@ -2,16 +2,10 @@ package io.cassandrapmem.format;
 
 import static io.cassandrapmem.format.RowLayout.ALL_FLAGS;
 import static io.cassandrapmem.format.RowLayout.DELETION_IS_SHADOWABLE;
-import static io.cassandrapmem.format.RowLayout.EXPLICIT_LENGTHS;
-import static io.cassandrapmem.format.RowLayout.EXTRA_ITEMS_MASK;
 import static io.cassandrapmem.format.RowLayout.HAS_DELETION;
 import static io.cassandrapmem.format.RowLayout.HAS_LIVENESS;
 import static io.cassandrapmem.format.RowLayout.LIVENESS_EXPIRES;
-import static io.cassandrapmem.format.RowLayout.NEW_EXPIRY;
-import static io.cassandrapmem.format.RowLayout.NEW_ID;
-import static io.cassandrapmem.format.RowLayout.NEW_TIMESTAMP;
 import static io.cassandrapmem.format.RowLayout.STATIC;
-import static io.cassandrapmem.format.StoredColumn.VARIABLE_WIDTH;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -45,11 +39,7 @@ final class RowDecoder {
     private final Input in;
     private final Stamp stamp = new Stamp();
 
-    /** The id of the column being read. */
-    private long id = -1;
-
-    private int runTag;
-    private int itemsLeftInRun;
+    private final Runs runs;
 
     /** From when on the row has something deleted, as {@link BTreeRow} reckons it; saves it a second pass. */
     private long minDeletionTime = Cell.MAX_DELETION_TIME;
@@ -57,6 +47,7 @@ final class RowDecoder {
     RowDecoder(BoundColumn[] columns, Input in) {
         this.columns = columns;
         this.in = in;
+        this.runs = new Runs(in, stamp);
     }
 
     Row read(int clusteringSize, @Nullable ColumnFilter filter) {
@@ -136,7 +127,7 @@ final class RowDecoder {
         int keptCount = 0;
         int previousRank = -1;
         for (int i = 0; i < count; i++) {
-            BoundColumn column = beginColumn();
+            BoundColumn column = columns[runs.beginColumn(columns.length)];
             if (column.rank <= previousRank || column.metadata.isStatic() != isStatic) {
                 throw in.malformed("column " + column.metadata + " is out of place");
             }
@@ -148,22 +139,12 @@ final class RowDecoder {
                 kept[keptCount++] = data;
             }
         }
-        expectEndOfRun();
+        runs.expectEndOfRun();
         return toBTree(kept, keptCount);
     }
 
-    private BoundColumn beginColumn() {
-        id++;
-        beginItem(true);
-        if (id < 0 || id >= columns.length) {
-            throw in.malformed("the column id " + id + " is not in the dictionary");
-        }
-        return columns[(int) id];
-    }
-
     private @Nullable Cell<?> readSimple(BoundColumn column, boolean isFetched) {
-        boolean hasLength = column.widthBytes == VARIABLE_WIDTH || (runTag & EXPLICIT_LENGTHS) != 0;
-        int lengthBytes = hasLength ? in.readLength() : column.widthBytes;
+        int lengthBytes = runs.readLength(column);
         if (!isFetched || column.isDroppedAt(stamp.timestamp())) {
             in.skip(lengthBytes);
             return null;
@@ -172,7 +153,7 @@ final class RowDecoder {
     }
 
     private @Nullable ComplexColumnData readComplex(BoundColumn column, boolean isFetched) {
-        expectEndOfRun();
+        runs.expectEndOfRun();
         DeletionTime deletion = in.readDeletionTime(stamp.timestamp());
         if (!isFetched || column.isDroppedAt(deletion.markedForDeleteAt())) {
             deletion = DeletionTime.LIVE;
@@ -181,7 +162,7 @@ final class RowDecoder {
         Object[] kept = newLeaf(isFetched ? count : 0);
         int keptCount = 0;
         for (int i = 0; i < count; i++) {
-            beginItem(false);
+            runs.beginCell();
             if (!isFetched || column.isDroppedAt(stamp.timestamp())) {
                 in.skip(in.readLength());
                 in.skip(in.readLength());
@@ -190,7 +171,7 @@ final class RowDecoder {
                 kept[keptCount++] = newCell(column, path, in.readValue(in.readLength()));
             }
         }
-        expectEndOfRun();
+        runs.expectEndOfRun();
 
         if (!deletion.isLive()) {
             minDeletionTime = Long.MIN_VALUE;
@@ -207,33 +188,6 @@ final class RowDecoder {
             minDeletionTime = Math.min(minDeletionTime, isTombstone ? Long.MIN_VALUE : deletionTime);
         }
         return new BufferCell(column.metadata, stamp.timestamp(), stamp.ttl(), deletionTime, value, path);
-    }
-
-    private void beginItem(boolean isColumn) {
-        if (itemsLeftInRun > 0) {
-            itemsLeftInRun--;
-            return;
-        }
-        runTag = in.readByte();
-        itemsLeftInRun = runTag & EXTRA_ITEMS_MASK;
-        if ((runTag & NEW_ID) != 0) {
-            if (!isColumn) {
-                throw in.malformed("a column starts inside another");
-            }
-            id = in.readUnsignedVInt();
-        }
-        if ((runTag & NEW_TIMESTAMP) != 0) {
-            stamp.readTimestamp(in);
-        }
-        if ((runTag & NEW_EXPIRY) != 0) {
-            stamp.readExpiry(in);
-        }
-    }
-
-    private void expectEndOfRun() {
-        if (itemsLeftInRun != 0) {
-            throw in.malformed("a run lacks " + itemsLeftInRun + " of its items");
-        }
     }
 
     /** A {@link BTree} leaf is an array of odd length, with a null at the end if the number of its items is even. */

@@ -1,6 +1,8 @@
 package io.cassandrapmem.format;
 
 import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Optional;
 import org.apache.cassandra.db.BufferClusteringBound;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringBound;
@@ -8,6 +10,7 @@ import org.apache.cassandra.db.RangeTombstone;
 import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
@@ -72,6 +75,11 @@ public final class RowFormat {
     /** Decodes only the clustering of a row, to search for one. */
     public Clustering<?> decodeClustering(byte[] bytes, int offset, int length) {
         return new RowDecoder(columns, new Input(bytes, offset, length)).readClusteringOnly(clusteringSize);
+    }
+
+    /** Empty if the table's rows are not simple enough. */
+    public Optional<Projection> project(List<ColumnMetadata> selected) {
+        return Projection.of(this, columns, selected);
     }
 
     public byte[] encodeRange(RangeTombstone range) {

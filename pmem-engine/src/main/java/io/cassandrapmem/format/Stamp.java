@@ -26,6 +26,10 @@ final class Stamp {
         return deletionTime;
     }
 
+    boolean isLiveAt(long nowSecond) {
+        return deletionTime == Cell.NO_DELETION_TIME || (ttl != Cell.NO_TTL && nowSecond < deletionTime);
+    }
+
     void startAt(long rowTimestamp) {
         timestamp = rowTimestamp;
     }

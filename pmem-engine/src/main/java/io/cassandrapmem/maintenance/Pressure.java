@@ -91,7 +91,7 @@ final class Pressure implements Room {
         long needBytes = update.dataSize() * 9L / 8
                 + (long) BYTES_PER_ROW
                         * (update.rowCount() + update.deletionInfo().rangeCount());
-        if (needBytes < SMALL_WRITE_BYTES && heap.freeBytes() - promisedBytes.get() > spillBelowBytes()) {
+        if (needBytes < SMALL_WRITE_BYTES && isAmple()) {
             return Admission.FREE;
         }
         // Past the client's patience the write is tried anyway: the margin may well hold it.
@@ -101,6 +101,11 @@ final class Pressure implements Room {
             LockSupport.parkNanos(WAIT_NANOS);
         }
         return () -> promisedBytes.addAndGet(-needBytes);
+    }
+
+    @Override
+    public boolean isAmple() {
+        return heap.freeBytes() - promisedBytes.get() > spillBelowBytes();
     }
 
     private boolean fits(long promised) {

@@ -3,6 +3,7 @@ package io.cassandrapmem.memtable;
 import com.google.common.collect.FluentIterable;
 import com.google.common.collect.Iterables;
 import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.index.AttachedSearch;
 import io.cassandrapmem.overlay.Admission;
@@ -229,6 +230,20 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         operations.add(update.operationCount());
         // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
         return Long.MAX_VALUE;
+    }
+
+    /** A read of a {@code file} can fault a page in from disk. */
+    public boolean offersShortPath() {
+        return settings.shortPath && generation.store().heap().kind() != MediumKind.FILE;
+    }
+
+    /** Takes a small update from within a write group, if nothing else has to see it and that means no waiting. */
+    public boolean tryPut(PartitionUpdate update) {
+        boolean taken = !keepsCommitLog() && room.isAmple() && generation.tryPut(update);
+        if (taken) {
+            operations.add(update.operationCount());
+        }
+        return taken;
     }
 
     @Override

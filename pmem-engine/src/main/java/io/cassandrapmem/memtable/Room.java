@@ -7,4 +7,7 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 public interface Room {
     /** Returns once an update can be expected to fit, or waiting would not help. */
     Admission admit(PartitionUpdate update);
+
+    /** Whether a small update needs no admission. */
+    boolean isAmple();
 }

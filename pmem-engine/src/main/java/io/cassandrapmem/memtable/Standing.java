@@ -1,6 +1,7 @@
 package io.cassandrapmem.memtable;
 
 import java.nio.file.Path;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.BooleanSupplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -29,6 +30,8 @@ public final class Standing {
 
     public final Gate gate = new Gate();
 
+    private final LongAdder shortPathHits = new LongAdder();
+    private final LongAdder shortPathMisses = new LongAdder();
     private final Path file;
     private final BooleanSupplier hasReplayed;
     private volatile boolean spilled;
@@ -102,5 +105,18 @@ public final class Standing {
         spilled = nextSpilled;
         settled = nextSettled;
         floor = nextFloor;
+    }
+
+    /** Counts a prepared statement on the table. Nothing of this outlives the process. */
+    public void countRequest(boolean tookShortPath) {
+        (tookShortPath ? shortPathHits : shortPathMisses).increment();
+    }
+
+    public long shortPathHits() {
+        return shortPathHits.sum();
+    }
+
+    public long shortPathMisses() {
+        return shortPathMisses.sum();
     }
 }

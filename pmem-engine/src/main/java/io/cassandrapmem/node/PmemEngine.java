@@ -11,6 +11,7 @@ import io.cassandrapmem.operations.TableIndexes;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.overlay.ResidentTable;
+import io.cassandrapmem.shortpath.ShortPath;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.List;
@@ -28,7 +29,10 @@ import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.virtual.VirtualKeyspaceRegistry;
 import org.apache.cassandra.repair.consistent.LocalSessions;
 import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.MBeanWrapper;
 import org.apache.cassandra.utils.Throwables;
 import org.jspecify.annotations.Nullable;
@@ -41,6 +45,7 @@ final class PmemEngine implements Engine {
     private final Placement placement;
     private final Absorber absorber = new Absorber();
     private final Load load = new Load();
+    private final ShortPath shortPath = new ShortPath();
     private final CountDownLatch tablesOpen = new CountDownLatch(1);
     private volatile boolean replayed;
     private volatile @Nullable ScheduledFuture<?> reviews;
@@ -96,6 +101,11 @@ final class PmemEngine implements Engine {
     @Override
     public ResidentIndexes indexes(ColumnFamilyStore table) {
         return new TableIndexes(table, () -> Uninterruptibles.awaitUninterruptibly(tablesOpen));
+    }
+
+    @Override
+    public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
+        return heaps.isEmpty() ? null : shortPath.answer(request, client);
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.cassandrapmem.node;
 
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Residency;
 import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.overlay.ResidentMemtable;
@@ -74,6 +75,8 @@ final class SystemPmem extends VirtualKeyspace {
                     .addRegularColumn("partitions", LongType.instance)
                     .addRegularColumn("used_bytes", LongType.instance)
                     .addRegularColumn("sstables", Int32Type.instance)
+                    .addRegularColumn("short_path_hits", LongType.instance)
+                    .addRegularColumn("short_path_misses", LongType.instance)
                     .addRegularColumn("kept_in_sstables_because", UTF8Type.instance)
                     .build());
         }
@@ -99,6 +102,11 @@ final class SystemPmem extends VirtualKeyspace {
                             .column(
                                     "kept_in_sstables_because",
                                     Residency.obstacle(table.metadata()).orElse(null));
+                    HeapMemtable.of(table).stream()
+                            .map(HeapMemtable::standing)
+                            .findAny()
+                            .ifPresent(standing -> rows.column("short_path_hits", standing.shortPathHits())
+                                    .column("short_path_misses", standing.shortPathMisses()));
                 }
             }
             return rows;

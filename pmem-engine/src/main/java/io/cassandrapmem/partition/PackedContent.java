@@ -5,6 +5,7 @@ import com.google.common.collect.Lists;
 import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
+import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.RowFormat;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -86,12 +87,24 @@ final class PackedContent implements Content {
 
     @Override
     public Iterator<Row> rows(Slice slice, boolean reversed, @Nullable ColumnFilter filter) {
+        List<Span> selected = rowsIn(slice);
+        return Iterators.transform(
+                (reversed ? Lists.reverse(selected) : selected).iterator(), span -> decode(span, filter));
+    }
+
+    void project(Slice slice, long deletedUpTo, int limit, ProjectedRows into) {
+        List<Span> selected = rowsIn(slice);
+        for (int i = 0; i < selected.size() && into.count() < limit; i++) {
+            Span row = selected.get(i);
+            into.add(row.bytes, row.offset, row.length, deletedUpTo);
+        }
+    }
+
+    private List<Span> rowsIn(Slice slice) {
         // A bound equals no row, so a search for one always gives an insertion point.
         int from = slice.start().isBottom() ? 0 : ~search(slice.start());
         int to = slice.end().isTop() ? rows.size() : ~search(slice.end());
-        List<Span> selected = rows.subList(from, Math.max(from, to));
-        return Iterators.transform(
-                (reversed ? Lists.reverse(selected) : selected).iterator(), span -> decode(span, filter));
+        return rows.subList(from, Math.max(from, to));
     }
 
     @Override

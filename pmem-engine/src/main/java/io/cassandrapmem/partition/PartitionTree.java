@@ -132,6 +132,15 @@ public final class PartitionTree {
         }
     }
 
+    /** Null if the partition is wide or large, which takes no longer to find out than to read a small one. */
+    public @Nullable SmallPartition readSmall(byte[] key) {
+        try (Pin pin = partitions.shard().pin()) {
+            Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
+            EntryScan.requireLive(partitions);
+            return entry == null ? SmallPartition.absent(table.format()) : SmallPartition.of(table.format(), entry);
+        }
+    }
+
     public boolean contains(byte[] key) {
         try (Pin pin = partitions.shard().pin()) {
             return partitions.contains(pin, key);

@@ -15,6 +15,7 @@ import io.cassandrapmem.partition.PartitionTree;
 import io.cassandrapmem.partition.Repairs;
 import io.cassandrapmem.partition.Salvager;
 import io.cassandrapmem.partition.Selection;
+import io.cassandrapmem.partition.SmallPartition;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.partition.Table;
 import io.cassandrapmem.partition.Times;
@@ -168,6 +169,24 @@ public final class Generation implements Table {
         store.heap().shard(shard).await(submit(shard, key, update, false));
     }
 
+    /** Merges a small update if that means no waiting, for a lock, for space or for a disk. Returns whether it did. */
+    public boolean tryPut(PartitionUpdate update) {
+        byte[] key = Keys.partition(update.partitionKey());
+        int shard = shardOf(key);
+        PartitionTree tree = trees.get(shard);
+        if (tree == null
+                || isRetired()
+                || !covers(update.columns())
+                || !store.heap().commitsAtOnce()) {
+            return false;
+        }
+        Times times = Times.of(update);
+        lowerMinima(times.minTimestamp(), times.minDeletionSecond());
+        return store.heap()
+                .shard(shard)
+                .tryCommit(Priority.WRITE, commit -> tree.merge(commit, key, update, times, false));
+    }
+
     /** Returns the ticket of the commit. */
     long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired) {
         Times times = Times.of(update);
@@ -186,6 +205,13 @@ public final class Generation implements Table {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
         return tree == null ? null : tree.read(key, bytes, selection);
+    }
+
+    /** Null if the partition is wide or large. */
+    public @Nullable SmallPartition readSmall(DecoratedKey key) {
+        byte[] bytes = Keys.partition(key);
+        PartitionTree tree = trees.get(shardOf(bytes));
+        return tree == null ? SmallPartition.absent(format()) : tree.readSmall(bytes);
     }
 
     public boolean contains(DecoratedKey key) {

@@ -161,6 +161,11 @@ public final class Heap implements AutoCloseable {
         return space.freeBytes();
     }
 
+    /** Whether a small commit would now wait neither for a disk nor for the heap to grow. */
+    public boolean commitsAtOnce() {
+        return kind() != MediumKind.FILE && space.pool.hasPlenty();
+    }
+
     /** What {@link #freeBytes} would be if the heap held nothing. */
     public long usableBytes() {
         return space.usableBytes();

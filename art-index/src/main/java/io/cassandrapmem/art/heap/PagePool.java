@@ -74,6 +74,11 @@ final class PagePool {
                 > (priority == Priority.WRITE ? reservePages() : priority == Priority.DELETE ? reservePages() / 2 : 0);
     }
 
+    /** Whether each shard could open the pages for a small commit without touching the reserve. */
+    boolean hasPlenty() {
+        return freePages > reservePages() + shards * RESERVE_PAGES_PER_SHARD;
+    }
+
     boolean isLow() {
         return freePages < reservePages() + Math.min(totalPages / 4, MAX_LOW_WATER_PAGES);
     }

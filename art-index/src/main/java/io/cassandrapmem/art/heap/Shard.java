@@ -66,15 +66,33 @@ public final class Shard {
         await(submit(priority, build));
     }
 
+    /** The same, unless another thread is writing to the shard. Returns whether it has committed. */
+    public boolean tryCommit(Priority priority, Consumer<Commit> build) {
+        requireNoCommit();
+        if (!lock.tryLock()) {
+            return false;
+        }
+        await(submitAndUnlock(priority, build));
+        return true;
+    }
+
     /**
      * Builds a commit that later ones see at once, but readers only when it is durable. It is promised to be so only once
      * {@link #await} has returned for its ticket or a later one; many tickets then share a sync.
      */
     public long submit(Priority priority, Consumer<Commit> build) {
+        requireNoCommit();
+        lock.lock();
+        return submitAndUnlock(priority, build);
+    }
+
+    private void requireNoCommit() {
         if (lock.isHeldByCurrentThread()) {
             throw new IllegalStateException("Commits do not nest");
         }
-        lock.lock();
+    }
+
+    private long submitAndUnlock(Priority priority, Consumer<Commit> build) {
         try {
             fuse.requireWritable();
             words.forgetUpTo(journal.applied());

@@ -127,7 +127,7 @@ public final class Check {
         for (long leaf = cursor.nextLeaf(); leaf != Ref.NONE; leaf = cursor.nextLeaf(), entries++) {
             Entry entry = Leaf.readHead(pin, leaf);
             if ((previous != null && previous.compareKeyTo(entry) >= 0)
-                    || Trail.find(pin, root, entry.key(), false) == null) {
+                    || Trail.find(pin, root, entry.key(), 0) == null) {
                 throw pin.damage(Ref.address(leaf), "an entry is out of order, or no lookup finds it");
             }
             for (Subtree subtree : entry.subtrees()) {

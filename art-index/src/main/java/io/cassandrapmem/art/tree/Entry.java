@@ -9,15 +9,18 @@ public final class Entry {
     private final int subtreesOffset;
     private final int keyOffset;
     private final int valueOffset;
-    private final boolean oneBlock;
+    /** How much of the value is still in the heap, if only the head was read. */
+    final int unreadBytes;
 
-    Entry(byte[] bytes, int offset, boolean oneBlock) {
+private final boolean oneBlock;
+
+    Entry(byte[] bytes, int offset, boolean oneBlock, int unreadBytes) {
         int counts = (int) Leaf.INT.get(bytes, offset);
         this.bytes = bytes;
         this.subtreesOffset = offset + Leaf.COUNTS_BYTES;
         this.keyOffset = subtreesOffset + (counts >>> Leaf.KEY_LENGTH_BITS) * Leaf.SUBTREE_BYTES;
         this.valueOffset = keyOffset + (counts & ((1 << Leaf.KEY_LENGTH_BITS) - 1));
-        this.oneBlock = oneBlock;
+        this.oneBlock = oneBlock; this.unreadBytes = unreadBytes;
     }
 
     public byte[] key() {
@@ -65,9 +68,12 @@ public final class Entry {
         return subtrees;
     }
 
-    /** Whether its leaf is a single block, so that reading the head has read it all. */
-    boolean isOneBlock() {
-        return oneBlock;
+    /** Whether its leaf is a single block. */
+boolean isOneBlock() { return oneBlock; }
+
+/** False if its value was too large for the read, and is left out. */
+    public boolean isWhole() {
+        return unreadBytes == 0;
     }
 
     /** The first index at which the keys differ, or one ends; -1 if they are equal. */

@@ -104,11 +104,11 @@ final class Leaf {
     private static Entry read(View view, long leaf, boolean whole) {
         byte[] block = readBlock(view, Ref.address(leaf));
         if (!isLink(block)) {
-            return new Entry(block, LAST_HEADER_BYTES, true);
+            return new Entry(block, LAST_HEADER_BYTES, true, 0);
         }
         int total = (int) INT.get(block, TOTAL);
         byte[] content =
-                new byte[whole ? total : new Entry(block, LINK_HEADER_BYTES, false).valueOffset() - LINK_HEADER_BYTES];
+                new byte[whole ? total : new Entry(block, LINK_HEADER_BYTES, false, 0).valueOffset() - LINK_HEADER_BYTES];
         int at = 0;
         while (true) {
             int start = isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES;
@@ -116,7 +116,7 @@ final class Leaf {
             System.arraycopy(block, start, content, at, length);
             at += length;
             if (at == content.length) {
-                return new Entry(content, 0, false);
+                return new Entry(content, 0, false, total - content.length);
             }
             if (!isLink(block)) {
                 throw view.damage(Ref.address(leaf), "a chain ends early");

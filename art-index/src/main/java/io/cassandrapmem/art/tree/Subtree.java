@@ -31,7 +31,7 @@ public final class Subtree {
     }
 
     public @Nullable Entry get(View view, byte[] key) {
-        return Trail.find(view, root, key, true);
+        return Trail.find(view, root, key, Tree.MAX_VALUE_BYTES);
     }
 
     public Cursor cursor(View view, Scan scan) {

@@ -34,8 +34,8 @@ final class Trail {
         this.view = view;
     }
 
-    /** Looks a key up without keeping a trail. */
-    static @Nullable Entry find(View view, long root, byte[] key, boolean whole) {
+    /** Looks a key up without keeping a trail. A value of several blocks is read only if it has at most so many bytes. */
+    static @Nullable Entry find(View view, long root, byte[] key, int maxValueBytes) {
         long ref = root;
         int depth = -1;
         while (ref != Ref.NONE && !Ref.isLeaf(ref)) {
@@ -47,7 +47,7 @@ final class Trail {
         if (head == null || head.mismatch(key) >= 0) {
             return null;
         }
-        return head.isOneBlock() || !whole ? head : Leaf.read(view, ref);
+        return head.isWhole() || head.unreadBytes > maxValueBytes ? head : Leaf.read(view, ref);
     }
 
     /** Goes to where a key is, or would be. */

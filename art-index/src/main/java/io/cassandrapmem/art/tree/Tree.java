@@ -67,11 +67,16 @@ public final class Tree {
     }
 
     public @Nullable Entry get(View view, byte[] key) {
-        return Trail.find(view, root(view), key, true);
+        return get(view, key, MAX_VALUE_BYTES);
+    }
+
+    /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
+    public @Nullable Entry get(View view, byte[] key, int maxValueBytes) {
+        return Trail.find(view, root(view), key, maxValueBytes);
     }
 
     public boolean contains(View view, byte[] key) {
-        return Trail.find(view, root(view), key, false) != null;
+        return Trail.find(view, root(view), key, 0) != null;
     }
 
     public Cursor cursor(View view, Scan scan) {

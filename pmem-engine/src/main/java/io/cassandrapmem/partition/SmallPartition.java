@@ -1,0 +1,59 @@
+package io.cassandrapmem.partition;
+
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.format.Input;
+import io.cassandrapmem.format.ProjectedRows;
+import io.cassandrapmem.format.RowFormat;
+import org.apache.cassandra.db.DeletionTime;
+import org.apache.cassandra.db.Slice;
+import org.jspecify.annotations.Nullable;
+
+/** A copy of a packed partition of a few kilobytes, or the knowledge that there is no such partition. */
+public final class SmallPartition {
+    /** Of an entry. A packed partition is larger only if it is a single row. */
+    static final int MAX_BYTES = 16 << 10;
+
+    private final RowFormat format;
+    private final DeletionTime deletion;
+    private final PackedContent content;
+    private final int sizeBytes;
+
+    private SmallPartition(RowFormat format, DeletionTime deletion, PackedContent content, int sizeBytes) {
+        this.format = format;
+        this.deletion = deletion;
+        this.content = content;
+        this.sizeBytes = sizeBytes;
+    }
+
+    public static SmallPartition absent(RowFormat format) {
+        return new SmallPartition(format, DeletionTime.LIVE, new PackedContent(format), 0);
+    }
+
+    /** Null if the partition is not small. */
+    static @Nullable SmallPartition of(RowFormat format, Entry entry) {
+        if (!entry.isWhole() || entry.subtreeCount() > 0) {
+            return null;
+        }
+        Input in = Header.input(entry);
+        Header header = Header.read(in);
+        return new SmallPartition(
+                format, header.deletion, PackedContent.read(format, entry.array(), in), entry.valueLength());
+    }
+
+    public RowFormat format() {
+        return format;
+    }
+
+    public int sizeBytes() {
+        return sizeBytes;
+    }
+
+    public boolean hasRangeTombstones() {
+        return content.hasRanges();
+    }
+
+    /** Adds the rows of a slice until there are so many. It must have no range tombstone. */
+    public void project(Slice slice, int limit, ProjectedRows rows) {
+        content.project(slice, deletion.markedForDeleteAt(), limit, rows);
+    }
+}
