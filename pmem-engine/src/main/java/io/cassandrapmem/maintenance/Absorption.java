@@ -1,4 +1,5 @@
 package io.cassandrapmem.maintenance;
+import com.google.common.primitives.Ints;
 
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Heap;
@@ -71,7 +72,9 @@ final class Absorption {
                 if (!pace.getAsBoolean()) {
                     progress.stop();
                 }
-                progress.inTurn(memtable.standing().gate, () -> copySome(updates, progress));
+                long startBytes = updates.bytesRead();
+progress.inTurn(memtable.standing().gate, () -> copySome(updates, progress));
+throttle(updates.bytesRead() - startBytes);
             }
             progress.inTurn(memtable.standing().gate, () -> drop(claim));
         }
@@ -99,7 +102,10 @@ final class Absorption {
         progress.advance(updates.bytesRead() - startBytes);
     }
 
-    private void drop(LifecycleTransaction claim) {
+    /** It shares {@code compaction_throughput} with the compactions. */
+private static void throttle(long bytes) { CompactionManager.instance.getRateLimiter().acquire(Math.max(1, Ints.saturatedCast(bytes))); }
+
+private void drop(LifecycleTransaction claim) {
         heap.secure();
         claim.obsoleteOriginals();
         claim.finish();

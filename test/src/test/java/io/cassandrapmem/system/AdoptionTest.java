@@ -33,9 +33,10 @@ class AdoptionTest {
 
     @BeforeAll
     static void start() {
-        NODE.start().cql().createKeyspace(KEYSPACE);
+        // Slow enough for an absorb to be caught in the act.
+NODE.start("--set", "compaction_throughput=1MiB/s").cql().createKeyspace(KEYSPACE);
         table = new Blobs(NODE, "moved", "memtable = 'skiplist' AND gc_grace_seconds = 0");
-        table.put(0, ROWS, SIZE, 0);
+        table.put(0, ROWS / 2, SIZE, 0); NODE.nodetool("flush", KEYSPACE); table.put(ROWS / 2, ROWS, SIZE, 0);
     }
 
     @Test
@@ -44,7 +45,9 @@ class AdoptionTest {
         deleteSome();
         NODE.killDuring(() -> alterUntilKilled(Memtable.PMEM), AdoptionTest::isWritingAnSSTable);
         deleteSome();
-        NODE.killDuring(() -> {}, () -> NODE.isBusyWith(table.name, "compaction"));
+        await().atMost(Duration.ofMinutes(1)).until(() -> NODE.isBusyWith(table.name, "compaction"));
+NODE.kill();
+NODE.start("--set", "compaction_throughput=0MiB/s");
         assertInTheHeapAlone();
     }
 
