@@ -104,7 +104,7 @@ public final class Absorber {
     /** Returns whether it did. The smallest goes first, which soonest spares reads an SSTable. */
     private static boolean absorbOne(HeapMemtable memtable, BooleanSupplier pace, Consumer<String> obstacles) {
         ColumnFamilyStore table = memtable.table();
-        if (table.getLiveSSTables().isEmpty() || !memtable.settle()) {
+        if (table.getLiveSSTables().isEmpty() || memtable.standing().gate.isPaused() || !memtable.settle()) {
             return false;
         }
         List<SSTableReader> sstables = Ordering.from(SSTableReader.sizeComparator)

@@ -1,6 +1,6 @@
 package io.cassandrapmem.maintenance;
-import com.google.common.primitives.Ints;
 
+import com.google.common.primitives.Ints;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.memtable.HeapMemtable;
@@ -10,6 +10,7 @@ import java.util.function.BooleanSupplier;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.compaction.CompactionInterruptedException;
+import org.apache.cassandra.db.compaction.CompactionManager;
 import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.db.lifecycle.LifecycleTransaction;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -47,7 +48,7 @@ final class Absorption {
     }
 
     /**
-     * Returns false if the SSTable is busy.
+     * Returns false if the SSTable is busy, or its table paused.
      *
      * @param pace is asked between turns, may sleep, and stops the work by answering false
      * @throws CompactionInterruptedException if it is stopped, or the table is spilled meanwhile
@@ -68,13 +69,19 @@ final class Absorption {
         try (progress;
                 claim;
                 Updates updates = new Updates(sstable)) {
+            // A pause that comes later finds this among the compactions, and can stop it. One that is in force may be
+            // past
+            // that point: TRUNCATE waits for the compactions of a view under the monitor of its base table.
+            if (memtable.standing().gate.isPaused()) {
+                return false;
+            }
             while (updates.hasNext()) {
                 if (!pace.getAsBoolean()) {
                     progress.stop();
                 }
                 long startBytes = updates.bytesRead();
-progress.inTurn(memtable.standing().gate, () -> copySome(updates, progress));
-throttle(updates.bytesRead() - startBytes);
+                progress.inTurn(memtable.standing().gate, () -> copySome(updates, progress));
+                throttle(updates.bytesRead() - startBytes);
             }
             progress.inTurn(memtable.standing().gate, () -> drop(claim));
         }
@@ -103,9 +110,11 @@ throttle(updates.bytesRead() - startBytes);
     }
 
     /** It shares {@code compaction_throughput} with the compactions. */
-private static void throttle(long bytes) { CompactionManager.instance.getRateLimiter().acquire(Math.max(1, Ints.saturatedCast(bytes))); }
+    private static void throttle(long bytes) {
+        CompactionManager.instance.getRateLimiter().acquire(Math.max(1, Ints.saturatedCast(bytes)));
+    }
 
-private void drop(LifecycleTransaction claim) {
+    private void drop(LifecycleTransaction claim) {
         heap.secure();
         claim.obsoleteOriginals();
         claim.finish();
