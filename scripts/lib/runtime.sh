@@ -58,7 +58,7 @@ build_runtime() {
     mv "$stage" "$into"
 }
 
-# Sets JAVA, STOCK_CLASS_PATH, ENGINE_CLASS_PATH and JAMM_JAR, building first if the sources have changed.
+# Sets JAVA, LIB, STOCK_CLASS_PATH, ENGINE_CLASS_PATH and JAMM_JAR, building first if the sources have changed.
 use_runtime() {
     use_java
     local lib=$ROOT/lib
@@ -68,6 +68,7 @@ use_runtime() {
         # Marks the build as in use. A read-only checkout cannot be marked, and is not rebuilt either.
         touch --no-create "$lib" 2>/dev/null || true
     fi
+    LIB=$lib
     STOCK_CLASS_PATH="$lib/cassandra/*"
     ENGINE_CLASS_PATH="$lib/overlay/*:$lib/engine/*:$STOCK_CLASS_PATH"
     JAMM_JAR=$(printf %s "$lib"/cassandra/jamm-*.jar)
@@ -86,7 +87,7 @@ exec_tool() {
     use_runtime
     exec "$JAVA" "@$ROOT/config/cassandra-jvm.options" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
         "-Dlogback.configurationFile=$ROOT/config/logback-tools.xml" \
-        "-Dcassandrapmem.config=$ROOT/config" "-Dcassandrapmem.jamm=$JAMM_JAR" \
+        "-Dcassandrapmem.config=$ROOT/config" "-Dcassandrapmem.lib=$LIB" "-Dcassandrapmem.jamm=$JAMM_JAR" \
         "-Dcassandrapmem.classpath.stock=$STOCK_CLASS_PATH" "-Dcassandrapmem.classpath.engine=$ENGINE_CLASS_PATH" \
         -cp "$ENGINE_CLASS_PATH" "$@"
 }
@@ -115,4 +116,16 @@ use_stress() {
     fi
     # shellcheck disable=SC2034 # read by the script that sources this file
     STRESS_CLASS_PATH="$lib/*"
+}
+
+# Sets BENCH_JAR.
+use_bench() {
+    BENCH_JAR=$ROOT/lib/bench.jar
+    if ! is_release; then
+        say "Building the benchmark ..."
+        locked runtime maven "building the benchmark" package --projects test --also-make -Dmaven.test.skip=true \
+            -Doutput.folder=target/bench
+        # shellcheck disable=SC2034 # read by the script that sources this file
+        BENCH_JAR=$(printf %s "$ROOT"/test/target/bench/system-tests-*.jar)
+    fi
 }

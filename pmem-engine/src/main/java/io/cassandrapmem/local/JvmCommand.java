@@ -23,6 +23,7 @@ final class JvmCommand {
         // As Cassandra ships.
         command.addAll(List.of("-ea", "-da:net.openhft...", "-Xss256k", "-XX:+PerfDisableSharedMem"));
         command.add("-XX:+ExitOnOutOfMemoryError");
+        command.add(new SharedClasses(directory, options, properties).jvmOption());
         command.add("-Dio.netty.allocator.useCacheForAllThreads=true");
         command.add("-Dio.netty.allocator.maxOrder=11");
 

@@ -77,6 +77,7 @@ final class Start {
                     + " minutes. Look at " + directory.systemLog() + "; wait for it, or kill it.");
         }
         if (process.isAlive()) {
+            new SharedClasses(directory, options, System::getProperty).archiveIfMissing();
             return node;
         }
         rollback.run();

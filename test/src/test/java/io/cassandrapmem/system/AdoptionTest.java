@@ -34,9 +34,11 @@ class AdoptionTest {
     @BeforeAll
     static void start() {
         // Slow enough for an absorb to be caught in the act.
-NODE.start("--set", "compaction_throughput=1MiB/s").cql().createKeyspace(KEYSPACE);
+        NODE.start("--set", "compaction_throughput=1MiB/s").cql().createKeyspace(KEYSPACE);
         table = new Blobs(NODE, "moved", "memtable = 'skiplist' AND gc_grace_seconds = 0");
-        table.put(0, ROWS / 2, SIZE, 0); NODE.nodetool("flush", KEYSPACE); table.put(ROWS / 2, ROWS, SIZE, 0);
+        table.put(0, ROWS / 2, SIZE, 0);
+        NODE.nodetool("flush", KEYSPACE);
+        table.put(ROWS / 2, ROWS, SIZE, 0);
     }
 
     @Test
@@ -46,8 +48,8 @@ NODE.start("--set", "compaction_throughput=1MiB/s").cql().createKeyspace(KEYSPAC
         NODE.killDuring(() -> alterUntilKilled(Memtable.PMEM), AdoptionTest::isWritingAnSSTable);
         deleteSome();
         await().atMost(Duration.ofMinutes(1)).until(() -> NODE.isBusyWith(table.name, "compaction"));
-NODE.kill();
-NODE.start("--set", "compaction_throughput=0MiB/s");
+        NODE.kill();
+        NODE.start("--set", "compaction_throughput=0MiB/s");
         assertInTheHeapAlone();
     }
 

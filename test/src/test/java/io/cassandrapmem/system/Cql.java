@@ -1,12 +1,15 @@
 package io.cassandrapmem.system;
 
 import com.datastax.oss.driver.api.core.CqlSession;
-import com.datastax.oss.driver.api.core.config.DriverConfigLoader;
 import com.datastax.oss.driver.api.core.cql.ResultSet;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.cql.SimpleStatement;
 import com.datastax.oss.driver.api.core.loadbalancing.NodeDistance;
+import com.datastax.oss.driver.internal.core.config.typesafe.DefaultDriverConfigLoader;
+import com.typesafe.config.Config;
+import com.typesafe.config.ConfigFactory;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.List;
 
 /** CQL to one node. It connects on first use, and again after the node has restarted. */
@@ -14,10 +17,40 @@ public final class Cql {
     public static final int PORT = 9042;
 
     private final String address;
+    private final String role;
+    private final String protocol;
+    private final List<Cql> others = new ArrayList<>();
     private CqlSession session;
 
     Cql(String address) {
+        this(address, "cassandra", "V5");
+    }
+
+    /** A role's password is its name, and is sent only if the node asks. */
+    private Cql(String address, String role, String protocol) {
         this.address = address;
+        this.role = role;
+        this.protocol = protocol;
+    }
+
+    synchronized Cql as(String otherRole) {
+        return other(otherRole, protocol);
+    }
+
+    /** The same, over version 4 of the protocol. */
+    public synchronized Cql v4() {
+        return other(role, "V4");
+    }
+
+    private Cql other(String otherRole, String otherProtocol) {
+        return others.stream()
+                .filter(other -> other.role.equals(otherRole) && other.protocol.equals(otherProtocol))
+                .findAny()
+                .orElseGet(() -> {
+                    Cql made = new Cql(address, otherRole, otherProtocol);
+                    others.add(made);
+                    return made;
+                });
     }
 
     /** The present connection, which a restart of the node ends. */
@@ -29,10 +62,17 @@ public final class Cql {
                             node.getEndPoint().resolve().equals(new InetSocketAddress(address, PORT))
                                     ? null
                                     : NodeDistance.IGNORED)
-                    .withConfigLoader(DriverConfigLoader.fromClasspath("driver.conf"))
+                    .withAuthCredentials(role, role)
+                    .withConfigLoader(new DefaultDriverConfigLoader(this::configuration))
                     .build();
         }
         return session;
+    }
+
+    private Config configuration() {
+        return ConfigFactory.parseString("datastax-java-driver.advanced.protocol.version = " + protocol)
+                .withFallback(ConfigFactory.load("driver.conf"))
+                .getConfig("datastax-java-driver");
     }
 
     public ResultSet execute(String statement, Object... values) {
@@ -53,6 +93,7 @@ public final class Cql {
     }
 
     synchronized void disconnect() {
+        others.forEach(Cql::disconnect);
         if (session != null) {
             session.close();
             session = null;

@@ -3,6 +3,7 @@ package io.cassandrapmem.system;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import com.datastax.oss.driver.api.core.AllNodesFailedException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
@@ -29,6 +30,9 @@ import java.util.stream.Stream;
  */
 public final class Node implements AutoCloseable {
     public static final String ADDRESS = System.getProperty("node.address", "127.0.0.3");
+
+    /** A role without privileges, on a node with authentication. */
+    public static final String USER = "alice";
 
     /** More than the empty catalogue takes. */
     static final int EMPTY_HEAP_BYTES = 256;
@@ -71,6 +75,28 @@ public final class Node implements AutoCloseable {
     public Node start(String... options) {
         tryStart(options).orFail();
         return this;
+    }
+
+    public Node startWithAuthentication(String... options) {
+        start(concat(
+                        List.of(
+                                "--set",
+                                "authenticator=PasswordAuthenticator",
+                                "--set",
+                                "authorizer=CassandraAuthorizer"),
+                        options)
+                .toArray(String[]::new));
+        // The superuser is made in the background.
+        await().atMost(Duration.ofMinutes(1))
+                .pollDelay(Duration.ZERO)
+                .ignoreException(AllNodesFailedException.class)
+                .until(() -> cql.session() != null);
+        cql.execute("CREATE ROLE %s WITH LOGIN = true AND PASSWORD = '%<s'".formatted(USER));
+        return this;
+    }
+
+    public Cql cqlAsUser() {
+        return cql.as(USER);
     }
 
     /** Returns the one message of a start that must be refused. */

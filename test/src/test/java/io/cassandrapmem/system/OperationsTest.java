@@ -118,7 +118,12 @@ class OperationsTest {
                 .filteredOn(range -> range.getLong("partitions_count") > 0)
                 .allSatisfy(range ->
                         assertThat(range.getLong("mean_partition_size")).isCloseTo(valueBytes, withinPercentage(10)));
-        await().atMost(Duration.ofMinutes(1)).pollDelay(Duration.ZERO).untilAsserted(() -> assertThat(NODE.nodetool("tablestats", table.toString())) .contains( "Space used (live): " + table.figure("used_bytes"), "Number of partitions (estimate): " + partitions));
+        await().atMost(Duration.ofMinutes(1))
+                .pollDelay(Duration.ZERO)
+                .untilAsserted(() -> assertThat(NODE.nodetool("tablestats", table.toString()))
+                        .contains(
+                                "Space used (live): " + table.figure("used_bytes"),
+                                "Number of partitions (estimate): " + partitions));
         // Sizes are given as the upper bound of their bucket.
         assertThat(NODE.nodetool("tablehistograms", table.toString())).containsPattern("50%.* 1109 +1\\s");
         assertThat(NODE.nodetool("info")).containsPattern("Load +: 2\\d\\.\\d+ MiB");

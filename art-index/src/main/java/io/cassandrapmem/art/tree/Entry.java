@@ -12,7 +12,7 @@ public final class Entry {
     /** How much of the value is still in the heap, if only the head was read. */
     final int unreadBytes;
 
-private final boolean oneBlock;
+    private final boolean oneBlock;
 
     Entry(byte[] bytes, int offset, boolean oneBlock, int unreadBytes) {
         int counts = (int) Leaf.INT.get(bytes, offset);
@@ -20,7 +20,8 @@ private final boolean oneBlock;
         this.subtreesOffset = offset + Leaf.COUNTS_BYTES;
         this.keyOffset = subtreesOffset + (counts >>> Leaf.KEY_LENGTH_BITS) * Leaf.SUBTREE_BYTES;
         this.valueOffset = keyOffset + (counts & ((1 << Leaf.KEY_LENGTH_BITS) - 1));
-        this.oneBlock = oneBlock; this.unreadBytes = unreadBytes;
+        this.oneBlock = oneBlock;
+        this.unreadBytes = unreadBytes;
     }
 
     public byte[] key() {
@@ -69,9 +70,11 @@ private final boolean oneBlock;
     }
 
     /** Whether its leaf is a single block. */
-boolean isOneBlock() { return oneBlock; }
+    boolean isOneBlock() {
+        return oneBlock;
+    }
 
-/** False if its value was too large for the read, and is left out. */
+    /** False if its value was too large for the read, and is left out. */
     public boolean isWhole() {
         return unreadBytes == 0;
     }

@@ -107,8 +107,8 @@ final class Leaf {
             return new Entry(block, LAST_HEADER_BYTES, true, 0);
         }
         int total = (int) INT.get(block, TOTAL);
-        byte[] content =
-                new byte[whole ? total : new Entry(block, LINK_HEADER_BYTES, false, 0).valueOffset() - LINK_HEADER_BYTES];
+        byte[] content = new byte
+                [whole ? total : new Entry(block, LINK_HEADER_BYTES, false, 0).valueOffset() - LINK_HEADER_BYTES];
         int at = 0;
         while (true) {
             int start = isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES;

@@ -2,15 +2,18 @@ package io.cassandrapmem.system.differential;
 
 import com.datastax.oss.driver.api.core.ConsistencyLevel;
 import com.datastax.oss.driver.api.core.CqlSession;
+import com.datastax.oss.driver.api.core.ProtocolVersion;
+import com.datastax.oss.driver.api.core.cql.BoundStatementBuilder;
 import com.datastax.oss.driver.api.core.cql.ResultSet;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.cql.SimpleStatement;
-import com.datastax.oss.driver.api.core.cql.SimpleStatementBuilder;
+import com.datastax.oss.driver.api.core.cql.Statement;
 import com.datastax.oss.driver.api.core.servererrors.CoordinatorException;
 import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -20,27 +23,53 @@ import java.util.stream.IntStream;
  */
 record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
     static Answer to(Step step, Twins.Side side, String keyspace, ConsistencyLevel consistency, CqlSession session) {
-        String text = step.cql().text().replace("$table", side.table()).replace("$memtable", side.memtable());
-        SimpleStatementBuilder statement = SimpleStatement.builder(text)
-                .setKeyspace(keyspace)
-                .setConsistencyLevel(consistency)
-                .addPositionalValues(step.cql().values().toArray());
-        int mostPages = 1;
-        if (step instanceof Step.Read read) {
-            statement.setNowInSeconds(read.nowSeconds()).setPageSize(read.pageRows());
-            mostPages = read.mostPages();
-        } else if (step instanceof Step.Write write) {
-            statement.setNowInSeconds(write.nowSeconds());
-            if (write.timestamp() != null) {
-                statement.setQueryTimestamp(write.timestamp());
-            }
-        }
-        return to(statement.build(), mostPages, session);
+        return to(
+                step,
+                session,
+                true,
+                () -> SimpleStatement.builder(textOf(step, side.table(), side))
+                        .setKeyspace(keyspace)
+                        .setConsistencyLevel(consistency)
+                        .addPositionalValues(step.cql().values().toArray())
+                        .build());
     }
 
-    private static Answer to(SimpleStatement statement, int mostPages, CqlSession session) {
+    /** @param schemaVersion keeps the driver from taking a statement that it has prepared under another schema */
+    static Answer toPrepared(Step step, Twins.Side side, String keyspace, int schemaVersion, CqlSession session) {
+        String text = textOf(step, keyspace + "." + side.table(), side) + " /* " + schemaVersion + " */";
+        boolean takesClock = session.getContext().getProtocolVersion().getCode() >= ProtocolVersion.V5.getCode();
+        return to(step, session, takesClock, () -> {
+            BoundStatementBuilder bound = session.prepare(text).boundStatementBuilder();
+            for (int i = 0; i < step.cql().values().size(); i++) {
+                bound = bound.setBytesUnsafe(i, step.cql().values().get(i));
+            }
+            return bound.build();
+        });
+    }
+
+    private static String textOf(Step step, String table, Twins.Side side) {
+        return step.cql().text().replace("$table", table).replace("$memtable", side.memtable());
+    }
+
+    private static Statement<?> withOptions(Statement<?> statement, Step step, boolean takesClock) {
+        if (step instanceof Step.Read read) {
+            return statement
+                    .setPageSize(read.pageRows())
+                    .setNowInSeconds(takesClock ? read.nowSeconds() : Statement.NO_NOW_IN_SECONDS);
+        }
+        if (step instanceof Step.Write write) {
+            return statement
+                    .setQueryTimestamp(write.timestamp() == null ? Statement.NO_DEFAULT_TIMESTAMP : write.timestamp())
+                    .setNowInSeconds(takesClock ? write.nowSeconds() : Statement.NO_NOW_IN_SECONDS);
+        }
+        return statement;
+    }
+
+    private static Answer to(Step step, CqlSession session, boolean takesClock, Supplier<Statement<?>> made) {
+        int mostPages = step instanceof Step.Read read ? read.mostPages() : 1;
         List<List<ByteBuffer>> rows = new ArrayList<>();
         try {
+            Statement<?> statement = withOptions(made.get(), step, takesClock);
             ByteBuffer next = null;
             int pages = 0;
             do {

@@ -1,6 +1,7 @@
 package io.cassandrapmem.system.differential;
 
 import static io.cassandrapmem.system.differential.Fragment.cql;
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.cassandrapmem.system.Medium;
@@ -55,8 +56,7 @@ class DifferentialTest {
     @BeforeParameterizedClassInvocation
     static void start(Medium medium) {
         node = new Node(medium);
-        node.start(
-
+        node.startWithAuthentication(
                 // So that each increment reads the table.
                 "--set",
                 "counter_cache_size=0MiB",
@@ -64,6 +64,7 @@ class DifferentialTest {
                 "--set",
                 "auto_snapshot=" + (medium == Medium.FILE));
         node.cql().createKeyspace(Twins.KEYSPACE);
+        node.cql().execute("GRANT ALL ON KEYSPACE " + Twins.KEYSPACE + " TO " + Node.USER);
     }
 
     @AfterParameterizedClassInvocation
@@ -84,10 +85,14 @@ class DifferentialTest {
                 trial.run(trial.workload.upheaval(trial.number + 4 * life + 3 * medium.ordinal()));
                 trial.runSpell();
             }
-            node.killAndStart();
+            assertThat(shortPathHits())
+                    .isBetween(medium == Medium.MEMORY ? 100L : 0, medium == Medium.MEMORY ? Long.MAX_VALUE : 0);
+            node.kill();
+            node.start("--pmem", "short_path=" + (life < KILLS - 1));
             trials.forEach(Trial::compareEverything);
         }
         trials.forEach(Trial::runSpell);
+        assertThat(shortPathHits()).isZero();
 
         System.out.println("Seed " + SEED + " on " + medium + ": " + tally);
         tally.assertSubstantial();
@@ -119,6 +124,13 @@ class DifferentialTest {
                 .hasMessageContainingAll("0x000000000000000a", "0x000000000000000b");
     }
 
+    private static long shortPathHits() {
+        return node.cql()
+                .execute("SELECT sum(short_path_hits) FROM system_pmem.tables")
+                .one()
+                .getLong(0);
+    }
+
     private List<Trial> trials() {
         Dice dice = new Dice(SEED * Medium.values().length + medium.ordinal());
         Schemas schemas = new Schemas(dice.fork());
@@ -127,7 +139,7 @@ class DifferentialTest {
             Table table = schemas.next();
             Workload workload = new Workload(table, dice.fork());
             if (System.getProperty("table", table.name()).equals(table.name())) {
-                trials.add(new Trial(number, workload, new Twins(node.cql(), table, tally, replay(table))));
+                trials.add(new Trial(number, workload, new Twins(node.cqlAsUser(), table, tally, replay(table))));
             }
         }
         return trials;

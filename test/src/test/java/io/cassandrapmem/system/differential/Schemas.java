@@ -27,7 +27,9 @@ final class Schemas {
     private enum Extra {
         NONE,
         WIDE,
-        HUGE_KEYS
+        HUGE_KEYS,
+        /** No static column and no collection, so that the short path copies its rows as they are. */
+        FLAT
     }
 
     private record Layout(Kind kind, int partitionColumns, int clusteringColumns, Extra extra) {}
@@ -42,7 +44,9 @@ final class Schemas {
             new Layout(Kind.PLAIN, 4, 5, Extra.NONE),
             new Layout(Kind.PLAIN, 1, 1, Extra.NONE),
             new Layout(Kind.CONDITIONAL, 3, 3, Extra.NONE),
-            new Layout(Kind.COUNTERS, 4, 5, Extra.NONE));
+            new Layout(Kind.COUNTERS, 4, 5, Extra.NONE),
+            new Layout(Kind.PLAIN, 2, 2, Extra.FLAT),
+            new Layout(Kind.PLAIN, 1, 0, Extra.FLAT));
 
     static final int TABLES_PER_PASS = LAYOUTS.size();
 
@@ -80,8 +84,9 @@ final class Schemas {
                 .toList();
 
         List<Column> columns = new ArrayList<>();
-        for (Type type : columnTypes(layout.kind)) {
-            boolean isStatic = !clustering.isEmpty() && columns.size() > 1 && dice.oneIn(4);
+        for (Type type : columnTypes(layout)) {
+            boolean isStatic =
+                    layout.extra != Extra.FLAT && !clustering.isEmpty() && columns.size() > 1 && dice.oneIn(4);
             columns.add(new Column("v" + columns.size(), type, isStatic));
         }
         List<Column> absent = new ArrayList<>(List.of(columns.remove(columns.size() - 1)));
@@ -119,7 +124,8 @@ final class Schemas {
         return keys;
     }
 
-    private List<Type> columnTypes(Kind kind) {
+    private List<Type> columnTypes(Layout layout) {
+        Kind kind = layout.kind;
         if (kind == Kind.COUNTERS) {
             return dice.repeat(5, 5, () -> Scalar.COUNTER);
         }
@@ -128,7 +134,7 @@ final class Schemas {
         // race.
         Stream.generate(multiCellTypes)
                 .filter(type -> kind == Kind.PLAIN || !(type instanceof ListOf))
-                .limit(3)
+                .limit(layout.extra == Extra.FLAT ? 0 : 3)
                 .forEach(types::add);
         return Stream.concat(Stream.of(Scalar.BLOB), dice.shuffled(types).stream())
                 .toList();

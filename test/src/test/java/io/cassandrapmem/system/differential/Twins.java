@@ -23,6 +23,7 @@ final class Twins {
     private final String replay;
     private final Deque<Step> lastChanges = new ArrayDeque<>();
     private int steps;
+    private int schemaVersion;
 
     /** @param replay tells how to repeat the run */
     Twins(Cql cql, Table table, Tally tally, String replay) {
@@ -37,6 +38,7 @@ final class Twins {
     /** Throws an {@link AssertionError} that tells the whole story if the sides disagree. */
     void run(Step step) {
         steps++;
+        schemaVersion += step instanceof Step.Read || step instanceof Step.Write ? 0 : 1;
         Answer expected = runOn(reference, step);
         Answer actual = step instanceof Step.TypeChange ? expected : runOn(subject, step);
         if (!isAcceptable(step, expected, actual)) {
@@ -54,7 +56,13 @@ final class Twins {
     Answer runOn(Side side, Step step) {
 
         try {
-            return Answer.to(step, side, KEYSPACE, ConsistencyLevel.ONE, cql.session());
+            return switch (Route.of(steps, step)) {
+                case TEXT -> Answer.to(step, side, KEYSPACE, ConsistencyLevel.ONE, cql.session());
+                case PREPARED_V5 -> Answer.toPrepared(step, side, KEYSPACE, schemaVersion, cql.session());
+                case PREPARED_V4 ->
+                    Answer.toPrepared(
+                            step, side, KEYSPACE, schemaVersion, cql.v4().session());
+            };
         } catch (RuntimeException e) {
             throw new AssertionError(side.table + " gave no answer. " + context(step), e);
         }
@@ -83,13 +91,14 @@ final class Twins {
 
     private String context(Step step) {
         return """
-                Step %d: %s
+                Step %d, as %s: %s
                 Schema: %s
                 %s
                 The last changes before it:
                 %s
                 %s""".formatted(
                 steps,
+                Route.of(steps, step),
                 show(step),
                 table.definition(),
                 table.userTypes().stream().map(Type.UserType::definition).toList(),

@@ -1,0 +1,63 @@
+package io.cassandrapmem.store;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.cassandrapmem.art.heap.Priority;
+import io.cassandrapmem.art.heap.Shard;
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.model.FakeClock;
+import io.cassandrapmem.model.PlainTable;
+import io.cassandrapmem.model.SimulatedStore;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.Cell;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** What the short path asks of a generation is done at once, or not at all. */
+class WithoutWaitingTest {
+    @Test
+    void onlyASmallPartitionIsRead() {
+        try (SimulatedStore heap = new SimulatedStore(MediumKind.DAX)) {
+            PlainTable table = new PlainTable(heap.store(), new FakeClock());
+            table.insert(1, IntStream.range(0, 100));
+            table.insert(2, IntStream.range(0, 1000));
+            table.insert(3, IntStream.of(0), ByteBuffer.allocate(1 << 20), Cell.NO_TTL);
+
+            assertThat(table.generation().readSmall(PlainTable.key(0)).sizeBytes())
+                    .isZero();
+            assertThat(table.generation().readSmall(PlainTable.key(1)).sizeBytes())
+                    .isGreaterThan(4000);
+            assertThat(table.generation().readSmall(PlainTable.key(2))).isNull();
+            assertThat(table.generation().readSmall(PlainTable.key(3))).isNull();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"DAX", "FILE"})
+    void aWriteIsDeclinedIfItsShardIsBusyOrItWouldWaitForASync(MediumKind kind) {
+        try (SimulatedStore heap = new SimulatedStore(kind)) {
+            PlainTable table = new PlainTable(heap.store(), new FakeClock());
+            Generation generation = table.generation();
+            PartitionUpdate delete = PartitionUpdate.fullPartitionDelete(PlainTable.METADATA, PlainTable.key(1), 10, 1);
+            assertThat(generation.tryPut(delete)).as("before the first write").isFalse();
+            table.insert(1, IntStream.of(0));
+
+            Shard shard = heap.store().heap().shard(generation.shardOf(Keys.partition(PlainTable.key(1))));
+            shard.commit(
+                    Priority.WRITE,
+                    busy -> assertThat(CompletableFuture.supplyAsync(() -> generation.tryPut(delete)))
+                            .succeedsWithin(Duration.ofMinutes(1))
+                            .isEqualTo(false));
+            assertThat(table.select(1)).hasSize(1);
+
+            assertThat(generation.tryPut(delete)).isEqualTo(kind == MediumKind.DAX);
+            assertThat(table.select(1)).hasSize(kind == MediumKind.DAX ? 0 : 1);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+package io.cassandrapmem.bench.client;
+
+import java.nio.ByteBuffer;
+
+/** Writes the body of one EXECUTE, or of one BATCH of prepared statements. */
+public final class Request {
+    private static final int VALUES_AND_NO_METADATA = 0x03;
+    private static final int HAS_PAGE_SIZE = 0x04;
+    /** The drivers' default. */
+    private static final int PAGE_ROWS = 5000;
+
+    private final ByteBuffer out;
+    private Level level = Level.ONE;
+    private boolean isBatch;
+
+    /** A consistency level. */
+    public enum Level {
+        ONE(1),
+        QUORUM(4);
+
+        private final short code;
+
+        Level(int code) {
+            this.code = (short) code;
+        }
+    }
+
+    Request(ByteBuffer out) {
+        this.out = out;
+    }
+
+    /** So many values must follow. */
+    public Request execute(byte[] statement, Level consistency, int values) {
+        out.putShort((short) statement.length).put(statement);
+        out.putShort(consistency.code).put((byte) (VALUES_AND_NO_METADATA | HAS_PAGE_SIZE));
+        out.putShort((short) values);
+        return this;
+    }
+
+    /** Begins an unlogged batch, to which so many statements must be {@linkplain #add added}. */
+    public void batch(Level consistency, int statements) {
+        isBatch = true;
+        level = consistency;
+        out.put((byte) 1).putShort((short) statements);
+    }
+
+    public Request add(byte[] statement, int values) {
+        out.put((byte) 1).putShort((short) statement.length).put(statement).putShort((short) values);
+        return this;
+    }
+
+    public Request value(byte[] bytes) {
+        out.putInt(bytes.length).put(bytes);
+        return this;
+    }
+
+    /** The lowest bytes of a number, big-endian. */
+    public Request value(long bits, int lengthBytes) {
+        out.putInt(lengthBytes);
+        for (int shift = (lengthBytes - 1) * Byte.SIZE; shift >= 0; shift -= Byte.SIZE) {
+            out.put((byte) (bits >>> shift));
+        }
+        return this;
+    }
+
+    public Request uuid(long high, long low) {
+        out.putInt(2 * Long.BYTES).putLong(high).putLong(low);
+        return this;
+    }
+
+    /** Returns whether it was a batch. */
+    boolean finish() {
+        boolean wasBatch = isBatch;
+        if (wasBatch) {
+            out.putShort(level.code).put((byte) 0);
+        } else {
+            out.putInt(PAGE_ROWS);
+        }
+        isBatch = false;
+        return wasBatch;
+    }
+}

@@ -1,0 +1,40 @@
+package io.cassandrapmem.bench.client;
+
+import java.nio.ByteBuffer;
+
+/** Reads a result of rows that came without metadata, value by value. */
+public final class Rows {
+    private static final int KIND_ROWS = 2;
+    private static final int NO_METADATA = 0x04;
+
+    private final ByteBuffer result;
+    private final int count;
+
+    public Rows(ByteBuffer result) {
+        this.result = result;
+        expect(result.getInt() == KIND_ROWS && (result.getInt() & NO_METADATA) != 0, "the kind of result");
+        result.getInt();
+        count = result.getInt();
+    }
+
+    public static void expect(boolean isRight, String what) {
+        if (!isRight) {
+            throw new IllegalStateException("The node's answer is wrong in " + what + ".");
+        }
+    }
+
+    public int count() {
+        return count;
+    }
+
+    /** The last eight bytes of the next value, or as many as it has, as a big-endian number. */
+    public long next() {
+        int length = result.getInt();
+        expect(length > 0, "a missing value");
+        int end = result.position() + length;
+        result.position(end);
+        // The value's length and the result's header precede it, so there are always eight bytes to read.
+        long bits = result.getLong(end - Long.BYTES);
+        return length >= Long.BYTES ? bits : bits & ((1L << (length * Byte.SIZE)) - 1);
+    }
+}

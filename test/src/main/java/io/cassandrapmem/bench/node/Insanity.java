@@ -1,0 +1,195 @@
+package io.cassandrapmem.bench.node;
+
+import io.cassandrapmem.bench.client.Connection;
+import io.cassandrapmem.bench.client.Load;
+import io.cassandrapmem.bench.client.Request;
+import io.cassandrapmem.bench.client.Rows;
+import io.cassandrapmem.bench.client.Workload;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+
+/**
+ * The insanity schema, with the sizes that its cassandra-stress profile gives. Keys follow from a partition's number. A row's
+ * values follow from its key and from a random number, which is its {@code dbl}, so every row that is read can be checked
+ * whatever has been written to it since.
+ */
+final class Insanity {
+    private static final String VALUES = "dbl, address, fval, ival, lval, uid, value";
+    private static final long FIRST_DATE = 1_700_000_000_000L;
+    private static final int MOST_ROWS = 20;
+    private static final int SCAN_ROWS = 1000;
+    private static final int WRITING = -1;
+
+    private final Connection connection;
+    private final String table;
+    private final int partitions;
+    private final Request.Level level;
+    private final SplittableRandom random = new SplittableRandom(1);
+
+    Insanity(Connection connection, String table, int partitions, Request.Level level) {
+        this.connection = connection;
+        this.table = table;
+        this.partitions = partitions;
+        this.level = level;
+    }
+
+    void create(String options) throws IOException {
+        connection.run(
+                "CREATE TABLE " + table + " (name text, choice boolean, date timestamp, address inet, dbl double,"
+                        + " lval bigint, fval float, ival int, uid timeuuid, value blob, PRIMARY KEY ((name, choice), date))"
+                        + " WITH compaction = {'class': 'LeveledCompactionStrategy'} AND " + options);
+    }
+
+    long rows() {
+        return IntStream.range(0, partitions).mapToLong(Insanity::rowsOf).sum();
+    }
+
+    /** Writes each partition, in one batch. */
+    void populate() throws IOException {
+        byte[] insert = connection.prepare("INSERT INTO " + table + " (" + VALUES + ", name, choice, date)"
+                + " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        Workload batches = new Workload() {
+            private int next;
+
+            @Override
+            public void write(int stream, Request request) {
+                int partition = next++;
+                request.batch(level, rowsOf(partition));
+                for (int row = 0; row < rowsOf(partition); row++) {
+                    writeRow(request.add(insert, 10), partition, row);
+                }
+            }
+
+            @Override
+            public void check(int stream, ByteBuffer result) {
+                expectVoid(result);
+            }
+        };
+        new Load(connection, batches).forRequests(64, partitions);
+    }
+
+    /** Reads of a partition and, so many times in a hundred, an update of a row. */
+    Workload mix(int updatePercent) throws IOException {
+        byte[] select = connection.prepare("SELECT * FROM " + table + " WHERE name = ? AND choice = ? LIMIT 100");
+        byte[] update = connection.prepare("UPDATE " + table + " SET " + VALUES.replace(",", " = ?,")
+                + " = ? WHERE name = ? AND choice = ? AND date = ?");
+        int[] reading = new int[Load.MAX_IN_FLIGHT];
+        return new Workload() {
+            @Override
+            public void write(int stream, Request request) {
+                int partition = random.nextInt(partitions);
+                if (random.nextInt(100) < updatePercent) {
+                    reading[stream] = WRITING;
+                    writeRow(request.execute(update, level, 10), partition, random.nextInt(rowsOf(partition)));
+                } else {
+                    reading[stream] = partition;
+                    writeKey(request.execute(select, level, 2), partition);
+                }
+            }
+
+            @Override
+            public void check(int stream, ByteBuffer result) {
+                if (reading[stream] == WRITING) {
+                    expectVoid(result);
+                    return;
+                }
+                Rows rows = new Rows(result);
+                long name = nameOf(reading[stream]);
+                Rows.expect(rows.count() == rowsOf(reading[stream]), "the number of rows");
+                for (int row = 0; row < rows.count(); row++) {
+                    Rows.expect(checkRow(rows) == (name ^ dateOf(name, row)), "a row's key");
+                }
+            }
+        };
+    }
+
+    /** Pages of a full scan, each from a random token in the lower half of the ring. */
+    Workload scan() throws IOException {
+        byte[] select =
+                connection.prepare("SELECT * FROM " + table + " WHERE token(name, choice) > ? LIMIT " + SCAN_ROWS);
+        return new Workload() {
+            @Override
+            public void write(int stream, Request request) {
+                request.execute(select, level, 1).value(random.nextLong(Long.MIN_VALUE, 0), Long.BYTES);
+            }
+
+            @Override
+            public void check(int stream, ByteBuffer result) {
+                Rows rows = new Rows(result);
+                Rows.expect(rows.count() == SCAN_ROWS, "the number of rows");
+                for (int row = 0; row < SCAN_ROWS; row++) {
+                    checkRow(rows);
+                }
+            }
+        };
+    }
+
+    static void expectVoid(ByteBuffer result) {
+        Rows.expect(result.getInt() == 1, "the kind of result");
+    }
+
+    private void writeRow(Request request, int partition, int row) {
+        long name = nameOf(partition);
+        long date = dateOf(name, row);
+        long dbl = Double.doubleToLongBits(random.nextDouble());
+        long first = scramble(dbl ^ name ^ date);
+        long second = scramble(first);
+        request.value(dbl, Long.BYTES).value(first, 4).value(first >>> 32, 4).value(second, 4);
+        request.value(1, Long.BYTES).uuid((second & ~0xF000L) | 0x1000, scramble(second));
+        request.value(second, 4 + Math.floorMod(first, 5));
+        writeKey(request, partition).value(date, Long.BYTES);
+    }
+
+    /** Returns its name and its date, combined. The columns come in the order of their names. */
+    private static long checkRow(Rows rows) {
+        long name = rows.next();
+        rows.next();
+        long key = name ^ rows.next();
+        long address = rows.next();
+        long first = scramble(rows.next() ^ key);
+        long second = scramble(first);
+        Rows.expect(
+                (rows.next() << 32 | address) == first
+                        && (int) rows.next() == (int) second
+                        && rows.next() == 1
+                        && rows.next() == scramble(second)
+                        && (int) rows.next() == (int) second,
+                "a row's values");
+        return key;
+    }
+
+    private static Request writeKey(Request request, int partition) {
+        return request.value(nameOf(partition), nameLengthOf(partition)).value(partition & 1, 1);
+    }
+
+    /** Printable ASCII, six bits to a character, of which the last four are the partition's number. */
+    private static long nameOf(int partition) {
+        long bits = scramble(partition) << 24 | partition;
+        long name = 0;
+        for (int i = 0; i < nameLengthOf(partition); i++) {
+            name |= ('0' + (bits >>> (6 * i) & 0x3F)) << (Byte.SIZE * i);
+        }
+        return name;
+    }
+
+    private static int nameLengthOf(int partition) {
+        return 4 + partition % 5;
+    }
+
+    private static long dateOf(long name, int row) {
+        return FIRST_DATE + ((long) row << 30) + (scramble(name + row) >>> 34);
+    }
+
+    /** From 1 to 20, in a bell around 10.5. */
+    private static int rowsOf(int partition) {
+        long bits = scramble(~partition);
+        long sum = (bits & 0xFFFF) + (bits >>> 16 & 0xFFFF) + (bits >>> 32 & 0xFFFF);
+        return 1 + (int) (sum * MOST_ROWS / (3 << 16));
+    }
+
+    private static long scramble(long bits) {
+        return new SplittableRandom(bits).nextLong();
+    }
+}

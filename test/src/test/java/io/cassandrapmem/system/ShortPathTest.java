@@ -1,0 +1,214 @@
+package io.cassandrapmem.system;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.datastax.oss.driver.api.core.ConsistencyLevel;
+import com.datastax.oss.driver.api.core.cql.BoundStatement;
+import com.datastax.oss.driver.api.core.cql.ResultSet;
+import com.datastax.oss.driver.api.core.servererrors.InvalidQueryException;
+import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
+import com.datastax.oss.driver.api.core.servererrors.UnauthorizedException;
+import com.datastax.oss.driver.api.core.servererrors.UnavailableException;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInfo;
+
+/** All that watches over requests does so for those on the short path too, or keeps them off it. */
+class ShortPathTest {
+    private static final String READ = "SELECT * FROM ks.%s WHERE k = ?";
+    private static final String WRITE = "INSERT INTO ks.%s (k, c, v) VALUES (?, ?, ?)";
+    private static final int ROWS = 10;
+
+    @AutoClose
+    private static final Node NODE = new Node(Medium.MEMORY);
+
+    private static Cql user;
+    private String table;
+
+    @BeforeAll
+    static void start() {
+        NODE.startWithAuthentication(Stream.of(
+                        "permissions_validity=1h",
+                        "roles_validity=1h",
+                        "dynamic_data_masking_enabled=true",
+                        "read_consistency_levels_warned=[ALL]",
+                        "write_consistency_levels_disallowed=[ANY]",
+                        "column_value_size_warn_threshold=100B",
+                        "page_size_fail_threshold=9000",
+                        "tombstone_warn_threshold=3",
+                        "tombstone_failure_threshold=8")
+                .flatMap(setting -> Stream.of("--set", setting))
+                .toArray(String[]::new));
+        NODE.cql().createKeyspace(SampleTable.KEYSPACE);
+        NODE.cql().execute("GRANT SELECT, MODIFY ON KEYSPACE ks TO " + Node.USER);
+        user = NODE.cqlAsUser();
+    }
+
+    @BeforeEach
+    void createTable(TestInfo test) {
+        table = "t" + Math.abs(test.getDisplayName().hashCode());
+        NODE.cql()
+                .execute("CREATE TABLE ks.%s (k int, c int, v text, PRIMARY KEY (k, c)) WITH memtable = 'pmem'"
+                        .formatted(table));
+        for (int c = 0; c < ROWS; c++) {
+            run(bind(WRITE, 1, c, "secret"));
+        }
+        run(bind(READ, 1));
+    }
+
+    @Test
+    void plainReadsAndWritesTakeItAndCountInTheMetrics() {
+        long reads = countIn("local_read_latency");
+        long coordinatedReads = countIn("coordinator_read_latency");
+        long writes = countIn("local_write_latency");
+        long coordinatedWrites = countIn("coordinator_write_latency");
+
+        onShortPath(bind(WRITE, 1, 0, "new"));
+        assertThat(onShortPath(bind(READ, 1)).all())
+                .hasSize(ROWS)
+                .first()
+                .matches(row -> row.getString("v").equals("new"));
+        assertThat(onShortPath(bind(READ, 2)).all()).isEmpty();
+        assertThat(onShortPath(bind("SELECT count(*) FROM ks.%s WHERE k = ?", 1))
+                        .one()
+                        .getLong(0))
+                .isEqualTo(ROWS);
+
+        assertThat(countIn("local_read_latency")).isEqualTo(reads + 3);
+        assertThat(countIn("coordinator_read_latency")).isEqualTo(coordinatedReads + 3);
+        assertThat(countIn("local_write_latency")).isEqualTo(writes + 1);
+        assertThat(countIn("coordinator_write_latency")).isEqualTo(coordinatedWrites + 1);
+    }
+
+    @Test
+    void aRevokedPermissionIsRefusedAndOneThatIsNotCachedTakesTheDetour() {
+        BoundStatement read = bind(READ, 1);
+        BoundStatement write = bind(WRITE, 1, 0, "forbidden");
+        NODE.cql().execute("REVOKE SELECT, MODIFY ON KEYSPACE ks FROM " + Node.USER);
+        NODE.nodetool("invalidatepermissionscache");
+        for (int attempt = 0; attempt < 2; attempt++) {
+            assertThatThrownBy(() -> run(read)).isInstanceOf(UnauthorizedException.class);
+            assertThatThrownBy(() -> run(write)).isInstanceOf(UnauthorizedException.class);
+        }
+        NODE.cql().execute("GRANT SELECT, MODIFY ON KEYSPACE ks TO " + Node.USER);
+        NODE.nodetool("invalidatepermissionscache");
+
+        onOrdinaryPath(read);
+        assertThat(onShortPath(read).one().getString("v")).isEqualTo("secret");
+    }
+
+    @Test
+    void aMaskedColumnStaysMasked() {
+        BoundStatement read = bind(READ, 1);
+        NODE.cql().execute("ALTER TABLE ks." + table + " ALTER v MASKED WITH DEFAULT");
+
+        assertThat(run(read).one().getString("v")).isEqualTo("****");
+        assertThat(onShortPath(read).one().getString("v")).isEqualTo("****");
+    }
+
+    @Test
+    void guardrailsWarnAndRefuse() {
+        assertThat(warningsOf(onShortPath(bind(READ, 1).setConsistencyLevel(ConsistencyLevel.ALL))))
+                .contains("read_consistency_levels");
+        assertThat(warningsOf(onShortPath(bind(WRITE, 1, 0, "x".repeat(200))))).contains("column_value_size");
+        assertThatThrownBy(() -> run(bind(WRITE, 1, 1, "refused").setConsistencyLevel(ConsistencyLevel.ANY)))
+                .isInstanceOf(InvalidQueryException.class)
+                .hasMessageContaining("write_consistency_levels");
+        assertThatThrownBy(() -> run(bind(READ, 1).setPageSize(10_000))).hasMessageContaining("page_size");
+        assertThatThrownBy(() -> run(bind(READ, 1).setConsistencyLevel(ConsistencyLevel.TWO)))
+                .satisfiesAnyOf(
+                        failure -> assertThat(failure).isInstanceOf(UnavailableException.class),
+                        failure -> assertThat(failure).hasMessageContaining("Not enough replicas"));
+        assertThat(run(bind(READ, 1)).all()).noneMatch(row -> row.getString("v").equals("refused"));
+    }
+
+    @Test
+    void tombstonesWarnAndThenFail() {
+        for (int c = 0; c <= 8; c++) {
+            assertThat(warningsOf(run(bind(READ, 1))).contains("tombstone_warn_threshold"))
+                    .as("a warning after %d tombstones", c)
+                    .isEqualTo(c > 3);
+            onShortPath(bind("DELETE FROM ks.%s WHERE k = ? AND c = ?", 1, c));
+        }
+        assertThatThrownBy(() -> run(bind(READ, 1))).isInstanceOf(ReadFailureException.class);
+    }
+
+    @Test
+    void aPageEndsWhereItWouldOnStock() {
+        for (int pageRows : List.of(3, ROWS, ROWS + 1)) {
+            ResultSet rows = onShortPath(bind(READ, 1).setPageSize(pageRows));
+
+            assertThat(rows.getAvailableWithoutFetching()).isEqualTo(Math.min(pageRows, ROWS));
+            assertThat(rows.isFullyFetched()).isEqualTo(pageRows > ROWS);
+            assertThat(rows.all()).hasSize(ROWS);
+        }
+    }
+
+    @Test
+    void aTracedOrAuditedRequestTakesTheOrdinaryPath() {
+        assertThat(onOrdinaryPath(bind(READ, 1).setTracing(true))
+                        .getExecutionInfo()
+                        .getTracingId())
+                .isNotNull();
+
+        BoundStatement audited = bind(READ + " /* audited */", 1);
+        NODE.nodetool("enableauditlog", "--logger", "FileAuditLogger", "--included-categories", "QUERY");
+        onOrdinaryPath(audited);
+        NODE.nodetool("disableauditlog");
+        assertThat(NODE.log()).containsPattern("type:SELECT.*audited");
+    }
+
+    @Test
+    void whatIsLargeOrPartlyInSSTablesTakesTheOrdinaryPath() {
+        onOrdinaryPath(bind(WRITE, 2, 0, "x".repeat(100_000)));
+        assertThat(onOrdinaryPath(bind(READ, 2)).one().getString("v")).hasSize(100_000);
+        run(bind(WRITE, 2, 1, "now it is wide"));
+        assertThat(onOrdinaryPath(bind(READ, 2)).all()).hasSize(2);
+
+        NODE.spill(SampleTable.KEYSPACE, table);
+        assertThat(onOrdinaryPath(bind(READ, 1)).all()).hasSize(ROWS);
+    }
+
+    private BoundStatement bind(String statement, Object... values) {
+        return user.session().prepare(statement.formatted(table)).bind(values);
+    }
+
+    private static ResultSet run(BoundStatement statement) {
+        return user.session().execute(statement);
+    }
+
+    private ResultSet onShortPath(BoundStatement statement) {
+        return expectingHits(1, statement);
+    }
+
+    private ResultSet onOrdinaryPath(BoundStatement statement) {
+        return expectingHits(0, statement);
+    }
+
+    private ResultSet expectingHits(int expected, BoundStatement statement) {
+        long before = NODE.tableFigure(SampleTable.KEYSPACE, table, "short_path_hits");
+        ResultSet result = run(statement);
+        assertThat(NODE.tableFigure(SampleTable.KEYSPACE, table, "short_path_hits") - before)
+                .as("requests on the short path")
+                .isEqualTo(expected);
+        return result;
+    }
+
+    private long countIn(String view) {
+        return NODE.cql()
+                .execute(
+                        "SELECT count FROM system_views." + view + " WHERE keyspace_name = 'ks' AND table_name = ?",
+                        table)
+                .one()
+                .getLong(0);
+    }
+
+    private static String warningsOf(ResultSet result) {
+        return String.join("\n", result.getExecutionInfo().getWarnings());
+    }
+}
