@@ -43,7 +43,9 @@ class IndexDifferentialTest {
                     new Workload(indexed.table, dice.fork()),
                     new Twins(NODE.cql(), indexed.table, tally, "-Dseed=" + SEED));
             trial.workload.creation().forEach(trial.twins::run);
-            Stream.generate(trial.workload::nextWrite).limit(100).forEach(trial.twins::run);
+            Stream.generate(trial.workload::nextWrite)
+                    .limit(kind == IndexedTable.Kind.STATIC_SAI ? 0 : 100)
+                    .forEach(trial.twins::run);
             indexed.targets().keySet().stream().sorted().map(indexed::create).forEach(trial.twins::run);
             trials.add(trial);
         }
@@ -74,6 +76,9 @@ class IndexDifferentialTest {
         }
         assertInTheHeapAlone();
         for (Trial trial : trials) {
+            if (trial.indexed.kind == IndexedTable.Kind.STATIC_SAI) {
+                continue;
+            }
             String name = trial.indexed.kind == IndexedTable.Kind.VIEW ? "view" : "v1";
             trial.twins.run(trial.indexed.drop(name));
             Stream.generate(trial.workload::nextWrite).limit(20).forEach(trial.twins::run);
@@ -111,7 +116,8 @@ class IndexDifferentialTest {
     }
 
     private void assertInTheHeapAlone() {
-        for (String table : List.of("sai_subject", "legacy_subject", "view_subject", "view_subject_view")) {
+        for (String table :
+                List.of("sai_subject", "static_sai_subject", "legacy_subject", "view_subject", "view_subject_view")) {
             NODE.awaitAbsorbed(KEYSPACE, table);
         }
     }

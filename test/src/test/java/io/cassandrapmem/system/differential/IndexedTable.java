@@ -16,8 +16,17 @@ import java.util.stream.Stream;
 final class IndexedTable {
     enum Kind {
         SAI,
+        /**
+         * Has all its indexes before its first row. Stock's SAI numbers an SSTable's rows differently in a flush and in a later
+         * build if a static row is dead, and then misses rows.
+         */
+        STATIC_SAI,
         LEGACY,
-        VIEW
+        VIEW;
+
+        boolean isSai() {
+            return this == SAI || this == STATIC_SAI;
+        }
     }
 
     final Kind kind;
@@ -49,7 +58,7 @@ final class IndexedTable {
         columns.add(new Column("a_map", new Type.MapOf(few(Scalar.INT), new Type.Among(few(Scalar.TEXT))), false));
         columns.add(new Column(
                 "a_frozen", new Type.Among(few(new Type.Frozen(new Type.ListOf(few(Scalar.INT))))), false));
-        if (kind != Kind.VIEW) {
+        if (kind == Kind.STATIC_SAI || kind == Kind.LEGACY) {
             columns.add(new Column("a_static", new Type.Among(few(Scalar.INT)), true));
         }
         List<List<ByteBuffer>> partitions = Stream.generate(() -> partitionKey.stream()
@@ -83,6 +92,9 @@ final class IndexedTable {
                 new LinkedHashMap<>(Map.of("keys", "KEYS(a_map)", "entries", "ENTRIES(a_map)", "p0", "p0", "c1", "c1"));
         table.columns().stream().skip(1).forEach(column -> targets.put(column.name(), column.name()));
         targets.put("a_frozen", "FULL(a_frozen)");
+        if (kind == Kind.STATIC_SAI) {
+            targets.keySet().retainAll(List.of("a_static", "v1", "c1"));
+        }
         return kind == Kind.VIEW ? Map.of("view", "v1") : targets;
     }
 
@@ -91,7 +103,7 @@ final class IndexedTable {
                 name.equals("v2") ? " WITH OPTIONS = {'case_sensitive': false, 'normalize': true, 'ascii': true}" : "";
         return new Step.TableChange(
                 switch (kind) {
-                    case SAI ->
+                    case SAI, STATIC_SAI ->
                         cql(
                                 "CREATE INDEX $table_%s ON $table (%s) USING 'sai'%s",
                                 name, targets().get(name), options);
@@ -118,13 +130,16 @@ final class IndexedTable {
                             "SELECT * FROM $table_view WHERE v1 = %s",
                             table.columns().get(1).type().value(dice));
         }
-        List<Fragment> filters = new ArrayList<>(
-                dice.some(table.columns().subList(1, table.columns().size()), dice.oneOf(1, 1, 3)).stream()
+        List<Column> searchable = table.columns().stream()
+                .filter(column -> targets().containsKey(column.name()))
+                .toList();
+        List<Fragment> filters =
+                new ArrayList<>(dice.some(searchable, dice.oneOf(1, 1, Math.min(3, searchable.size()))).stream()
                         .map(this::indexed)
                         .toList());
         if (dice.oneIn(5)) {
             Key key = dice.oneOf(table.partitionKey().get(0), table.clustering().get(1));
-            Fragment onKey = kind == Kind.SAI
+            Fragment onKey = kind.isSai()
                     ? relations.filter(key)
                     : cql("%s = %s", key, key.domain().value(dice));
             return reads.searched(dice.oneIn(2) ? List.of(onKey) : Relations.and(filters, List.of(onKey)), false);
@@ -134,7 +149,7 @@ final class IndexedTable {
 
     /** A relation that the column's index can serve. */
     private Fragment indexed(Column column) {
-        boolean hasRanges = kind == Kind.SAI && !List.of("v2", "v9", "a_frozen").contains(column.name());
+        boolean hasRanges = kind.isSai() && !List.of("v2", "v9", "a_frozen").contains(column.name());
         return hasRanges || column.type().isMultiCell()
                 ? relations.filter(column)
                 : cql("%s = %s", column, column.type().value(dice));
