@@ -72,6 +72,9 @@ public final class TableIndexes implements ResidentIndexes {
 
     @Override
     public void build(Index index) {
+        if (HeapMemtable.of(table).isEmpty()) {
+            return;
+        }
         // This spills a table whose new index a heap cannot keep.
         table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED);
         Memtable current = table.getCurrentMemtable();

@@ -147,6 +147,21 @@ class OperationsTest {
         checkNowAndAfterKill(table::assertIntact);
     }
 
+    @Test
+    void rebuildingAnIndexDoesNotFlushAStockTable() {
+        SampleTable table = SampleTable.loaded(NODE, "stock_rebuilt", Memtable.STOCK);
+        String index = table.name + "_colour";
+        NODE.cql().execute("CREATE INDEX %s ON %s (colour) USING 'sai'".formatted(index, table));
+        awaitRow("system.\"IndexInfo\" WHERE table_name = ? AND index_name = ?", index);
+        table.load();
+        List<Path> before = NODE.sstables(KEYSPACE, table.name);
+
+        NODE.nodetool("rebuild_index", KEYSPACE, table.name, index);
+
+        assertThat(NODE.sstables(KEYSPACE, table.name)).containsExactlyInAnyOrderElementsOf(before);
+        assertIndexed(table);
+    }
+
     @ParameterizedTest(name = "with the view on {0}")
     @CsvSource({"stock", "engine"})
     void aViewHasRowsFromBeforeAndAfterItsCreation(String store) {
