@@ -92,7 +92,8 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** Those that take writes, in any heap. */
     public static List<HeapMemtable> current() {
-        return FluentIterable.from(ColumnFamilyStore.activeMemtables())
+        return FluentIterable.from(OpenTables.all())
+                .transform(ColumnFamilyStore::getCurrentMemtable)
                 .filter(HeapMemtable.class)
                 .toList();
     }

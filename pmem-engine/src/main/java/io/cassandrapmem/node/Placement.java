@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.cassandrapmem.index.HeapIndex;
 import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.OpenTables;
 import io.cassandrapmem.memtable.Residency;
 import io.cassandrapmem.memtable.Standing;
 import io.cassandrapmem.overlay.ResidentMemtable;
@@ -154,7 +155,7 @@ final class Placement {
 
     /** Moves the tables that something other than their own ALTER has made fit for a heap, or unfit. */
     void review() {
-        for (ColumnFamilyStore table : ColumnFamilyStore.all()) {
+        for (ColumnFamilyStore table : OpenTables.all()) {
             Memtable memtable = table.getCurrentMemtable();
             if (isMisplaced(memtable)) {
                 move(table, memtable);

@@ -2,6 +2,7 @@ package io.cassandrapmem.node;
 
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.OpenTables;
 import io.cassandrapmem.memtable.Residency;
 import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.overlay.ResidentMemtable;
@@ -84,7 +85,7 @@ final class SystemPmem extends VirtualKeyspace {
         @Override
         public DataSet data() {
             SimpleDataSet rows = new SimpleDataSet(metadata());
-            for (ColumnFamilyStore table : ColumnFamilyStore.all()) {
+            for (ColumnFamilyStore table : OpenTables.all()) {
                 List<ResidentMemtable> residents = Overlay.residents(table);
                 if (Residency.isAskedFor(table.metadata()) || !residents.isEmpty()) {
                     rows.row(table.getKeyspaceName(), table.name)

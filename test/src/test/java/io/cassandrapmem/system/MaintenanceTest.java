@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 
 import java.time.Duration;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -115,6 +116,25 @@ class MaintenanceTest {
         // Nearly every page of the 26 MB has a block of the other table.
         withinAMinute(() -> NODE.heapFigure("pmem", "free_bytes") > freeBytes - 6_000_000);
         kept.assertHolds(0, 800, k -> 3000);
+    }
+
+    @Test
+    void keyspacesThatComeAndGoStopNeitherTheListOfTablesNorThePurge() {
+        Blobs table = new Blobs(NODE, "bystander", NO_GRACE);
+        CompletableFuture<Void> churn = CompletableFuture.runAsync(() -> {
+            for (int i = 0; i < 15; i++) {
+                NODE.cql().createKeyspace("fleeting");
+                NODE.cql().execute("DROP KEYSPACE fleeting");
+            }
+        });
+        // The background work lists the tables as this query does, only too seldom to meet a drop.
+        while (!churn.isDone()) {
+            assertThat(table.figure("partitions")).isZero();
+        }
+        churn.join();
+
+        table.delete(0, 10);
+        withinAMinute(() -> table.figure("partitions") == 0);
     }
 
     private static void withinAMinute(Callable<Boolean> condition) {
