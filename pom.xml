@@ -146,13 +146,16 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
+            <forkCount>2</forkCount>
+            <runOrder>alphabetical</runOrder>
             <environmentVariables>
               <LD_LIBRARY_PATH>${test.library.path}</LD_LIBRARY_PATH>
             </environmentVariables>
             <systemPropertyVariables>
               <soak>${soak}</soak>
+              <fork>${surefire.forkNumber}</fork>
               <root.directory>${root.directory}</root.directory>
-              <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
+              <jqwik.database>${project.build.directory}/jqwik-database-${surefire.forkNumber}</jqwik.database>
               <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
             </systemPropertyVariables>
             <!-- So that -Dtest=X works together with -am. -->

@@ -20,7 +20,7 @@ final class Cluster implements AutoCloseable {
 
     /** Returns once the node has joined. */
     Node add(String... nodeOptions) {
-        int host = Integer.parseInt(Node.ADDRESS.substring("127.0.0.".length())) + 100 + made.size();
+        int host = Node.HOST + 100 + made.size();
         Node node = new Node(Medium.MEMORY, "127.0.0." + host);
         made.add(node);
         List<String> all = new ArrayList<>(List.of("--seed", made.get(0).address(), "--jvm", "-Xmx1g"));

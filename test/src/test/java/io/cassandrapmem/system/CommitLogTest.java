@@ -100,7 +100,7 @@ class CommitLogTest {
 
     @Test
     void archivingIsRefusedForAHeapThatSkipsTheCommitLog() throws IOException {
-        try (Node archiving = new Node(Medium.MEMORY, "127.0.0.99")) {
+        try (Node archiving = new Node(Medium.MEMORY, "127.0.0." + (Node.HOST + 1))) {
             Files.writeString(
                     archiving.scratch().resolve("commitlog_archiving.properties"), "archive_command=/bin/true\n");
             assertThat(archiving.refusedStart("--jvm", "-Xbootclasspath/a:" + archiving.scratch()))

@@ -29,7 +29,10 @@ import java.util.stream.Stream;
  * each acknowledgement, which is cheap because all but the heap lies on tmpfs.
  */
 public final class Node implements AutoCloseable {
-    public static final String ADDRESS = System.getProperty("node.address", "127.0.0.3");
+    /** Each JVM of a run has ten addresses, and as many again a hundred higher. */
+static final int HOST = Integer.getInteger("node.offset", 0) + 10 * Integer.getInteger("fork", 1);
+
+public static final String ADDRESS = "127.0.0." + HOST;
 
     /** A role without privileges, on a node with authentication. */
     public static final String USER = "alice";

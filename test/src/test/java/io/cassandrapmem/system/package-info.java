@@ -3,7 +3,7 @@
  *
  * <table>
  *   <caption>System properties</caption>
- *   <tr><td>{@code node.address}<td>the loopback address of the nodes; two runs at once need different ones
+ *   <tr><td>{@code node.offset}<td>is added to the nodes' loopback addresses; give a second run at the same time 20
  *   <tr><td>{@code memtable}<td>{@code pmem}, or a stock memtable such as {@code trie}, to check the tests themselves
  * </table>
  */
