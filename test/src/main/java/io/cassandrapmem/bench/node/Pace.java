@@ -11,7 +11,7 @@ import java.time.Duration;
  */
 record Pace(boolean isQuick, int partitions, int stressPartitions, Duration warmUp, Duration probe, Duration spell) {
     static final Pace FULL =
-            new Pace(false, 300_000, 50_000, Duration.ofMinutes(2), Duration.ofSeconds(1), Duration.ofSeconds(15));
+            new Pace(false, 300_000, 300_000, Duration.ofMinutes(2), Duration.ofMillis(700), Duration.ofSeconds(10));
     static final Pace QUICK =
-            new Pace(true, 100_000, 10_000, Duration.ofSeconds(30), Duration.ofMillis(500), Duration.ofSeconds(5));
+            new Pace(true, 100_000, 10_000, Duration.ofSeconds(30), Duration.ofMillis(400), Duration.ofSeconds(4));
 }

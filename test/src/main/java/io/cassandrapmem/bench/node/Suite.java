@@ -30,6 +30,7 @@ final class Suite {
     private static final String TRIE = "memtable = 'trie'";
     private static final String PMEM = "memtable = 'pmem'";
     private static final int RESTARTS = 3;
+private static final int QUORUM_PARTITIONS = 50_000;
 
     private final Scripts scripts;
     private final Pace pace;
@@ -97,11 +98,8 @@ final class Suite {
             }
             server.compact(KEYSPACE);
             measureAll(STOCK, meter, table);
-            report.add(STOCK, "seconds from SIGKILL to the first read", seconds(server.crashAndRead(FIRST_READ)));
-            // What follows is not warmed up for long, so the new JVM has to be.
-            table = insanity(server, pace.partitions());
-            warmUp(meter, table);
             beyondTheMix(STOCK, server, table, "trie");
+report.add(STOCK, "seconds from SIGKILL to the first read", seconds(server.crashAndRead(FIRST_READ)));
 
             server.stop();
             server.start("--set", "commitlog_sync=batch", "--set", "commitlog_sync_period=0ms");
@@ -153,7 +151,7 @@ final class Suite {
             Map<String, Insanity> tables = new LinkedHashMap<>();
             for (String memtable : List.of("pmem", "trie")) {
                 Insanity table = new Insanity(
-                        first.connection(), KEYSPACE + "." + memtable, pace.stressPartitions(), Request.Level.QUORUM);
+                        first.connection(), KEYSPACE + "." + memtable, QUORUM_PARTITIONS, Request.Level.QUORUM);
                 table.create("memtable = '" + memtable + "'");
                 tables.put(memtable.equals("pmem") ? ENGINE : STOCK, table);
             }

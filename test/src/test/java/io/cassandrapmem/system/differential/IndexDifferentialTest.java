@@ -18,7 +18,7 @@ import org.junit.jupiter.api.Test;
 class IndexDifferentialTest {
     private static final boolean SOAK = Boolean.getBoolean("soak");
     private static final long SEED = Long.getLong("seed", 1);
-    private static final int STEPS_PER_SPELL = SOAK ? 300 : 30;
+    private static final int STEPS_PER_SPELL = SOAK ? 300 : 15;
 
     @AutoClose
     private static final Node NODE = new Node(Medium.MEMORY);

@@ -1,0 +1,135 @@
+package io.cassandrapmem.system;
+
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import java.util.stream.IntStream;
+import java.util.List;
+import java.util.Objects;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.provider.ValueSource;
+import com.datastax.oss.driver.api.core.cql.BatchStatement;
+import com.datastax.oss.driver.api.core.cql.BatchStatementBuilder;
+import com.datastax.oss.driver.api.core.cql.BatchType;
+import com.datastax.oss.driver.api.core.cql.PreparedStatement;
+
+import static io.cassandrapmem.system.SampleTable.KEYSPACE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
+import com.datastax.oss.driver.api.core.cql.Row;
+import java.time.Duration;
+
+/** What befalls an index besides queries: a crash in its build, a backup, and being of a kind that no heap keeps. */
+class IndexLifeTest {
+    private static final int COLOURS = 7;
+
+    @AutoClose
+    private static final Node NODE = new Node(Medium.MEMORY);
+
+    @BeforeAll
+    static void start() {
+        NODE.start("--set", "sasi_indexes_enabled=true").cql().createKeyspace(KEYSPACE);
+    }
+
+    @Test
+    void aBuildThatAKillCutsOffIsDoneAgainAndNeverServedInPart() {
+        int rows = 210_000;
+        fill("building", rows);
+
+        createIndex("building", "sai");
+NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index build"));
+
+        assertThat(firstCount("building")).isEqualTo(rows / COLOURS);
+        assertThat(NODE.sstables(KEYSPACE, "building")).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"sai", "legacy_local_table"})
+    void aSnapshotBringsItsRowsIntoAnotherTablesIndex(String kind) {
+        String source = kind + "_from";
+        String target = kind + "_to";
+        fill(source, 700);
+        fill(target, 0);
+        createIndex(source, kind);
+        createIndex(target, kind);
+        assertThat(firstCount(source)).isEqualTo(100);
+        assertThat(firstCount(target)).isZero();
+
+        NODE.nodetool("snapshot", "--tag", source, "--kt-list", KEYSPACE + "." + source);
+        Path snapshot = NODE.snapshotFiles(KEYSPACE, source, source).get(0).getParent();
+        NODE.nodetool("import", "--copy-data", KEYSPACE, target, snapshot.toString());
+
+        assertThat(firstCount(target)).isEqualTo(100);
+        NODE.awaitAbsorbed(KEYSPACE, target);
+        assertThat(firstCount(target)).isEqualTo(100);
+    }
+
+    @Test
+    void aVectorIndexKeepsItsTableInSSTablesUntilItIsDropped() {
+        Cql cql = NODE.cql();
+        cql.execute("CREATE TABLE ks.points (k int PRIMARY KEY, v vector<float, 2>) WITH memtable = 'pmem'");
+        IntStream.range(0, 20).forEach(k -> cql.execute("INSERT INTO ks.points (k, v) VALUES (%d, [%<d, 1])".formatted(k)));
+
+        assertThat(cql.execute("CREATE INDEX nearest ON ks.points (v) USING 'sai' WITH OPTIONS = {'similarity_function': 'euclidean'}")
+                        .getExecutionInfo()
+                        .getWarnings())
+                .anyMatch(warning -> warning.contains("SSTables"));
+        cql.execute("INSERT INTO ks.points (k, v) VALUES (100, [7.1, 1])");
+
+        assertThat(firstAnswer("SELECT k FROM ks.points ORDER BY v ANN OF [7.2, 1] LIMIT 3"))
+                .map(row -> row.getInt(0))
+                .containsExactly(100, 7, 8);
+        assertThat(reasonFor("points")).contains("nearest");
+
+        cql.execute("DROP INDEX ks.nearest");
+        await().atMost(Duration.ofMinutes(1)).until(() -> NODE.tableFigure(KEYSPACE, "points", "partitions") == 21);
+        assertThat(reasonFor("points")).isNull();
+    }
+
+    @Test
+    void soDoesASasiIndex() {
+        fill("sasi", 700);
+        NODE.cql().execute("CREATE CUSTOM INDEX by_sasi ON ks.sasi (colour) USING 'org.apache.cassandra.index.sasi.SASIIndex'");
+
+        assertThat(firstCount("sasi")).isEqualTo(100);
+        assertThat(reasonFor("sasi")).contains("by_sasi");
+    }
+
+    private static void fill(String table, int rows) {
+        NODE.cql().execute("CREATE TABLE ks." + table + " (k int, c int, colour int, PRIMARY KEY (k, c)) WITH memtable = 'pmem'");
+        PreparedStatement insert = NODE.cql().session().prepare("INSERT INTO ks." + table + " (k, c, colour) VALUES (?, ?, ?)");
+        for (int k = 0; k < rows / 70; k++) {
+            BatchStatementBuilder batch = BatchStatement.builder(BatchType.UNLOGGED);
+            for (int c = 0; c < 70; c++) {
+                batch.addStatement(insert.bind(k, c, c % COLOURS));
+            }
+            NODE.cql().session().execute(batch.build());
+        }
+    }
+
+    private static void createIndex(String table, String kind) {
+        NODE.cql().execute("CREATE INDEX ON ks." + table + " (colour) USING '" + kind + "'");
+    }
+
+    private static long firstCount(String table) {
+        return firstAnswer("SELECT k FROM ks." + table + " WHERE colour = 3").size();
+    }
+
+    /** An index refuses queries during its build. */
+    private static List<Row> firstAnswer(String query) {
+        return await().atMost(Duration.ofMinutes(2))
+                .pollDelay(Duration.ZERO)
+                .ignoreException(ReadFailureException.class)
+                .until(() -> NODE.cql().rows(query), Objects::nonNull);
+    }
+
+    private static String reasonFor(String table) {
+        return NODE.cql()
+                .execute("SELECT kept_in_sstables_because FROM system_pmem.tables WHERE keyspace_name = ? AND table_name = ?", KEYSPACE, table)
+                .one()
+                .getString(0);
+    }
+}
