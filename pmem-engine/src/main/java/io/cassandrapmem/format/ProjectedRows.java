@@ -132,7 +132,9 @@ public final class ProjectedRows {
                 out.writeValue(keyParts[~source], ByteBufferAccessor.instance);
             } else {
                 out.writeInt(lengths[source]);
-                out.writeBytes(bytes, offsets[source], Math.max(0, lengths[source]));
+                if (lengths[source] != NULL) {
+                    out.writeBytes(bytes, offsets[source], lengths[source]);
+                }
             }
         }
     }

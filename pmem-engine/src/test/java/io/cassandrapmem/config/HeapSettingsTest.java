@@ -54,7 +54,7 @@ class HeapSettingsTest {
                 Arguments.of(
                         "sise",
                         "1g",
-                        "unknown parameter 'sise'. The parameters are directory, size, durability, when_full, save_on_drain."),
+                        "unknown parameter 'sise'. The parameters are directory, size, durability, when_full, save_on_drain, commit_log, short_path."),
                 Arguments.of("SIZE", "2g", "the parameter size is given twice. Keep one."),
                 Arguments.of("size", null, "the parameter size is required. Add it, as in `size: 64GiB`."),
                 Arguments.of(

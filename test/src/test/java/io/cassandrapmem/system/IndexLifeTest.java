@@ -1,26 +1,25 @@
 package io.cassandrapmem.system;
 
-import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.Objects;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import com.datastax.oss.driver.api.core.cql.BatchStatement;
-import com.datastax.oss.driver.api.core.cql.BatchStatementBuilder;
-import com.datastax.oss.driver.api.core.cql.BatchType;
-import com.datastax.oss.driver.api.core.cql.PreparedStatement;
-
 import static io.cassandrapmem.system.SampleTable.KEYSPACE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
+import com.datastax.oss.driver.api.core.cql.BatchStatement;
+import com.datastax.oss.driver.api.core.cql.BatchStatementBuilder;
+import com.datastax.oss.driver.api.core.cql.BatchType;
+import com.datastax.oss.driver.api.core.cql.PreparedStatement;
 import com.datastax.oss.driver.api.core.cql.Row;
+import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What befalls an index besides queries: a crash in its build, a backup, and being of a kind that no heap keeps. */
 class IndexLifeTest {
@@ -40,7 +39,7 @@ class IndexLifeTest {
         fill("building", rows);
 
         createIndex("building", "sai");
-NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index build"));
+        NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index build"));
 
         assertThat(firstCount("building")).isEqualTo(rows / COLOURS);
         assertThat(NODE.sstables(KEYSPACE, "building")).isEmpty();
@@ -71,9 +70,11 @@ NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index bui
     void aVectorIndexKeepsItsTableInSSTablesUntilItIsDropped() {
         Cql cql = NODE.cql();
         cql.execute("CREATE TABLE ks.points (k int PRIMARY KEY, v vector<float, 2>) WITH memtable = 'pmem'");
-        IntStream.range(0, 20).forEach(k -> cql.execute("INSERT INTO ks.points (k, v) VALUES (%d, [%<d, 1])".formatted(k)));
+        IntStream.range(0, 20)
+                .forEach(k -> cql.execute("INSERT INTO ks.points (k, v) VALUES (%d, [%<d, 1])".formatted(k)));
 
-        assertThat(cql.execute("CREATE INDEX nearest ON ks.points (v) USING 'sai' WITH OPTIONS = {'similarity_function': 'euclidean'}")
+        assertThat(cql.execute(
+                                "CREATE INDEX nearest ON ks.points (v) USING 'sai' WITH OPTIONS = {'similarity_function': 'euclidean'}")
                         .getExecutionInfo()
                         .getWarnings())
                 .anyMatch(warning -> warning.contains("SSTables"));
@@ -92,15 +93,20 @@ NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index bui
     @Test
     void soDoesASasiIndex() {
         fill("sasi", 700);
-        NODE.cql().execute("CREATE CUSTOM INDEX by_sasi ON ks.sasi (colour) USING 'org.apache.cassandra.index.sasi.SASIIndex'");
+        NODE.cql()
+                .execute(
+                        "CREATE CUSTOM INDEX by_sasi ON ks.sasi (colour) USING 'org.apache.cassandra.index.sasi.SASIIndex'");
 
         assertThat(firstCount("sasi")).isEqualTo(100);
         assertThat(reasonFor("sasi")).contains("by_sasi");
     }
 
     private static void fill(String table, int rows) {
-        NODE.cql().execute("CREATE TABLE ks." + table + " (k int, c int, colour int, PRIMARY KEY (k, c)) WITH memtable = 'pmem'");
-        PreparedStatement insert = NODE.cql().session().prepare("INSERT INTO ks." + table + " (k, c, colour) VALUES (?, ?, ?)");
+        NODE.cql()
+                .execute("CREATE TABLE ks." + table
+                        + " (k int, c int, colour int, PRIMARY KEY (k, c)) WITH memtable = 'pmem'");
+        PreparedStatement insert =
+                NODE.cql().session().prepare("INSERT INTO ks." + table + " (k, c, colour) VALUES (?, ?, ?)");
         for (int k = 0; k < rows / 70; k++) {
             BatchStatementBuilder batch = BatchStatement.builder(BatchType.UNLOGGED);
             for (int c = 0; c < 70; c++) {
@@ -128,7 +134,10 @@ NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index bui
 
     private static String reasonFor(String table) {
         return NODE.cql()
-                .execute("SELECT kept_in_sstables_because FROM system_pmem.tables WHERE keyspace_name = ? AND table_name = ?", KEYSPACE, table)
+                .execute(
+                        "SELECT kept_in_sstables_because FROM system_pmem.tables WHERE keyspace_name = ? AND table_name = ?",
+                        KEYSPACE,
+                        table)
                 .one()
                 .getString(0);
     }

@@ -30,9 +30,9 @@ import java.util.stream.Stream;
  */
 public final class Node implements AutoCloseable {
     /** Each JVM of a run has ten addresses, and as many again a hundred higher. */
-static final int HOST = Integer.getInteger("node.offset", 0) + 10 * Integer.getInteger("fork", 1);
+    static final int HOST = Integer.getInteger("node.offset", 0) + 10 * Integer.getInteger("fork", 1);
 
-public static final String ADDRESS = "127.0.0." + HOST;
+    public static final String ADDRESS = "127.0.0." + HOST;
 
     /** A role without privileges, on a node with authentication. */
     public static final String USER = "alice";

@@ -30,7 +30,7 @@ final class Suite {
     private static final String TRIE = "memtable = 'trie'";
     private static final String PMEM = "memtable = 'pmem'";
     private static final int RESTARTS = 3;
-private static final int QUORUM_PARTITIONS = 50_000;
+    private static final int QUORUM_PARTITIONS = 50_000;
 
     private final Scripts scripts;
     private final Pace pace;
@@ -99,7 +99,7 @@ private static final int QUORUM_PARTITIONS = 50_000;
             server.compact(KEYSPACE);
             measureAll(STOCK, meter, table);
             beyondTheMix(STOCK, server, table, "trie");
-report.add(STOCK, "seconds from SIGKILL to the first read", seconds(server.crashAndRead(FIRST_READ)));
+            report.add(STOCK, "seconds from SIGKILL to the first read", seconds(server.crashAndRead(FIRST_READ)));
 
             server.stop();
             server.start("--set", "commitlog_sync=batch", "--set", "commitlog_sync_period=0ms");
