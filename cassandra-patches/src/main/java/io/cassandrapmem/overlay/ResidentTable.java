@@ -35,7 +35,7 @@ public interface ResidentTable {
 
     default void compactKeys(Collection<DecoratedKey> keys) {}
 
-    /** @throws RuntimeException at the first damage */
+    /** Reads all of it, and throws at the first damage. */
     default void verify() {}
 
     /** Drops what is damaged, and keeps the rest. */

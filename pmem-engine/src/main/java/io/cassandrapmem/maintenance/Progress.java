@@ -33,7 +33,11 @@ public final class Progress extends CompactionInfo.Holder implements AutoCloseab
         return progress;
     }
 
-    /** @throws CompactionInterruptedException if it has been asked to stop */
+    /**
+     * Counts work as done.
+     *
+     * @throws CompactionInterruptedException if it has been asked to stop
+     */
     public void advance(long bytes) {
         doneBytes.addAndGet(bytes);
         if (isStopRequested()) {

@@ -16,14 +16,17 @@ public final class Gate {
     /** Waits for the turn under way. Any thread may close the pause. */
     public Pause pause() {
         pauses.incrementAndGet();
-        turn.lock();
-        turn.unlock();
         AtomicBoolean closed = new AtomicBoolean();
-        return () -> {
-            if (!closed.getAndSet(true)) {
-                pauses.decrementAndGet();
-            }
-        };
+        turn.lock();
+        try {
+            return () -> {
+                if (!closed.getAndSet(true)) {
+                    pauses.decrementAndGet();
+                }
+            };
+        } finally {
+            turn.unlock();
+        }
     }
 
     /** A turn that sees this should end, since someone is waiting. */

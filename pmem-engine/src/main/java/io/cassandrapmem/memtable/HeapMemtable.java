@@ -212,7 +212,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** The position is ignored: this table's part of the write was kept out of the log on the promise that it comes here. */
     @Override
-    public boolean accepts(OpOrder.Group group, CommitLogPosition position) {
+    public boolean accepts(OpOrder.Group group, @Nullable CommitLogPosition position) {
         return super.accepts(group, null);
     }
 

@@ -12,6 +12,10 @@ public interface Indexing {
     /** The time at which to ask what is live. What has expired keeps its entries until it is purged. */
     long NO_EXPIRY_YET = 0;
 
-    /** @param entries takes each one's key, which no other row's entry may have, and its value */
+    /**
+     * Gives a row's entries.
+     *
+     * @param entries takes each one's key, which no other row's entry may have, and its value
+     */
     void entries(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries);
 }

@@ -63,7 +63,11 @@ public final class Repairs {
         return new Repairs(round + 1, steps);
     }
 
-    /** @param ranges bounded by tokens, not by keys */
+    /**
+     * These, with some ranges repaired up to a round.
+     *
+     * @param ranges bounded by tokens, not by keys
+     */
     public Repairs repaired(Collection<KeyRange> ranges, long repairedRound) {
         NavigableMap<byte[], Long> next = new TreeMap<>(steps);
         for (KeyRange range : ranges) {

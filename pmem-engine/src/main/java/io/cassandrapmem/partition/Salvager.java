@@ -87,7 +87,7 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
             return new WideRemains(table, key, pin, entry, all.columns, losses).rows(header.deletion);
         }
         // A trial, because whoever writes the partition out cannot take half of it back.
-        Iterators.size(PartitionRows.of(table, key, header.deletion, content, all, null));
+        PartitionRows.of(table, key, header.deletion, content, all, null).forEachRemaining(decoded -> {});
         return PartitionRows.of(table, key, header.deletion, content, all, null);
     }
 

@@ -49,7 +49,7 @@ public final class StoredPartition implements Partition {
 
     /** What it took in the heap when it was found, short of rounding. */
     public long sizeBytes() {
-        long bytes = entry.valueOffset() + entry.valueLength();
+        long bytes = (long) entry.valueOffset() + entry.valueLength();
         for (int subtree = 0; subtree < entry.subtreeCount(); subtree++) {
             bytes += entry.subtree(subtree).sizeBytes();
         }

@@ -19,7 +19,11 @@ public final class Batch implements AutoCloseable {
         this.tickets = new long[heap.shardCount()];
     }
 
-    /** @param repaired whether every replica is known to have the update */
+    /**
+     * Merges an update, without waiting for it to be durable.
+     *
+     * @param repaired whether every replica is known to have the update
+     */
     public void put(PartitionUpdate update, boolean repaired) {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = generation.shardOf(key);

@@ -230,7 +230,11 @@ public final class Generation implements Table {
         return new Salvager(this, store.trees(Store.treeName(number, PARTITIONS)), losses);
     }
 
-    /** @param ranges in order, and disjoint */
+    /**
+     * The partitions of several ranges.
+     *
+     * @param ranges in order, and disjoint
+     */
     public Iterator<StoredPartition> scan(List<KeyRange> ranges) {
         return Iterators.concat(Iterators.transform(ranges.iterator(), this::scan));
     }

@@ -154,7 +154,10 @@ public final class Indexes {
 
     /** Reads every entry, and so checks it. */
     public void verify() {
-        registration.slots().keySet().forEach(definition -> Iterators.size(scan(definition, new byte[0], null, true)));
+        registration
+                .slots()
+                .keySet()
+                .forEach(definition -> scan(definition, new byte[0], null, true).forEachRemaining(checked -> {}));
     }
 
     /** Whether a tree of the generation is that of a build that never finished. */

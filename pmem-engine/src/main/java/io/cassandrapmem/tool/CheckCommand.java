@@ -1,6 +1,5 @@
 package io.cassandrapmem.tool;
 
-import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.tree.Check;
@@ -53,7 +52,7 @@ final class CheckCommand implements Subcommand {
         try (CloseableIterator<UnfilteredRowIterator> partitions = offline.salvage(generation, progress)) {
             for (; partitions.hasNext(); count++) {
                 try (UnfilteredRowIterator rows = partitions.next()) {
-                    Iterators.size(rows);
+                    rows.forEachRemaining(decoded -> {});
                 }
             }
         }

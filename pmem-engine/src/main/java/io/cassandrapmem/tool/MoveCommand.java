@@ -16,6 +16,7 @@ import java.util.function.ToLongBiFunction;
 import java.util.stream.Collectors;
 
 /** {@code spill} and {@code absorb}: moves tables of a running node, one after the other, and waits for each. */
+@SuppressWarnings("ImmutableEnumChecker") // Its functions are method references.
 enum MoveCommand implements Subcommand {
     SPILL("Spilling", "is in SSTables, until `pmemtool absorb`", ControlMBean::spill, ControlMBean::bytesToSpill),
     ABSORB("Absorbing", "is in the heap", ControlMBean::absorb, ControlMBean::bytesToAbsorb);

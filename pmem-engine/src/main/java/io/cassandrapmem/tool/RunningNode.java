@@ -25,6 +25,7 @@ final class RunningNode implements AutoCloseable {
     private final JMXConnector connector;
 
     /** Takes the options that name the node. */
+    @SuppressWarnings("BanJNDI") // The address is this host's, and its registry is the one that nodetool asks.
     RunningNode(Arguments arguments) throws IOException {
         String address = "127.0.0.1:" + port(arguments);
         Map<String, Object> environment = new HashMap<>();

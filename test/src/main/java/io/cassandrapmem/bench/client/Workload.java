@@ -6,6 +6,6 @@ import java.nio.ByteBuffer;
 public interface Workload {
     void write(int stream, Request request);
 
-    /** @throws IllegalStateException if the result is wrong for the stream's last request */
+    /** Throws an {@link IllegalStateException} if the result is wrong for the stream's last request. */
     void check(int stream, ByteBuffer result);
 }

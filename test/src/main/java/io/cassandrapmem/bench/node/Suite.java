@@ -181,10 +181,8 @@ final class Suite {
         expiring.populate();
         long before = server.connection().figure(left);
         meter.atRate(ENGINE, MIXED + " at half rate, during a purge", workload(table, MIXED), perSecond);
-        report.add(
-                ENGINE,
-                "partitions purged meanwhile",
-                before - server.connection().figure(left));
+        report.add(ENGINE, "partitions purged meanwhile", (double)
+                (before - server.connection().figure(left)));
         server.connection().run("DROP TABLE bench.expiring");
     }
 
@@ -229,7 +227,7 @@ final class Suite {
         }
         Arrays.sort(seconds);
         report.add(contender, "seconds from SIGKILL to the first read", seconds[RESTARTS / 2]);
-        report.add(contender, "milliseconds to open the heap", slowestOpenMillis);
+        report.add(contender, "milliseconds to open the heap", (double) slowestOpenMillis);
     }
 
     private void warmUp(Meter meter, Insanity table) throws IOException {
