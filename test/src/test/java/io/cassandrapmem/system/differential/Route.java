@@ -10,7 +10,9 @@ enum Route {
 
     /** Takes the routes in turn, as far as they suit the step. */
     static Route of(int turn, Step step) {
-        if (!(step instanceof Step.Read || step instanceof Step.Write)) {
+        // A batch is slow to prepare, and never takes the short path.
+        if (!(step instanceof Step.Read || step instanceof Step.Write)
+                || step.cql().text().startsWith("BEGIN")) {
             return TEXT;
         }
         // Version 4 cannot tell the node what time it is, and the real clock may tick between the twins.
