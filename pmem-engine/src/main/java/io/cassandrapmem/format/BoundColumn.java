@@ -14,13 +14,17 @@ final class BoundColumn {
     /** The place in Cassandra's column order. Columns that it cannot tell apart share one. */
     final int rank;
 
+    /** False once it has been dropped, whatever the timestamps of its cells. */
+    final boolean isInSchema;
+
     private final @Nullable DroppedColumn dropped;
 
-    private BoundColumn(ColumnMetadata metadata, int widthBytes, int rank, @Nullable DroppedColumn dropped) {
+    private BoundColumn(ColumnMetadata metadata, int widthBytes, int rank, TableMetadata table) {
         this.metadata = metadata;
         this.widthBytes = widthBytes;
         this.rank = rank;
-        this.dropped = dropped;
+        this.isInSchema = table.getColumn(metadata.name) != null;
+        this.dropped = table.droppedColumns.get(metadata.name.bytes);
     }
 
     /** Returns the dictionary's columns, indexed by id. */
@@ -34,10 +38,7 @@ final class BoundColumn {
         Arrays.setAll(
                 bound,
                 id -> new BoundColumn(
-                        byId[id],
-                        dictionary.entry(id).widthBytes(),
-                        Arrays.binarySearch(sorted, byId[id]),
-                        table.droppedColumns.get(byId[id].name.bytes)));
+                        byId[id], dictionary.entry(id).widthBytes(), Arrays.binarySearch(sorted, byId[id]), table));
         return bound;
     }
 

@@ -72,13 +72,14 @@ public final class ProjectedRows {
         DeletionTime deletion =
                 (flags & HAS_DELETION) != 0 ? in.readDeletionTime(stamp.timestamp()) : DeletionTime.LIVE;
         long deletedUpTo = Math.max(partitionDeletedUpTo, deletion.markedForDeleteAt());
-        boolean isLive = (flags & HAS_LIVENESS) != 0 && stamp.timestamp() > deletedUpTo && stamp.isLiveAt(nowSecond);
+        boolean hasMarker = (flags & HAS_LIVENESS) != 0 && stamp.timestamp() > deletedUpTo;
+        boolean isLive = hasMarker && stamp.isLiveAt(nowSecond);
+        boolean isTombstone = (hasMarker && stamp.deletionTime() >= gcBeforeSecond)
+                || (deletion.markedForDeleteAt() > partitionDeletedUpTo
+                        && deletion.localDeletionTime() >= gcBeforeSecond);
         int tombstonesBefore = tombstones;
         isLive |= gatherCells(in, stamp, deletedUpTo);
-        if (!isLive
-                && tombstones == tombstonesBefore
-                && deletion.markedForDeleteAt() > partitionDeletedUpTo
-                && deletion.localDeletionTime() >= gcBeforeSecond) {
+        if (isTombstone && !isLive && tombstones == tombstonesBefore) {
             tombstones++;
         }
         return isLive;
@@ -103,7 +104,7 @@ public final class ProjectedRows {
             int id = runs.beginColumn(projection.columns.length);
             BoundColumn column = projection.columns[id];
             int length = runs.readLength(column);
-            if (stamp.timestamp() <= deletedUpTo || column.isDroppedAt(stamp.timestamp())) {
+            if (stamp.timestamp() <= deletedUpTo || !column.isInSchema || column.isDroppedAt(stamp.timestamp())) {
                 in.skip(length);
             } else if (stamp.isLiveAt(nowSecond)) {
                 fill(projection.clusteringSize + id, in, length);

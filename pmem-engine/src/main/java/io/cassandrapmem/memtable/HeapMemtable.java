@@ -238,9 +238,14 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return settings.shortPath && generation.store().heap().kind() != MediumKind.FILE;
     }
 
-    /** Takes a small update from within a write group, if nothing else has to see it and that means no waiting. */
+    /** Whether a small update needs neither the commit log nor admission. */
+    public boolean takesWritesAtOnce() {
+        return !keepsCommitLog() && room.isAmple();
+    }
+
+    /** Takes a small update from within a write group, if that means no waiting. */
     public boolean tryPut(PartitionUpdate update) {
-        boolean taken = !keepsCommitLog() && room.isAmple() && generation.tryPut(update);
+        boolean taken = generation.tryPut(update);
         if (taken) {
             operations.add(update.operationCount());
         }

@@ -60,13 +60,17 @@ final class PartitionEdit {
     private long listedTombstoneSecond;
 
     PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format) {
+        this(commit, tree, key, format, tree.partitions.get(commit, key));
+    }
+
+    /** For a caller that has just read the partition's entry in this commit. */
+    PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format, @Nullable Entry entry) {
         this.commit = commit;
         this.tree = tree;
         this.key = key;
         this.format = format;
         this.indexEdits = tree.indexEdits(key);
         this.comparator = format.metadata().comparator;
-        Entry entry = tree.partitions.get(commit, key);
         if (entry == null) {
             header = new Header();
             content = new PackedContent(format);

@@ -80,7 +80,28 @@ public final class PartitionTree {
 
     /** Merges an update, whose columns the table's dictionary must cover. */
     public void merge(Commit commit, byte[] key, PartitionUpdate update, Times times, boolean repaired) {
-        PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
+        merge(commit, new PartitionEdit(commit, this, key, table.format()), update, times, repaired);
+    }
+
+    /** The same in a commit of its own, unless the shard is busy or the partition is not small. Returns whether it did. */
+    public boolean tryMerge(byte[] key, PartitionUpdate update, Times times) {
+        boolean[] isSmall = {false};
+        return partitions.shard().tryCommit(Priority.WRITE, commit -> {
+                    Entry entry = partitions.get(commit, key, SmallPartition.MAX_BYTES);
+                    isSmall[0] = entry == null || SmallPartition.isSmall(entry);
+                    if (isSmall[0]) {
+                        merge(
+                                commit,
+                                new PartitionEdit(commit, this, key, table.format(), entry),
+                                update,
+                                times,
+                                false);
+                    }
+                })
+                && isSmall[0];
+    }
+
+    private void merge(Commit commit, PartitionEdit edit, PartitionUpdate update, Times times, boolean repaired) {
         edit.merge(update, times);
         if (!repaired) {
             edit.header.round = table.repairs().round();

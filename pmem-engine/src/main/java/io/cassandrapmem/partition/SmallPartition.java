@@ -29,9 +29,14 @@ public final class SmallPartition {
         return new SmallPartition(format, DeletionTime.LIVE, new PackedContent(format), 0);
     }
 
+    /** Of an entry that was read up to {@link #MAX_BYTES}. */
+    static boolean isSmall(Entry entry) {
+        return entry.isWhole() && entry.subtreeCount() == 0;
+    }
+
     /** Null if the partition is not small. */
     static @Nullable SmallPartition of(RowFormat format, Entry entry) {
-        if (!entry.isWhole() || entry.subtreeCount() > 0) {
+        if (!isSmall(entry)) {
             return null;
         }
         Input in = Header.input(entry);

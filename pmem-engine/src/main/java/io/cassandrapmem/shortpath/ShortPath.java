@@ -42,6 +42,15 @@ public final class ShortPath {
 
     /** Null if the request is to take the ordinary path. */
     public Message.@Nullable Response answer(ExecuteMessage request, ClientState client) {
+        Detour.allow(true);
+        try {
+            return offer(request, client);
+        } finally {
+            Detour.allow(false);
+        }
+    }
+
+    private Message.@Nullable Response offer(ExecuteMessage request, ClientState client) {
         QueryHandler.Prepared prepared = QueryProcessor.instance.getPrepared(request.statementId);
         Plan plan = prepared == null ? null : planOf(prepared);
         Memtable current = plan == null ? null : plan.table.getCurrentMemtable();
@@ -86,7 +95,6 @@ public final class ShortPath {
     private static Message.@Nullable Response run(
             Plan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
         ClientWarn.instance.captureWarnings();
-        Detour.allow(true);
         try {
             Message.Response response = execute(plan, request, prepared, state);
             if (response != null) {
@@ -95,11 +103,10 @@ public final class ShortPath {
             return response;
         } catch (Detour wouldBlock) {
             return null;
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | AssertionError | InternalError e) {
             LOG.debug("The ordinary path is left to meet this failure again, and to report it", e);
             return null;
         } finally {
-            Detour.allow(false);
             ClientWarn.instance.resetWarnings();
         }
     }

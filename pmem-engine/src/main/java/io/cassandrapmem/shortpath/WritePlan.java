@@ -28,11 +28,12 @@ import org.apache.cassandra.metrics.TableMetrics;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.service.disk.usage.DiskUsageBroadcaster;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
-/** An INSERT, UPDATE or DELETE of one row that this node alone stores, and that sets off nothing but its own commit. */
+/** An INSERT, UPDATE or DELETE of one row in a small partition that this node alone stores, and that sets off nothing but its own commit. */
 final class WritePlan extends Plan {
     /** Below this {@code max_mutation_size}, even a request that is small enough for the short path has to be measured. */
     private static final int AMPLE_MUTATION_BYTES = 1 << 20;
@@ -61,7 +62,10 @@ final class WritePlan extends Plan {
         if (!writesOneRow
                 || !table.metadata().triggers.isEmpty()
                 || table.viewManager.hasViews()
-                || table.isRowCacheEnabled()) {
+                || table.isRowCacheEnabled()
+                || !takesWritesAtOnce(table.getCurrentMemtable())
+                // That guardrail warns only now and then, so a declined attempt must not use its warning up.
+                || DiskUsageBroadcaster.instance.hasStuffedOrFullNode()) {
             return null;
         }
         long startNanos = System.nanoTime();
@@ -73,7 +77,7 @@ final class WritePlan extends Plan {
         }
         write.validate(client);
         Guardrails.writeConsistencyLevels.guard(EnumSet.of(level, options.getSerialConsistency()), client);
-        write.validateDiskUsage(options, client);
+
         write.validateTimestamp(state, options);
         PartitionUpdate update = build(key, state, options);
         update.validateIndexedColumns(client);
@@ -121,8 +125,12 @@ final class WritePlan extends Plan {
     private boolean tryApply(PartitionUpdate update) {
         try (OpOrder.Group group = Keyspace.writeOrder.start()) {
             Memtable memtable = table.getTracker().getMemtableFor(group, null);
-            return memtable instanceof HeapMemtable && ((HeapMemtable) memtable).tryPut(update);
+            return takesWritesAtOnce(memtable) && ((HeapMemtable) memtable).tryPut(update);
         }
+    }
+
+    private static boolean takesWritesAtOnce(Memtable memtable) {
+        return memtable instanceof HeapMemtable && ((HeapMemtable) memtable).takesWritesAtOnce();
     }
 
     private void record(PartitionUpdate update, ConsistencyLevel level, long replicaNanos, long coordinatorNanos) {

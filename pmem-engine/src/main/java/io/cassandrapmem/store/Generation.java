@@ -169,7 +169,7 @@ public final class Generation implements Table {
         store.heap().shard(shard).await(submit(shard, key, update, false));
     }
 
-    /** Merges a small update if that means no waiting, for a lock, for space or for a disk. Returns whether it did. */
+    /** Merges a small update into a small partition, if that means no waiting for a lock, for space or for a disk. Returns whether it did. */
     public boolean tryPut(PartitionUpdate update) {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = shardOf(key);
@@ -182,9 +182,7 @@ public final class Generation implements Table {
         }
         Times times = Times.of(update);
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        return store.heap()
-                .shard(shard)
-                .tryCommit(Priority.WRITE, commit -> tree.merge(commit, key, update, times, false));
+        return tree.tryMerge(key, update, times);
     }
 
     /** Returns the ticket of the commit. */

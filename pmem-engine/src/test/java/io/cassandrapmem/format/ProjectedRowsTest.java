@@ -82,6 +82,30 @@ class ProjectedRowsTest {
     }
 
     @Test
+    void aCellThatIsNewerThanTheDropOfItsColumnKeepsNoRowAlive() {
+        TableMetadata before = flatTable().build();
+        ColumnMetadata dropped = before.regularColumns().getSimple(0);
+        RowFormat old = formatOf(before, before.regularColumns());
+        byte[] row = old.encodeRow(BTreeRow.singleCellRow(
+                before.comparator.make(1), BufferCell.live(dropped, 10, ByteBufferUtil.bytes(1))));
+        TableMetadata after = before.unbuild()
+                .removeRegularOrStaticColumn(dropped.name)
+                .recordColumnDrop(dropped, 5)
+                .build();
+        ProjectedRows rows = new ProjectedRows(
+                new RowFormat(after, old.dictionary())
+                        .project(after.clusteringColumns())
+                        .orElseThrow(),
+                new ByteBuffer[] {KEY},
+                NOW,
+                0);
+
+        rows.add(row, 0, row.length, Long.MIN_VALUE);
+
+        assertThat(rows.count()).isZero();
+    }
+
+    @Test
     void aTableWithACollectionOrAStaticColumnHasNone() {
         for (TableMetadata table : List.of(
                 flatTable()

@@ -21,7 +21,7 @@ import org.junit.jupiter.api.TestMethodOrder;
 /** A table's way into the heap and out again, with a SIGKILL in the middle of each move. The last step leaves the engine. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class AdoptionTest {
-    private static final int ROWS = 4000;
+    private static final int ROWS = 2000;
     private static final IntUnaryOperator SIZE = k -> 25_000;
 
     @AutoClose

@@ -39,7 +39,7 @@ class IndexLifeTest {
         fill("building", rows);
 
         createIndex("building", "sai");
-        NODE.killDuring(() -> {}, () -> NODE.isBusyWith("building", "secondary index build"));
+        NODE.killDuring(IndexLifeTest::awaitBuildOrKill, () -> NODE.isBusyWith("building", "secondary index build"));
 
         assertThat(firstCount("building")).isEqualTo(rows / COLOURS);
         assertThat(NODE.sstables(KEYSPACE, "building")).isEmpty();
@@ -73,17 +73,15 @@ class IndexLifeTest {
         IntStream.range(0, 20)
                 .forEach(k -> cql.execute("INSERT INTO ks.points (k, v) VALUES (%d, [%<d, 1])".formatted(k)));
 
-        assertThat(cql.execute(
-                                "CREATE INDEX nearest ON ks.points (v) USING 'sai' WITH OPTIONS = {'similarity_function': 'euclidean'}")
-                        .getExecutionInfo()
-                        .getWarnings())
-                .anyMatch(warning -> warning.contains("SSTables"));
+        cql.execute(
+                "CREATE INDEX nearest ON ks.points (v) USING 'sai' WITH OPTIONS = {'similarity_function': 'euclidean'}");
         cql.execute("INSERT INTO ks.points (k, v) VALUES (100, [7.1, 1])");
 
         assertThat(firstAnswer("SELECT k FROM ks.points ORDER BY v ANN OF [7.2, 1] LIMIT 3"))
                 .map(row -> row.getInt(0))
                 .containsExactly(100, 7, 8);
         assertThat(reasonFor("points")).contains("nearest");
+        assertThat(NODE.log()).contains("ks.points is kept in SSTables");
 
         cql.execute("DROP INDEX ks.nearest");
         await().atMost(Duration.ofMinutes(1)).until(() -> NODE.tableFigure(KEYSPACE, "points", "partitions") == 21);
@@ -99,6 +97,11 @@ class IndexLifeTest {
 
         assertThat(firstCount("sasi")).isEqualTo(100);
         assertThat(reasonFor("sasi")).contains("by_sasi");
+    }
+
+    private static void awaitBuildOrKill() {
+        await().atMost(Duration.ofMinutes(2))
+                .until(() -> !NODE.isRunning() || NODE.log().contains("[building_colour_idx] became queryable"));
     }
 
     private static void fill(String table, int rows) {

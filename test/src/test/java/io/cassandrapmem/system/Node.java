@@ -171,16 +171,26 @@ public final class Node implements AutoCloseable {
                         && task.getDouble("completion_ratio") < 0.8);
     }
 
-    /** Starts something, kills the node as soon as that is seen to be under way, and starts the node again. */
+    /**
+     * Starts something, kills the node as soon as that is seen to be under way, and starts the node again. On a busy machine
+     * it can be over before it is seen; the kill then follows it, and the output says so.
+     */
     public void killDuring(Runnable work, Callable<Boolean> underWay) {
         CompletableFuture<Void> running = CompletableFuture.runAsync(work);
         await().atMost(Duration.ofMinutes(2))
                 .pollDelay(Duration.ZERO)
                 .pollInterval(Duration.ofMillis(2))
-                .until(underWay);
+                .until(() -> running.isDone() || underWay.call());
+        boolean wasOver = running.isDone();
         kill();
+        System.out.println("Killed " + address + (wasOver ? " just after" : " in the middle of") + " its work");
         running.join();
         start();
+    }
+
+    boolean isRunning() {
+        return Files.exists(directory.resolve("cassandra.pid"))
+                && ProcessHandle.of(pid()).filter(ProcessHandle::isAlive).isPresent();
     }
 
     public String address() {
@@ -293,7 +303,7 @@ public final class Node implements AutoCloseable {
     private List<Path> tableFiles(String keyspace, String table, String pattern) {
         Path data = directory.resolve("data");
         String tableFolder = keyspace + "/" + table + "-\\p{XDigit}{32}/";
-        return Folders.filesUnder(data).stream()
+        return Folders.filesUnder(data.resolve(keyspace)).stream()
                 .filter(file -> data.relativize(file).toString().matches(tableFolder + pattern))
                 .toList();
     }

@@ -167,7 +167,8 @@ class ShortPathTest {
     void whatIsLargeOrPartlyInSSTablesTakesTheOrdinaryPath() {
         onOrdinaryPath(bind(WRITE, 2, 0, "x".repeat(100_000)));
         assertThat(onOrdinaryPath(bind(READ, 2)).one().getString("v")).hasSize(100_000);
-        run(bind(WRITE, 2, 1, "now it is wide"));
+        onOrdinaryPath(bind(WRITE, 2, 1, "now it is wide"));
+        onOrdinaryPath(bind(WRITE, 2, 1, "and stays so"));
         assertThat(onOrdinaryPath(bind(READ, 2)).all()).hasSize(2);
 
         NODE.spill(SampleTable.KEYSPACE, table);
