@@ -153,7 +153,8 @@
             </environmentVariables>
             <systemPropertyVariables>
               <soak>${soak}</soak>
-              <fork>${surefire.forkNumber}</fork>
+              <!-- Without the zero, Maven would take it for a property of its own, and find none. -->
+              <fork>0${surefire.forkNumber}</fork>
               <root.directory>${root.directory}</root.directory>
               <jqwik.database>${project.build.directory}/jqwik-database-${surefire.forkNumber}</jqwik.database>
               <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
