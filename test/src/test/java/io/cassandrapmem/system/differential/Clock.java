@@ -15,8 +15,8 @@ final class Clock {
     private long latestTimestamp = -20;
 
     /**
-     * @param ties whether timestamps may collide. Of two equal deletions stock keeps one or both, as its flushes fall, so that even
-     *     two stock replicas can then differ in their Merkle trees.
+     * @param ties whether timestamps may collide. Stock keeps the deletion of a collection under an equal one of its row or
+ *     range until it first merges the partition, so that even two stock replicas can then differ in their Merkle trees.
      */
     Clock(Dice dice, boolean ties) {
         this.ties = ties;
