@@ -1,5 +1,6 @@
 package io.cassandrapmem.overlay;
 
+import com.google.common.collect.FluentIterable;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import java.nio.file.Path;
@@ -96,6 +97,14 @@ public final class Overlay {
         return started != null && request instanceof ExecuteMessage
                 ? started.answerAtOnce((ExecuteMessage) request, client)
                 : null;
+    }
+
+    /** Puts the memtables of its legacy indexes in the place of each resident memtable. */
+    public static Iterable<Memtable> withIndexesOfResidents(Iterable<Memtable> memtables) {
+        return FluentIterable.from(memtables)
+                .transformAndConcat(memtable -> memtable instanceof ResidentMemtable
+                        ? ((ResidentMemtable) memtable).indexMemtables()
+                        : List.of(memtable));
     }
 
     public static Admission admit(Keyspace keyspace, Mutation mutation) {

@@ -13,6 +13,9 @@ public interface ResidentMemtable extends Memtable {
     /** Whether its writes are logged all the same, for CDC or archiving. */
     boolean keepsCommitLog();
 
+    /** Those of its table's legacy indexes, which hold the entries of rows in SSTables. */
+    Iterable<Memtable> indexMemtables();
+
     /** What SAI searches in place of an index on the Java heap. */
     MemoryIndex memoryIndex(StorageAttachedIndex index);
 

@@ -36,11 +36,18 @@ public final class Output {
         bytes[size++] = (byte) value;
     }
 
-    /** Writes four bytes, big-endian. */
-    void writeInt(int value) {
-        reserve(Integer.BYTES);
-        BIG_ENDIAN_INT.set(bytes, size, value);
+    /** Writes a length of four bytes, big-endian, and then that many bytes, or none if it is negative. */
+    void writeWithIntLength(byte[] source, int offset, int length) {
+        reserve(Integer.BYTES + Math.max(length, Long.BYTES));
+        BIG_ENDIAN_INT.set(bytes, size, length);
         size += Integer.BYTES;
+        if (length <= Long.BYTES && offset <= source.length - Long.BYTES) {
+            // Most values are this short, and one move of too much is far cheaper than a call to copy them exactly.
+            BIG_ENDIAN_LONG.set(bytes, size, (long) BIG_ENDIAN_LONG.get(source, offset));
+        } else if (length > 0) {
+            System.arraycopy(source, offset, bytes, size, length);
+        }
+        size += Math.max(length, 0);
     }
 
     /** Writes eight bytes, big-endian. */

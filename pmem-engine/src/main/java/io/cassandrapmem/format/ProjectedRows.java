@@ -7,7 +7,7 @@ import static io.cassandrapmem.format.RowLayout.LIVENESS_EXPIRES;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.apache.cassandra.db.DeletionTime;
-import org.apache.cassandra.db.marshal.ByteBufferAccessor;
+import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
  * The live rows of one partition as the native protocol sends them: for each row and selected column a length of four
@@ -17,7 +17,7 @@ public final class ProjectedRows {
     private static final int NULL = -1;
 
     private final Projection projection;
-    private final ByteBuffer[] keyParts;
+    private final byte[][] keyParts;
     private final long nowSecond;
     private final long gcBeforeSecond;
     private final Output out;
@@ -28,7 +28,8 @@ public final class ProjectedRows {
 
     public ProjectedRows(Projection projection, ByteBuffer[] keyParts, long nowSecond, int expectedBytes) {
         this.projection = projection;
-        this.keyParts = keyParts;
+        this.keyParts = new byte[keyParts.length][];
+        Arrays.setAll(this.keyParts, part -> ByteBufferUtil.getArray(keyParts[part]));
         this.nowSecond = nowSecond;
         this.gcBeforeSecond = nowSecond - projection.format.metadata().params.gcGraceSeconds;
         this.out = new Output(expectedBytes);
@@ -129,13 +130,9 @@ public final class ProjectedRows {
     private void write(byte[] bytes) {
         for (int source : projection.sources) {
             if (source < 0) {
-                out.writeInt(keyParts[~source].remaining());
-                out.writeValue(keyParts[~source], ByteBufferAccessor.instance);
+                out.writeWithIntLength(keyParts[~source], 0, keyParts[~source].length);
             } else {
-                out.writeInt(lengths[source]);
-                if (lengths[source] != NULL) {
-                    out.writeBytes(bytes, offsets[source], lengths[source]);
-                }
+                out.writeWithIntLength(bytes, offsets[source], lengths[source]);
             }
         }
     }

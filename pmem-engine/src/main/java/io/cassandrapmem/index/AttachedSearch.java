@@ -13,6 +13,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.apache.cassandra.db.Clustering;
@@ -85,10 +86,11 @@ public final class AttachedSearch extends MemoryIndex {
         if (!(keys.left instanceof DecoratedKey && keys.left.equals(keys.right))) {
             long worthCollecting = (long)
                     Math.sqrt((double) ROWS_IN_A_PAGE * generation.indexes().count(entries.definition));
-            Iterator<Entry> inRange = generation.indexes().scan(entries.definition, low, high, true);
-            List<PrimaryKey> collected = Lists.newArrayList(within(keys, Iterators.limit(inRange, (int)
-                    Longs.constrainToRange(worthCollecting, LEAST_COLLECTED, MOST_COLLECTED))));
-            if (!inRange.hasNext()) {
+            Optional<List<Entry>> inRange = generation.indexes().collect(entries.definition, low, high, (int)
+                    Longs.constrainToRange(worthCollecting, LEAST_COLLECTED, MOST_COLLECTED));
+            if (inRange.isPresent()) {
+                List<PrimaryKey> collected =
+                        Lists.newArrayList(within(keys, inRange.get().iterator()));
                 collected.sort(Comparator.naturalOrder());
                 return from -> CloseableIterator.wrap(collected.listIterator(firstAtOrAfter(collected, from)));
             }

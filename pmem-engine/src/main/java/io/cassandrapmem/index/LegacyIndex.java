@@ -1,5 +1,8 @@
 package io.cassandrapmem.index;
 
+import com.google.common.cache.CacheBuilder;
+import com.google.common.cache.CacheLoader;
+import com.google.common.cache.LoadingCache;
 import com.google.common.collect.AbstractIterator;
 import com.google.common.collect.FluentIterable;
 import com.google.common.collect.Iterators;
@@ -37,6 +40,7 @@ import org.apache.cassandra.db.rows.Unfiltered;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.index.internal.CassandraIndex;
 import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
@@ -51,11 +55,16 @@ import org.jspecify.annotations.Nullable;
 public final class LegacyIndex extends HeapIndex {
     private final CassandraIndex index;
     private final RowFormat rows;
+    /** The hidden table keeps the types that it was opened with, though ALTER TYPE may since have added a field. */
+    private final LoadingCache<TableMetadata, TableMetadata> layouts;
 
     LegacyIndex(CassandraIndex index) {
         super(index.getIndexMetadata());
         this.index = index;
         this.rows = new RowFormat(index.getIndexCfs().metadata(), ColumnDictionary.EMPTY);
+        this.layouts = CacheBuilder.newBuilder()
+                .weakKeys()
+                .build(CacheLoader.from(base -> CassandraIndex.indexCfsMetadata(base, index.getIndexMetadata())));
     }
 
     /** Those of a table that a generation has all the entries of. */
@@ -120,7 +129,7 @@ public final class LegacyIndex extends HeapIndex {
             return;
         }
         Clustering<?> clustering = index.indexClusteringOf(partition, row.clustering(), cell);
-        byte[] prefix = Keys.partition(value);
+        byte[] prefix = prefixOf(value);
         byte[] encoded = rows.encodeRow(BTreeRow.noCellLiveRow(clustering, liveness));
         Output out = new Output();
         out.writeUnsignedVInt(prefix.length);
@@ -130,7 +139,7 @@ public final class LegacyIndex extends HeapIndex {
 
     /** A generation's part of one partition of the hidden table. */
     public UnfilteredRowIterator read(Generation generation, DecoratedKey value, ClusteringIndexFilter filter) {
-        byte[] prefix = Keys.partition(value);
+        byte[] prefix = prefixOf(value);
         List<Slice> slices = Lists.newArrayList(filter.getSlices(rows.metadata()));
         Iterator<Iterator<Entry>> scans = Iterators.transform(
                 (filter.isReversed() ? Lists.reverse(slices) : slices).iterator(),
@@ -152,7 +161,11 @@ public final class LegacyIndex extends HeapIndex {
                 }
                 byte[] prefix = prefixOf(entries.peek());
                 return partition(
-                        Keys.decodePartition(prefix, rows.metadata().partitioner), false, new AbstractIterator<>() {
+                        hiddenTable()
+                                .decorateKey(Keys.decodePartition(prefix, layout().partitioner)
+                                        .getKey()),
+                        false,
+                        new AbstractIterator<>() {
                             @Override
                             protected @Nullable Entry computeNext() {
                                 return entries.hasNext() && Arrays.equals(prefixOf(entries.peek()), prefix)
@@ -181,7 +194,15 @@ public final class LegacyIndex extends HeapIndex {
     }
 
     private byte[] key(byte[] prefix, ClusteringPrefix<?> clustering) {
-        return Bytes.concat(prefix, Keys.clustering(index.getIndexComparator(), clustering));
+        return Bytes.concat(prefix, Keys.clustering(layout().comparator, clustering));
+    }
+
+    private byte[] prefixOf(DecoratedKey value) {
+        return Keys.partition(layout().partitioner.decorateKey(value.getKey()));
+    }
+
+    private TableMetadata layout() {
+        return layouts.getUnchecked(index.baseCfs.metadata());
     }
 
     private static byte[] prefixOf(Entry entry) {

@@ -5,6 +5,7 @@ import com.google.common.cache.CacheBuilder;
 import com.google.common.collect.Ordering;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.memtable.HeapMemtable;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
@@ -15,6 +16,7 @@ import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.compaction.CompactionInfo;
 import org.apache.cassandra.db.compaction.CompactionInterruptedException;
 import org.apache.cassandra.db.compaction.CompactionManager;
+import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.io.FSError;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableId;
@@ -47,9 +49,7 @@ public final class Absorber {
      * @throws IllegalStateException if some must stay, and says why
      */
     public void absorb(ColumnFamilyStore table) {
-        // Waits for a spill that is under way.
-        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
-        while (!table.getLiveSSTables().isEmpty()) {
+        for (awaitSpills(table); !table.getLiveSSTables().isEmpty(); awaitSpills(table)) {
             if (!(table.getCurrentMemtable() instanceof HeapMemtable) || worker.isStopping()) {
                 throw new IllegalStateException(table.metadata() + " is not in a heap, or the node is draining.");
             }
@@ -60,6 +60,15 @@ public final class Absorber {
             })) {
                 LockSupport.parkNanos(IDLE_NANOS);
             }
+        }
+    }
+
+    private static void awaitSpills(ColumnFamilyStore table) {
+        List<Memtable> flushing = table.getTracker().getView().flushingMemtables;
+        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
+        if (!Collections.disjoint(flushing, table.getTracker().getView().flushingMemtables)) {
+            throw new IllegalStateException(
+                    "A flush of " + table.metadata() + " has failed. Restart the node to finish it.");
         }
     }
 

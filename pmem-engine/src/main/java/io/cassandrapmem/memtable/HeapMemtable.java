@@ -5,6 +5,7 @@ import com.google.common.collect.Iterables;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.index.AttachedSearch;
 import io.cassandrapmem.overlay.Admission;
 import io.cassandrapmem.overlay.Overlay;
@@ -35,6 +36,7 @@ import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.lifecycle.View;
 import org.apache.cassandra.db.memtable.AbstractMemtableWithCommitlog;
+import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.AbstractUnfilteredPartitionIterator;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
@@ -199,8 +201,30 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
                 : Math.min(1, spilledPartitions.doubleValue() / Math.max(1, partitionCount()));
     }
 
-    /** Whether the schema wants the table's rows in this heap. */
-    public boolean isInPlace() {
+    /** Whether the schema wants its rows elsewhere, and there is room for them there. */
+    public boolean isToLeave() {
+        if (isInPlace()) {
+            return false;
+        }
+        if (!hasDiskToSpill()) {
+            RARE_LOG.error(
+                    "{} has to leave its heap, and stays there until the data directories have room for {}.",
+                    metadata(),
+                    Sizes.format(getLiveDataSize()));
+            return false;
+        }
+        return true;
+    }
+
+    /** Throws unless a flush would find room. */
+    public void requireDiskToSpill() {
+        if (!hasDiskToSpill()) {
+            throw new IllegalStateException("The data directories have no room for the "
+                    + Sizes.format(getLiveDataSize()) + " of " + metadata() + ". Free some space, and try again.");
+        }
+    }
+
+    private boolean isInPlace() {
         return Residency.isPossible(metadata())
                 && metadata().params.memtable.configurationKey().equals(settings.name);
     }
@@ -299,7 +323,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         if (reason == ColumnFamilyStore.FlushReason.DROP) {
             return false;
         }
-        if (!isInPlace()) {
+        if (isToLeave()) {
             return true;
         }
         switch (reason) {
@@ -317,6 +341,9 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
                 truncating = !table.isAutoSnapshotEnabled()
                         && table.getLiveSSTables().isEmpty()
                         && Overlay.residents(table).size() == 1;
+                if (!truncating) {
+                    requireDiskToSpill();
+                }
                 return true;
             default:
                 // The overlay shows the heap to whoever else asks.
@@ -342,6 +369,11 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     @Override
+    public Iterable<Memtable> indexMemtables() {
+        return table.getIndexMemtables();
+    }
+
+    @Override
     public MemoryIndex memoryIndex(StorageAttachedIndex index) {
         return new AttachedSearch(index, generation);
     }
@@ -364,8 +396,11 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @Override
     public void drop() {
         try (Pause pause = standing.gate.pause()) {
-            retire(false);
-            discard();
+            // An orphan is waiting for room for its snapshot.
+            if (!generation.isOrphan()) {
+                retire(false);
+                discard();
+            }
             standing.forget();
         }
     }

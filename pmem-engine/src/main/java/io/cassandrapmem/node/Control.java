@@ -1,6 +1,5 @@
 package io.cassandrapmem.node;
 
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.maintenance.Absorber;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.overlay.Pause;
@@ -31,10 +30,7 @@ public final class Control implements ControlMBean {
     @Override
     public void spill(String table) {
         run("spill", table, memtable -> {
-            if (!memtable.hasDiskToSpill()) {
-                throw new IllegalStateException(
-                        "The data directories have no room for " + Sizes.format(memtable.getLiveDataSize()) + ".");
-            }
+            memtable.requireDiskToSpill();
             // An absorb that is under way would otherwise leave some rows in the next generation.
             try (Pause pause = memtable.standing().gate.pause()) {
                 FBUtilities.waitOnFuture(memtable.spill());

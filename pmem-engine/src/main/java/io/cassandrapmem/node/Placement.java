@@ -165,7 +165,7 @@ final class Placement {
 
     private static boolean isMisplaced(Memtable memtable) {
         return memtable instanceof HeapMemtable
-                ? !((HeapMemtable) memtable).isInPlace()
+                ? ((HeapMemtable) memtable).isToLeave()
                 : Residency.isPossible(memtable.metadata());
     }
 

@@ -1,5 +1,6 @@
 package io.cassandrapmem.operations;
 
+import com.google.common.collect.Iterables;
 import com.google.common.collect.Iterators;
 import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.RateLimiter;
@@ -31,9 +32,13 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.utils.TimeUUID;
 import org.apache.cassandra.utils.concurrent.Refs;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The generations that a table had when its gate was paused, each held against being discarded. */
 final class HeapCapture implements Capture {
+    private static final Logger LOG = LoggerFactory.getLogger(HeapCapture.class);
+
     private final ColumnFamilyStore table;
     private final Pause pause;
     private final List<Generation> generations = new ArrayList<>();
@@ -42,6 +47,11 @@ final class HeapCapture implements Capture {
     HeapCapture(ColumnFamilyStore table, Pause pause) {
         this.table = table;
         this.pause = pause;
+        if (table.getCurrentMemtable() instanceof HeapMemtable
+                && !Iterables.all(table.getTracker().getView().getAllMemtables(), HeapMemtable.class::isInstance)) {
+            // Just after an ALTER, the rows of the last stock memtable are neither in the heap nor in an SSTable.
+            table.forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
+        }
         List<HeapMemtable> memtables = HeapMemtable.of(table);
         this.resident = !memtables.isEmpty();
         // One that cannot be held has been spilled, to SSTables that the caller has yet to select.
@@ -87,6 +97,15 @@ final class HeapCapture implements Capture {
 
     @Override
     public List<SSTableReader> snapshot(String name, @Nullable RateLimiter links) {
+        if (table.keyspace.getIfExists(table.metadata.id) == null
+                && !HeapMemtable.of(table).stream().allMatch(HeapMemtable::hasDiskToSpill)) {
+            // A DROP cannot fail at this point without leaving the schema half changed.
+            LOG.error(
+                    "The data directories have no room for the snapshot of the dropped table {}. Its rows stay in the heap until a start finds room for it.",
+                    table.metadata());
+            generations.forEach(Generation::markOrphan);
+            return List.of();
+        }
         Token lowest = table.getPartitioner().getMinimumToken();
         try (Refs<SSTableReader> exported = export(List.of(new Range<>(lowest, lowest)), Scope.ALL, null)) {
             for (Generation generation : generations) {

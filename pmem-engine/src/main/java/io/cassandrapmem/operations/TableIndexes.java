@@ -84,6 +84,7 @@ public final class TableIndexes implements ResidentIndexes {
             if (kept.isPresent()) {
                 memtable.generation().whileHeld(() -> buildOrSpill(memtable, index, kept.get()));
             } else {
+                memtable.requireDiskToSpill();
                 FBUtilities.waitOnFuture(
                         table.switchMemtableIfCurrent(memtable, ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED));
             }

@@ -23,6 +23,8 @@ import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
+import org.apache.cassandra.index.Index;
+import org.apache.cassandra.index.SecondaryIndexManager;
 import org.apache.cassandra.utils.FBUtilities;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -109,8 +111,11 @@ final class Walk {
             Set<String> legacy = LegacyIndex.completeIn(memtable.table(), generation).stream()
                     .map(LegacyIndex::name)
                     .collect(Collectors.toSet());
+            SecondaryIndexManager indexes = memtable.table().indexManager;
+            legacy.forEach(
+                    name -> indexes.makeIndexNonQueryable(indexes.getIndexByName(name), Index.Status.BUILD_FAILED));
             FBUtilities.waitOnFuture(memtable.salvage());
-            memtable.table().indexManager.rebuildIndexesBlocking(legacy);
+            indexes.rebuildIndexesBlocking(legacy);
         }
     }
 }

@@ -13,6 +13,7 @@ import io.cassandrapmem.partition.EntryScan;
 import io.cassandrapmem.partition.IndexTree;
 import io.cassandrapmem.partition.Indexing;
 import io.cassandrapmem.partition.PartitionTree;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -118,17 +119,42 @@ public final class Indexes {
      * @param high null for no bound
      */
     public Iterator<Entry> scan(String definition, byte[] low, byte @Nullable [] high, boolean forward) {
+        Predicate<Entry> isOutside = outside(low, high);
+        Comparator<Entry> ascending = Entry::compareKeyTo;
+        return Iterators.mergeSorted(
+                Lists.transform(
+                        trees(completeSlot(definition)),
+                        tree -> new EntryScan(tree, forward ? low : high, true, forward, isOutside)),
+                forward ? ascending : ascending.reversed());
+    }
+
+    /**
+     * The same entries in no order, or none if there are more than so many. Each shard's are those of one moment: a scan would
+     * miss a row whose entry moves from ahead of it to behind it.
+     */
+    public Optional<List<Entry>> collect(String definition, byte[] low, byte @Nullable [] high, int limit) {
+        List<Entry> entries = new ArrayList<>();
+        for (Tree tree : trees(completeSlot(definition))) {
+            EntryScan scan = new EntryScan(tree, low, true, true, outside(low, high));
+            tree.shard()
+                    .betweenCommits(() -> Iterators.addAll(entries, Iterators.limit(scan, limit + 1 - entries.size())));
+            if (entries.size() > limit) {
+                return Optional.empty();
+            }
+        }
+        return Optional.of(entries);
+    }
+
+    private long completeSlot(String definition) {
         Long slot = registration.slots().get(definition);
         if (slot == null) {
             throw new HeapException("An index of " + generation.format().metadata() + " is being built or dropped.");
         }
-        Predicate<Entry> isOutside =
-                entry -> entry.compareKeyTo(low) < 0 || (high != null && entry.compareKeyTo(high) > 0);
-        Comparator<Entry> ascending = Entry::compareKeyTo;
-        return Iterators.mergeSorted(
-                Lists.transform(
-                        trees(slot), tree -> new EntryScan(tree, forward ? low : high, true, forward, isOutside)),
-                forward ? ascending : ascending.reversed());
+        return slot;
+    }
+
+    private static Predicate<Entry> outside(byte[] low, byte @Nullable [] high) {
+        return entry -> entry.compareKeyTo(low) < 0 || (high != null && entry.compareKeyTo(high) > 0);
     }
 
     public long count(String definition) {

@@ -14,6 +14,8 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -30,7 +32,9 @@ class IndexLifeTest {
 
     @BeforeAll
     static void start() {
-        NODE.start("--set", "sasi_indexes_enabled=true").cql().createKeyspace(KEYSPACE);
+        NODE.start("--set", "sasi_indexes_enabled=true", "--set", "memtable_heap_space=16MiB")
+                .cql()
+                .createKeyspace(KEYSPACE);
     }
 
     @Test
@@ -89,7 +93,52 @@ class IndexLifeTest {
     }
 
     @Test
-    void soDoesASasiIndex() {
+    void aLegacyIndexOverSSTablesMayBeLargerThanTheMemtablePool() {
+        fill("spilled", 140_000);
+        NODE.spill(KEYSPACE, "spilled");
+        createIndex("spilled", "legacy_local_table");
+
+        assertThat(firstCount("spilled")).isEqualTo(20_000);
+    }
+
+    @Test
+    void aRangeQueryMissesNoRowThatMovesWithinTheRange() {
+        fill("moving", 700);
+        createIndex("moving", "sai");
+        firstCount("moving");
+        PreparedStatement update =
+                NODE.cql().session().prepare("UPDATE ks.moving SET colour = ? WHERE k = ? AND c = ?");
+        CompletableFuture<Void> reader = CompletableFuture.runAsync(() -> IntStream.range(0, 100)
+                .forEach(read -> assertThat(NODE.cql().rows("SELECT k FROM ks.moving WHERE colour >= 0"))
+                        .hasSize(700)));
+        Random random = new Random(1);
+        while (!reader.isDone()) {
+            NODE.cql().session().execute(update.bind(random.nextInt(1000), random.nextInt(10), random.nextInt(70)));
+        }
+        reader.join();
+    }
+
+    @Test
+    void aLegacyIndexTakesAFieldThatItsTypeHasGained() {
+        Cql cql = NODE.cql();
+        cql.execute("CREATE TYPE ks.pair (a int)");
+        cql.execute(
+                "CREATE TABLE ks.typed (k int, c frozen<pair>, colour frozen<pair>, PRIMARY KEY (k, c)) WITH memtable = 'pmem'");
+        createIndex("typed", "legacy_local_table");
+        cql.execute("INSERT INTO ks.typed (k, c, colour) VALUES (1, {a: 1}, {a: 1})");
+        cql.execute("ALTER TYPE ks.pair ADD b int");
+        cql.execute("INSERT INTO ks.typed (k, c, colour) VALUES (2, {a: 1, b: 2}, {a: 2, b: 2})");
+
+        assertThat(firstAnswer("SELECT k FROM ks.typed WHERE colour = {a: 2, b: 2}"))
+                .map(row -> row.getInt(0))
+                .containsExactly(2);
+        NODE.spill(KEYSPACE, "typed");
+        assertThat(firstAnswer("SELECT k FROM ks.typed WHERE colour = {a: 2, b: 2}"))
+                .hasSize(1);
+    }
+
+    @Test
+    void aSasiIndexKeepsItsTableInSSTables() {
         fill("sasi", 700);
         NODE.cql()
                 .execute(

@@ -121,6 +121,14 @@ public final class Shard {
         }
     }
 
+    /** Runs a reader that needs several entries as they were at one moment. The shard's writers wait for it. */
+    public void betweenCommits(Runnable reader) {
+        locked(() -> {
+            journal.await(lastTicket);
+            reader.run();
+        });
+    }
+
     public void await(long ticket) {
         journal.await(ticket);
     }

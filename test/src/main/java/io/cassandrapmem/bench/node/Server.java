@@ -14,13 +14,22 @@ import org.jspecify.annotations.Nullable;
 final class Server implements AutoCloseable {
     /** The fastest that Cassandra 5.0 offers. The engine's nodes get them too. */
     private static final List<String> TUNING = List.of(
-            "--set", "storage_compatibility_mode=NONE",
-            "--set", "sstable={selected_format: bti}",
-            "--set", "memtable_allocation_type=offheap_objects",
-            "--set", "dynamic_snitch=false",
-            "--set", "compaction_throughput=0MiB/s",
-            "--set", "auto_snapshot=false",
-            "--jvm", "-Xmx4g");
+            "--set",
+            "storage_compatibility_mode=NONE",
+            "--set",
+            "sstable={selected_format: bti}",
+            "--set",
+            "memtable_allocation_type=offheap_objects",
+            "--set",
+            "dynamic_snitch=false",
+            "--set",
+            "compaction_throughput=0MiB/s",
+            "--set",
+            "auto_snapshot=false",
+            "--jvm",
+            "-Dio.netty.leakDetection.level=disabled",
+            "--jvm",
+            "-Xmx4g");
 
     final Path directory;
     final String address;

@@ -16,7 +16,7 @@ final class Clock {
 
     /**
      * @param ties whether timestamps may collide. Stock keeps the deletion of a collection under an equal one of its row or
- *     range until it first merges the partition, so that even two stock replicas can then differ in their Merkle trees.
+     *     range until it first merges the partition, so that even two stock replicas can then differ in their Merkle trees.
      */
     Clock(Dice dice, boolean ties) {
         this.ties = ties;

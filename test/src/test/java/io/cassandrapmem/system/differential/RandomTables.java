@@ -31,7 +31,8 @@ public final class RandomTables {
     /** On every replica. Some writes are invalid, and refused. */
     public void write(int writesPerTable) {
         workloads.forEach(workload -> Stream.generate(workload::nextWrite)
-                .filter(step -> !tiesDeletions(step)).limit(writesPerTable)
+                .filter(step -> !tiesDeletions(step))
+                .limit(writesPerTable)
                 .forEach(step -> assertThat(run(workload, step).isBreakdown())
                         .as("%s broke down", step)
                         .isFalse()));
@@ -47,9 +48,11 @@ public final class RandomTables {
     }
 
     /** The statements of a batch share a timestamp; see {@link Clock}. */
-private static boolean tiesDeletions(Step step) { return step.cql().text().contains("DELETE FROM") && step.cql().text().contains("DELETE v"); }
+    private static boolean tiesDeletions(Step step) {
+        return step.cql().text().contains("DELETE FROM") && step.cql().text().contains("DELETE v");
+    }
 
-private Answer run(Workload workload, Step step) {
+    private Answer run(Workload workload, Step step) {
         return Answer.to(
                 step,
                 new Twins.Side(workload.table().name(), Memtable.PMEM),
