@@ -38,8 +38,9 @@ final class JvmCommand {
 
         // To estimate its overhead per row, the skip list otherwise builds and measures 100,000 partitions.
         command.add("-Dcassandra.memtable_row_overhead_computation_step=2000");
-        // Cassandra's waits allow for gossip across a large network.
-        command.add("-Dcassandra.ring_delay_ms=5000");
+        // Cassandra's waits allow for gossip across a large network. Not shorter than this: a joining node that has not
+        // got the schema by then takes the cluster for empty, and streams nothing.
+        command.add("-Dcassandra.ring_delay_ms=12000");
         command.add("-Dcassandra.shutdown_announce_in_ms=200");
         if (options.seed().equals(options.address())) {
             command.add("-Dcassandra.skip_wait_for_gossip_to_settle=0");

@@ -125,11 +125,16 @@ class AdoptionTest {
     }
 
     private static void alterUntilKilled(String memtable) {
+        int before = NODE.sstables(KEYSPACE, table.name).size();
         Throwable failure = catchThrowable(
                 () -> NODE.cql().execute("ALTER TABLE " + table + " WITH memtable = '" + memtable + "'"));
         assertThat(failure instanceof QueryValidationException)
                 .as("refused: %s", failure)
                 .isFalse();
+        // The flush goes on after the statement has returned.
+        await().atMost(Duration.ofMinutes(1))
+                .until(() -> !NODE.isRunning()
+                        || (NODE.sstables(KEYSPACE, table.name).size() > before && !isWritingAnSSTable()));
     }
 
     /** While one is written, its transaction has a log. */

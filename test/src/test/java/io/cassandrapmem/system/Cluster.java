@@ -26,7 +26,6 @@ final class Cluster implements AutoCloseable {
         List<String> all = new ArrayList<>(List.of("--seed", made.get(0).address(), "--jvm", "-Xmx1g"));
         // Cassandra's waits allow for a large network.
         Stream.of(
-                        "ring_delay_ms=3000",
                         "skip_wait_for_gossip_to_settle=0",
                         "batchlog.replay_timeout_in_ms=2000",
                         "broadcast_interval_ms=1000")

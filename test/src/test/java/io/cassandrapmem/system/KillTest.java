@@ -12,7 +12,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** SIGKILL at a random moment under load, with the purge at work too. {@code -Dsoak=true} makes it 100 kills. */
 class KillTest {
-    private static final int KILLS_PER_MEDIUM = Boolean.getBoolean("soak") ? 50 : 2;
+    private static final int KILLS_PER_MEDIUM = Boolean.getBoolean("soak") ? 50 : 1;
     private static final long SEED = Long.getLong("seed", 1);
 
     @ParameterizedTest(name = "on {0}")

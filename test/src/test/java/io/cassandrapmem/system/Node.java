@@ -291,7 +291,7 @@ public final class Node implements AutoCloseable {
         List<String> options = new ArrayList<>(List.of("--address", address));
         SETTINGS.forEach(setting -> options.addAll(List.of("--set", setting)));
         // Nodes here are too short-lived to repay the optimising compiler.
-        options.addAll(List.of("--jvm", "-XX:TieredStopAtLevel=1"));
+        options.addAll(List.of("--jvm", "-XX:TieredStopAtLevel=1", "--jvm", "-XX:+UseSerialGC"));
         options.addAll(List.of("--pmem", "directory=" + heap(), "--pmem", "size=1GiB"));
         // The default is left to the node, so that the tests cover it.
         if (medium != Medium.FILE) {

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 public final class Salvage implements Iterator<Entry> {
     private final View view;
     private final Consumer<HeapException> onDamage;
-    /** The lowest on top. */
+    /** The lowest on top, each over the depth of its parent. */
     private final LongArrayList stack = new LongArrayList();
 
     private @Nullable Entry next;
@@ -37,7 +37,7 @@ public final class Salvage implements Iterator<Entry> {
 
     static Iterator<Entry> entries(View view, LongSupplier root, Consumer<HeapException> onDamage) {
         Salvage salvage = new Salvage(view, onDamage);
-        salvage.attempt(() -> salvage.stack.addLong(root.getAsLong()));
+        salvage.attempt(() -> salvage.push(root.getAsLong(), -1));
         return salvage;
     }
 
@@ -45,10 +45,11 @@ public final class Salvage implements Iterator<Entry> {
     public boolean hasNext() {
         while (next == null && !stack.isEmpty()) {
             long ref = stack.removeAt(stack.size() - 1);
+            int parentDepth = (int) stack.removeAt(stack.size() - 1);
             if (Ref.isLeaf(ref)) {
                 attempt(() -> next = Leaf.read(view, ref));
             } else if (ref != Ref.NONE) {
-                attempt(() -> pushChildren(ref));
+                attempt(() -> pushChildren(ref, parentDepth));
             }
         }
         return next != null;
@@ -64,15 +65,21 @@ public final class Salvage implements Iterator<Entry> {
         return entry;
     }
 
-    private void pushChildren(long node) {
-        long[] children = new long[Node.capacity(Node.header(view, node)) + 1];
+    private void push(long ref, int parentDepth) {
+        stack.addLong(parentDepth);
+        stack.addLong(ref);
+    }
+
+    private void pushChildren(long node, int parentDepth) {
+        long header = Trail.headerBelow(view, node, parentDepth);
+        long[] children = new long[Node.capacity(header) + 1];
         for (int i = 0; i < children.length; i++) {
             int index = i;
             attempt(() -> children[index] = Node.childAt(view, node, index + Node.END));
         }
         Arrays.sort(children);
         for (int i = children.length - 1; i >= 0 && children[i] != Node.NO_CHILD; i--) {
-            stack.addLong(Node.refOf(children[i]));
+            push(Node.refOf(children[i]), Node.depth(header));
         }
     }
 

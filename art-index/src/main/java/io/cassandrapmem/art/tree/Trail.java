@@ -123,7 +123,7 @@ final class Trail {
     }
 
     /** Depths only grow on the way down, which is what makes every descent end, whatever the heap holds. */
-    private static long headerBelow(View view, long node, int parentDepth) {
+    static long headerBelow(View view, long node, int parentDepth) {
         long header = Node.header(view, node);
         if (Node.depth(header) <= parentDepth) {
             throw view.damage(Ref.address(node), "a node is no deeper than its parent");

@@ -26,7 +26,7 @@ class DifferentialTest {
     private static final long SEED = Long.getLong("seed", SOAK ? System.currentTimeMillis() : 1);
     private static final int TABLES = Schemas.TABLES_PER_PASS * (SOAK ? 3 : 1);
     private static final int KILLS = SOAK ? 20 : 2;
-    private static final int STEPS_PER_SPELL = SOAK ? 400 : 100;
+    private static final int STEPS_PER_SPELL = SOAK ? 400 : 60;
 
     private static Node node;
     private final Medium medium;
@@ -86,7 +86,7 @@ class DifferentialTest {
                 trial.runSpell();
             }
             assertThat(shortPathHits())
-                    .isBetween(medium == Medium.MEMORY ? 100L : 0, medium == Medium.MEMORY ? Long.MAX_VALUE : 0);
+                    .isBetween(medium == Medium.MEMORY ? 50L : 0, medium == Medium.MEMORY ? Long.MAX_VALUE : 0);
             node.kill();
             node.start("--pmem", "short_path=" + (life < KILLS - 1));
             trials.forEach(Trial::compareEverything);

@@ -15,8 +15,11 @@ enum Route {
                 || step.cql().text().startsWith("BEGIN")) {
             return TEXT;
         }
-        // Version 4 cannot tell the node what time it is, and the real clock may tick between the twins.
-        boolean needsClock = step.cql().text().toUpperCase(Locale.ROOT).contains("TTL");
+        // Version 4 cannot tell the node what time it is. The real clock may tick between the twins, and a search of a
+        // legacy
+        // index has already dropped the entries that had expired by the table's own, later time.
+        String text = step.cql().text().toUpperCase(Locale.ROOT);
+        boolean needsClock = text.contains("TTL") || text.endsWith("ALLOW FILTERING");
         Route route = values()[turn % values().length];
         return route == PREPARED_V4 && needsClock ? PREPARED_V5 : route;
     }
