@@ -41,10 +41,17 @@ public final class RandomTables {
     /** From every replica, so that their digests are compared. Returns the number of rows. */
     public long readEveryPartition() {
         return workloads.stream()
+                .filter(workload -> !isReadNewestFirst(workload.table()))
                 .flatMap(workload -> workload.readEachPartition().stream().map(step -> run(workload, step)))
                 .peek(answer -> assertThat(answer.error()).isNull())
                 .mapToLong(answer -> answer.rows().size())
                 .sum();
+    }
+
+    /** Stock then stops at the first source that has every column, so its digest depends on what it has flushed. */
+    private static boolean isReadNewestFirst(Table table) {
+        return table.clustering().isEmpty()
+                && table.columns().stream().noneMatch(column -> column.type().isMultiCell());
     }
 
     /** The statements of a batch share a timestamp; see {@link Clock}. */
