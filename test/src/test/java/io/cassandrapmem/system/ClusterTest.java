@@ -21,8 +21,13 @@ import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
-/** The life of a cluster of two nodes with the engine and one without. Each step goes on from the one before. */
+/**
+ * The life of a cluster of two nodes with the engine and one without. Each step goes on from the one before. It takes about
+ * ten minutes, so only a soak runs it.
+ */
+@EnabledIfSystemProperty(named = "soak", matches = "true")
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ClusterTest {
     private static final String PMEM = "memtable = 'pmem'";
@@ -58,7 +63,9 @@ class ClusterTest {
         moving.fill(first.cql(), 600);
 
         underWrites(() -> {
-            stock = CLUSTER.add("--stock");
+            // Cassandra's receiver can leave a component behind, until its next start, if a copy of a whole SSTable is
+            // aborted.
+            stock = CLUSTER.add("--stock", "--set", "stream_entire_sstables=false");
             second = CLUSTER.add();
             Cluster.awaitAgreement(first, stock, second);
         });

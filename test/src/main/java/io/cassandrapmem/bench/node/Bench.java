@@ -18,10 +18,14 @@ public final class Bench {
         try {
             Path disk = Path.of(arguments[2]);
             Path fast = Path.of(arguments[3]);
-            new Suite(new Scripts(Path.of(arguments[0])), pace, report, disk, fast).run();
-            System.out.print(report.tables());
-            report.writeJson(Path.of(arguments[4]), settingOf(pace, disk, fast));
-            Files.writeString(Path.of(arguments[5]), Chart.of(report.results()));
+            try {
+                new Suite(new Scripts(Path.of(arguments[0])), pace, report, disk, fast).run();
+            } finally {
+                // A late failure does not cost the results before it.
+                System.out.print(report.tables());
+                report.writeJson(Path.of(arguments[4]), settingOf(pace, disk, fast));
+                Files.writeString(Path.of(arguments[5]), Chart.of(report.results()));
+            }
         } catch (IOException | UncheckedIOException | IllegalStateException e) {
             System.err.println("error: " + e.getMessage());
             System.exit(1);

@@ -36,7 +36,7 @@ final class Stress {
     /** The server's CPU time includes what the tool's start costs it. */
     Result measure(String contender, String workload) throws IOException {
         Duration before = server.cpuTime();
-        long seconds = 3 * pace.spell().toSeconds();
+        long seconds = 2 * pace.spell().toSeconds();
         String output = run(
                 Objects.requireNonNull(OPERATIONS.get(workload)),
                 "duration=" + seconds + "s",

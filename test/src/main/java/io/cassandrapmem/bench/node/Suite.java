@@ -63,7 +63,7 @@ final class Suite {
             Meter meter = new Meter(pace, report, server);
             Insanity table = populate(server, PMEM);
             report.add(ENGINE, "bytes per row", (double) heapFigure(server, "used_bytes") / table.rows());
-            warmUp(meter, table);
+            meter.warmUp(table.mix(50), pace.warmUp().dividedBy(2));
             Map<String, Double> topRates = measureAll(ENGINE, meter, table);
             topRates.keySet().retainAll(List.of(READ, MIXED));
             for (Map.Entry<String, Double> top : topRates.entrySet()) {
@@ -75,7 +75,7 @@ final class Suite {
             server.stop();
             server.start("--pmem", "short_path=false");
             Insanity again = insanity(server, pace.partitions());
-            warmUp(meter, again);
+            meter.warmUp(again.mix(50), pace.warmUp().dividedBy(2));
             measureAll("engine, short path off", meter, again);
         }
     }
@@ -89,7 +89,7 @@ final class Suite {
                     .mapToLong(file -> file.toFile().length())
                     .sum();
             report.add(STOCK, "bytes per row", (double) bytes / table.rows());
-            warmUp(meter, table);
+            meter.warmUp(table.mix(50), pace.warmUp());
             for (String workload : List.of(READ, MIXED)) {
                 server.compact(KEYSPACE);
                 try (Eviction eviction = new Eviction(server.files(KEYSPACE))) {
@@ -117,7 +117,7 @@ final class Suite {
         try (Server server = serverIn(fast, "stock").start("--stock")) {
             Meter meter = new Meter(pace, report, server);
             Insanity table = populate(server, TRIE);
-            warmUp(meter, table);
+            meter.warmUp(table.mix(50), pace.warmUp());
             server.compact(KEYSPACE);
             measureAll("stock, on the engine's medium", meter, table);
         }
@@ -132,7 +132,7 @@ final class Suite {
             Insanity table = insanity(server, 10 * pace.partitions());
             table.populate();
             Meter meter = new Meter(pace, report, server);
-            warmUp(meter, table);
+            meter.warmUp(table.mix(50), pace.warmUp().dividedBy(2));
             measureAll("engine, 10x the data", meter, table);
             measureRestart("engine, 10x the data", server);
         }
@@ -228,10 +228,6 @@ final class Suite {
         Arrays.sort(seconds);
         report.add(contender, "seconds from SIGKILL to the first read", seconds[RESTARTS / 2]);
         report.add(contender, "milliseconds to open the heap", (double) slowestOpenMillis);
-    }
-
-    private void warmUp(Meter meter, Insanity table) throws IOException {
-        meter.warmUp(table.mix(50), pace.warmUp());
     }
 
     private Server serverIn(Path parent, String name) {
