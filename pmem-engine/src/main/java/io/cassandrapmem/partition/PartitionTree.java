@@ -13,7 +13,9 @@ import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.FormatException;
+import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.format.ProjectedRows;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -23,6 +25,7 @@ import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
@@ -159,6 +162,22 @@ public final class PartitionTree {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
             EntryScan.requireLive(partitions);
             return entry == null ? SmallPartition.absent(table.format()) : SmallPartition.of(table.format(), entry);
+        }
+    }
+
+    /** As {@link SmallPartition#project}, for a wide partition. Also false if its slices take more than a small one may. */
+    public boolean projectWide(byte[] key, Slices slices, int limit, ProjectedRows rows) {
+        try (Pin pin = partitions.shard().pin()) {
+            Entry entry = partitions.get(pin, key, 0);
+            if (entry == null || entry.subtreeCount() == 0) {
+                return false;
+            }
+            Input in = Header.input(entry);
+            Header header = Header.read(in);
+            WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
+            return !content.hasRanges()
+                    && content.project(
+                            slices, header.deletion.markedForDeleteAt(), limit, SmallPartition.MAX_BYTES, rows);
         }
     }
 

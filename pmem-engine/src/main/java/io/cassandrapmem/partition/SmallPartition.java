@@ -6,6 +6,7 @@ import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.RowFormat;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.Slice;
+import org.apache.cassandra.db.Slices;
 import org.jspecify.annotations.Nullable;
 
 /** A copy of a packed partition of a few kilobytes, or the knowledge that there is no such partition. */
@@ -53,12 +54,14 @@ public final class SmallPartition {
         return sizeBytes;
     }
 
-    public boolean hasRangeTombstones() {
-        return content.hasRanges();
-    }
-
-    /** Adds the rows of a slice until there are so many. It must have no range tombstone. */
-    public void project(Slice slice, int limit, ProjectedRows rows) {
-        content.project(slice, deletion.markedForDeleteAt(), limit, rows);
+    /** Adds the rows of some slices until there are so many. Returns false if the partition has a range tombstone. */
+    public boolean project(Slices slices, int limit, ProjectedRows rows) {
+        if (content.hasRanges()) {
+            return false;
+        }
+        for (Slice slice : slices) {
+            content.project(slice, deletion.markedForDeleteAt(), limit, rows);
+        }
+        return true;
     }
 }

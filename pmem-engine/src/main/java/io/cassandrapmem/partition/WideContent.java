@@ -8,6 +8,7 @@ import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Subtree;
 import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.RowFormat;
 import java.util.Collections;
 import java.util.Iterator;
@@ -17,6 +18,7 @@ import org.apache.cassandra.db.ClusteringComparator;
 import org.apache.cassandra.db.ClusteringPrefix;
 import org.apache.cassandra.db.RangeTombstone;
 import org.apache.cassandra.db.Slice;
+import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
@@ -76,6 +78,27 @@ final class WideContent implements Content {
                         : decodeRow(entry, filter);
             }
         };
+    }
+
+    /** Adds the rows of some slices until there are so many. Returns false if that would mean reading more than so much. */
+    boolean project(Slices slices, long deletedUpTo, int limit, int maxBytes, ProjectedRows into) {
+        int leftBytes = maxBytes;
+        for (Slice slice : slices) {
+            Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
+            byte[] stop = key(slice.end());
+            while (into.count() < limit) {
+                Entry entry = cursor.next(leftBytes);
+                if (entry == null || entry.compareKeyTo(stop) >= 0) {
+                    break;
+                }
+                leftBytes -= entry.array().length;
+                if (!entry.isWhole() || leftBytes < 0) {
+                    return false;
+                }
+                into.add(entry.array(), entry.valueOffset(), entry.valueLength(), deletedUpTo);
+            }
+        }
+        return true;
     }
 
     @Override

@@ -11,7 +11,7 @@ import org.apache.cassandra.transport.Envelope;
 import org.apache.cassandra.transport.ProtocolVersion;
 import org.apache.cassandra.transport.messages.ResultMessage;
 
-/** A result whose rows are bytes already. Cassandra sees its metadata and no rows. It carries no warning and no trace. */
+/** A result whose rows are bytes already. Cassandra sees its metadata and no rows. It carries no trace. */
 final class EncodedRows extends ResultMessage.Rows {
     private final ProjectedRows rows;
 
@@ -23,15 +23,22 @@ final class EncodedRows extends ResultMessage.Rows {
     @Override
     public Envelope encode(ProtocolVersion version, int streamId) {
         ByteBuffer values = rows.bytes();
-        int headBytes = ResultMessage.codec.encodedSize(this, version);
+        List<String> warnings = getWarnings();
+        int headBytes = (warnings == null ? 0 : CBUtil.sizeOfStringList(warnings))
+                + ResultMessage.codec.encodedSize(this, version);
         ByteBuf body = CBUtil.allocator.buffer(headBytes + values.remaining());
+        EnumSet<Envelope.Header.Flag> flags = EnumSet.noneOf(Envelope.Header.Flag.class);
+        if (version.isBeta()) {
+            flags.add(Envelope.Header.Flag.USE_BETA);
+        }
+        if (warnings != null) {
+            flags.add(Envelope.Header.Flag.WARNING);
+            CBUtil.writeStringList(warnings, body);
+        }
         ResultMessage.codec.encode(this, body, version);
         // The head ends with the number of rows.
         body.setInt(headBytes - Integer.BYTES, rows.count());
         body.writeBytes(values);
-        EnumSet<Envelope.Header.Flag> flags = version.isBeta()
-                ? EnumSet.of(Envelope.Header.Flag.USE_BETA)
-                : EnumSet.noneOf(Envelope.Header.Flag.class);
         return Envelope.create(type, streamId, version, flags, body);
     }
 }

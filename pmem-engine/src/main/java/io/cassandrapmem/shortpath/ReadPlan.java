@@ -5,6 +5,7 @@ import io.cassandrapmem.format.Projection;
 import io.cassandrapmem.format.RowFormat;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.partition.SmallPartition;
+import io.cassandrapmem.store.Generation;
 import java.util.EnumSet;
 import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.config.DatabaseDescriptor;
@@ -14,7 +15,6 @@ import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
-import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.StorageHook;
 import org.apache.cassandra.db.guardrails.Guardrails;
@@ -22,19 +22,21 @@ import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
 import org.apache.cassandra.metrics.ClientRequestsMetricsHolder;
 import org.apache.cassandra.metrics.TableMetrics;
 import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.service.ClientWarn;
 import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A SELECT of one small partition that lies wholly in the heap. Plain columns go from the stored bytes straight into the
- * response. Anything more, from a function to a second page, is left to Cassandra's own local execution.
+ * A SELECT of one small partition, or of a short slice of a wide one, that lies wholly in the heap. Plain columns go from
+ * the stored bytes straight into the response. Anything more, from a function to a second page, is left to Cassandra's
+ * own local execution if the partition is small, and otherwise to the ordinary path.
  */
 final class ReadPlan extends Plan {
     /** Values gain their lengths, and each row the partition key. */
     private static final int RESPONSE_BYTES_PER_STORED_BYTE = 2;
+
+    private static final int TYPICAL_SLICE_BYTES = 512;
 
     private final SelectStatement select;
     private final StatementRestrictions restrictions;
@@ -84,15 +86,16 @@ final class ReadPlan extends Plan {
         long startNanos = System.nanoTime();
         ClientState client = state.getClientState();
         DecoratedKey key = onlyKey(restrictions, options, client);
-        SmallPartition partition = replicasIfSelfSuffices(key, level) == null
-                ? null
-                : memtable.generation().readSmall(key);
-        if (partition == null) {
+        if (replicasIfSelfSuffices(key, level) == null) {
+            return null;
+        }
+        SmallPartition small = memtable.generation().readSmall(key);
+        ProjectedRows projected = project(memtable.generation(), key, small, state, options);
+        if (small == null && projected == null) {
             return null;
         }
         select.validate(client);
         Guardrails.readConsistencyLevels.guard(EnumSet.of(level), client);
-        ProjectedRows projected = project(key, partition, state, options);
         ResultMessage.Rows rows;
         if (projected == null) {
             rows = select.executeInternal(
@@ -103,7 +106,7 @@ final class ReadPlan extends Plan {
         }
         long nanos = System.nanoTime() - startNanos;
         if (projected != null) {
-            recordAsReplica(key, partition, projected, nanos);
+            recordAsReplica(key, small == null || small.sizeBytes() > 0, projected, nanos);
         }
         recordAsCoordinator(level, nanos);
         return rows;
@@ -119,14 +122,17 @@ final class ReadPlan extends Plan {
                 : null;
     }
 
-    /** Null if the answer takes more than copying values: a warning, say, or a paging state. */
+    /** Null if the answer takes more than copying values: a paging state, say, or a count of tombstones to warn of. */
     private @Nullable ProjectedRows project(
-            DecoratedKey key, SmallPartition partition, QueryState state, QueryOptions options) {
-        Projection projection = wantsRowsAsStored ? projectionFor(partition.format(), options) : null;
-        if (projection == null
-                || partition.hasRangeTombstones()
-                || options.getPagingState() != null
-                || ClientWarn.instance.getWarnings() != null) {
+            Generation generation,
+            DecoratedKey key,
+            @Nullable SmallPartition small,
+            QueryState state,
+            QueryOptions options) {
+        // A wide partition is read later, and fails to decode if it has gained a column by then. That too is a decline.
+        RowFormat format = small == null ? generation.format() : small.format();
+        Projection projection = wantsRowsAsStored ? projectionFor(format, options) : null;
+        if (projection == null || options.getPagingState() != null) {
             return null;
         }
         int userLimit = select.getLimit(options);
@@ -139,10 +145,11 @@ final class ReadPlan extends Plan {
                 projection,
                 SelectStatement.getComponents(select.table, key),
                 options.getNowInSeconds(state),
-                RESPONSE_BYTES_PER_STORED_BYTE * partition.sizeBytes());
+                small == null ? TYPICAL_SLICE_BYTES : RESPONSE_BYTES_PER_STORED_BYTE * small.sizeBytes());
         int limit = Math.min(userLimit, select.getPerPartitionLimit(options));
-        for (Slice slice : restrictions.hasClusteringColumnsRestrictions() ? select.makeSlices(options) : Slices.ALL) {
-            partition.project(slice, limit, rows);
+        Slices slices = restrictions.hasClusteringColumnsRestrictions() ? select.makeSlices(options) : Slices.ALL;
+        if (!(small == null ? generation.projectWide(key, slices, limit, rows) : small.project(slices, limit, rows))) {
+            return null;
         }
         int quietTombstones = Math.min(
                 DatabaseDescriptor.getTombstoneWarnThreshold(), DatabaseDescriptor.getTombstoneFailureThreshold());
@@ -161,12 +168,12 @@ final class ReadPlan extends Plan {
         return bound.projection;
     }
 
-    private void recordAsReplica(DecoratedKey key, SmallPartition partition, ProjectedRows rows, long nanos) {
+    private void recordAsReplica(DecoratedKey key, boolean exists, ProjectedRows rows, long nanos) {
         TableMetrics metrics = table.metric;
         metrics.readLatency.addNano(nanos);
         metrics.liveScannedHistogram.update(rows.count());
         metrics.tombstoneScannedHistogram.update(rows.tombstones());
-        if (partition.sizeBytes() > 0) {
+        if (exists) {
             metrics.updateSSTableIterated(0);
             metrics.topReadPartitionFrequency.addSample(key.getKey(), 1);
         }

@@ -9,6 +9,7 @@ import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.ColumnDictionary;
 import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.RowFormat;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.PartitionTree;
@@ -36,6 +37,7 @@ import java.util.zip.CRC32C;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.LivenessInfo;
 import org.apache.cassandra.db.RegularAndStaticColumns;
+import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.EncodingStats;
@@ -210,6 +212,13 @@ public final class Generation implements Table {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
         return tree == null ? SmallPartition.absent(format()) : tree.readSmall(bytes);
+    }
+
+    /** Adds the rows of some slices of a wide partition. Returns false if that takes more than copying a few kilobytes. */
+    public boolean projectWide(DecoratedKey key, Slices slices, int limit, ProjectedRows rows) {
+        byte[] bytes = Keys.partition(key);
+        PartitionTree tree = trees.get(shardOf(bytes));
+        return tree != null && tree.projectWide(bytes, slices, limit, rows);
     }
 
     public boolean contains(DecoratedKey key) {

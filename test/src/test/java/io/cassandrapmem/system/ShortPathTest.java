@@ -164,6 +164,29 @@ class ShortPathTest {
     }
 
     @Test
+    void onlyAShortSliceOfAWidePartitionTakesIt() {
+        String slice = READ + " AND c >= ? AND c < ? LIMIT ?";
+        for (int c = 0; c < 400; c++) {
+            run(bind(WRITE, 2, c, "x".repeat(50)));
+        }
+        run(bind("DELETE FROM ks.%s WHERE k = ? AND c = ?", 2, 101));
+
+        assertThat(onShortPath(bind(slice, 2, 100, 400, 3)))
+                .extracting(row -> row.getInt("c"))
+                .containsExactly(100, 102, 103);
+        assertThat(onShortPath(bind(slice, 2, 100, 103, 9)))
+                .extracting(row -> row.getInt("c"))
+                .containsExactly(100, 102);
+        assertThat(onShortPath(bind(slice, 2, 400, 500, 9))).isEmpty();
+        assertThat(onOrdinaryPath(bind(READ, 2))).hasSize(399);
+
+        run(bind("DELETE FROM ks.%s WHERE k = ? AND c > ?", 2, 102));
+        assertThat(onOrdinaryPath(bind(slice, 2, 100, 400, 3)))
+                .extracting(row -> row.getInt("c"))
+                .containsExactly(100, 102);
+    }
+
+    @Test
     void whatIsLargeOrPartlyInSSTablesTakesTheOrdinaryPath() {
         onOrdinaryPath(bind(WRITE, 2, 0, "x".repeat(100_000)));
         assertThat(onOrdinaryPath(bind(READ, 2)).one().getString("v")).hasSize(100_000);

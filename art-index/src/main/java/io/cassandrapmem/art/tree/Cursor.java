@@ -37,6 +37,12 @@ public final class Cursor {
         return leaf == Ref.NONE ? null : Leaf.read(view, leaf);
     }
 
+    /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
+    public @Nullable Entry next(int maxValueBytes) {
+        long leaf = nextLeaf();
+        return leaf == Ref.NONE ? null : Leaf.complete(view, leaf, Leaf.readHead(view, leaf), maxValueBytes);
+    }
+
     /** The next key, without reading all of a large value. */
     public byte @Nullable [] nextKey() {
         long leaf = nextLeaf();

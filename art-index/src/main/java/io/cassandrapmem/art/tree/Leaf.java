@@ -101,6 +101,11 @@ final class Leaf {
         return read(view, leaf, false);
     }
 
+    /** Reads the rest of an entry, unless that is more than so many bytes. */
+    static Entry complete(View view, long leaf, Entry head, int maxBytes) {
+        return head.isWhole() || head.unreadBytes > maxBytes ? head : read(view, leaf);
+    }
+
     private static Entry read(View view, long leaf, boolean whole) {
         byte[] block = readBlock(view, Ref.address(leaf));
         if (!isLink(block)) {

@@ -47,7 +47,7 @@ final class Trail {
         if (head == null || head.mismatch(key) >= 0) {
             return null;
         }
-        return head.isWhole() || head.unreadBytes > maxValueBytes ? head : Leaf.read(view, ref);
+        return Leaf.complete(view, ref, head, maxValueBytes);
     }
 
     /** Goes to where a key is, or would be. */

@@ -33,14 +33,15 @@ final class Stress {
         server.compact("stresscql");
     }
 
+    /** The tool speaks another version of the protocol than the light client, for which the server is still cold. */
+    void warmUp() {
+        runFor(Suite.MIXED, pace.warmUp().dividedBy(4));
+    }
+
     /** The server's CPU time includes what the tool's start costs it. */
     Result measure(String contender, String workload) throws IOException {
         Duration before = server.cpuTime();
-        long seconds = 2 * pace.spell().toSeconds();
-        String output = run(
-                Objects.requireNonNull(OPERATIONS.get(workload)),
-                "duration=" + seconds + "s",
-                "dist=uniform(1.." + pace.stressPartitions() + ")");
+        String output = runFor(workload, pace.spell().multipliedBy(2));
         double perSecond = figure(output, "Op rate");
         return new Result(
                 contender,
@@ -52,6 +53,13 @@ final class Stress {
                 figure(output, "Latency 99th percentile"),
                 figure(output, "Latency 99.9th percentile"),
                 server.cpuTime().minus(before).toNanos() / 1e3 / operationsIn(output));
+    }
+
+    private String runFor(String workload, Duration duration) {
+        return run(
+                Objects.requireNonNull(OPERATIONS.get(workload)),
+                "duration=" + duration.toSeconds() + "s",
+                "dist=uniform(1.." + pace.stressPartitions() + ")");
     }
 
     private String run(String operations, String length, String population) {

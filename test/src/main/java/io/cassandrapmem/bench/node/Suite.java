@@ -191,12 +191,13 @@ final class Suite {
         if (!pace.isQuick()) {
             Workload slices = new WideTable(server.connection(), KEYSPACE + ".wide", "memtable = '" + memtable + "'");
             server.compact(KEYSPACE);
-            meter.warmUp(slices, pace.spell());
+            meter.warmUp(slices, pace.warmUp().dividedBy(6));
             meter.topRate(contender, "slice of a wide partition", slices);
-            meter.warmUp(table.scan(), pace.spell());
+            meter.warmUp(table.scan(), pace.warmUp().dividedBy(2));
             meter.topRate(contender, "1,000 rows of a scan", table.scan());
         }
         Stress stress = new Stress(scripts, pace, server, memtable);
+        stress.warmUp();
         for (String workload : WORKLOADS) {
             report.add(stress.measure(contender, workload));
         }
