@@ -185,6 +185,16 @@
           <artifactId>exec-maven-plugin</artifactId>
           <version>3.5.1</version>
         </plugin>
+        <plugin>
+          <groupId>org.codehaus.mojo</groupId>
+          <artifactId>license-maven-plugin</artifactId>
+          <version>2.7.1</version>
+          <configuration>
+            <excludedScopes>test</excludedScopes>
+            <excludedGroups>io.cassandrapmem</excludedGroups>
+            <force>true</force>
+          </configuration>
+        </plugin>
       </plugins>
     </pluginManagement>
 

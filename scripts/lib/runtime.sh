@@ -5,6 +5,7 @@
 #   overlay/    the patched Cassandra classes
 #   engine/     the engine, the tree and LLPL
 #   cassandra/  Cassandra and its libraries
+#   sources/    what scripts/install needs to rebuild the first two for another release of Cassandra
 
 CASSANDRA_STRESS=org.apache.cassandra:apache-cassandra:4.0-alpha2:tar.gz:bin
 
@@ -15,7 +16,7 @@ is_release() {
 # Sets JAVA.
 use_java() {
     JAVA=${JAVA_HOME:+$JAVA_HOME/bin/}java
-    command -v "$JAVA" >/dev/null || die "cannot find $JAVA. Install JDK 17, or point JAVA_HOME at it."
+    command -v "$JAVA" >/dev/null || die "cannot find $JAVA. Install JDK 17, or point JAVA_HOME at a JDK."
 }
 
 require_maven() {
@@ -38,7 +39,7 @@ maven() {
 
 source_fingerprint() {
     cd "$ROOT" || return
-    find pom.xml art-index cassandra-patches pmem-engine \
+    find pom.xml scripts/lib/runtime.sh art-index cassandra-patches pmem-engine \
         \( -path '*/src/test' -o -regex '[^/]*/target' \) -prune -o -type f -print0 |
         LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -c1-16
 }
@@ -53,6 +54,10 @@ build_runtime() {
         -Doutput.folder=target/runtime "-Druntime.directory=$stage"
     mv "$stage"/cassandra/cassandra-patches-*.jar "$stage/overlay"
     mv "$stage"/cassandra/{art-index,llpl,jspecify}-*.jar "$stage/engine"
+    local patches=$ROOT/cassandra-patches
+    mkdir "$stage/sources"
+    cp -r "$patches"/{patches,backports,src/build/java/ApplyPatches.java,target/runtime/build-tools/java-diff-utils.jar} \
+        "$patches"/src/main/* "$ROOT"/pmem-engine/src/main/* "$stage/sources"
     # A running node holds its jars open, so only one that is just starting could miss an old build.
     find "$BUILD/runtime" -mindepth 1 -maxdepth 1 -mmin +5 -exec rm -rf {} +
     mv "$stage" "$into"
@@ -82,26 +87,45 @@ use_pmdk() {
     fi
 }
 
+# Prints a directory from which the JVM can load the native libraries that it unpacks, which a noexec /tmp is not.
+executable_tmp() {
+    local directory probe
+    for directory in /tmp "${TMPDIR:-/tmp}" /var/tmp "$BUILD" "${HOME:-/tmp}"; do
+        probe=$(mktemp -p "$directory" 2>/dev/null) || continue
+        if chmod +x "$probe" && [[ -x $probe ]]; then
+            rm "$probe"
+            readlink -f "$directory"
+            return
+        fi
+        rm "$probe"
+    done
+    die "neither /tmp nor /var/tmp is writable and mounted without noexec. Point TMPDIR at a directory that is."
+}
+
 # exec_tool CLASS ARGUMENTS...: replaces the shell with a short-lived program of the engine's jar.
 exec_tool() {
     use_runtime
+    local tmp
+    tmp=$(executable_tmp) || exit
     exec "$JAVA" "@$ROOT/config/cassandra-jvm.options" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
-        "-Dlogback.configurationFile=$ROOT/config/logback-tools.xml" \
-        "-Dcassandrapmem.config=$ROOT/config" "-Dcassandrapmem.lib=$LIB" "-Dcassandrapmem.jamm=$JAMM_JAR" \
+        "-Dlogback.configurationFile=$ROOT/config/logback-tools.xml" "-Djava.io.tmpdir=$tmp" "-Djna.tmpdir=$tmp" \
+        "-Dcassandrapmem.root=$ROOT" "-Dcassandrapmem.lib=$LIB" "-Dcassandrapmem.jamm=$JAMM_JAR" \
         "-Dcassandrapmem.classpath.stock=$STOCK_CLASS_PATH" "-Dcassandrapmem.classpath.engine=$ENGINE_CLASS_PATH" \
         -cp "$ENGINE_CLASS_PATH" "$@"
 }
 
 fetch_stress() {
     local into=$1 stage=$BUILD/stress.partial
-    [[ -d $into ]] && return
+    [[ -d $into/licenses ]] && return
     say "Fetching cassandra-stress ..."
-    rm -rf "$stage"
+    rm -rf "$stage" "$into"
     maven "fetching cassandra-stress" --non-recursive dependency:copy \
         "-Dartifact=$CASSANDRA_STRESS" "-DoutputDirectory=$stage"
-    mkdir "$stage/jars"
+    mkdir -p "$stage/jars/licenses"
     tar -xzf "$stage"/*.tar.gz -C "$stage/jars" --no-same-owner --transform 's,.*/,,' \
         --wildcards --no-wildcards-match-slash '*/lib/*.jar' '*/tools/lib/stress.jar'
+    tar -xzf "$stage"/*.tar.gz -C "$stage/jars/licenses" --no-same-owner --transform 's,.*/,,' \
+        --wildcards --no-wildcards-match-slash '*/lib/licenses/*.txt' '*/LICENSE.txt' '*/NOTICE.txt'
     mv "$stage/jars" "$into"
     rm -rf "$stage"
 }
@@ -112,7 +136,7 @@ use_stress() {
     local lib=$ROOT/lib/stress
     if ! is_release; then
         lib=$BUILD/stress
-        [[ -d $lib ]] || locked stress fetch_stress "$lib"
+        [[ -d $lib/licenses ]] || locked stress fetch_stress "$lib"
     fi
     # shellcheck disable=SC2034 # read by the script that sources this file
     STRESS_CLASS_PATH="$lib/*"

@@ -4,7 +4,6 @@ import com.github.difflib.unifieddiff.UnifiedDiffFile;
 import com.github.difflib.unifieddiff.UnifiedDiffReader;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,33 +12,41 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Applies unified diffs, in name order, to files of Cassandra's sources jar. Run by Maven as a single-file program.
+ * Applies unified diffs to source files. Maven and {@code scripts/install} run it as a single-file program.
  *
  * <p>There is no fuzz: every line of a hunk must match. A hunk may have moved, as it does when an earlier patch
  * changes the same file, provided that it then matches in exactly one place.
  */
 final class ApplyPatches {
-    private final FileSystem cassandraSources;
+    private final List<Path> sourceRoots = new ArrayList<>();
     private final Map<String, List<String>> patched = new TreeMap<>();
 
-    private ApplyPatches(FileSystem cassandraSources) {
-        this.cassandraSources = cassandraSources;
-    }
+    private ApplyPatches() {}
 
-    /** Takes the sources jar, the patch directory, the directory for patched sources, and that of their classes. */
+    /**
+     * Takes the sources, the patches, the directory for patched sources, and that of their classes. The first two are
+     * lists with colons: of jars and directories, and of files and directories, whose patches apply in name order.
+     */
     public static void main(String[] args) throws IOException {
-        try (FileSystem jar = FileSystems.newFileSystem(Path.of(args[0]))) {
-            ApplyPatches build = new ApplyPatches(jar);
-            for (Path patch : filesUnder(Path.of(args[1]))) {
-                if (patch.toString().endsWith(".patch")) {
-                    build.applyOrExit(patch);
-                }
-            }
-            build.publish(Path.of(args[2]), Path.of(args[3]));
+        ApplyPatches build = new ApplyPatches();
+        for (String sources : args[0].split(":")) {
+            Path root = Path.of(sources);
+            build.sourceRoots.add(
+                    Files.isDirectory(root)
+                            ? root
+                            : FileSystems.newFileSystem(root, (ClassLoader) null)
+                                    .getPath(""));
         }
+        for (String patches : args[1].split(":")) {
+            filesUnder(Path.of(patches)).stream()
+                    .filter(file -> file.toString().endsWith(".patch"))
+                    .forEach(build::applyOrExit);
+        }
+        build.publish(Path.of(args[2]), Path.of(args[3]));
     }
 
     private void applyOrExit(Path patch) {
@@ -53,17 +60,18 @@ final class ApplyPatches {
                 apply(file);
             }
         } catch (IOException | PatchFailedException e) {
-            System.err.println("[ERROR] Cannot apply " + patch + ": " + e.getMessage());
+            System.err.println("[ERROR] Cannot apply " + patch.getFileName() + ": " + e.getMessage());
             System.exit(1);
         }
     }
 
     private void apply(UnifiedDiffFile file) throws IOException, PatchFailedException {
         String name = String.valueOf(file.getFromFile());
-        Path original = cassandraSources.getPath(name);
-        if (!Files.isRegularFile(original)) {
-            throw new PatchFailedException("Cassandra has no " + name + "; paths start with a/org/apache/cassandra/");
-        }
+        Path original = sourceRoots.stream()
+                .map(root -> root.resolve(name))
+                .filter(Files::isRegularFile)
+                .findFirst()
+                .orElseThrow(() -> new PatchFailedException("the sources have no " + name));
         if (!patched.containsKey(name)) {
             patched.put(name, new ArrayList<>(Files.readAllLines(original)));
         }
@@ -115,11 +123,11 @@ final class ApplyPatches {
     }
 
     private static List<Path> filesUnder(Path directory) throws IOException {
-        if (!Files.isDirectory(directory)) {
+        if (!Files.exists(directory)) {
             return List.of();
         }
         try (Stream<Path> paths = Files.walk(directory)) {
-            return paths.filter(Files::isRegularFile).sorted().toList();
+            return paths.filter(Files::isRegularFile).sorted().collect(Collectors.toList());
         }
     }
 }

@@ -37,7 +37,7 @@ public interface Engine {
     /** Found through {@link ServiceLoader}. */
     interface Provider {
         /**
-         * Validates the memtable configurations that name the engine, and opens their heaps.
+         * Validates those of the memtable configurations that name the engine, and opens their heaps.
          *
          * @throws ConfigurationException to refuse the start
          */

@@ -1,8 +1,12 @@
 package io.cassandrapmem.overlay;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.google.common.collect.FluentIterable;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
+import com.google.common.io.Resources;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -30,7 +34,8 @@ import org.jspecify.annotations.Nullable;
 /** The hooks. Each leaves a table without a {@link ResidentMemtable} exactly as Cassandra would. */
 public final class Overlay {
     public static final String MEMTABLE_CLASS = "io.cassandrapmem.PmemMemtable";
-    private static final String CASSANDRA_VERSION = "5.0.9";
+    /** Written by the build, and by {@code scripts/install} when it rebuilds. */
+    public static final String VERSION_RESOURCE = "io/cassandrapmem/overlay/cassandra-version";
 
     private static volatile @Nullable Engine engine;
 
@@ -39,11 +44,21 @@ public final class Overlay {
     /** The patched classes replace those of one release, and would fail in obscure ways beside those of another. */
     public static void requireCassandraVersion() {
         String found = FBUtilities.getReleaseVersionString();
-        if (!found.equals(CASSANDRA_VERSION)) {
+        if (!found.equals(builtFor())) {
             throw new ConfigurationException(
-                    "The pmem overlay was built for Cassandra " + CASSANDRA_VERSION + ", and this is " + found
-                            + ". Run Cassandra " + CASSANDRA_VERSION + ", or build the overlay for this release.",
+                    "The pmem overlay was built for Cassandra " + builtFor() + ", and this is " + found
+                            + ". Run the engine's scripts/install again, which builds it for this release.",
                     false);
+        }
+    }
+
+    /** The release of Cassandra whose classes the overlay has patched. */
+    public static String builtFor() {
+        try {
+            return Resources.toString(Resources.getResource(Overlay.class, "/" + VERSION_RESOURCE), UTF_8)
+                    .strip();
+        } catch (IOException e) {
+            throw new ConfigurationException("Cannot read " + VERSION_RESOURCE + " from the pmem overlay", e);
         }
     }
 
@@ -67,7 +82,8 @@ public final class Overlay {
                                 + ", but the engine is not on the class path. Add the pmem-engine, art-index and llpl jars.",
                         false);
             }
-            started = provider.map(found -> found.start(ours)).orElseGet(NoEngine::new);
+            started = provider.map(found -> found.start(new TreeMap<>(MemtableParams.definitions())))
+                    .orElseGet(NoEngine::new);
             engine = started;
         }
         return started;

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.cassandra.exceptions.ConfigurationException;
@@ -15,11 +16,14 @@ import org.jspecify.annotations.Nullable;
 
 /** The validated parameters of one memtable configuration. */
 public final class HeapSettings {
-    private static final String DIRECTORY = "directory";
-    private static final String SIZE = "size";
-    private static final String DURABILITY = "durability";
+    public static final String DIRECTORY = "directory";
+    public static final String SIZE = "size";
+    public static final String DURABILITY = "durability";
+    public static final String SAVE_ON_DRAIN = "save_on_drain";
+
+    private static final Pattern YES = Pattern.compile("true|yes|on", Pattern.CASE_INSENSITIVE);
+    private static final Pattern NO = Pattern.compile("false|no|off", Pattern.CASE_INSENSITIVE);
     private static final String WHEN_FULL = "when_full";
-    private static final String SAVE_ON_DRAIN = "save_on_drain";
     private static final String COMMIT_LOG = "commit_log";
     private static final String SHORT_PATH = "short_path";
     private static final List<String> KEYS =
@@ -59,21 +63,16 @@ public final class HeapSettings {
         sizeBytes = size(required(SIZE, "64GiB"));
         durability = choice(DURABILITY, Durability.POWER, Durability.values());
         whenFull = choice(WHEN_FULL, WhenFull.SPILL, WhenFull.values());
-        saveOnDrain = choice(SAVE_ON_DRAIN, false, new Boolean[] {false, true});
-        commitLog = choice(COMMIT_LOG, false, new Boolean[] {false, true});
-        shortPath = choice(SHORT_PATH, true, new Boolean[] {false, true});
+        saveOnDrain = flag(SAVE_ON_DRAIN, false);
+        commitLog = flag(COMMIT_LOG, false);
+        shortPath = flag(SHORT_PATH, true);
     }
 
     /** Reads that one parameter, and refuses nothing. */
     public static boolean asksForCommitLog(Map<?, ?> parameters) {
         return parameters.entrySet().stream()
-                .anyMatch(parameter -> keyOf(parameter.getKey()).equals(COMMIT_LOG)
-                        && Boolean.parseBoolean(
-                                String.valueOf(parameter.getValue()).strip()));
-    }
-
-    private static String keyOf(Object typed) {
-        return String.valueOf(typed).strip().toLowerCase(Locale.ROOT).replace('-', '_');
+                .anyMatch(parameter -> Typed.key(parameter.getKey()).equals(COMMIT_LOG)
+                        && YES.matcher(Typed.value(parameter.getValue())).matches());
     }
 
     public HeapOptions heapOptions() {
@@ -86,11 +85,12 @@ public final class HeapSettings {
     }
 
     private void accept(Object key, @Nullable Object value) {
-        String known = keyOf(key);
+        String known = Typed.key(key);
         if (!KEYS.contains(known)) {
-            throw refusal("unknown parameter '" + key + "'. The parameters are " + String.join(", ", KEYS) + ".");
+            throw refusal("unknown parameter '" + Typed.value(key) + "'." + Typed.suggestion(known, KEYS)
+                    + " The parameters are " + String.join(", ", KEYS) + ".");
         }
-        if (given.put(known, value == null ? "" : String.valueOf(value).strip()) != null) {
+        if (given.put(known, Typed.value(value)) != null) {
             throw refusal("the parameter " + known + " is given twice. Keep one.");
         }
     }
@@ -105,15 +105,12 @@ public final class HeapSettings {
 
     private Path directory(String text) {
         try {
-            Path path = Path.of(
-                    text.equals("~") || text.startsWith("~/")
-                            ? System.getProperty("user.home") + text.substring(1)
-                            : text);
+            Path path = Typed.path(text, System.getProperty("user.home"));
             if (!path.isAbsolute()) {
                 throw refusal("directory '" + text
                         + "' is relative, and would move with the node's working directory. Give its full path.");
             }
-            return path.normalize();
+            return path;
         } catch (InvalidPathException e) {
             throw refusal("directory '" + text + "' is not a path: " + e.getReason() + ".");
         }
@@ -128,6 +125,14 @@ public final class HeapSettings {
                     + " to " + Sizes.format(HeapOptions.MAX_SIZE_BYTES) + ", with its unit.");
         }
         return bytes;
+    }
+
+    private boolean flag(String key, boolean fallback) {
+        String text = given.getOrDefault(key, Boolean.toString(fallback));
+        if (!YES.matcher(text).matches() && !NO.matcher(text).matches()) {
+            throw refusal(key + " '" + text + "' is not known. Write false or true.");
+        }
+        return YES.matcher(text).matches();
     }
 
     private <T> T choice(String key, T fallback, T[] choices) {

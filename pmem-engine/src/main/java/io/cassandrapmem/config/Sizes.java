@@ -27,6 +27,12 @@ public final class Sizes {
         return OptionalLong.of(bytes.min(BigDecimal.valueOf(Long.MAX_VALUE)).longValue());
     }
 
+    /** As a setting: in the largest unit that leaves no fraction. */
+    public static String formatExactly(long bytes) {
+        int unit = Math.min(Long.numberOfTrailingZeros(bytes) / BITS_PER_UNIT, UNITS.length());
+        return (bytes >> (unit * BITS_PER_UNIT)) + (unit == 0 ? "B" : UNITS.charAt(unit - 1) + "iB");
+    }
+
     public static String format(long bytes) {
         int unit = Math.min(
                 (Long.SIZE - 1 - Long.numberOfLeadingZeros(Math.max(bytes, 1))) / BITS_PER_UNIT, UNITS.length());

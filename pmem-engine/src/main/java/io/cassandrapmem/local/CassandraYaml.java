@@ -1,15 +1,13 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.YamlText;
+import io.cassandrapmem.overlay.Overlay;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.yaml.snakeyaml.DumperOptions;
-import org.yaml.snakeyaml.LoaderOptions;
-import org.yaml.snakeyaml.Yaml;
-import org.yaml.snakeyaml.constructor.SafeConstructor;
 import org.yaml.snakeyaml.error.MarkedYAMLException;
 import org.yaml.snakeyaml.error.YAMLException;
-import org.yaml.snakeyaml.representer.Representer;
 
 /**
  * A node's cassandra.yaml: the few settings that Cassandra has no default for, under those of {@code --set}. Storage
@@ -22,13 +20,6 @@ final class CassandraYaml {
 
     private CassandraYaml() {}
 
-    static Yaml syntax() {
-        DumperOptions style = new DumperOptions();
-        style.setDefaultFlowStyle(DumperOptions.FlowStyle.BLOCK);
-        style.setSplitLines(false);
-        return new Yaml(new SafeConstructor(new LoaderOptions()), new Representer(style), style);
-    }
-
     /** Refuses what is not YAML, or would not leave a local node. Cassandra itself judges the rest as it starts. */
     static void check(String key, String value) {
         String option = "--set " + key + "=" + value;
@@ -37,7 +28,7 @@ final class CassandraYaml {
         }
         Object parsed;
         try {
-            parsed = syntax().load(value);
+            parsed = YamlText.parse(value);
         } catch (YAMLException e) {
             String problem = e instanceof MarkedYAMLException ? ((MarkedYAMLException) e).getProblem() : e.getMessage();
             throw new Refusal(option + " is not valid YAML: " + problem + ".", e);
@@ -66,9 +57,9 @@ final class CassandraYaml {
         yaml.put("seed_provider", List.of(seeds));
         // The default provider is a native library that is not among Cassandra's Maven dependencies.
         yaml.put("crypto_provider", List.of(Map.of(CLASS_NAME, "org.apache.cassandra.security.JREProvider")));
-        options.settings().forEach((key, value) -> yaml.put(key, syntax().load(value)));
+        options.settings().forEach((key, value) -> yaml.put(key, YamlText.parse(value)));
         yaml.put(MEMTABLE, Map.of(CONFIGURATIONS, memtableConfigurations(directory, options)));
-        return "# Written by scripts/node at every start. Change it with --set and --pmem.\n" + syntax().dump(yaml);
+        return "# Written by scripts/node at every start. Change it with --set and --pmem.\n" + YamlText.render(yaml);
     }
 
     /** {@code --set memtable=...} adds to the standard configurations. */
@@ -78,7 +69,7 @@ final class CassandraYaml {
         configurations.put("trie", Map.of(CLASS_NAME, "TrieMemtable"));
         if (!options.isStock()) {
             Map<String, Object> pmem = new LinkedHashMap<>();
-            pmem.put(CLASS_NAME, "io.cassandrapmem.PmemMemtable");
+            pmem.put(CLASS_NAME, Overlay.MEMTABLE_CLASS);
             pmem.put("parameters", options.engineParameters(directory));
             configurations.put("pmem", pmem);
         }
@@ -91,8 +82,7 @@ final class CassandraYaml {
     }
 
     private static Map<?, ?> configurationsIn(String memtableSetting) {
-        Object memtable = syntax().load(memtableSetting);
-        Object configurations = memtable instanceof Map ? ((Map<?, ?>) memtable).get(CONFIGURATIONS) : null;
+        Object configurations = YamlText.at(YamlText.parse(memtableSetting), CONFIGURATIONS);
         if (!(configurations instanceof Map)) {
             throw new Refusal("--set memtable takes {configurations: {NAME: ...}}, not '" + memtableSetting + "'.");
         }

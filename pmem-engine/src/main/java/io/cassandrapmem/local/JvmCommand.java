@@ -1,5 +1,6 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.host.MemoryBudget;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,7 +15,7 @@ final class JvmCommand {
 
     /** {@code properties} gives the system properties in which scripts/lib/runtime.sh says where things are. */
     static List<String> of(NodeDirectory directory, NodeOptions options, UnaryOperator<String> properties) {
-        Path config = Path.of(properties.apply("cassandrapmem.config"));
+        Path config = Path.of(properties.apply("cassandrapmem.root"), "config");
         List<String> command = new ArrayList<>();
         command.add(Path.of(properties.apply("java.home"), "bin", "java").toString());
         command.add("@" + config.resolve("cassandra-jvm.options"));
@@ -26,6 +27,10 @@ final class JvmCommand {
         command.add(new SharedClasses(directory, options, properties).jvmOption());
         command.add("-Dio.netty.allocator.useCacheForAllThreads=true");
         command.add("-Dio.netty.allocator.maxOrder=11");
+
+        // The scripts have found a directory that is not mounted noexec.
+        command.add("-Djava.io.tmpdir=" + properties.apply("java.io.tmpdir"));
+        command.add("-Djna.tmpdir=" + properties.apply("java.io.tmpdir"));
 
         command.add("-Dcassandra-foreground=yes");
         command.add("-Dcassandra.config=" + directory.cassandraYaml().toUri());
@@ -61,7 +66,8 @@ final class JvmCommand {
     private static List<String> memoryOptions(Set<String> given) {
         List<String> defaults = new ArrayList<>();
         if (given.stream().noneMatch(name -> name.matches("-Xm[sx]|-XX:(MaxHeapSize|MaxRAM\\w*)"))) {
-            defaults.add("-Xmx2g");
+            long thirdMiB = MemoryBudget.limitBytes() / 3 >> 20;
+            defaults.add(thirdMiB < 2048 ? "-Xmx" + thirdMiB + "m" : "-Xmx2g");
         }
         if (given.stream().noneMatch(name -> name.matches("-XX:Use\\w+GC"))) {
             defaults.add("-XX:+UseG1GC");

@@ -1,5 +1,8 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.YamlText;
+import io.cassandrapmem.config.HeapSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,7 +22,8 @@ public final class LocalNode {
             throw new Refusal("there is no node in " + directory + ". Give the --dir that scripts/node was given.");
         }
         // Not the file, which is out of date if the directory has moved.
-        configuration = CassandraYaml.syntax().load(CassandraYaml.render(directory, RememberedOptions.load(directory)));
+        configuration =
+                YamlText.mapAt(YamlText.parse(CassandraYaml.render(directory, RememberedOptions.load(directory))));
     }
 
     public Path root() {
@@ -44,10 +48,8 @@ public final class LocalNode {
 
     /** Where the heap of a memtable configuration lies. */
     public Path heap(String name) {
-        Object value = configuration;
-        for (String key : List.of("memtable", "configurations", name, "parameters", NodeOptions.HEAP_DIRECTORY)) {
-            value = value instanceof Map ? ((Map<?, ?>) value).get(key) : null;
-        }
+        Object value =
+                YamlText.at(configuration, "memtable", "configurations", name, "parameters", HeapSettings.DIRECTORY);
         if (value == null) {
             throw new Refusal("the node in " + directory + " has no pmem memtable configuration '" + name + "'.");
         }

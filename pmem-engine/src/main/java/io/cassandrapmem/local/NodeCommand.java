@@ -1,14 +1,21 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.config.Typed;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Optional;
 
 /** The program behind {@code scripts/node}, which also holds its usage text. */
 public final class NodeCommand {
     /** The status that init scripts give for a service that is not running. */
     private static final int NOT_RUNNING = 3;
+
+    private static final List<String> ACTIONS = List.of("start", "stop", "kill", "status");
 
     private NodeCommand() {}
 
@@ -17,12 +24,13 @@ public final class NodeCommand {
     }
 
     private static int run(String[] args) throws IOException {
-        if (args.length == 0 || !args[0].matches("start|stop|kill|status")) {
-            throw new Refusal("the first argument must be start, stop, kill or status. See --help.");
+        String action = args.length == 0 ? "" : args[0];
+        if (!ACTIONS.contains(action)) {
+            throw new Refusal("the first argument must be start, stop, kill or status."
+                    + Typed.suggestion(action, ACTIONS) + " See --help.");
         }
-        String action = args[0];
         Arguments arguments = new Arguments(Arrays.copyOfRange(args, 1, args.length));
-        NodeDirectory directory = arguments.takeDirectory();
+        NodeDirectory directory = NodeDirectory.take(arguments);
         if (action.equals("start")) {
             return start(directory, arguments);
         }

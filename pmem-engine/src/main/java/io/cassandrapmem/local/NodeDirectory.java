@@ -1,5 +1,7 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Refusal;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -11,6 +13,13 @@ final class NodeDirectory {
 
     NodeDirectory(Path root) {
         this.root = root.toAbsolutePath().normalize();
+    }
+
+    static NodeDirectory take(Arguments arguments) {
+        return arguments
+                .takePath("--dir")
+                .map(NodeDirectory::new)
+                .orElseThrow(() -> new Refusal("--dir D is required, where D is the node's directory. See --help."));
     }
 
     Path root() {

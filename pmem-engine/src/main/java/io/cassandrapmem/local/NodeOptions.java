@@ -1,6 +1,11 @@
 package io.cassandrapmem.local;
 
 import com.google.common.net.InetAddresses;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.HeapParameters;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Typed;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -13,7 +18,6 @@ import org.jspecify.annotations.Nullable;
 
 /** The options of {@code node start}. Each is checked as it is set, and replaces an earlier one of the same name. */
 final class NodeOptions {
-    static final String HEAP_DIRECTORY = "directory";
 
     /** What names a JVM option apart from its value: -Xmx, -Dname, -XX:Name. Any other option is its own name. */
     private static final Pattern JVM_OPTION_NAME = Pattern.compile("(-X(?:mx|ms|mn|ss)|-D[^=]+|-XX:[^=]+).*");
@@ -21,7 +25,7 @@ final class NodeOptions {
     private String address = "127.0.0.1";
     private @Nullable String seed;
     private boolean stock;
-    private final Map<String, String> engineParameters = new LinkedHashMap<>();
+    private final HeapParameters engineParameters = new HeapParameters();
     private final Map<String, String> settings = new LinkedHashMap<>();
     private final Map<String, String> jvmOptions = new LinkedHashMap<>();
 
@@ -29,7 +33,7 @@ final class NodeOptions {
     void update(Arguments arguments) {
         arguments.takeAll("--forget").forEach(this::forget);
         arguments.takeAll("--jvm").forEach(this::setJvmOption);
-        arguments.takeAll("--set").forEach(this::setSetting);
+        arguments.takePairs("--set").forEach(this::setSetting);
         arguments.takeLast("--address").ifPresent(value -> address = loopback("--address", value));
         arguments.takeLast("--seed").ifPresent(value -> seed = loopback("--seed", value));
         boolean toStock = arguments.takeFlag("--stock");
@@ -38,7 +42,7 @@ final class NodeOptions {
             throw new Refusal("--stock and --no-stock contradict each other. Give one of them.");
         }
         stock = toStock || (stock && !toEngine);
-        arguments.takeAll("--pmem").forEach(this::setEngineParameter);
+        engineParameters.update(arguments);
         arguments.requireNoneLeft();
     }
 
@@ -52,7 +56,7 @@ final class NodeOptions {
         if (stock) {
             arguments.add("--stock");
         }
-        engineParameters.forEach((key, value) -> arguments.add("--pmem=" + key + "=" + value));
+        engineParameters.given().forEach((key, value) -> arguments.add("--pmem=" + key + "=" + value));
         settings.forEach((key, value) -> arguments.add("--set=" + key + "=" + value));
         jvmOptions.values().forEach(option -> arguments.add("--jvm=" + option));
         return arguments;
@@ -76,15 +80,11 @@ final class NodeOptions {
 
     /** The parameters as typed, over the defaults. It is the engine that validates them. */
     Map<String, String> engineParameters(NodeDirectory directory) {
-        Map<String, String> parameters = new LinkedHashMap<>();
-        parameters.put(HEAP_DIRECTORY, directory.defaultHeap().toString());
-        parameters.put("size", "4GiB");
-        parameters.putAll(engineParameters);
-        return parameters;
+        return engineParameters.orDefaults(directory.defaultHeap());
     }
 
     Path heap(NodeDirectory directory) {
-        String given = engineParameters.get(HEAP_DIRECTORY);
+        String given = engineParameters.given().get(HeapSettings.DIRECTORY);
         return given == null ? directory.defaultHeap() : Path.of(given);
     }
 
@@ -98,17 +98,7 @@ final class NodeOptions {
         return Collections.unmodifiableMap(jvmOptions);
     }
 
-    private void setEngineParameter(String pair) {
-        Map.Entry<String, String> parameter = split("--pmem", pair);
-        String value = parameter.getValue();
-        if (parameter.getKey().equals(HEAP_DIRECTORY) && !value.isEmpty() && !value.startsWith("/")) {
-            value = Path.of(value).toAbsolutePath().normalize().toString();
-        }
-        engineParameters.put(parameter.getKey(), value);
-    }
-
-    private void setSetting(String pair) {
-        Map.Entry<String, String> setting = split("--set", pair);
+    private void setSetting(Map.Entry<String, String> setting) {
         CassandraYaml.check(setting.getKey(), setting.getValue());
         settings.put(setting.getKey(), setting.getValue());
     }
@@ -127,8 +117,8 @@ final class NodeOptions {
     }
 
     private void forget(String key) {
-        if (engineParameters.remove(key) == null
-                && settings.remove(key) == null
+        if (!engineParameters.forget(Typed.key(key))
+                && settings.remove(Typed.key(key)) == null
                 && jvmOptions.remove(jvmOptionName(key)) == null) {
             throw new Refusal("--forget " + key + ": the node remembers no such option. It has: "
                     + String.join(" ", toArguments()));
@@ -138,14 +128,6 @@ final class NodeOptions {
     private static String jvmOptionName(String option) {
         Matcher name = JVM_OPTION_NAME.matcher(option.replaceFirst("^-XX:[+-]", "-XX:"));
         return name.matches() ? name.group(1) : option;
-    }
-
-    private static Map.Entry<String, String> split(String option, String pair) {
-        int equals = pair.indexOf('=');
-        if (equals <= 0) {
-            throw new Refusal(option + " takes KEY=VALUE, not '" + pair + "'.");
-        }
-        return Map.entry(pair.substring(0, equals), pair.substring(equals + 1));
     }
 
     private static String loopback(String option, String value) {

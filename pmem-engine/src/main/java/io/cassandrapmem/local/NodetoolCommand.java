@@ -1,5 +1,8 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Refusal;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,7 +20,7 @@ public final class NodetoolCommand {
         List<String> words = new ArrayList<>();
         Arguments arguments = new Arguments(args);
         if (args.length == 0 || !args[0].equals("help")) {
-            NodeDirectory directory = arguments.takeDirectory();
+            NodeDirectory directory = NodeDirectory.take(arguments);
             if (NodeProcess.find(directory).isEmpty()) {
                 throw new Refusal("no node is running in " + directory + ". Start it with scripts/node.");
             }

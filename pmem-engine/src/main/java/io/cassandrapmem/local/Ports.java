@@ -2,6 +2,7 @@ package io.cassandrapmem.local;
 
 import com.google.common.net.InetAddresses;
 import com.google.common.primitives.Ints;
+import io.cassandrapmem.cli.Refusal;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;

@@ -1,5 +1,8 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.YamlText;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,7 +27,7 @@ final class RememberedOptions {
         Map<String, Object> file = new LinkedHashMap<>();
         file.put(DIRECTORY, directory.toString());
         file.put(OPTIONS, options.toArguments());
-        return CassandraYaml.syntax().dump(file);
+        return YamlText.render(file);
     }
 
     /** Returns the defaults for a node that has never started. */
@@ -42,8 +45,7 @@ final class RememberedOptions {
     }
 
     private static Arguments parse(String text, NodeDirectory directory) {
-        Object parsed = CassandraYaml.syntax().load(text);
-        Map<?, ?> file = parsed instanceof Map ? (Map<?, ?>) parsed : Map.of();
+        Map<?, ?> file = YamlText.mapAt(YamlText.parse(text));
         Object formerDirectory = file.get(DIRECTORY);
         Object options = file.get(OPTIONS);
         if (!(formerDirectory instanceof String) || !(options instanceof List)) {

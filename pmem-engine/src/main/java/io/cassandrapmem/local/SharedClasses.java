@@ -36,8 +36,7 @@ final class SharedClasses {
         }
         new ProcessBuilder(
                         "setsid",
-                        Path.of(properties.apply("cassandrapmem.config"))
-                                .resolveSibling("scripts/lib/share-classes")
+                        Path.of(properties.apply("cassandrapmem.root"), "scripts/lib/share-classes")
                                 .toString(),
                         Path.of(properties.apply("java.home"), "bin", "java").toString(),
                         classPath,

@@ -1,5 +1,6 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Refusal;
 import java.io.File;
 import java.io.IOException;
 import java.nio.channels.FileChannel;

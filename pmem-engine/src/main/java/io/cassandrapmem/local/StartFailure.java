@@ -1,9 +1,13 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.config.Typed;
+import java.lang.reflect.Field;
 import java.util.Optional;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.cassandra.config.Config;
 
 /** Finds the one cause of a failed start in what the node wrote. */
 final class StartFailure {
@@ -14,6 +18,8 @@ final class StartFailure {
     private static final Pattern CAUSE = Pattern.compile("^Caused by: (.*)", Pattern.MULTILINE);
     /** An entry in the layout of config/logback-node.xml. Start-up checks report only there. */
     private static final Pattern LOGGED_ERROR = Pattern.compile("^ERROR \\[main] .*? - (.*)", Pattern.MULTILINE);
+
+    private static final Pattern UNKNOWN_SETTING = Pattern.compile("Please remove properties \\[(\\w+)");
 
     private static final int SIGNAL_STATUS = 128;
     private static final int MAX_JVM_LINES = 5;
@@ -26,7 +32,7 @@ final class StartFailure {
         if (exception.isPresent()) {
             String type = exception.get().group(1);
             String message = exception.get().group(2).strip();
-            return (type.endsWith(".ConfigurationException") ? message : type + ": " + message)
+            return (type.endsWith(".ConfigurationException") ? message + suggestionFor(message) : type + ": " + message)
                     + last(CAUSE, stderr)
                             .map(cause -> cause.group(1))
                             .filter(cause -> !message.contains(cause))
@@ -44,6 +50,17 @@ final class StartFailure {
                     .collect(Collectors.joining(" "));
             return jvmOutput.isBlank() ? "it exited with status " + exitStatus + "." : jvmOutput;
         });
+    }
+
+    private static String suggestionFor(String message) {
+        return last(UNKNOWN_SETTING, message)
+                .map(setting -> "."
+                        + Typed.suggestion(
+                                setting.group(1),
+                                Stream.of(Config.class.getFields())
+                                        .map(Field::getName)
+                                        .collect(Collectors.toList())))
+                .orElse("");
     }
 
     private static Optional<MatchResult> last(Pattern pattern, String text) {

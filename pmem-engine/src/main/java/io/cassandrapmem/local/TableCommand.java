@@ -8,6 +8,8 @@ import com.datastax.driver.core.SocketOptions;
 import com.datastax.driver.core.exceptions.DriverException;
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
+import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Refusal;
 import java.nio.ByteBuffer;
 import java.util.List;
 

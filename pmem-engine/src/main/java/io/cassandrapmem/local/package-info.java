@@ -1,6 +1,6 @@
 /**
  * Runs a Cassandra node on this machine, for {@code scripts/node}, {@code nodetool} and {@code quickstart}. It owns the node's
- * directory and process. Nothing here runs inside a node, or refers to the engine other than by name.
+ * directory and process. Nothing here runs inside a node.
  */
 @NullMarked
 package io.cassandrapmem.local;

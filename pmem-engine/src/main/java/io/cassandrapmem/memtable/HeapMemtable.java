@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.function.LongConsumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -68,6 +69,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     private final HeapSettings settings;
     private final Standing standing;
     private final Room room;
+    private final LongConsumer commitNanos;
     private final MemtableIndexes indexes;
     private final LongAdder operations = new LongAdder();
     private final LongAdder spilledPartitions = new LongAdder();
@@ -82,6 +84,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             HeapSettings settings,
             Standing standing,
             Room room,
+            LongConsumer commitNanos,
             AtomicReference<CommitLogPosition> lowerBound) {
         super(table.metadata, lowerBound);
         this.table = table;
@@ -89,6 +92,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         this.settings = settings;
         this.standing = standing;
         this.room = room;
+        this.commitNanos = commitNanos;
         this.indexes = new MemtableIndexes(this, generation);
     }
 
@@ -201,6 +205,11 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
                 : Math.min(1, spilledPartitions.doubleValue() / Math.max(1, partitionCount()));
     }
 
+    /** About how much a spill has yet to write, if one is under way. */
+    public long bytesLeftToSpill() {
+        return switchedOut ? Math.round(getLiveDataSize() * (1 - spilledShare())) : 0;
+    }
+
     /** Whether the schema wants its rows elsewhere, and there is room for them there. */
     public boolean isToLeave() {
         if (isInPlace()) {
@@ -244,6 +253,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
         // The indexer is left out: the generation writes its entries in the commit of their rows.
 
+        long startNanos = System.nanoTime();
         try {
             generation.put(update);
         } catch (HeapFullException e) {
@@ -252,7 +262,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             RARE_LOG.warn("{}", problem);
             throw new HeapFullException(problem);
         }
-        operations.add(update.operationCount());
+        count(update, startNanos);
         // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
         return Long.MAX_VALUE;
     }
@@ -269,11 +279,17 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** Takes a small update from within a write group, if that means no waiting. */
     public boolean tryPut(PartitionUpdate update) {
+        long startNanos = System.nanoTime();
         boolean taken = generation.tryPut(update);
         if (taken) {
-            operations.add(update.operationCount());
+            count(update, startNanos);
         }
         return taken;
+    }
+
+    private void count(PartitionUpdate update, long startNanos) {
+        commitNanos.accept(System.nanoTime() - startNanos);
+        operations.add(update.operationCount());
     }
 
     @Override

@@ -1,7 +1,6 @@
 package io.cassandrapmem.memtable;
 
 import java.nio.file.Path;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.function.BooleanSupplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -29,9 +28,8 @@ public final class Standing {
             Pattern.compile("(spilled\n)?(?:replay after (\\d{1,18}):(\\d{1,9})\n)?(settled\n)?");
 
     public final Gate gate = new Gate();
+    public final RequestCounts requests = new RequestCounts();
 
-    private final LongAdder shortPathHits = new LongAdder();
-    private final LongAdder shortPathMisses = new LongAdder();
     private final Path file;
     private final BooleanSupplier hasReplayed;
     private volatile boolean spilled;
@@ -105,18 +103,5 @@ public final class Standing {
         spilled = nextSpilled;
         settled = nextSettled;
         floor = nextFloor;
-    }
-
-    /** Counts a prepared statement on the table. Nothing of this outlives the process. */
-    public void countRequest(boolean tookShortPath) {
-        (tookShortPath ? shortPathHits : shortPathMisses).increment();
-    }
-
-    public long shortPathHits() {
-        return shortPathHits.sum();
-    }
-
-    public long shortPathMisses() {
-        return shortPathMisses.sum();
     }
 }

@@ -2,13 +2,16 @@ package io.cassandrapmem.node;
 
 import io.cassandrapmem.maintenance.Absorber;
 import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.metrics.Metrics;
 import io.cassandrapmem.overlay.Pause;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.utils.FBUtilities;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -17,14 +20,26 @@ public final class Control implements ControlMBean {
     private static final Logger LOG = LoggerFactory.getLogger(Control.class);
 
     private final Absorber absorber;
+    private final Metrics metrics;
 
-    Control(Absorber absorber) {
+    Control(Absorber absorber, Metrics metrics) {
+        this.metrics = metrics;
         this.absorber = absorber;
     }
 
     @Override
     public List<String> getTables() {
         return HeapMemtable.current().stream().map(Control::nameOf).sorted().collect(Collectors.toList());
+    }
+
+    @Override
+    public List<Map<String, @Nullable Object>> getHeapFigures() {
+        return metrics.ofHeaps();
+    }
+
+    @Override
+    public List<Map<String, @Nullable Object>> getTableFigures() {
+        return metrics.ofTables();
     }
 
     @Override
@@ -57,8 +72,7 @@ public final class Control implements ControlMBean {
     @Override
     public long bytesToSpill(String table) {
         return HeapMemtable.of(find(table).table()).stream()
-                .filter(HeapMemtable::isSwitchedOut)
-                .mapToLong(memtable -> Math.round(memtable.getLiveDataSize() * (1 - memtable.spilledShare())))
+                .mapToLong(HeapMemtable::bytesLeftToSpill)
                 .sum();
     }
 

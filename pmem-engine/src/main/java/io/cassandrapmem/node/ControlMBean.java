@@ -1,6 +1,8 @@
 package io.cassandrapmem.node;
 
 import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** What {@code pmemtool} asks of a running node. Tables are named {@code keyspace.table}. */
 public interface ControlMBean {
@@ -8,6 +10,12 @@ public interface ControlMBean {
 
     /** The tables that are in a heap. */
     List<String> getTables();
+
+    /** The rows of {@code system_pmem.heaps}. */
+    List<Map<String, @Nullable Object>> getHeapFigures();
+
+    /** The rows of {@code system_pmem.tables}. */
+    List<Map<String, @Nullable Object>> getTableFigures();
 
     /** Moves a table's rows to SSTables, where they stay until {@link #absorb}. Later writes still go to the heap. */
     void spill(String table);

@@ -96,10 +96,14 @@ final class HeapRecords implements Witness, Store.Occupancy {
                 .collect(Collectors.toList());
     }
 
-    private static Stream<String> namesWith(String suffix, List<Path> dataDirectories) {
+    static Stream<Path> folders(List<Path> dataDirectories) {
         return dataDirectories.stream()
                 .map(directory -> directory.resolve(FOLDER))
-                .filter(Files::isDirectory)
+                .filter(Files::isDirectory);
+    }
+
+    private static Stream<String> namesWith(String suffix, List<Path> dataDirectories) {
+        return folders(dataDirectories)
                 .flatMap(folder -> Stream.of(new File(folder).listUnchecked()))
                 .map(File::name)
                 .filter(file -> file.endsWith(suffix))

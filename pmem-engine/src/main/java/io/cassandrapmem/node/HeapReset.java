@@ -26,11 +26,6 @@ public final class HeapReset {
 
     private HeapReset() {}
 
-    /** The memtable configurations that a node's data directories have a record of. */
-    public static List<String> configurations(List<Path> dataDirectories) {
-        return HeapRecords.known(dataDirectories);
-    }
-
     /**
      * Returns the folders into which files were set aside.
      *

@@ -9,6 +9,8 @@ import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.maintenance.Maintenance;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Standing;
+import io.cassandrapmem.metrics.HeapFigures;
+import io.cassandrapmem.metrics.HeapTimers;
 import io.cassandrapmem.store.Generation;
 import io.cassandrapmem.store.Store;
 import java.nio.file.Path;
@@ -26,22 +28,29 @@ final class OpenHeap {
 
     final HeapSettings settings;
     final Store store;
-    final long openMillis;
+    final HeapFigures figures;
+    private final HeapTimers timers;
     private final Maintenance maintenance;
     private final SavedHeap saved;
     private final Refill refill;
 
-    private OpenHeap(HeapSettings settings, Store store, SavedHeap saved, Refill refill, long openMillis) {
+    private OpenHeap(
+            HeapSettings settings, Store store, SavedHeap saved, Refill refill, HeapTimers timers, long openMillis) {
         this.settings = settings;
         this.store = store;
         this.saved = saved;
         this.refill = refill;
-        this.openMillis = openMillis;
+        this.timers = timers;
+        this.figures = new HeapFigures(settings, store.heap(), openMillis, timers);
         this.maintenance = new Maintenance(settings, store);
     }
 
-    /** @throws ConfigurationException if the heap is refused */
-    static OpenHeap open(HeapSettings settings, List<Path> dataDirectories) {
+    /**
+     * @param limitBytes how far it may grow, which can be less than its size
+     * @throws ConfigurationException if the heap is refused
+     */
+    static OpenHeap open(HeapSettings settings, long limitBytes, List<Path> dataDirectories) {
+        HeapTimers timers = new HeapTimers(settings);
         long startNanos = System.nanoTime();
         HeapRecords records = new HeapRecords(settings.name, dataDirectories);
         SavedHeap saved = new SavedHeap(settings, records.savedHeap());
@@ -52,23 +61,25 @@ final class OpenHeap {
             saved.restoreIfHeapIsGone();
             heap = Heap.open(
                     LlplMedium.open(new HeapPath(settings.directory)),
-                    settings.heapOptions().witness(records));
-            OpenHeap open = new OpenHeap(
-                    settings,
-                    Store.open(heap, records),
-                    saved,
-                    refill,
-                    TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos));
+                    settings.heapOptions().growUpTo(limitBytes).witness(records).onSync(timers::synced));
+            Store store = Store.open(heap, records);
+            long openMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos);
             LOG.info(
                     "Opened the heap in {} in {} ms: medium {}, durability {}, {} shards, size {}",
                     heap.location(),
-                    open.openMillis,
+                    openMillis,
                     heap.kind(),
                     settings.durability,
                     heap.shardCount(),
                     Sizes.format(settings.sizeBytes));
+            if (heap.usableBytes() < limitBytes / 2) {
+                LOG.warn(
+                        "The heap in {} will be full at {}, well short of its size: its file system has no more room.",
+                        heap.location(),
+                        Sizes.format(heap.usableBytes()));
+            }
             saved.heapOpened(heap.kind());
-            return open;
+            return new OpenHeap(settings, store, saved, refill, timers, openMillis);
         } catch (HeapException e) {
             if (heap != null) {
                 heap.close();
@@ -82,7 +93,8 @@ final class OpenHeap {
             Generation generation,
             Standing standing,
             AtomicReference<CommitLogPosition> lowerBound) {
-        return new HeapMemtable(table, generation, settings, standing, maintenance.room(), lowerBound);
+        return new HeapMemtable(
+                table, generation, settings, standing, maintenance.room(), timers::committed, lowerBound);
     }
 
     void startMaintenance() {

@@ -4,6 +4,7 @@ import com.google.common.util.concurrent.Uninterruptibles;
 import io.cassandrapmem.maintenance.Absorber;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Standing;
+import io.cassandrapmem.metrics.Metrics;
 import io.cassandrapmem.operations.HeapTable;
 import io.cassandrapmem.operations.IncrementalRepairs;
 import io.cassandrapmem.operations.Load;
@@ -22,11 +23,11 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
 import org.apache.cassandra.concurrent.ScheduledExecutors;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
-import org.apache.cassandra.db.virtual.VirtualKeyspaceRegistry;
 import org.apache.cassandra.repair.consistent.LocalSessions;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
@@ -43,6 +44,7 @@ final class PmemEngine implements Engine {
     private final List<Path> dataDirectories;
     private final Map<TableId, Standing> standings = new ConcurrentHashMap<>();
     private final Placement placement;
+    private final Metrics metrics;
     private final Absorber absorber = new Absorber();
     private final Load load = new Load();
     private final ShortPath shortPath = new ShortPath();
@@ -53,6 +55,8 @@ final class PmemEngine implements Engine {
     PmemEngine(Map<String, OpenHeap> heaps, List<Path> dataDirectories) {
         this.heaps = heaps.values();
         this.dataDirectories = dataDirectories;
+        this.metrics =
+                new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()));
         this.placement = new Placement(heaps, this::standing);
     }
 
@@ -66,7 +70,7 @@ final class PmemEngine implements Engine {
     public void tablesOpened() {
         Orphans.exportInBackground(placement.resume(), dataDirectories);
         heaps.forEach(OpenHeap::startMaintenance);
-        VirtualKeyspaceRegistry.instance.register(new SystemPmem(heaps));
+        metrics.register();
         tablesOpen.countDown();
     }
 
@@ -79,7 +83,7 @@ final class PmemEngine implements Engine {
             load.update();
             reviews = ScheduledExecutors.optionalTasks.scheduleWithFixedDelay(this::review, 1, 1, TimeUnit.SECONDS);
         }
-        MBeanWrapper.instance.registerMBean(new Control(absorber), ControlMBean.NAME);
+        MBeanWrapper.instance.registerMBean(new Control(absorber, metrics), ControlMBean.NAME);
     }
 
     private void review() {
@@ -91,6 +95,7 @@ final class PmemEngine implements Engine {
                     .forEach(HeapMemtable::releaseCommitLog);
         }
         load.update();
+        metrics.followTables();
     }
 
     @Override

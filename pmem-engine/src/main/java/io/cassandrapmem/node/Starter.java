@@ -1,6 +1,9 @@
 package io.cassandrapmem.node;
 
+import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.host.MemoryBudget;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.Overlay;
 import java.io.IOException;
@@ -11,15 +14,20 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.config.ParameterizedClass;
+import com.google.common.collect.Maps;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.apache.cassandra.service.StorageService;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Starts the engine for the overlay, or refuses the node's start. */
 public final class Starter implements Engine.Provider {
+    private static final Logger LOG = LoggerFactory.getLogger(Starter.class);
     private static final String ARCHIVING = "commitlog_archiving.properties";
 
     @Override
@@ -27,12 +35,12 @@ public final class Starter implements Engine.Provider {
         List<Path> dataDirectories = Stream.of(DatabaseDescriptor.getAllDataFileLocations())
                 .map(Path::of)
                 .collect(Collectors.toList());
-        List<HeapSettings> all = validate(configurations, HeapRecords.occupied(dataDirectories));
+        List<HeapSettings> all = validate(ours(configurations), HeapRecords.occupied(dataDirectories));
         all.forEach(Starter::requireCompleteArchive);
         Map<String, OpenHeap> heaps = new TreeMap<>();
         try {
             for (HeapSettings settings : all) {
-                heaps.put(settings.name, OpenHeap.open(settings, dataDirectories));
+                heaps.put(settings.name, OpenHeap.open(settings, limitBytes(settings, all), dataDirectories));
             }
         } catch (ConfigurationException e) {
             heaps.values().forEach(OpenHeap::close);
@@ -43,7 +51,42 @@ public final class Starter implements Engine.Provider {
         return engine;
     }
 
-    static List<HeapSettings> validate(Map<String, ParameterizedClass> configurations, List<String> occupied) {
+    /** Cassandra would start with a mistyped class name, and only later refuse the tables, or serve them from SSTables. */
+    static Map<String, ParameterizedClass> ours(Map<String, ParameterizedClass> configurations) {
+        configurations.forEach((name, definition) -> {
+            String given = String.valueOf(definition.class_name);
+            if (given.matches("(?i).*(pmem|persistentmem).*")
+                    && Starter.class.getResource("/" + given.replace('.', '/') + ".class") == null) {
+                throw new ConfigurationException(
+                        "Memtable configuration '" + name + "': there is no class " + given + ". Did you mean "
+                                + Overlay.MEMTABLE_CLASS + "?",
+                        false);
+            }
+        });
+        return Maps.filterValues(configurations, definition -> Overlay.MEMTABLE_CLASS.equals(definition.class_name));
+    }
+
+    private static long limitBytes(HeapSettings settings, List<HeapSettings> all) {
+        Predicate<HeapSettings> inMemory = heap -> new HeapPath(heap.directory).isInMemory();
+        if (!inMemory.test(settings)) {
+            return settings.sizeBytes;
+        }
+        MemoryBudget budget = MemoryBudget.ofThisJvm();
+        long limitBytes = budget.grant(
+                settings.sizeBytes,
+                all.stream().filter(inMemory).mapToLong(heap -> heap.sizeBytes).sum());
+        if (limitBytes < settings.sizeBytes) {
+            LOG.warn(
+                    "The heap in {} lies in memory, and will be full at {} rather than at its size of {}: {}.",
+                    settings.directory,
+                    Sizes.format(limitBytes),
+                    Sizes.format(settings.sizeBytes),
+                    budget);
+        }
+        return limitBytes;
+    }
+
+    private static List<HeapSettings> validate(Map<String, ParameterizedClass> configurations, List<String> occupied) {
         for (String name : occupied) {
             if (!configurations.containsKey(name)) {
                 throw new ConfigurationException(

@@ -237,9 +237,21 @@ public final class PartitionTree {
 
     private byte @Nullable [] nextDue(byte lane, byte @Nullable [] after, PurgeRules rules) {
         try (Pin pin = partitions.shard().pin()) {
-            return queue.next(
-                    pin, lane, after, lane == PurgeQueue.EXPIRY ? rules.nowSecond() + 1 : rules.gcBeforeSecond());
+            return queue.next(pin, lane, after, dueBefore(lane, rules));
         }
+    }
+
+    /** How many visits of the purge are due, up to a limit. */
+    public int countDue(PurgeRules rules, int limit) {
+        try (Pin pin = partitions.shard().pin()) {
+            int expired = queue.count(pin, PurgeQueue.EXPIRY, dueBefore(PurgeQueue.EXPIRY, rules), limit);
+            return expired
+                    + queue.count(pin, PurgeQueue.TOMBSTONE, dueBefore(PurgeQueue.TOMBSTONE, rules), limit - expired);
+        }
+    }
+
+    private static long dueBefore(byte lane, PurgeRules rules) {
+        return lane == PurgeQueue.EXPIRY ? rules.nowSecond() + 1 : rules.gcBeforeSecond();
     }
 
     public long partitionCount() {

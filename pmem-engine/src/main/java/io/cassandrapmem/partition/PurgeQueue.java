@@ -2,6 +2,7 @@ package io.cassandrapmem.partition;
 
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.View;
+import io.cassandrapmem.art.tree.Cursor;
 import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Tree;
 import java.nio.ByteBuffer;
@@ -45,7 +46,21 @@ final class PurgeQueue {
     byte @Nullable [] next(View view, byte lane, byte @Nullable [] after, long beforeSecond) {
         byte[] key = tree.cursor(view, Scan.after(after == null ? new byte[] {lane} : after))
                 .nextKey();
-        return key != null && laneOf(key) == lane && secondOf(key) < beforeSecond ? key : null;
+        return isDue(key, lane, beforeSecond) ? key : null;
+    }
+
+    /** How many listings of a lane lie before a second, up to a limit. */
+    int count(View view, byte lane, long beforeSecond, int limit) {
+        Cursor cursor = tree.cursor(view, Scan.after(new byte[] {lane}));
+        int count = 0;
+        while (count < limit && isDue(cursor.nextKey(), lane, beforeSecond)) {
+            count++;
+        }
+        return count;
+    }
+
+    private static boolean isDue(byte @Nullable [] listing, byte lane, long beforeSecond) {
+        return listing != null && laneOf(listing) == lane && secondOf(listing) < beforeSecond;
     }
 
     long sizeBytes(View view) {

@@ -3,8 +3,9 @@ package io.cassandrapmem.tool;
 import com.google.common.base.Throwables;
 import com.google.common.io.MoreFiles;
 import io.cassandrapmem.art.llpl.HeapPath;
-import io.cassandrapmem.local.Arguments;
-import io.cassandrapmem.local.Refusal;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.sstable.SSTableExport;
 import io.cassandrapmem.store.Generation;
 import java.io.IOException;
@@ -29,7 +30,7 @@ final class ExportCommand implements Subcommand {
     public void run(Arguments arguments, Console console) throws IOException {
         String version = arguments.takeFlag("--cassandra-5") ? CASSANDRA_5 : CASSANDRA_4;
         List<String> operands = arguments.takeOperands("HEAP_DIR", "OUT_DIR");
-        Path out = Path.of(operands.get(1)).toAbsolutePath().normalize();
+        Path out = Arguments.path(operands.get(1));
         try (OfflineHeap offline = new OfflineHeap(operands.get(0), console)) {
             requireUnused(out, offline.path);
             Files.createDirectories(out);

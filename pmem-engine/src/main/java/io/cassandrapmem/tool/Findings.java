@@ -1,6 +1,7 @@
 package io.cassandrapmem.tool;
 
 import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.partition.Salvager;
 import java.util.HashSet;
 import java.util.Set;

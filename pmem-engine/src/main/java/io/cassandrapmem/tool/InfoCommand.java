@@ -1,9 +1,10 @@
 package io.cassandrapmem.tool;
 
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.Sizes;
-import io.cassandrapmem.local.Arguments;
-import io.cassandrapmem.local.Refusal;
 import io.cassandrapmem.store.Generation;
 import java.util.Locale;
 

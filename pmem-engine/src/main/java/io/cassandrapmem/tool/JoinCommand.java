@@ -1,15 +1,15 @@
 package io.cassandrapmem.tool;
 
-import io.cassandrapmem.local.Arguments;
-import io.cassandrapmem.local.Refusal;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
 import java.io.IOException;
 
 /** Puts a refilled node back in service. {@code nodetool join} cannot: it takes any node that has tokens for one that has joined. */
 final class JoinCommand implements Subcommand {
     @Override
     public void run(Arguments arguments, Console console) throws IOException {
-        try (RunningNode node = new RunningNode(arguments)) {
-            arguments.requireNoneLeft();
+        try (RunningNode node = new RunningNode(arguments, arguments::requireNoneLeft)) {
             node.control.join();
             console.print("The node is in the ring, and serves clients.");
         } catch (IllegalStateException e) {

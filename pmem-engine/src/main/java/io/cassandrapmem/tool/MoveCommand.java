@@ -1,9 +1,10 @@
 package io.cassandrapmem.tool;
 
 import com.google.common.collect.Lists;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.Sizes;
-import io.cassandrapmem.local.Arguments;
-import io.cassandrapmem.local.Refusal;
 import io.cassandrapmem.node.ControlMBean;
 import java.io.IOException;
 import java.lang.reflect.UndeclaredThrowableException;
@@ -41,7 +42,7 @@ enum MoveCommand implements Subcommand {
 
     @Override
     public void run(Arguments arguments, Console console) throws IOException {
-        try (RunningNode node = new RunningNode(arguments)) {
+        try (RunningNode node = new RunningNode(arguments, arguments::requireNoOptionLeft)) {
             for (String table : select(node.control.getTables(), arguments.remaining())) {
                 move(node.control, table, console);
                 console.print(table + " " + outcome + ".");

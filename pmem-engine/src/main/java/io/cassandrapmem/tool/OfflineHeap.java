@@ -5,27 +5,30 @@ import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.llpl.PrivateMedium;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.partition.Salvager;
 import io.cassandrapmem.store.Generation;
 import io.cassandrapmem.store.Store;
-import java.nio.file.Path;
+import java.util.List;
 import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.utils.AbstractIterator;
 import org.apache.cassandra.utils.CloseableIterator;
 
 /** A heap that no node has open, as recovery would leave it, and as far as it can be read. Its files do not change. */
-final class OfflineHeap implements AutoCloseable {
+public final class OfflineHeap implements AutoCloseable {
     final HeapPath path;
     final Findings findings;
     final Heap heap;
     final Store store;
 
-    OfflineHeap(String directory, Console console) {
+    public OfflineHeap(String directory, Console console) {
         DatabaseDescriptor.clientInitialization(false);
-        path = new HeapPath(Path.of(directory));
+        path = new HeapPath(Arguments.path(directory));
         findings = new Findings(console);
         heap = Heap.inspect(
                 path.isDevice() ? LlplMedium.open(path) : PrivateMedium.open(path, Heap::firstExtentOf, findings::add),
@@ -36,6 +39,14 @@ final class OfflineHeap implements AutoCloseable {
             heap.close();
             throw e;
         }
+    }
+
+    /** Those that it holds, as {@code keyspace.table}. */
+    public List<String> tables() {
+        return store.generations().stream()
+                .map(generation -> generation.description().name())
+                .distinct()
+                .collect(Collectors.toList());
     }
 
     /** Reads a generation's rows, with progress, and adds what it cannot read to the findings. */

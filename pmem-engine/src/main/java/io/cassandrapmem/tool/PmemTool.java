@@ -1,10 +1,12 @@
 package io.cassandrapmem.tool;
 
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.config.Typed;
 import io.cassandrapmem.format.FormatException;
-import io.cassandrapmem.local.Arguments;
-import io.cassandrapmem.local.Command;
-import io.cassandrapmem.local.Refusal;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.Map;
@@ -14,6 +16,10 @@ import java.util.function.Supplier;
 /** Runs the subcommand that the first argument names. */
 public final class PmemTool {
     private static final Map<String, Supplier<Subcommand>> SUBCOMMANDS = new TreeMap<>(Map.of(
+            "status",
+            StatusCommand::new,
+            "doctor",
+            DoctorCommand::new,
             "info",
             InfoCommand::new,
             "check",
@@ -39,10 +45,12 @@ public final class PmemTool {
     }
 
     static void run(Console console, String... args) throws IOException {
-        Supplier<Subcommand> subcommand = args.length == 0 ? null : SUBCOMMANDS.get(args[0]);
+        Supplier<Subcommand> subcommand = args.length == 0 ? null : SUBCOMMANDS.get(args[0].strip());
         if (subcommand == null) {
-            throw new Refusal((args.length == 0 ? "no command was given" : "unknown command '" + args[0] + "'")
-                    + ". The commands are " + String.join(", ", SUBCOMMANDS.keySet()) + ". See --help.");
+            throw new Refusal((args.length == 0
+                            ? "no command was given."
+                            : "unknown command '" + args[0] + "'." + Typed.suggestion(args[0], SUBCOMMANDS.keySet()))
+                    + " The commands are " + String.join(", ", SUBCOMMANDS.keySet()) + ". See --help.");
         }
         try {
             subcommand.get().run(new Arguments(Arrays.copyOfRange(args, 1, args.length)), console);

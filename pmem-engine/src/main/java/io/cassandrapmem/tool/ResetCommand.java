@@ -1,10 +1,13 @@
 package io.cassandrapmem.tool;
 
 import io.cassandrapmem.art.llpl.HeapPath;
-import io.cassandrapmem.local.Arguments;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.host.OpenFiles;
 import io.cassandrapmem.local.LocalNode;
-import io.cassandrapmem.local.Refusal;
 import io.cassandrapmem.node.HeapReset;
+import io.cassandrapmem.node.StoppedNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -19,10 +22,10 @@ final class ResetCommand implements Subcommand {
     @Override
     public void run(Arguments arguments, Console console) throws IOException {
         Optional<String> given = arguments.takeLast("--configuration");
-        Optional<String> root = arguments.takeLast("--dir");
+        Optional<Path> root = arguments.takePath("--dir");
         if (root.isPresent()) {
             arguments.requireNoneLeft();
-            LocalNode node = new LocalNode(Path.of(root.get()));
+            LocalNode node = new LocalNode(root.get());
             if (node.isRunning()) {
                 throw new Refusal("the node in " + node.root() + " is running. Stop it first.");
             }
@@ -35,7 +38,7 @@ final class ResetCommand implements Subcommand {
                     options -> "scripts/node start --dir " + node.root() + options.replaceAll("(^| )-D", " --jvm -D"));
         } else {
             List<Path> operands = arguments.takeOperands("HEAP_DIR", "DATA_DIR...").stream()
-                    .map(operand -> Path.of(operand).toAbsolutePath().normalize())
+                    .map(Arguments::path)
                     .collect(Collectors.toList());
             List<Path> data = operands.subList(1, operands.size());
             requireDataDirectories(data);
@@ -46,14 +49,14 @@ final class ResetCommand implements Subcommand {
 
     private static void requireDataDirectories(List<Path> data) {
         if (data.stream().noneMatch(directory -> Files.isDirectory(directory.resolve("system")))
-                && HeapReset.configurations(data).isEmpty()) {
+                && new StoppedNode(data).heaps().isEmpty()) {
             throw new Refusal("no node has its data in " + data + ". Give the data_file_directories of cassandra.yaml."
                     + " A new node needs no reset, only an empty directory for its heap.");
         }
     }
 
     private static String configuration(Optional<String> given, List<Path> data) {
-        List<String> known = HeapReset.configurations(data);
+        List<String> known = new StoppedNode(data).heaps();
         if (given.isPresent() && (known.isEmpty() || known.contains(given.get()))) {
             return given.get();
         }

@@ -1,8 +1,8 @@
 package io.cassandrapmem.tool;
 
-import io.cassandrapmem.local.Arguments;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.local.LocalNode;
-import io.cassandrapmem.local.Refusal;
 import io.cassandrapmem.node.ControlMBean;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -24,13 +24,16 @@ final class RunningNode implements AutoCloseable {
     final ControlMBean control;
     private final JMXConnector connector;
 
-    /** Takes the options that name the node. */
+    /** Takes the options that name the node, and has the rest checked before it connects. */
     @SuppressWarnings("BanJNDI") // The address is this host's, and its registry is the one that nodetool asks.
-    RunningNode(Arguments arguments) throws IOException {
-        String address = "127.0.0.1:" + port(arguments);
-        Map<String, Object> environment = new HashMap<>();
-        Optional<String> passwords = arguments.takeLast("--password-file");
+    RunningNode(Arguments arguments, Runnable checkRest) throws IOException {
+        Optional<Path> root = arguments.takePath("--dir");
+        Optional<String> port = arguments.takeLast("--port");
+        Optional<Path> passwords = arguments.takePath("--password-file");
         Optional<String> user = arguments.takeLast("--username");
+        checkRest.run();
+        String address = "127.0.0.1:" + (root.isPresent() ? portOf(root.get()) : checked(port.orElse(DEFAULT_PORT)));
+        Map<String, Object> environment = new HashMap<>();
         if (user.isPresent()) {
             environment.put(JMXConnector.CREDENTIALS, new String[] {user.get(), password(user.get(), passwords)});
         }
@@ -52,16 +55,15 @@ final class RunningNode implements AutoCloseable {
         control = JMX.newMBeanProxy(connector.getMBeanServerConnection(), name, ControlMBean.class);
     }
 
-    private static String port(Arguments arguments) throws IOException {
-        Optional<String> root = arguments.takeLast("--dir");
-        if (root.isPresent()) {
-            LocalNode node = new LocalNode(Path.of(root.get()));
-            if (!node.isRunning()) {
-                throw new Refusal("no node is running in " + node.root() + ". Start it with scripts/node.");
-            }
-            return Integer.toString(node.jmxPort());
+    private static String portOf(Path root) throws IOException {
+        LocalNode node = new LocalNode(root);
+        if (!node.isRunning()) {
+            throw new Refusal("no node is running in " + node.root() + ". Start it with scripts/node.");
         }
-        String port = arguments.takeLast("--port").orElse(DEFAULT_PORT);
+        return Integer.toString(node.jmxPort());
+    }
+
+    private static String checked(String port) {
         if (!port.matches("\\d{1,5}")) {
             throw new Refusal("--port takes the node's JMX port, not '" + port + "'.");
         }
@@ -69,8 +71,8 @@ final class RunningNode implements AutoCloseable {
     }
 
     /** The file has a name and a password on each line, as {@code jmxremote.password} has. */
-    private static String password(String user, Optional<String> file) throws IOException {
-        Path path = Path.of(file.orElseThrow(() -> new Refusal("--username needs --password-file.")));
+    private static String password(String user, Optional<Path> file) throws IOException {
+        Path path = file.orElseThrow(() -> new Refusal("--username needs --password-file."));
         return Files.readAllLines(path).stream()
                 .map(line -> line.strip().split("\\s+", 2))
                 .filter(words -> words.length == 2 && words[0].equals(user))

@@ -1,6 +1,7 @@
 package io.cassandrapmem.tool;
 
-import io.cassandrapmem.local.Arguments;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
 import java.io.IOException;
 
 /** One thing that pmemtool does. The comment that opens {@code scripts/pmemtool} describes it to users. */

@@ -2,6 +2,7 @@ package io.cassandrapmem.tool;
 
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.cassandrapmem.cli.Console;
 import org.junit.jupiter.api.Test;
 
 class PmemToolTest {

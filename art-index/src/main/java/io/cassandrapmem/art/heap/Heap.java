@@ -41,16 +41,17 @@ public final class Heap implements AutoCloseable {
     private long rounds;
     private final AtomicBoolean closed = new AtomicBoolean();
 
-    private Heap(Medium medium, Trust trust, State state, long limitBytes, boolean background) {
+    private Heap(Medium medium, Trust trust, State state, long limitBytes, HeapOptions options) {
         this.medium = medium;
         this.fuse = new Fuse(medium.location());
-        this.threads = background ? newThreads() : null;
+        this.threads = options.background ? newThreads() : null;
         Executor executor = threads == null ? Runnable::run : threads;
         int shardCount = (int) Word.load(medium, Layout.SHARDS);
         long nonce = Word.load(medium, Layout.NONCE);
         this.space = new Space(medium, trust, fuse, shards, shardCount, limitBytes, executor);
         Journal log = state == State.LOG
-                ? new LogJournal(Circle.log(medium, medium.log().sizeBytes()), fuse, nonce, executor)
+                ? new LogJournal(
+                        Circle.log(medium, medium.log().sizeBytes()), fuse, nonce, executor, options.syncListener)
                 : null;
         for (int number = 0; number < shardCount; number++) {
             Journal journal = log != null ? log : new RingJournal(Circle.ring(medium, number), space.pool, fuse, nonce);
@@ -67,7 +68,7 @@ public final class Heap implements AutoCloseable {
         try {
             State state = State.whileOpen(medium, options.durability);
             long logBytes = state == State.LOG ? options.logBytes : 0;
-            long limitBytes = options.sizeBytes - logBytes;
+            long limitBytes = Math.min(options.sizeBytes - logBytes, options.growthLimitBytes);
             String bootId = options.bootId.get();
             if (medium.extents() == 0) {
                 Space.create(medium, Trust.found(medium, options.witness, randomWord()), options.shards, limitBytes);
@@ -80,7 +81,7 @@ public final class Heap implements AutoCloseable {
             trust.resume();
             recovery.recover(state, randomWord(), logBytes, bootId);
 
-            Heap heap = new Heap(medium, trust, state, limitBytes, options.background);
+            Heap heap = new Heap(medium, trust, state, limitBytes, options);
             heap.space.takeStock();
             heap.startTidying();
             return heap;
@@ -103,14 +104,15 @@ public final class Heap implements AutoCloseable {
                         + ". Name the `directory` of a pmem memtable configuration.");
             }
             Trust trust = Trust.inspect(medium, findings);
+            HeapOptions options = new HeapOptions(HeapOptions.MIN_SIZE_BYTES).withoutThreads();
             Recovery recovery = new Recovery(medium);
             try {
-                recovery.requireSameBoot(new HeapOptions(HeapOptions.MIN_SIZE_BYTES).bootId.get());
+                recovery.requireSameBoot(options.bootId.get());
             } catch (HeapException e) {
                 findings.accept(e);
             }
             recovery.replay(findings);
-            Heap heap = new Heap(medium, trust, State.CLOSED, 0, false);
+            Heap heap = new Heap(medium, trust, State.CLOSED, 0, options);
             heap.fuse.shutDown();
             return heap;
         } catch (RuntimeException | Error e) {
@@ -133,6 +135,11 @@ public final class Heap implements AutoCloseable {
     /** False while it is open for writing, and if it was inspected after a crash. */
     public boolean isClosedCleanly() {
         return State.load(medium) == State.CLOSED;
+    }
+
+    /** False once it has shut down, or a failed sync has stopped it. */
+    public boolean takesWrites() {
+        return !fuse.isShutDown() && !fuse.isBlown();
     }
 
     public String location() {
@@ -183,7 +190,7 @@ public final class Heap implements AutoCloseable {
 
     /** One round of housekeeping, which a heap with threads does by itself every second. */
     public synchronized void tidy() {
-        if (fuse.isShutDown() || fuse.isBlown()) {
+        if (!takesWrites()) {
             return;
         }
         space.lookAhead();

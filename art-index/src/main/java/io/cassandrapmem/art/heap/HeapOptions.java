@@ -4,6 +4,7 @@ import io.cassandrapmem.art.HeapException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 
 /** How to open a heap. Each setter returns this object; the heap reads it only while it opens. */
@@ -16,7 +17,9 @@ public final class HeapOptions {
     private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
     final long sizeBytes;
+    long growthLimitBytes = MAX_SIZE_BYTES;
     Durability durability = Durability.POWER;
+    LongConsumer syncListener = nanos -> {};
     int shards;
     long logBytes;
     Witness witness = Witness.NONE;
@@ -36,6 +39,21 @@ public final class HeapOptions {
 
     public HeapOptions durability(Durability value) {
         durability = value;
+        return this;
+    }
+
+    /** Stops its growth short of its size, which still decides its shards and its log. */
+    public HeapOptions growUpTo(long bytes) {
+        if (bytes < MIN_SIZE_BYTES) {
+            throw new IllegalArgumentException("A heap needs 32 MiB, not " + bytes + " bytes");
+        }
+        growthLimitBytes = bytes;
+        return this;
+    }
+
+    /** Hears how many nanoseconds each sync of the log has taken, while its commits wait. */
+    public HeapOptions onSync(LongConsumer listener) {
+        syncListener = listener;
         return this;
     }
 

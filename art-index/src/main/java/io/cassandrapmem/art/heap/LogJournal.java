@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.LongConsumer;
 
 /**
  * The journal that all shards share on a file. The kernel writes mapped pages back in any order and syncing scattered
@@ -24,6 +25,7 @@ final class LogJournal implements Journal {
     private final Fuse fuse;
     private final long nonce;
     private final Chore checkpointer;
+    private final LongConsumer syncListener;
     /** The leader's alone. */
     private final byte[] batch;
 
@@ -36,7 +38,8 @@ final class LogJournal implements Journal {
     private volatile long applied;
     private volatile long floor;
 
-    LogJournal(Circle log, Fuse fuse, long nonce, Executor background) {
+    LogJournal(Circle log, Fuse fuse, long nonce, Executor background, LongConsumer syncListener) {
+        this.syncListener = syncListener;
         this.medium = log.medium;
         this.log = log;
         this.fuse = fuse;
@@ -128,7 +131,9 @@ final class LogJournal implements Journal {
         try {
             fuse.guard(() -> {
                 long end = write(group);
+                long startNanos = System.nanoTime();
                 medium.log().sync();
+                syncListener.accept(System.nanoTime() - startNanos);
                 log.mark(end);
                 group.forEach(record -> record.applyWords(medium));
                 applied = end;

@@ -38,20 +38,31 @@ public final class HeapPath {
         if (isDevice()) {
             return deviceKind();
         }
-        Path existing = path;
-        while (!Files.exists(existing)) {
-            existing = requireNonNull(existing.getParent());
-        }
+        Path existing = nearestExisting();
         if (!Files.isDirectory(existing) || !Files.isWritable(existing)) {
             throw new HeapException("Cannot keep a heap in " + path + ": " + existing
                     + (Files.isDirectory(existing) ? " is not writable" : " is not a directory")
                     + ". Name a directory that user "
                     + System.getProperty("user.name") + " can write to.");
         }
-        if (MEMORY_FILE_SYSTEMS.contains(Linux.fileSystemType(existing))) {
+        if (isInMemory()) {
             return MediumKind.MEMORY;
         }
         return Linux.mapsDirectly(existing) ? MediumKind.DAX : MediumKind.FILE;
+    }
+
+    /** Whether its files are, or would be, the machine's own memory. */
+    public boolean isInMemory() {
+        return !isDevice() && MEMORY_FILE_SYSTEMS.contains(Linux.fileSystemType(nearestExisting()));
+    }
+
+    /** The path itself, or the directory under which it would be made. */
+    public Path nearestExisting() {
+        Path existing = path;
+        while (!Files.exists(existing)) {
+            existing = requireNonNull(existing.getParent());
+        }
+        return existing;
     }
 
     /** The segment files in order, which must be numbered from zero without a gap. */

@@ -2,14 +2,28 @@ package io.cassandrapmem.art.llpl;
 
 import com.intel.pmem.llpl.AnyHeap;
 import io.cassandrapmem.art.HeapException;
+import java.io.IOException;
 import java.lang.reflect.Method;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Loads LLPL and PMDK, and reaches the two things that LLPL does not make public. */
-final class Pmdk {
+public final class Pmdk {
     private static final @Nullable String PROBLEM = load();
 
     private Pmdk() {}
+
+    /** Why no heap can be opened in this process, and the remedy. */
+    public static Optional<String> problem() {
+        return Optional.ofNullable(PROBLEM);
+    }
 
     static void require() {
         if (PROBLEM != null) {
@@ -42,12 +56,51 @@ final class Pmdk {
             return "LLPL runs on Linux x86-64 only, and this is " + platform + ".";
         }
         try {
-            Class.forName(AnyHeap.class.getName());
-            return null;
+            for (Path parent : scratchDirectories()) {
+                if (loadThrough(parent)) {
+                    return null;
+                }
+            }
+            return "LLPL unpacks its native library, and none of " + scratchDirectories()
+                    + " is writable and mounted without noexec. Name such a directory with -Djava.io.tmpdir.";
+        } catch (IOException e) {
+            return "Cannot unpack LLPL's native library: " + e + ". Name a writable directory with -Djava.io.tmpdir.";
         } catch (LinkageError | ClassNotFoundException e) {
             return "Cannot load PMDK (" + e.getMessage() + "). Install libpmemobj1 and libpmempool1 (Debian, Ubuntu) or"
-                    + " libpmemobj and libpmempool (RHEL), or put their folder on LD_LIBRARY_PATH. If they are there, check"
-                    + " that java.io.tmpdir is writable and not mounted noexec.";
+                    + " libpmemobj and libpmempool (RHEL), or put their folder on LD_LIBRARY_PATH.";
+        }
+    }
+
+    private static List<Path> scratchDirectories() {
+        return Stream.of(
+                        System.getProperty("java.io.tmpdir"),
+                        System.getProperty("jna.tmpdir"),
+                        "/var/tmp",
+                        System.getProperty("user.home"))
+                .filter(Objects::nonNull)
+                .map(Path::of)
+                .collect(Collectors.toList());
+    }
+
+    /** Returns false if nothing can be run from there. It leaves no file, where LLPL would leave one at each SIGKILL. */
+    private static boolean loadThrough(Path parent) throws IOException, ClassNotFoundException {
+        if (!Files.isDirectory(parent) || !Files.isWritable(parent)) {
+            return false;
+        }
+        Path folder = Files.createTempDirectory(parent, "llpl");
+        Path library = folder.resolve("libllpl.so");
+        try {
+            Files.createFile(
+                    library, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+            if (!Files.isExecutable(library)) {
+                return false;
+            }
+            com.intel.pmem.llpl.Util.setLLPLTempDirectory(folder.toString());
+            Class.forName(AnyHeap.class.getName());
+            return true;
+        } finally {
+            Files.deleteIfExists(library);
+            Files.delete(folder);
         }
     }
 }

@@ -1,4 +1,4 @@
-package io.cassandrapmem.tool;
+package io.cassandrapmem.host;
 
 import java.io.File;
 import java.io.IOException;
@@ -10,10 +10,10 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Asks the kernel who works in a directory. It sees the processes of this user, or all of them for root. */
-final class OpenFiles {
+public final class OpenFiles {
     private OpenFiles() {}
 
-    static Optional<ProcessHandle> processUsing(List<Path> directories) throws IOException {
+    public static Optional<ProcessHandle> processUsing(List<Path> directories) throws IOException {
         List<Path> real = new ArrayList<>();
         for (Path directory : directories) {
             if (Files.exists(directory)) {

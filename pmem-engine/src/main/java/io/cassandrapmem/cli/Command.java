@@ -1,4 +1,4 @@
-package io.cassandrapmem.local;
+package io.cassandrapmem.cli;
 
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;

@@ -1,31 +1,31 @@
-package io.cassandrapmem.tool;
+package io.cassandrapmem.cli;
 
 import java.io.PrintStream;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongConsumer;
 
-/** Where a subcommand's results and its progress go. */
-final class Console {
+/** Where a command's results and its progress go. */
+public final class Console {
     private static final long PROGRESS_NANOS = TimeUnit.SECONDS.toNanos(2);
 
     private final PrintStream results;
     private final PrintStream progress;
 
-    Console(PrintStream results, PrintStream progress) {
+    public Console(PrintStream results, PrintStream progress) {
         this.results = results;
         this.progress = progress;
     }
 
-    void print(String line) {
+    public void print(String line) {
         results.println(line);
     }
 
-    void note(String line) {
+    public void note(String line) {
         progress.println(line);
     }
 
     /** Returns what hears of each amount of work done. Short work prints nothing. */
-    LongConsumer progress(String task, long total) {
+    public LongConsumer progress(String task, long total) {
         return new LongConsumer() {
             private long done;
             private long lastNanos = System.nanoTime();

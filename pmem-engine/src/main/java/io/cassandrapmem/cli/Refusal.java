@@ -1,4 +1,4 @@
-package io.cassandrapmem.local;
+package io.cassandrapmem.cli;
 
 /** A command cannot be carried out. The message is all the user sees, so it gives the cause and the remedy. */
 public final class Refusal extends RuntimeException {

@@ -1,0 +1,57 @@
+package io.cassandrapmem.install;
+
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Command;
+import org.apache.cassandra.exceptions.ConfigurationException;
+import io.cassandrapmem.cli.Console;
+import java.nio.file.Files;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.cli.HeapParameters;
+import java.io.IOException;
+import com.google.common.io.MoreFiles;
+import java.util.Optional;
+import java.nio.file.Path;
+import com.google.common.io.RecursiveDeleteOption;
+import io.cassandrapmem.cli.Refusal;
+
+
+
+/** Reads the command line, has the steps planned, and takes them. */
+public final class InstallCommand {
+    private InstallCommand() {}
+
+    public static void main(String[] args) {
+        System.exit(Command.exitStatusOf(() -> {
+            run(new Console(System.out, System.err), args);
+            return 0;
+        }));
+    }
+
+    static void run(Console console, String... args) throws IOException {
+        Arguments arguments = new Arguments(args);
+        boolean dryRun = arguments.takeFlag("--dry-run");
+        boolean uninstall = arguments.takeFlag("--uninstall");
+        HeapParameters parameters = new HeapParameters();
+        parameters.update(arguments);
+        Optional<Path> sources = arguments.takePath("--sources");
+        Optional<Path> conf = arguments.takePath("--conf");
+        Optional<Path> yaml = arguments.takePath("--yaml");
+        CassandraHome home = new CassandraHome(Arguments.path(arguments.takeOperands("CASSANDRA_HOME").get(0)), conf, yaml);
+        if (uninstall && (sources.isPresent() || !parameters.given().isEmpty())) {
+            throw new Refusal("--uninstall takes neither --pmem nor --sources. See --help.");
+        }
+        console.print("Found " + home + ".");
+
+        Path scratch = Files.createTempDirectory("cassandra-pmem-install");
+        try {
+            Plan plan = uninstall
+                    ? Removal.plan(home, console)
+                    : Installation.plan(home, parameters, new EngineJars(home, sources, scratch, console).gather());
+            plan.run(dryRun, console);
+        } catch (HeapException | ConfigurationException e) {
+            throw new Refusal(String.valueOf(e.getMessage()), e);
+        } finally {
+            MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);
+        }
+    }
+}

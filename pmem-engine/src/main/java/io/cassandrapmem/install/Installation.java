@@ -1,0 +1,67 @@
+package io.cassandrapmem.install;
+
+import io.cassandrapmem.art.heap.Durability;
+import java.util.HashMap;
+import io.cassandrapmem.cli.HeapParameters;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.config.HeapSettings;
+import java.io.IOException;
+import java.util.Map;
+import java.nio.file.Path;
+import io.cassandrapmem.cli.Refusal;
+import java.nio.charset.StandardCharsets;
+import io.cassandrapmem.config.Typed;
+
+/** Plans to add the engine: its jars first, then their place on the class path, then the configuration that names them. */
+final class Installation {
+    private static final String CLASS_PATH =
+            "CLASSPATH=\"$CASSANDRA_HOME/lib/pmem/overlay/*:$CASSANDRA_HOME/lib/pmem/engine/*:$CLASSPATH\"\n";
+    private static final String LIBRARY_PATH =
+            "export LD_LIBRARY_PATH=\"${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$CASSANDRA_HOME/lib/pmem/pmdk\"\n";
+
+    private Installation() {}
+
+    /** @param files the source of each file that {@code lib/pmem} is to have, by its path in there */
+    static Plan plan(CassandraHome home, HeapParameters parameters, Map<Path, Path> files) throws IOException {
+        Plan plan = new Plan();
+        new EngineFolder(home).planToHold(plan, files);
+
+        boolean bringsPmdk = files.keySet().stream().anyMatch(file -> file.startsWith(EngineJars.PMDK));
+        String lines = CLASS_PATH + (bringsPmdk ? LIBRARY_PATH : "");
+        MarkedFile environment = new MarkedFile(home.environment, StandardCharsets.ISO_8859_1);
+        environment.plan(plan, "Add to " + environment.path + ":\n" + lines, environment.withBlock(lines));
+
+        YamlFile yaml = new YamlFile(home);
+        Map<String, Map<?, ?>> heaps = yaml.heaps();
+        if (heaps.isEmpty()) {
+            Map<String, String> all = parameters.orDefaults(home.storage.resolve("pmem"));
+            validate(YamlFile.NAME, all);
+            yaml.planToAdd(plan, all);
+            plan.advise("Restart the node. Then ALTER TABLE ... WITH memtable = 'pmem' moves a table into the heap.");
+        } else {
+            heaps.forEach(Installation::validate);
+            requireNothingNew(home, parameters, heaps.getOrDefault(YamlFile.NAME, Map.of()));
+            plan.advise("Restart the node.");
+        }
+        return plan;
+    }
+
+    /** What the node would refuse at its start, as far as that can be seen from here. */
+    private static void validate(String name, Map<?, ?> parameters) {
+        HeapSettings settings = new HeapSettings(name, parameters);
+        if (settings.durability == Durability.POWER && new HeapPath(settings.directory).isInMemory()) {
+            throw settings.refusal(settings.directory + " lies in memory, which cannot give durability power. Give"
+                    + " --pmem directory=DIR on a disk or on persistent memory, or --pmem durability=process to accept that a reboot loses the heap.");
+        }
+    }
+
+    /** The user's settings are kept, so a parameter that differs from them would be silently lost. */
+    private static void requireNothingNew(CassandraHome home, HeapParameters given, Map<?, ?> present) {
+        Map<String, String> had = new HashMap<>();
+        present.forEach((key, value) -> had.put(Typed.key(key), Typed.value(value)));
+        if (!had.entrySet().containsAll(given.given().entrySet())) {
+            throw new Refusal(home.yaml + " configures the engine already, and not with " + given.given()
+                    + ". Change its parameters there, and leave out --pmem.");
+        }
+    }
+}

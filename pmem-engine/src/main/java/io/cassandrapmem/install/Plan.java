@@ -1,0 +1,60 @@
+package io.cassandrapmem.install;
+
+import java.util.ArrayList;
+import io.cassandrapmem.cli.Console;
+import java.nio.file.Files;
+import java.io.IOException;
+import java.util.List;
+import java.nio.file.Path;
+import io.cassandrapmem.cli.Refusal;
+
+/** Changes to files, in an order that leaves a node which starts or says why not, and what to tell the operator after. */
+final class Plan {
+    private final List<Step> steps = new ArrayList<>();
+    private final List<String> advice = new ArrayList<>();
+
+    interface Action {
+        void run() throws IOException;
+    }
+
+    private static final class Step {
+        final String description;
+        final Path needsWritable;
+        final Action action;
+
+        Step(String description, Path needsWritable, Action action) {
+            this.description = description;
+            this.needsWritable = needsWritable;
+            this.action = action;
+        }
+    }
+
+    /** The description is an imperative, and may go on for some lines. */
+    void add(String description, Path needsWritable, Action action) {
+        steps.add(new Step(description, needsWritable, action));
+    }
+
+    void advise(String line) {
+        advice.add(line);
+    }
+
+    void run(boolean dryRun, Console console) throws IOException {
+        if (steps.isEmpty()) {
+            console.print("There is nothing to change.");
+            return;
+        }
+        for (Step step : steps) {
+            if (!dryRun && !Files.isWritable(step.needsWritable)) {
+                throw new Refusal("cannot write to " + step.needsWritable + ", so nothing was changed. Run as its owner, or with sudo.");
+            }
+        }
+        for (Step step : steps) {
+            console.print("- " + step.description.stripTrailing().replace("\n", "\n    "));
+            if (!dryRun) {
+                step.action.run();
+            }
+        }
+        console.print(dryRun ? "This was a dry run: nothing was changed." : "Done.");
+        advice.forEach(console::print);
+    }
+}

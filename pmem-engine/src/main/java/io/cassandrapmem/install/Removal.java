@@ -1,0 +1,77 @@
+package io.cassandrapmem.install;
+
+import java.util.ArrayList;
+import io.cassandrapmem.cli.Console;
+import java.nio.file.Files;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.config.HeapSettings;
+import java.io.IOException;
+import java.util.List;
+import io.cassandrapmem.tool.OfflineHeap;
+import io.cassandrapmem.host.OpenFiles;
+import java.util.Optional;
+import java.nio.file.Path;
+import io.cassandrapmem.cli.Refusal;
+import java.nio.charset.StandardCharsets;
+import io.cassandrapmem.node.StoppedNode;
+import java.util.stream.Stream;
+
+/** Plans to take the engine out again, in the reverse order. It deletes no heap, and refuses while one holds a row. */
+final class Removal {
+    private Removal() {}
+
+    static Plan plan(CassandraHome home, Console console) throws IOException {
+        YamlFile yaml = new YamlFile(home);
+        StoppedNode node = new StoppedNode(yaml.dataDirectories());
+        List<HeapPath> heaps = new ArrayList<>();
+        yaml.heaps().forEach((name, parameters) -> heaps.add(new HeapPath(new HeapSettings(name, parameters).directory)));
+        heaps.removeIf(heap -> !heap.holdsHeap());
+        requireNothingToLose(node);
+        requireStopped(home, yaml);
+        heaps.forEach(heap -> requireEmpty(heap, console));
+
+        Plan plan = new Plan();
+        yaml.planToRemove(plan);
+        MarkedFile environment = new MarkedFile(home.environment, StandardCharsets.ISO_8859_1);
+        environment.plan(plan, "Remove the engine from the class path in " + environment.path, environment.withoutBlock());
+        new EngineFolder(home).planToDelete(plan);
+        if (!heaps.isEmpty()) {
+            plan.advise("These hold no rows. To free their space, delete all of them together:");
+            Stream.concat(heaps.stream(), node.recordFolders().stream()).forEach(folder -> plan.advise("  " + folder));
+        }
+        return plan;
+    }
+
+    private static void requireNothingToLose(StoppedNode node) {
+        if (!node.heapsWithRows().isEmpty()) {
+            throw holdsRows("the heap of memtable configuration " + String.join(" and ", node.heapsWithRows()) + " holds rows");
+        }
+        if (!node.heapsAwaitingRefill().isEmpty()) {
+            throw new Refusal("the node's heap was reset, and plain Cassandra would serve its tables without their rows."
+                    + " Refill the node, and run `pmemtool join`, first.");
+        }
+    }
+
+    private static void requireStopped(CassandraHome home, YamlFile yaml) throws IOException {
+        List<Path> folders = new ArrayList<>(yaml.dataDirectories());
+        folders.add(home.engineFolder());
+        Optional<ProcessHandle> user = OpenFiles.processUsing(folders);
+        if (user.isPresent() && Files.exists(home.engineFolder())) {
+            throw new Refusal("the node is running, as process " + user.get().pid() + ". Stop it first.");
+        }
+    }
+
+    /** The heap itself is asked too: the node may keep its data where this program does not look. */
+    private static void requireEmpty(HeapPath path, Console console) {
+        try (OfflineHeap heap = new OfflineHeap(path.toString(), console)) {
+            if (!heap.tables().isEmpty()) {
+                throw holdsRows("the heap in " + path + " holds rows of " + String.join(", ", heap.tables()));
+            }
+        }
+    }
+
+    private static Refusal holdsRows(String finding) {
+        return new Refusal(finding + ", which plain Cassandra cannot read. With the node running, ALTER each table that"
+                + " `pmemtool status` lists WITH memtable = 'default', and wait until it lists none. Then stop the node, and run this again.");
+    }
+}

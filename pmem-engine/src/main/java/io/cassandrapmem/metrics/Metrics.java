@@ -1,0 +1,63 @@
+package io.cassandrapmem.metrics;
+
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.Sets;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.virtual.VirtualKeyspace;
+import org.apache.cassandra.db.virtual.VirtualKeyspaceRegistry;
+import org.jspecify.annotations.Nullable;
+
+/** Shows the figures of a node's heaps and tables. */
+public final class Metrics {
+    private final List<HeapFigures> heaps;
+    private final Map<ColumnFamilyStore, Gauges> tableGauges = new HashMap<>();
+
+    public Metrics(List<HeapFigures> heaps) {
+        this.heaps = heaps;
+    }
+
+    /** The node's tables must be open. */
+    public void register() {
+        VirtualKeyspaceRegistry.instance.register(new VirtualKeyspace(
+                FigureTable.KEYSPACE,
+                List.of(
+                        new FigureTable<>(
+                                "heaps",
+                                "the heap of each pmem memtable configuration",
+                                HeapFigures.ALL,
+                                1,
+                                () -> heaps),
+                        new FigureTable<>(
+                                "tables",
+                                "the tables that are, or ask to be, in a heap",
+                                TableFigures.ALL,
+                                2,
+                                TableFigures::tables))));
+        heaps.forEach(heap -> Gauges.register(HeapFigures.ALL, heap, Gauges.namesOf(heap.settings)));
+        followTables();
+    }
+
+    /** Gives each table its gauges, after those of the tables that have left, whose names it may have taken. */
+    public synchronized void followTables() {
+        List<ColumnFamilyStore> tables = TableFigures.tables();
+        for (ColumnFamilyStore gone :
+                Sets.difference(tableGauges.keySet(), Set.copyOf(tables)).immutableCopy()) {
+            requireNonNull(tableGauges.remove(gone)).remove();
+        }
+        tables.forEach(table -> tableGauges.computeIfAbsent(
+                table, added -> Gauges.register(TableFigures.ALL, added, Gauges.namesOf(added))));
+    }
+
+    public List<Map<String, @Nullable Object>> ofHeaps() {
+        return Figure.readAll(HeapFigures.ALL, heaps);
+    }
+
+    public List<Map<String, @Nullable Object>> ofTables() {
+        return Figure.readAll(TableFigures.ALL, TableFigures.tables());
+    }
+}

@@ -1,0 +1,78 @@
+package io.cassandrapmem.tool;
+
+import io.cassandrapmem.art.heap.HeapOptions;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.llpl.Pmdk;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.YamlText;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.host.Site;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/** Says what medium a directory is, what a heap there can promise, and which settings to use. */
+final class DoctorCommand implements Subcommand {
+    @Override
+    public void run(Arguments arguments, Console console) throws IOException {
+        HeapPath path =
+                new HeapPath(Arguments.path(arguments.takeOperands("DIR").get(0)));
+        Site site = new Site(path);
+        console.print("Directory  " + path + (path.holdsHeap() ? ", which holds a heap" : ""));
+        console.print("Medium     " + site.medium + ", on " + site.fileSystem);
+        console.print("Room       " + Sizes.format(site.roomBytes));
+        console.print("Promise    " + String.join("\n           ", promiseOf(site)));
+        console.print("PMDK       "
+                + Pmdk.problem()
+                        .map(problem -> problem + " scripts/node and scripts/install fetch it.")
+                        .orElse("loads"));
+        site.cautions().forEach(caution -> console.print("Caution    " + caution));
+        if (site.roomBytes <= HeapOptions.MIN_SIZE_BYTES) {
+            throw new Refusal(path + " has no room for a heap, which needs more than "
+                    + Sizes.format(HeapOptions.MIN_SIZE_BYTES) + ". Free some space, or name another directory.");
+        }
+
+        Map<String, String> parameters = new LinkedHashMap<>();
+        parameters.put(HeapSettings.DIRECTORY, path.toString());
+        parameters.put(HeapSettings.SIZE, Sizes.formatExactly(site.suggestedSizeBytes()));
+        parameters.put(HeapSettings.DURABILITY, site.bestDurability().toString());
+        if (path.isInMemory()) {
+            parameters.put(HeapSettings.SAVE_ON_DRAIN, "true");
+        }
+        console.print("\nUse these parameters in cassandra.yaml:\n");
+        YamlText.render(parameters).lines().forEach(line -> console.print("  " + line));
+        console.print("\nOr give them to scripts/install or scripts/node start:\n");
+        console.print(parameters.entrySet().stream()
+                .map(parameter -> "--pmem " + quoted(parameter.toString()))
+                .collect(Collectors.joining(" ", "  ", "")));
+    }
+
+    private static List<String> promiseOf(Site site) throws IOException {
+        switch (site.medium) {
+            case DAX:
+                return List.of("An acknowledged write survives a power loss. It waits for a few cache-line flushes.");
+            case FILE:
+                return List.of(
+                        "With durability power, an acknowledged write survives a power loss.",
+                        String.format(
+                                Locale.ROOT,
+                                "It waits for a sync, which takes %.2f ms here and is shared among writers.",
+                                site.syncTime().toNanos() / 1e6),
+                        "With durability process it waits for nothing, and a power loss costs the whole heap.");
+            default:
+                return List.of(
+                        "An acknowledged write survives a crash of the node, and no more: a power loss costs the whole heap.",
+                        "So does a reboot, unless save_on_drain has copied it from tmpfs. Keep replicas on other hosts.");
+        }
+    }
+
+    private static String quoted(String word) {
+        return word.matches("[\\w=/.-]+") ? word : "'" + word.replace("'", "'\\''") + "'";
+    }
+}

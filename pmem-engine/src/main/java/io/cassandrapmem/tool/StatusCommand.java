@@ -1,0 +1,130 @@
+package io.cassandrapmem.tool;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.google.common.collect.Lists;
+import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.config.Sizes;
+import java.io.IOException;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+
+/** The figures of a running node: all of them as JSON, or the gist on one screen. */
+final class StatusCommand implements Subcommand {
+    private static final int MOST_TABLES = 12;
+
+    @Override
+    public void run(Arguments arguments, Console console) throws IOException {
+        boolean asJson = arguments.takeFlag("--json");
+        ObjectMapper json = new ObjectMapper();
+        ObjectNode status = json.createObjectNode();
+        try (RunningNode node = new RunningNode(arguments, arguments::requireNoneLeft)) {
+            status.set("heaps", json.valueToTree(node.control.getHeapFigures()));
+            status.set("tables", json.valueToTree(node.control.getTableFigures()));
+        }
+        if (asJson) {
+            console.print(status.toPrettyString());
+        } else {
+            print(status, console);
+        }
+    }
+
+    static void print(JsonNode status, Console console) {
+        if (status.path("heaps").isEmpty()) {
+            console.print("The node runs the engine, and its cassandra.yaml configures no heap.");
+            return;
+        }
+        status.path("heaps").forEach(heap -> printHeap(heap, console));
+        printTables(Lists.newArrayList(status.path("tables")), console);
+    }
+
+    private static void printHeap(JsonNode heap, Console console) {
+        console.print("Heap " + heap.path("name").asText() + " in "
+                + heap.path("directory").asText());
+        if (!heap.path("takes_writes").asBoolean()) {
+            console.print("  TAKES NO WRITES: the node is drained, or its log has an error that says why.");
+        }
+        console.print("  Medium   " + heap.path("medium").asText() + ", durability "
+                + heap.path("durability").asText() + "; opened in " + heap.path("open_millis") + " ms");
+        console.print("  Space    " + size(heap, "used_bytes") + " used, " + size(heap, "fragmented_bytes")
+                + " fragmented, " + size(heap, "free_bytes") + " free; size " + size(heap, "capacity_bytes"));
+        console.print(String.format(
+                Locale.ROOT,
+                "  Shards   %d; the fullest has %.2f times the mean",
+                heap.path("shards").asInt(),
+                heap.path("shard_imbalance").asDouble()));
+        console.print("  Commits  " + timing(heap, "commit"));
+        console.print("  Syncs    " + timing(heap, "sync"));
+        console.print("");
+    }
+
+    /** Those with something to report come first, and then the largest. */
+    private static void printTables(List<JsonNode> tables, Console console) {
+        if (tables.isEmpty()) {
+            console.print("No table is in a heap. Create or alter one WITH memtable = 'NAME', after the heap's name.");
+            return;
+        }
+        tables.sort(Comparator.comparing((JsonNode table) -> noteOn(table).isEmpty())
+                .thenComparingLong(table -> -table.path("used_bytes").asLong()));
+        List<JsonNode> shown = tables.subList(0, Math.min(tables.size(), MOST_TABLES));
+        int width = shown.stream().mapToInt(table -> nameOf(table).length()).reduce("Table".length(), Math::max);
+        String row = "%-" + width + "s %13s %10s %9s %10s %11s  %s";
+        console.print(String.format(
+                        Locale.ROOT, row, "Table", "Partitions", "Used", "SSTables", "Purge due", "Short path", "")
+                .stripTrailing());
+        for (JsonNode table : shown) {
+            JsonNode hitRate = table.path("short_path_hit_rate");
+            console.print(String.format(
+                            Locale.ROOT,
+                            row,
+                            nameOf(table),
+                            count(table, "partitions"),
+                            size(table, "used_bytes"),
+                            count(table, "sstables"),
+                            count(table, "purge_backlog"),
+                            hitRate.isNumber() ? String.format(Locale.ROOT, "%.1f%%", 100 * hitRate.asDouble()) : "-",
+                            noteOn(table))
+                    .stripTrailing());
+        }
+        if (shown.size() < tables.size()) {
+            console.print("... and " + (tables.size() - shown.size()) + " more, which --json lists.");
+        }
+    }
+
+    private static String noteOn(JsonNode table) {
+        if (table.path("spill_remaining_bytes").asLong() > 0) {
+            return "spilling: " + size(table, "spill_remaining_bytes") + " to go";
+        }
+        if (table.path("absorb_remaining_bytes").asLong() > 0) {
+            return "absorbing: " + size(table, "absorb_remaining_bytes") + " to go";
+        }
+        if (table.hasNonNull("kept_in_sstables_because")) {
+            return "kept in SSTables: " + table.path("kept_in_sstables_because").asText();
+        }
+        return table.path("spilled").asBoolean() ? "spilled, until `pmemtool absorb`" : "";
+    }
+
+    private static String timing(JsonNode heap, String event) {
+        if (!heap.hasNonNull(event + "_p50_micros")) {
+            return count(heap, event + "s");
+        }
+        return count(heap, event + "s") + "; lately " + count(heap, event + "_p50_micros") + " us at the median, "
+                + count(heap, event + "_p99_micros") + " us at p99";
+    }
+
+    private static String nameOf(JsonNode table) {
+        return table.path("keyspace_name").asText() + "."
+                + table.path("table_name").asText();
+    }
+
+    private static String size(JsonNode figures, String name) {
+        return Sizes.format(figures.path(name).asLong());
+    }
+
+    private static String count(JsonNode figures, String name) {
+        return String.format(Locale.ROOT, "%,d", figures.path(name).asLong());
+    }
+}
