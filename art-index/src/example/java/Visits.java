@@ -30,7 +30,10 @@ final class Visits {
                     byte[] key = name.getBytes(UTF_8);
                     Entry old = visits.get(commit, key);
                     long count = old == null ? 1 : ByteBuffer.wrap(old.value()).getLong() + 1;
-                    visits.put(commit, key, ByteBuffer.allocate(Long.BYTES).putLong(count).array());
+                    visits.put(
+                            commit,
+                            key,
+                            ByteBuffer.allocate(Long.BYTES).putLong(count).array());
                 }
             });
 
@@ -38,7 +41,8 @@ final class Visits {
             try (Pin pin = visits.shard().pin()) {
                 Cursor cursor = visits.cursor(pin, Scan.ASCENDING);
                 for (Entry entry = cursor.next(); entry != null; entry = cursor.next()) {
-                    System.out.println(new String(entry.key(), UTF_8) + " " + ByteBuffer.wrap(entry.value()).getLong());
+                    System.out.println(new String(entry.key(), UTF_8) + " "
+                            + ByteBuffer.wrap(entry.value()).getLong());
                 }
             }
         }

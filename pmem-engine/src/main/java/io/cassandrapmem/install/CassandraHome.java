@@ -1,24 +1,24 @@
 package io.cassandrapmem.install;
 
-import io.cassandrapmem.cli.Arguments;
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.nio.file.Files;
-import java.io.IOException;
 import com.google.common.collect.Iterables;
-import java.util.List;
 import com.google.common.io.MoreFiles;
-import java.util.Optional;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.util.Properties;
+import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Refusal;
-import java.util.Set;
+import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.Set;
 import java.util.TreeSet;
-
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** An installation of Cassandra: unpacked from its tarball, or laid out by its Debian or RPM package. */
 final class CassandraHome {
@@ -29,6 +29,7 @@ final class CassandraHome {
     final String version;
     /** Its {@code cassandra-env.sh}. */
     final Path environment;
+
     final Path yaml;
     /** Under which it keeps what {@code cassandra.yaml} gives no place for. */
     final Path storage;
@@ -85,7 +86,8 @@ final class CassandraHome {
                     + " lib/apache-cassandra-*.jar, or /" + PACKAGE_HOME + " for a package.");
         }
         if (versions.size() > 1) {
-            throw new Refusal(root + " has the jars of Cassandra " + String.join(" and ", versions) + ". Remove all but one.");
+            throw new Refusal(
+                    root + " has the jars of Cassandra " + String.join(" and ", versions) + ". Remove all but one.");
         }
         return Iterables.getOnlyElement(versions);
     }
@@ -104,22 +106,37 @@ final class CassandraHome {
     /** As Cassandra's scripts do. A package's own setting overrides the environment. */
     private Path findConf() throws IOException {
         return packageSetting("CASSANDRA_CONF")
-                .or(() -> Optional.ofNullable(System.getenv("CASSANDRA_CONF")).filter(value -> !value.isEmpty()).map(Arguments::path))
+                .map(this::locate)
+                .or(() -> Optional.ofNullable(System.getenv("CASSANDRA_CONF"))
+                        .filter(value -> !value.isEmpty())
+                        .map(Arguments::path))
                 .orElse(root.resolve("conf"));
     }
 
-    /** A path that a package's {@code cassandra.in.sh} sets, under the same root as the package if that is not "/". */
+    /** Where a path of the node's may be: as it is written, or as {@link #locate} has it. */
+    Stream<Path> placesOf(Path path) {
+        return Stream.of(root.resolve(path), locate(path)).distinct();
+    }
+
+    /** While a package is laid out under another root, as for an image, so are the paths that it names. */
+    private Path locate(Path path) {
+        Path top = root.resolve("../../..").normalize();
+        boolean isStaged = root.endsWith(PACKAGE_HOME) && path.isAbsolute() && !path.startsWith(top);
+        return isStaged ? Path.of(top.toString(), path.toString()) : root.resolve(path);
+    }
+
+    /** A path that a package's {@code cassandra.in.sh} sets. */
     private Optional<Path> packageSetting(String name) throws IOException {
         Path script = root.resolve("cassandra.in.sh");
         if (!Files.exists(script)) {
             return Optional.empty();
         }
-        Path top = root.endsWith(PACKAGE_HOME) ? root.resolve("../../..").normalize() : Path.of("/");
-        return Pattern.compile("^\\s*" + name + "=\"?/([^\"$\\s]+)\"?\\s*$", Pattern.MULTILINE)
+
+        return Pattern.compile("^\\s*" + name + "=\"?(/[^\"$\\s]+)\"?\\s*$", Pattern.MULTILINE)
                 .matcher(Files.readString(script, StandardCharsets.ISO_8859_1))
                 .results()
                 .reduce((earlier, later) -> later)
-                .map(setting -> top.resolve(setting.group(1)));
+                .map(setting -> Path.of(setting.group(1)));
     }
 
     @Override

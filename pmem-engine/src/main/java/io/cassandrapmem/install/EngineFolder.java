@@ -1,16 +1,17 @@
 package io.cassandrapmem.install;
 
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Map;
-import com.google.common.io.MoreFiles;
-import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
-import com.google.common.io.RecursiveDeleteOption;
-import java.nio.file.StandardCopyOption;
-import java.util.stream.Stream;
-import java.util.TreeMap;
 import static java.util.Objects.requireNonNull;
+
+import com.google.common.io.MoreFiles;
+import com.google.common.io.RecursiveDeleteOption;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /** The folder {@code lib/pmem}. It is replaced whole, and no file is written over: a running node may have it open. */
 final class EngineFolder {
@@ -27,7 +28,10 @@ final class EngineFolder {
     /** @param files the source of each, by its path in the folder */
     void planToHold(Plan plan, Map<Path, Path> files) throws IOException {
         if (!holds(files)) {
-            plan.add((Files.exists(folder) ? "Replace " : "Create ") + folder + ", with " + files.size() + " files", lib, () -> replace(files));
+            plan.add(
+                    (Files.exists(folder) ? "Replace " : "Create ") + folder + ", with " + files.size() + " files",
+                    lib,
+                    () -> replace(files));
         }
     }
 
@@ -68,7 +72,8 @@ final class EngineFolder {
         }
         // The node runs as another user, whatever this one's umask.
         for (Path path : MoreFiles.fileTraverser().breadthFirst(next)) {
-            Files.setPosixFilePermissions(path, PosixFilePermissions.fromString(Files.isDirectory(path) ? "rwxr-xr-x" : "rw-r--r--"));
+            Files.setPosixFilePermissions(
+                    path, PosixFilePermissions.fromString(Files.isDirectory(path) ? "rwxr-xr-x" : "rw-r--r--"));
         }
         delete(folder);
         Files.move(next, folder, StandardCopyOption.ATOMIC_MOVE);

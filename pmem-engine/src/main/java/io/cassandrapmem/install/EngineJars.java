@@ -1,11 +1,11 @@
 package io.cassandrapmem.install;
 
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.overlay.Overlay;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
-import io.cassandrapmem.overlay.Overlay;
-import java.nio.file.Path;
 import java.util.TreeMap;
 
 /** Gathers what a Cassandra needs to run the engine: as released if it is the release that was built for, or else rebuilt. */

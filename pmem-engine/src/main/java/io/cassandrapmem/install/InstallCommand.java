@@ -1,20 +1,18 @@
 package io.cassandrapmem.install;
 
+import com.google.common.io.MoreFiles;
+import com.google.common.io.RecursiveDeleteOption;
+import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Command;
-import org.apache.cassandra.exceptions.ConfigurationException;
 import io.cassandrapmem.cli.Console;
-import java.nio.file.Files;
-import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.cli.HeapParameters;
-import java.io.IOException;
-import com.google.common.io.MoreFiles;
-import java.util.Optional;
-import java.nio.file.Path;
-import com.google.common.io.RecursiveDeleteOption;
 import io.cassandrapmem.cli.Refusal;
-
-
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import org.apache.cassandra.exceptions.ConfigurationException;
 
 /** Reads the command line, has the steps planned, and takes them. */
 public final class InstallCommand {
@@ -36,7 +34,8 @@ public final class InstallCommand {
         Optional<Path> sources = arguments.takePath("--sources");
         Optional<Path> conf = arguments.takePath("--conf");
         Optional<Path> yaml = arguments.takePath("--yaml");
-        CassandraHome home = new CassandraHome(Arguments.path(arguments.takeOperands("CASSANDRA_HOME").get(0)), conf, yaml);
+        CassandraHome home = new CassandraHome(
+                Arguments.path(arguments.takeOperands("CASSANDRA_HOME").get(0)), conf, yaml);
         if (uninstall && (sources.isPresent() || !parameters.given().isEmpty())) {
             throw new Refusal("--uninstall takes neither --pmem nor --sources. See --help.");
         }

@@ -1,16 +1,16 @@
 package io.cassandrapmem.install;
 
 import io.cassandrapmem.art.heap.Durability;
-import java.util.HashMap;
-import io.cassandrapmem.cli.HeapParameters;
 import io.cassandrapmem.art.llpl.HeapPath;
-import io.cassandrapmem.config.HeapSettings;
-import java.io.IOException;
-import java.util.Map;
-import java.nio.file.Path;
+import io.cassandrapmem.cli.HeapParameters;
 import io.cassandrapmem.cli.Refusal;
-import java.nio.charset.StandardCharsets;
+import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Typed;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
 
 /** Plans to add the engine: its jars first, then their place on the class path, then the configuration that names them. */
 final class Installation {
@@ -50,8 +50,9 @@ final class Installation {
     private static void validate(String name, Map<?, ?> parameters) {
         HeapSettings settings = new HeapSettings(name, parameters);
         if (settings.durability == Durability.POWER && new HeapPath(settings.directory).isInMemory()) {
-            throw settings.refusal(settings.directory + " lies in memory, which cannot give durability power. Give"
-                    + " --pmem directory=DIR on a disk or on persistent memory, or --pmem durability=process to accept that a reboot loses the heap.");
+            throw settings.refusal(
+                    settings.directory + " lies in memory, which cannot give durability power. Give"
+                            + " --pmem directory=DIR on a disk or on persistent memory, or --pmem durability=process to accept that a reboot loses the heap.");
         }
     }
 

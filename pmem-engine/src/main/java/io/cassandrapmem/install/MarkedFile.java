@@ -1,16 +1,15 @@
 package io.cassandrapmem.install;
 
-import java.util.stream.Collectors;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.regex.Matcher;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
 import io.cassandrapmem.cli.Refusal;
-import java.nio.file.StandardOpenOption;
-
+import java.io.IOException;
 import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /**
  * A file of the user's that has, or is to get, a block of ours between two comment lines. Taking the block out gives
@@ -36,7 +35,8 @@ final class MarkedFile {
             throw new Refusal(path + " is not in " + charset + ". Save it in that encoding.", e);
         }
         if (withoutBlock().contains(BEGIN) || withoutBlock().contains(END)) {
-            throw new Refusal(path + " should have one line '" + BEGIN + "' and one '" + END + "' after it, or neither. Mend it by hand.");
+            throw new Refusal(path + " should have one line '" + BEGIN + "' and one '" + END
+                    + "' after it, or neither. Mend it by hand.");
         }
     }
 
@@ -66,7 +66,9 @@ final class MarkedFile {
                 .map(line -> " ".repeat(indent) + line)
                 .collect(Collectors.joining(lineBreak));
         boolean atLineStart = offset == 0 || text.charAt(offset - 1) == '\n';
-        return text.substring(0, offset) + (atLineStart ? block + lineBreak : lineBreak + block) + text.substring(offset);
+        return text.substring(0, offset)
+                + (atLineStart ? block + lineBreak : lineBreak + block)
+                + text.substring(offset);
     }
 
     /** Plans to give the file this text, unless it has it. */

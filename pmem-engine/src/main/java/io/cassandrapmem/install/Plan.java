@@ -1,12 +1,12 @@
 package io.cassandrapmem.install;
 
-import java.util.ArrayList;
 import io.cassandrapmem.cli.Console;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
 import io.cassandrapmem.cli.Refusal;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Changes to files, in an order that leaves a node which starts or says why not, and what to tell the operator after. */
 final class Plan {
@@ -45,7 +45,8 @@ final class Plan {
         }
         for (Step step : steps) {
             if (!dryRun && !Files.isWritable(step.needsWritable)) {
-                throw new Refusal("cannot write to " + step.needsWritable + ", so nothing was changed. Run as its owner, or with sudo.");
+                throw new Refusal("cannot write to " + step.needsWritable
+                        + ", so nothing was changed. Run as its owner, or with sudo.");
             }
         }
         for (Step step : steps) {

@@ -1,30 +1,30 @@
 package io.cassandrapmem.install;
 
-import java.util.ArrayList;
-import java.util.Collection;
-import java.util.stream.Collectors;
-import io.cassandrapmem.cli.Console;
-import java.nio.file.Files;
-import java.io.IOException;
-import com.google.common.collect.Iterables;
-import com.google.common.base.Joiner;
-import java.util.List;
-import com.google.common.collect.Lists;
-import java.time.LocalDateTime;
-import java.util.Map;
-import java.util.regex.Matcher;
-import com.google.common.io.MoreFiles;
-import java.util.NavigableMap;
-import io.cassandrapmem.overlay.Overlay;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import io.cassandrapmem.cli.Refusal;
-import java.util.stream.Stream;
-import java.util.TreeMap;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.base.Joiner;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
+import com.google.common.io.MoreFiles;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.overlay.Overlay;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.LocalDateTime;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.cassandra.utils.CassandraVersion;
 
 /**
@@ -56,7 +56,8 @@ final class Rebuild {
         }
         this.release = new CassandraVersion(number.group());
         if (!Files.isExecutable(tool("javac"))) {
-            throw new Refusal("the engine has to be rebuilt for Cassandra " + home.version + ", and " + System.getProperty("java.home")
+            throw new Refusal("the engine has to be rebuilt for Cassandra " + home.version + ", and "
+                    + System.getProperty("java.home")
                     + " has no compiler. Point JAVA_HOME at a JDK 11 or 17 for this command.");
         }
     }
@@ -66,8 +67,9 @@ final class Rebuild {
         String artifact = "org.apache.cassandra:cassandra-all:" + home.version + ":jar:sources";
         console.note("Fetching the sources of Cassandra " + home.version + " ...");
         if (!execute("env", "mvn", "--batch-mode", FETCH, "-Dartifact=" + artifact, "-DoutputDirectory=" + scratch)) {
-            throw new Refusal("the engine has to be rebuilt for Cassandra " + home.version + ", and Maven is not here or cannot fetch "
-                    + artifact + ". Download that, and name it with --sources.");
+            throw new Refusal("the engine has to be rebuilt for Cassandra " + home.version
+                    + ", and Maven is not here or cannot fetch " + artifact
+                    + ". Download that, and name it with --sources.");
         }
         return jar;
     }
@@ -80,13 +82,21 @@ final class Rebuild {
     Path run(Path cassandraSources, Collection<Path> libraries) throws IOException {
         // Nothing inside it says which release it is of.
         if (!Files.isRegularFile(cassandraSources) || !cassandraSources.endsWith(sourcesName())) {
-            throw new Refusal("--sources must name a file " + sourcesName() + ", and " + cassandraSources + " is not one.");
+            throw new Refusal(
+                    "--sources must name a file " + sourcesName() + ", and " + cassandraSources + " is not one.");
         }
         console.note("Rebuilding the overlay for Cassandra " + home.version + " ...");
         Path patched = scratch.resolve("patched");
         Path classes = scratch.resolve("classes");
-        if (!execute(tool("java"), "--class-path", ours.resolve("java-diff-utils.jar"), ours.resolve("ApplyPatches.java"),
-                joined(List.of(cassandraSources, ours.resolve("java"))), joined(patches()), patched, classes)) {
+        if (!execute(
+                tool("java"),
+                "--class-path",
+                ours.resolve("java-diff-utils.jar"),
+                ours.resolve("ApplyPatches.java"),
+                joined(List.of(cassandraSources, ours.resolve("java"))),
+                joined(patches()),
+                patched,
+                classes)) {
             throw misfit(errors());
         }
         compile(patched, libraries, classes);
@@ -106,7 +116,9 @@ final class Rebuild {
                 backports.put(new CassandraVersion(name.group(1)), file);
             }
         }
-        return Lists.newArrayList(Iterables.concat(List.of(ours.resolve("patches")), backports.tailMap(release, false).descendingMap().values()));
+        return Lists.newArrayList(Iterables.concat(
+                List.of(ours.resolve("patches")),
+                backports.tailMap(release, false).descendingMap().values()));
     }
 
     private void compile(Path patched, Collection<Path> libraries, Path classes) throws IOException {
@@ -115,9 +127,24 @@ final class Rebuild {
         List<Path> classPath = new ArrayList<>(home.jars());
         classPath.addAll(libraries);
         // For the annotations that Cassandra is compiled with, and does not ship.
-        CassandraHome.jarsIn(lib.resolve("cassandra")).stream().filter(jar -> !CassandraHome.isCassandra(jar)).forEach(classPath::add);
-        Stream<Object> options = Stream.of(tool("javac"), "--release", "11", "-encoding", "UTF-8", "-g", "-nowarn", "-proc:none",
-                "-sourcepath", patched, "-d", Files.createDirectories(classes), "--class-path", joined(classPath));
+        CassandraHome.jarsIn(lib.resolve("cassandra")).stream()
+                .filter(jar -> !CassandraHome.isCassandra(jar))
+                .forEach(classPath::add);
+        Stream<Object> options = Stream.of(
+                tool("javac"),
+                "--release",
+                "11",
+                "-encoding",
+                "UTF-8",
+                "-g",
+                "-nowarn",
+                "-proc:none",
+                "-sourcepath",
+                patched,
+                "-d",
+                Files.createDirectories(classes),
+                "--class-path",
+                joined(classPath));
         if (!execute(Stream.concat(options, sources.values().stream()).toArray())) {
             throw misfit(errors());
         }
@@ -142,13 +169,14 @@ final class Rebuild {
 
     private boolean execute(Object... command) throws IOException {
         return new ProcessBuilder(Stream.of(command).map(String::valueOf).collect(Collectors.toList()))
-                .directory(scratch.toFile())
-                .redirectErrorStream(true)
-                .redirectOutput(scratch.resolve("output").toFile())
-                .start()
-                .onExit()
-                .join()
-                .exitValue() == 0;
+                        .directory(scratch.toFile())
+                        .redirectErrorStream(true)
+                        .redirectOutput(scratch.resolve("output").toFile())
+                        .start()
+                        .onExit()
+                        .join()
+                        .exitValue()
+                == 0;
     }
 
     private String errors() throws IOException {
@@ -161,8 +189,9 @@ final class Rebuild {
     }
 
     private Refusal misfit(String reason) {
-        return new Refusal("this engine does not fit Cassandra " + home.version + ":" + (reason.startsWith("\n") ? reason : " " + reason + " ")
-                + "Nothing was changed. Run Cassandra " + Overlay.builtFor() + ", or a release of the engine that is made for yours.");
+        return new Refusal("this engine does not fit Cassandra " + home.version + ":"
+                + (reason.startsWith("\n") ? reason : " " + reason + " ") + "Nothing was changed. Run Cassandra "
+                + Overlay.builtFor() + ", or a release of the engine that is made for yours.");
     }
 
     private String sourcesName() {

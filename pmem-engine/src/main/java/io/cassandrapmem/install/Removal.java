@@ -1,19 +1,20 @@
 package io.cassandrapmem.install;
 
-import java.util.ArrayList;
-import io.cassandrapmem.cli.Console;
-import java.nio.file.Files;
 import io.cassandrapmem.art.llpl.HeapPath;
-import io.cassandrapmem.config.HeapSettings;
-import java.io.IOException;
-import java.util.List;
-import io.cassandrapmem.tool.OfflineHeap;
-import io.cassandrapmem.host.OpenFiles;
-import java.util.Optional;
-import java.nio.file.Path;
+import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
-import java.nio.charset.StandardCharsets;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.host.OpenFiles;
 import io.cassandrapmem.node.StoppedNode;
+import io.cassandrapmem.tool.OfflineHeap;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Plans to take the engine out again, in the reverse order. It deletes no heap, and refuses while one holds a row. */
@@ -23,9 +24,11 @@ final class Removal {
     static Plan plan(CassandraHome home, Console console) throws IOException {
         YamlFile yaml = new YamlFile(home);
         StoppedNode node = new StoppedNode(yaml.dataDirectories());
-        List<HeapPath> heaps = new ArrayList<>();
-        yaml.heaps().forEach((name, parameters) -> heaps.add(new HeapPath(new HeapSettings(name, parameters).directory)));
-        heaps.removeIf(heap -> !heap.holdsHeap());
+        List<HeapPath> heaps = yaml.heaps().entrySet().stream()
+                .flatMap(heap -> home.placesOf(new HeapSettings(heap.getKey(), heap.getValue()).directory))
+                .map(HeapPath::new)
+                .filter(HeapPath::holdsHeap)
+                .collect(Collectors.toList());
         requireNothingToLose(node);
         requireStopped(home, yaml);
         heaps.forEach(heap -> requireEmpty(heap, console));
@@ -33,7 +36,8 @@ final class Removal {
         Plan plan = new Plan();
         yaml.planToRemove(plan);
         MarkedFile environment = new MarkedFile(home.environment, StandardCharsets.ISO_8859_1);
-        environment.plan(plan, "Remove the engine from the class path in " + environment.path, environment.withoutBlock());
+        environment.plan(
+                plan, "Remove the engine from the class path in " + environment.path, environment.withoutBlock());
         new EngineFolder(home).planToDelete(plan);
         if (!heaps.isEmpty()) {
             plan.advise("These hold no rows. To free their space, delete all of them together:");
@@ -44,11 +48,13 @@ final class Removal {
 
     private static void requireNothingToLose(StoppedNode node) {
         if (!node.heapsWithRows().isEmpty()) {
-            throw holdsRows("the heap of memtable configuration " + String.join(" and ", node.heapsWithRows()) + " holds rows");
+            throw holdsRows(
+                    "the heap of memtable configuration " + String.join(" and ", node.heapsWithRows()) + " holds rows");
         }
         if (!node.heapsAwaitingRefill().isEmpty()) {
-            throw new Refusal("the node's heap was reset, and plain Cassandra would serve its tables without their rows."
-                    + " Refill the node, and run `pmemtool join`, first.");
+            throw new Refusal(
+                    "the node's heap was reset, and plain Cassandra would serve its tables without their rows."
+                            + " Refill the node, and run `pmemtool join`, first.");
         }
     }
 
@@ -71,7 +77,8 @@ final class Removal {
     }
 
     private static Refusal holdsRows(String finding) {
-        return new Refusal(finding + ", which plain Cassandra cannot read. With the node running, ALTER each table that"
-                + " `pmemtool status` lists WITH memtable = 'default', and wait until it lists none. Then stop the node, and run this again.");
+        return new Refusal(
+                finding + ", which plain Cassandra cannot read. With the node running, ALTER each table that"
+                        + " `pmemtool status` lists WITH memtable = 'default', and wait until it lists none. Then stop the node, and run this again.");
     }
 }

@@ -1,22 +1,22 @@
 package io.cassandrapmem.install;
 
-import java.util.stream.Collectors;
-import java.io.IOException;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.Maps;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.YamlText;
+import io.cassandrapmem.overlay.Overlay;
+import java.io.IOException;
+import java.io.StringReader;
+import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
-import io.cassandrapmem.overlay.Overlay;
-import java.nio.file.Path;
-import io.cassandrapmem.cli.Refusal;
-import java.io.StringReader;
 import java.util.TreeMap;
-import io.cassandrapmem.cli.YamlText;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import com.google.common.collect.Maps;
-
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import org.yaml.snakeyaml.DumperOptions;
 import org.yaml.snakeyaml.Yaml;
 import org.yaml.snakeyaml.error.YAMLException;
@@ -47,9 +47,12 @@ final class YamlFile {
 
     List<Path> dataDirectories() {
         Object given = settings.get("data_file_directories");
-        return given instanceof List && !((List<?>) given).isEmpty()
-                ? ((List<?>) given).stream().map(path -> home.root.resolve(path.toString())).collect(Collectors.toList())
+        List<?> paths = given instanceof List && !((List<?>) given).isEmpty()
+                ? (List<?>) given
                 : List.of(home.storage.resolve("data"));
+        return paths.stream()
+                .flatMap(path -> home.placesOf(Path.of(path.toString())))
+                .collect(Collectors.toList());
     }
 
     /** The parameters of each configuration that names the engine, with those that it inherits. */
@@ -75,14 +78,18 @@ final class YamlFile {
 
     void planToAdd(Plan plan, Map<String, String> parameters) {
         if (configurationsIn(settings).containsKey(NAME) || file.hasBlock()) {
-            throw new Refusal(file.path + " has a memtable configuration '" + NAME + "', or a block of this installer's, without class_name "
-                    + Overlay.MEMTABLE_CLASS + ". Correct it or remove it.");
+            throw new Refusal(file.path + " has a memtable configuration '" + NAME
+                    + "', or a block of this installer's, without class_name " + Overlay.MEMTABLE_CLASS
+                    + ". Correct it or remove it.");
         }
-        Map<String, ?> entry = Map.of(NAME, ImmutableMap.of("class_name", Overlay.MEMTABLE_CLASS, "parameters", parameters));
+        Map<String, ?> entry =
+                Map.of(NAME, ImmutableMap.of("class_name", Overlay.MEMTABLE_CLASS, "parameters", parameters));
         String next = inserted(entry)
-                .filter(text -> entry.get(NAME).equals(configurationsIn(parse(text)).get(NAME)) && keepsAllElse(text))
+                .filter(text ->
+                        entry.get(NAME).equals(configurationsIn(parse(text)).get(NAME)) && keepsAllElse(text))
                 .orElseThrow(() -> new Refusal("cannot add to the memtable setting as " + file.path
-                        + " writes it. Put this under its configurations by hand, and run again:\n" + YamlText.render(entry).stripTrailing()));
+                        + " writes it. Put this under its configurations by hand, and run again:\n"
+                        + YamlText.render(entry).stripTrailing()));
         file.plan(plan, "Add a memtable configuration to " + file.path + ":\n" + YamlText.render(entry), next);
     }
 
@@ -92,7 +99,9 @@ final class YamlFile {
         }
         String next = file.withoutBlock();
         if (!keepsAllElse(next)) {
-            throw new Refusal(file.path + " has settings of yours inside the block marked cassandra-pmem. Move them out of it, and run again.");
+            throw new Refusal(
+                    file.path
+                            + " has settings of yours inside the block marked cassandra-pmem. Move them out of it, and run again.");
         }
         configurationsIn(parse(next)).forEach((name, configuration) -> {
             if (NAME.equals(YamlText.at(configuration, "inherits"))) {
@@ -110,30 +119,45 @@ final class YamlFile {
             return Optional.of(file.withBlock(YamlText.render(Map.of(MEMTABLE, Map.of(CONFIGURATIONS, entry)))));
         }
         Optional<NodeTuple> configurations = find(memtable.get().getValueNode(), CONFIGURATIONS);
-        return configurations.isPresent() ? insertedUnder(configurations.get(), entry) : insertedUnder(memtable.get(), Map.of(CONFIGURATIONS, entry));
+        return configurations.isPresent()
+                ? insertedUnder(configurations.get(), entry)
+                : insertedUnder(memtable.get(), Map.of(CONFIGURATIONS, entry));
     }
 
     private Optional<String> insertedUnder(NodeTuple parent, Map<String, ?> content) {
         Node value = parent.getValueNode();
         int indent;
         if (value instanceof MappingNode && ((MappingNode) value).getFlowStyle() == DumperOptions.FlowStyle.BLOCK) {
-            indent = ((MappingNode) value).getValue().get(0).getKeyNode().getStartMark().getColumn();
-        } else if (value instanceof ScalarNode && ((ScalarNode) value).getValue().isEmpty()) {
+            indent = ((MappingNode) value)
+                    .getValue()
+                    .get(0)
+                    .getKeyNode()
+                    .getStartMark()
+                    .getColumn();
+        } else if (value instanceof ScalarNode
+                && ((ScalarNode) value).getValue().isEmpty()) {
             indent = parent.getKeyNode().getStartMark().getColumn() + 2;
         } else {
             return Optional.empty();
         }
-        int lineBreak = file.text.indexOf('\n', file.text.offsetByCodePoints(0, parent.getKeyNode().getEndMark().getIndex()));
-        return Optional.of(file.withBlockAt(lineBreak < 0 ? file.text.length() : lineBreak + 1, indent, YamlText.render(content)));
+        int lineBreak = file.text.indexOf(
+                '\n',
+                file.text.offsetByCodePoints(0, parent.getKeyNode().getEndMark().getIndex()));
+        return Optional.of(
+                file.withBlockAt(lineBreak < 0 ? file.text.length() : lineBreak + 1, indent, YamlText.render(content)));
     }
 
     /** Of a key that is given twice, the last counts. */
     private static Optional<NodeTuple> find(@Nullable Node mapping, String key) {
         return !(mapping instanceof MappingNode)
                 ? Optional.empty()
-                : ((MappingNode) mapping).getValue().stream()
-                        .filter(tuple -> tuple.getKeyNode() instanceof ScalarNode && ((ScalarNode) tuple.getKeyNode()).getValue().equals(key))
-                        .reduce((earlier, later) -> later);
+                : ((MappingNode) mapping)
+                        .getValue().stream()
+                                .filter(tuple -> tuple.getKeyNode() instanceof ScalarNode
+                                        && ((ScalarNode) tuple.getKeyNode())
+                                                .getValue()
+                                                .equals(key))
+                                .reduce((earlier, later) -> later);
     }
 
     private boolean keepsAllElse(String text) {
@@ -141,7 +165,10 @@ final class YamlFile {
     }
 
     private static List<Map<?, ?>> allElseIn(Map<?, ?> settings) {
-        return List.of(without(settings, MEMTABLE), without(YamlText.mapAt(settings, MEMTABLE), CONFIGURATIONS), without(configurationsIn(settings), NAME));
+        return List.of(
+                without(settings, MEMTABLE),
+                without(YamlText.mapAt(settings, MEMTABLE), CONFIGURATIONS),
+                without(configurationsIn(settings), NAME));
     }
 
     private static Map<?, ?> without(Map<?, ?> map, String key) {
@@ -156,8 +183,10 @@ final class YamlFile {
         try {
             return YamlText.mapAt(YamlText.parse(text));
         } catch (YAMLException e) {
-            throw new Refusal(file.path + (text.equals(file.text) ? " is" : " would, once edited, be") + " not valid YAML. "
-                    + String.valueOf(e.getMessage()).strip(), e);
+            throw new Refusal(
+                    file.path + (text.equals(file.text) ? " is" : " would, once edited, be") + " not valid YAML. "
+                            + String.valueOf(e.getMessage()).strip(),
+                    e);
         }
     }
 }

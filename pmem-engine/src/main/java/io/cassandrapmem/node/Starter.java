@@ -1,5 +1,6 @@
 package io.cassandrapmem.node;
 
+import com.google.common.collect.Maps;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
@@ -19,7 +20,6 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.config.ParameterizedClass;
-import com.google.common.collect.Maps;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.apache.cassandra.service.StorageService;
 import org.slf4j.Logger;

@@ -1,7 +1,5 @@
 package io.cassandrapmem.shortpath;
 
-import org.apache.cassandra.db.rows.Rows;
-
 import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.Projection;
 import io.cassandrapmem.format.RowFormat;

@@ -49,12 +49,25 @@ class HeapSettingsTest {
         assertThat(settings.saveOnDrain).isTrue();
     }
 
+    @Test
+    void takesQuotesAndEachOfYamlsWordsForYesAndNo() {
+        Map<String, String> parameters =
+                Map.of("directory", "'/mnt/my heap/'", "size", "\"1 gb\"\r", "commitLog", "Yes", "short_path", "OFF");
+        HeapSettings settings = new HeapSettings("pmem", parameters);
+
+        assertThat(settings.directory).isEqualTo(Path.of("/mnt/my heap"));
+        assertThat(settings.sizeBytes).isEqualTo(1L << 30);
+        assertThat(settings.shortPath).isFalse();
+        assertThat(settings.commitLog).isTrue();
+        assertThat(HeapSettings.asksForCommitLog(parameters)).isTrue();
+    }
+
     static Stream<Arguments> badInput() {
         return Stream.of(
                 Arguments.of(
                         "sise",
                         "1g",
-                        "unknown parameter 'sise'. The parameters are directory, size, durability, when_full, save_on_drain, commit_log, short_path."),
+                        "unknown parameter 'sise'. Did you mean size? The parameters are directory, size, durability, when_full, save_on_drain, commit_log, short_path."),
                 Arguments.of("SIZE", "2g", "the parameter size is given twice. Keep one."),
                 Arguments.of("size", null, "the parameter size is required. Add it, as in `size: 64GiB`."),
                 Arguments.of(

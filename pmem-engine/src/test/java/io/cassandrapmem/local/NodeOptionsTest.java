@@ -69,6 +69,22 @@ class NodeOptionsTest {
     }
 
     @Test
+    void optionsAreTakenAsPeopleTypeThem() {
+        NodeOptions typed =
+                options("--pmem", "Directory='~/my heap/'", "--pmem=SIZE = 1g\r", "--set", "Num-Tokens=2", "--stock\r");
+        NodeOptions clean = options(
+                "--pmem",
+                "directory=" + System.getenv("HOME") + "/my heap",
+                "--pmem",
+                "size=1g",
+                "--set",
+                "num_tokens=2",
+                "--stock");
+
+        assertThat(typed.toArguments()).isEqualTo(clean.toArguments());
+    }
+
+    @Test
     void eachAddressHasItsOwnJmxPort() {
         assertThat(new Ports(options()).jmx()).isEqualTo(7199);
         assertThat(new Ports(options("--address", "127.0.0.12")).jmx()).isEqualTo(7210);
@@ -93,6 +109,7 @@ class NodeOptionsTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             --frobnicate                           | unknown option '--frobnicate'
+            --pmen size=1g                         | Did you mean --pmem?
             --address                              | --address needs a value
             --address 0.0.0.0                      | not a loopback address
             --address 127.0.0.256                  | not a loopback address

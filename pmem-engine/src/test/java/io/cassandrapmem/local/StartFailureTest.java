@@ -36,6 +36,16 @@ class StartFailureTest {
     }
 
     @Test
+    void aMistypedSettingGetsTheNearest() {
+        assertThat(StartFailure.cause(
+                        3,
+                        REFUSED + "Invalid yaml. Please remove properties [num_tokns] from your cassandra.yaml",
+                        "",
+                        ""))
+                .endsWith("cassandra.yaml. Did you mean num_tokens?");
+    }
+
+    @Test
     void aSignalIsNamed() {
         assertThat(StartFailure.cause(137, "", "a warning", "")).isEqualTo("it was ended by signal 9.");
     }

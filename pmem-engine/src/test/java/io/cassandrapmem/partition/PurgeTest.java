@@ -11,6 +11,7 @@ import io.cassandrapmem.store.Generation;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.DeletionPurger;
@@ -157,5 +158,22 @@ class PurgeTest {
         clock.advance(seconds);
         SimulatedStore.purge(generation, clock);
         return clock.takeVisits();
+    }
+
+    @Test
+    void theBacklogCountsWhatIsDueAndNothingElse() {
+        IntStream.range(0, 30)
+                .forEach(key -> table.insert(key, IntStream.of(0), ByteBuffer.allocate(1), key < 20 ? 10 : 1000));
+        table.deletePartition(30);
+        IntUnaryOperator backlog = limit -> generation.trees().stream()
+                .mapToInt(tree -> tree.countDue(clock, limit))
+                .sum();
+        assertThat(backlog.applyAsInt(100)).isZero();
+
+        clock.advance(FakeClock.GRACE_SECONDS + 1);
+        assertThat(backlog.applyAsInt(100)).isEqualTo(21);
+        assertThat(backlog.applyAsInt(1)).isLessThanOrEqualTo(generation.trees().size());
+        visitsAfter(0);
+        assertThat(backlog.applyAsInt(100)).isZero();
     }
 }

@@ -16,7 +16,7 @@ import java.util.List;
 public final class Cql {
     public static final int PORT = 9042;
 
-    private final String address;
+    private String address;
     private final String role;
     private final String protocol;
     private final List<Cql> others = new ArrayList<>();
@@ -90,6 +90,11 @@ public final class Cql {
     public void createKeyspace(String name, int replicas) {
         execute("CREATE KEYSPACE " + name + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': "
                 + replicas + "}");
+    }
+
+    synchronized void moveTo(String otherAddress) {
+        disconnect();
+        address = otherAddress;
     }
 
     synchronized void disconnect() {

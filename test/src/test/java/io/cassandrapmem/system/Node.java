@@ -53,12 +53,13 @@ public final class Node implements AutoCloseable {
             "request_timeout=120s",
             "native_transport_timeout=120s");
 
-    private final String address;
+    private String address;
     private final Medium medium;
     private final Path directory;
     private final Path scratch;
     private final Cql cql;
     private final Thread cleanUp = new Thread(this::destroy);
+    private List<String> launcher = List.of();
     private boolean hasStarted;
 
     public Node(Medium medium) {
@@ -78,6 +79,18 @@ public final class Node implements AutoCloseable {
     public Node start(String... options) {
         tryStart(options).orFail();
         return this;
+    }
+
+    /** Has each later start made by way of a command, such as {@code nsenter}. */
+    Node startThrough(List<String> command) {
+        launcher = command;
+        return this;
+    }
+
+    void startAt(String otherAddress) {
+        address = otherAddress;
+        cql.moveTo(otherAddress);
+        start("--address", otherAddress);
     }
 
     public Node startWithAuthentication(String... options) {
@@ -278,11 +291,12 @@ public final class Node implements AutoCloseable {
     }
 
     private Script tryStart(String... options) {
-        List<String> arguments = new ArrayList<>(List.of("start", "--dir", directory.toString()));
+        List<String> arguments = new ArrayList<>(concat(
+                launcher, Script.ROOT.resolve("scripts/node").toString(), "start", "--dir", directory.toString()));
         if (!hasStarted) {
             arguments.addAll(defaultOptions());
         }
-        Script start = Script.run("node", concat(arguments, options));
+        Script start = Script.run(concat(arguments, options));
         hasStarted |= start.succeeded();
         return start;
     }

@@ -29,7 +29,11 @@ final class SampleTable {
     private int loads;
 
     SampleTable(Node node, String name, String memtable) {
-        this.cql = node.cql();
+        this(node.cql(), name, memtable);
+    }
+
+    SampleTable(Cql cql, String name, String memtable) {
+        this.cql = cql;
         this.name = name;
         create("memtable = '" + memtable + "'");
     }

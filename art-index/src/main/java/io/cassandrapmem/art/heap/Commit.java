@@ -1,5 +1,6 @@
 package io.cassandrapmem.art.heap;
 
+import io.cassandrapmem.art.HeapFullException;
 import org.agrona.collections.IntHashSet;
 import org.agrona.collections.LongArrayList;
 

@@ -1,5 +1,7 @@
 package io.cassandrapmem.art.medium;
 
+import io.cassandrapmem.art.HeapDamagedException;
+
 /**
  * A dense address space made of extents, which grows by whole segments and never shrinks.
  *
