@@ -36,8 +36,8 @@ public final class PmemMemtable {
         if (Keyspace.isInitialized() && DatabaseDescriptor.isDaemonInitialized()) {
             throw new ConfigurationException(NO_OVERLAY, false);
         }
-        // While the schema loads, Cassandra answers an exception from here by serving the table from a default
-        // memtable.
+        // While the schema loads, Cassandra answers an exception from
+        // here by serving the table from a default memtable.
         return (lowerBound, metadata, owner) -> {
             throw new ConfigurationException(NO_OVERLAY, false);
         };

@@ -83,7 +83,7 @@ public final class Input {
     }
 
     /** Throws unless everything has been read. */
-    public void expectEnd() {
+    void expectEnd() {
         if (position != end) {
             throw malformed(remaining() + " bytes are left over");
         }

@@ -123,8 +123,8 @@ public final class LegacyIndex extends HeapIndex {
             LivenessInfo liveness,
             BiConsumer<byte[], byte[]> entries) {
         DecoratedKey value = index.indexKeyOf(partition, row.clustering(), cell);
-        // Cassandra refuses to write such a value to an indexed column, and no query can name one that was there
-        // before.
+        // Cassandra refuses to write such a value to an indexed column,
+        // and no query can name one that was there before.
         if (value.getKeyLength() > FBUtilities.MAX_UNSIGNED_SHORT) {
             return;
         }

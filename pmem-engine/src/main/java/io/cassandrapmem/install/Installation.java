@@ -8,16 +8,18 @@ import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Typed;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Plans to add the engine: its jars first, then their place on the class path, then the configuration that names them. */
 final class Installation {
     private static final String CLASS_PATH =
             "CLASSPATH=\"$CASSANDRA_HOME/lib/pmem/overlay/*:$CASSANDRA_HOME/lib/pmem/engine/*:$CLASSPATH\"\n";
-    private static final String LIBRARY_PATH =
-            "export LD_LIBRARY_PATH=\"${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$CASSANDRA_HOME/lib/pmem/pmdk\"\n";
+    private static final String LIBRARY_PATH = "export LD_LIBRARY_PATH=\"${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}%s\"\n";
 
     private Installation() {}
 
@@ -26,15 +28,17 @@ final class Installation {
         Plan plan = new Plan();
         new EngineFolder(home).planToHold(plan, files);
 
-        boolean bringsPmdk = files.keySet().stream().anyMatch(file -> file.startsWith(EngineJars.PMDK));
-        String lines = CLASS_PATH + (bringsPmdk ? LIBRARY_PATH : "");
+        String lines = CLASS_PATH
+                + pmdkFolder(files)
+                        .map(folder -> LIBRARY_PATH.replace("%s", folder))
+                        .orElse("");
         MarkedFile environment = new MarkedFile(home.environment, StandardCharsets.ISO_8859_1);
         environment.plan(plan, "Add to " + environment.path + ":\n" + lines, environment.withBlock(lines));
 
         YamlFile yaml = new YamlFile(home);
         Map<String, Map<?, ?>> heaps = yaml.heaps();
         if (heaps.isEmpty()) {
-            Map<String, String> all = parameters.orDefaults(home.storage.resolve("pmem"));
+            Map<String, String> all = parameters.orDefaults(yaml.defaultHeap());
             validate(YamlFile.NAME, all);
             yaml.planToAdd(plan, all);
             plan.advise("Restart the node. Then ALTER TABLE ... WITH memtable = 'pmem' moves a table into the heap.");
@@ -44,6 +48,18 @@ final class Installation {
             plan.advise("Restart the node.");
         }
         return plan;
+    }
+
+    /** As the shell has it in double quotes. Empty if PMDK is the system's. A service would not have the user's library path. */
+    private static Optional<String> pmdkFolder(Map<Path, Path> files) {
+        if (files.keySet().stream().anyMatch(file -> file.startsWith(EngineJars.PMDK))) {
+            return Optional.of("$CASSANDRA_HOME/lib/pmem/" + EngineJars.PMDK);
+        }
+        return Stream.of(System.getenv().getOrDefault("LD_LIBRARY_PATH", "").split(":", -1))
+                .map(folder -> Path.of(folder).toAbsolutePath())
+                .filter(folder -> Files.exists(folder.resolve("libpmemobj.so.1")))
+                .map(folder -> folder.toString().replaceAll("[$`\"\\\\]", "\\\\$0"))
+                .findFirst();
     }
 
     /** What the node would refuse at its start, as far as that can be seen from here. */

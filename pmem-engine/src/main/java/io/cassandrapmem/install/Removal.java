@@ -15,7 +15,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** Plans to take the engine out again, in the reverse order. It deletes no heap, and refuses while one holds a row. */
 final class Removal {
@@ -40,8 +39,9 @@ final class Removal {
                 plan, "Remove the engine from the class path in " + environment.path, environment.withoutBlock());
         new EngineFolder(home).planToDelete(plan);
         if (!heaps.isEmpty()) {
-            plan.advise("These hold no rows. To free their space, delete all of them together:");
-            Stream.concat(heaps.stream(), node.recordFolders().stream()).forEach(folder -> plan.advise("  " + folder));
+            plan.advise("The heap holds no rows. To free its space, delete all of these files together:");
+            heaps.forEach(heap -> plan.advise("  " + heap + "/{segment-*,log}"));
+            node.recordFolders().forEach(folder -> plan.advise("  " + folder + "/*.{witness,table}"));
         }
         return plan;
     }

@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.yaml.snakeyaml.DumperOptions;
 import org.yaml.snakeyaml.Yaml;
@@ -45,14 +46,27 @@ final class YamlFile {
         this.settings = parse(file.text);
     }
 
+    /** Beside the SSTables, so that it is on their disk, and is kept or wiped with them. */
+    Path defaultHeap() {
+        return home.root.resolve(dataFileDirectories().get(0)).resolve("pmem-heaps/" + NAME + ".heap");
+    }
+
+    /** Wherever the node may have its records of its heaps. */
     List<Path> dataDirectories() {
-        Object given = settings.get("data_file_directories");
-        List<?> paths = given instanceof List && !((List<?>) given).isEmpty()
-                ? (List<?>) given
-                : List.of(home.storage.resolve("data"));
-        return paths.stream()
-                .flatMap(path -> home.placesOf(Path.of(path.toString())))
+        return Stream.concat(
+                        Stream.ofNullable(settings.get("local_system_data_file_directory"))
+                                .map(path -> Path.of(path.toString())),
+                        dataFileDirectories().stream())
+                .flatMap(home::placesOf)
                 .collect(Collectors.toList());
+    }
+
+    private List<Path> dataFileDirectories() {
+        Object given = settings.get("data_file_directories");
+        return given instanceof List && !((List<?>) given).isEmpty()
+                ? ((List<?>) given)
+                        .stream().map(path -> Path.of(path.toString())).collect(Collectors.toList())
+                : List.of(home.storage.resolve("data"));
     }
 
     /** The parameters of each configuration that names the engine, with those that it inherits. */

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** What other tools may know of a node that {@code scripts/node} has made. */
 public final class LocalNode {
@@ -40,10 +41,10 @@ public final class LocalNode {
 
     public List<Path> dataDirectories() {
         Object given = configuration.get("data_file_directories");
-        return given instanceof List
-                ? ((List<?>) given)
-                        .stream().map(path -> root().resolve(path.toString())).collect(Collectors.toList())
-                : List.of(directory.data());
+        List<?> paths = given instanceof List ? (List<?>) given : List.of(directory.data());
+        return Stream.concat(Stream.ofNullable(configuration.get("local_system_data_file_directory")), paths.stream())
+                .map(path -> root().resolve(path.toString()))
+                .collect(Collectors.toList());
     }
 
     /** Where the heap of a memtable configuration lies. */

@@ -70,8 +70,7 @@ final class Absorption {
                 claim;
                 Updates updates = new Updates(sstable)) {
             // A pause that comes later finds this among the compactions, and can stop it. One that is in force may be
-            // past
-            // that point: TRUNCATE waits for the compactions of a view under the monitor of its base table.
+            // past that point: TRUNCATE waits for the compactions of a view under the monitor of its base table.
             if (memtable.standing().gate.isPaused()) {
                 return false;
             }

@@ -1,4 +1,4 @@
-/** What keeps a heap usable unasked: collecting garbage, purging, emptying sparse pages, and spilling when it fills. */
+/** What keeps a heap usable unasked: collecting garbage, purging, emptying sparse pages, absorbing SSTables, and spilling when it fills. */
 @NullMarked
 package io.cassandrapmem.maintenance;
 

@@ -352,8 +352,8 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
                 return false;
 
             case TRUNCATE:
-                // With SSTables about, tombstones must leave with the rows they shadow, or a crash in between would
-                // revive them.
+                // With SSTables about, tombstones must leave with the rows they
+                // shadow, or a crash in between would revive them.
                 truncating = !table.isAutoSnapshotEnabled()
                         && table.getLiveSSTables().isEmpty()
                         && Overlay.residents(table).size() == 1;

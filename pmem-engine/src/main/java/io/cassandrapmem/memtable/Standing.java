@@ -55,7 +55,7 @@ public final class Standing {
         return spilled;
     }
 
-    public boolean isSettled() {
+    boolean isSettled() {
         return settled;
     }
 

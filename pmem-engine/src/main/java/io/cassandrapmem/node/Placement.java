@@ -108,8 +108,8 @@ final class Placement {
             if (HeapIndex.obstacle(table.metadata()).isEmpty()) {
                 return generation;
             }
-            // An index that finds no SSTable to build from would declare itself complete, so these cannot wait for a
-            // spill.
+            // An index that finds no SSTable to build from would declare itself
+            // complete, so these cannot wait for a spill.
             LOG.info(
                     "Moving the rows of {} to an SSTable, as an index was being created when the node stopped",
                     table.metadata());
@@ -135,8 +135,8 @@ final class Placement {
     /** Goes on with the spills that a crash cut off, and returns the generations that no table has claimed. */
     List<Generation> resume() {
         for (ColumnFamilyStore table : ColumnFamilyStore.all()) {
-            // Each switch brings the table's next generation into view and spills the one before, just as before the
-            // crash.
+            // Each switch brings the table's next generation into view and
+            // spills the one before, just as before the crash.
             Queue<Generation> waiting = unclaimed.getOrDefault(table.metadata.id, new ArrayDeque<>());
             while (table.getCurrentMemtable() instanceof HeapMemtable
                     && (!waiting.isEmpty() || isMisplaced(table.getCurrentMemtable()))) {

@@ -1,4 +1,4 @@
-/** The engine inside a running node: starting and stopping its heaps, giving tables their memtables, the virtual tables. */
+/** The engine inside a running node: starting and stopping its heaps, its records of them, giving tables their memtables. */
 @NullMarked
 package io.cassandrapmem.node;
 

@@ -212,8 +212,8 @@ public final class PartitionTree {
                             if (!pace.getAsBoolean()) {
                                 return false;
                             }
-                            // One commit stays in flight: enough to share the writers' syncs, too few to slow their
-                            // lookups.
+                            // One commit stays in flight: enough to share the
+                            // writers' syncs, too few to slow their lookups.
                             long previous = ticket;
                             ticket = shard.submit(Priority.RECLAIM, purge::step);
 
@@ -223,8 +223,8 @@ public final class PartitionTree {
                             return true;
                         }
                     } catch (HeapDamagedException | FormatException | HeapFullException e) {
-                        // A visit copies what it keeps. One that finds no room must not hold up those that would make
-                        // some.
+                        // A visit copies what it keeps. One that finds no room must
+                        // not hold up those that would make some.
                         failures.accept(e);
                     }
                 }

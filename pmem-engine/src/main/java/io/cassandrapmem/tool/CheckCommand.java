@@ -67,7 +67,7 @@ final class CheckCommand implements Subcommand {
         } catch (HeapDamagedException e) {
             offline.findings.add(e);
         }
-        Check.runByTree(
+        Check.run(
                 offline.store.forest(),
                 (tree, finding) -> Optional.ofNullable(tree)
                         .flatMap(offline.store::ownerOf)

@@ -50,7 +50,8 @@ final class ResetCommand implements Subcommand {
     private static void requireDataDirectories(List<Path> data) {
         if (data.stream().noneMatch(directory -> Files.isDirectory(directory.resolve("system")))
                 && new StoppedNode(data).heaps().isEmpty()) {
-            throw new Refusal("no node has its data in " + data + ". Give the data_file_directories of cassandra.yaml."
+            throw new Refusal("no node has its data in " + data + ". Give the data_file_directories of cassandra.yaml,"
+                    + " and its local_system_data_file_directory if it has one."
                     + " A new node needs no reset, only an empty directory for its heap.");
         }
     }

@@ -170,7 +170,10 @@ class BitFlipTest {
     private static boolean isFoundByCheck(SimulatedMedium medium) {
         List<HeapException> findings = new ArrayList<>();
         try {
-            Check.run(new Forest(Heap.inspect(medium, findings::add), findings::add), findings::add, bytes -> {});
+            Check.run(
+                    new Forest(Heap.inspect(medium, findings::add), findings::add),
+                    (tree, finding) -> findings.add(finding),
+                    bytes -> {});
         } catch (HeapDamagedException e) {
             findings.add(e);
         }

@@ -157,9 +157,22 @@ class InstallCommandTest {
         configureIn(top.resolve("etc/cassandra"));
 
         install("--pmem", "durability=process");
-        assertThat(yaml).content(UTF_8).contains("directory: /var/lib/cassandra/pmem");
+        assertThat(yaml).content(UTF_8).contains("directory: /var/lib/cassandra/data/pmem-heaps/pmem.heap");
 
         write(top.resolve("var/lib/cassandra/data/pmem-heaps/pmem-holds-rows.db"), "");
+        assertRefused("holds rows", "--uninstall");
+    }
+
+    @Test
+    void theHeapAndItsRecordsAreLookedForWhereTheDataIs() throws IOException {
+        write(
+                yaml,
+                "data_file_directories: [/srv/one, /srv/two]\nlocal_system_data_file_directory: " + top + "/system\n");
+
+        install();
+        assertThat(yaml).content(UTF_8).contains("directory: /srv/one/pmem-heaps/pmem.heap");
+
+        write(top.resolve("system/pmem-heaps/pmem-holds-rows.db"), "");
         assertRefused("holds rows", "--uninstall");
     }
 

@@ -33,8 +33,8 @@ class PurgeModelTest {
     @MethodSource("seeds")
     void aPurgeChangesNoAnswerAndInTheEndLeavesOnlyLiveData(long seed) {
         try (ModelRun run = new ModelRun(seed)) {
-            // A replica's answer also shows that no tombstone goes early, but with skew it depends on the order of
-            // writes.
+            // A replica's answer also shows that no tombstone goes early, but
+            // with skew it depends on the order of writes.
             boolean skewed = seed % 3 == 0;
             Lens lens = skewed ? Lens.live(run.clock) : Lens.replica(run.clock);
             if (skewed) {

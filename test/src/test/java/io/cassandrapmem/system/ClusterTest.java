@@ -63,8 +63,8 @@ class ClusterTest {
         moving.fill(first.cql(), 600);
 
         underWrites(() -> {
-            // Cassandra's receiver can leave a component behind, until its next start, if a copy of a whole SSTable is
-            // aborted.
+            // Cassandra's receiver can leave a component behind, until its
+            // next start, if a copy of a whole SSTable is aborted.
             stock = CLUSTER.add("--stock", "--set", "stream_entire_sstables=false");
             second = CLUSTER.add();
             Cluster.awaitAgreement(first, stock, second);

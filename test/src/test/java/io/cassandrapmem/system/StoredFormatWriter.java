@@ -94,14 +94,20 @@ class StoredFormatWriter {
         try (Node node = new Node(Medium.FILE);
                 Node peer = new Node(Medium.MEMORY, "127.0.0." + (Node.HOST + 1))) {
             node.start(StoredFormatTest.OPTIONS);
-            peer.start("--seed", node.address(), "--set", "storage_compatibility_mode=NONE");
+            peer.start(
+                    "--seed",
+                    node.address(),
+                    "--set",
+                    "storage_compatibility_mode=NONE",
+                    "--jvm",
+                    "-Dcassandra.batchlog.replay_timeout_in_ms=2000");
             Cql cql = node.cql();
             cql.createKeyspace("ks", 2);
             SCHEMA.lines().forEach(cql::execute);
             Cluster.awaitAgreement(node, peer);
             writeManyRows(cql);
-            // An incremental repair leaves its rounds in the catalogue, and in the partitions that are written after
-            // it.
+            // An incremental repair leaves its rounds in the catalogue, and in
+            // the partitions that are written after it.
             node.nodetool("repair", "ks");
             peer.nodetool("decommission", "--force");
             peer.kill();

@@ -73,8 +73,8 @@ final class LogJournal implements Journal {
             throw new HeapException("A commit of " + words.size() + " words is too large for " + log.location()
                     + ". Split it, or use a larger heap.");
         }
-        // Syncs the blocks where they lie, and lifts the floor above every record that knew their space as something
-        // else.
+        // Syncs the blocks where they lie, and lifts the floor above every
+        // record that knew their space as something else.
         checkpoint();
         return record;
     }

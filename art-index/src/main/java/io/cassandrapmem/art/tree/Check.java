@@ -38,22 +38,16 @@ public final class Check {
     /** Returns what is wrong. */
     public static List<String> findings(Forest forest) {
         List<String> findings = new ArrayList<>();
-        run(forest, finding -> findings.add(finding.getMessage()), bytes -> {});
+        run(forest, (tree, finding) -> findings.add(finding.getMessage()), bytes -> {});
         return findings;
     }
 
     /**
-     * Reports what is wrong as it is found.
+     * Reports what is wrong as it is found, with the tree that it lies in if it lies in one.
      *
      * @param progress hears the size of each block as it is reached; they add up to the heap's used bytes
      */
-    public static void run(Forest forest, Consumer<HeapException> findings, LongConsumer progress) {
-        runByTree(forest, (tree, finding) -> findings.accept(finding), progress);
-    }
-
-    /** Like {@link #run}, and gives with each finding the tree that it lies in, if it lies in one. */
-    public static void runByTree(
-            Forest forest, BiConsumer<@Nullable Tree, HeapException> findings, LongConsumer progress) {
+    public static void run(Forest forest, BiConsumer<@Nullable Tree, HeapException> findings, LongConsumer progress) {
         Check check = new Check(forest.heap(), findings, progress);
         for (int shard = 0; shard < forest.heap().shardCount(); shard++) {
             try (Pin pin = forest.heap().shard(shard).pin()) {

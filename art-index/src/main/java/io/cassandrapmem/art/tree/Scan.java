@@ -5,7 +5,6 @@ import org.jspecify.annotations.Nullable;
 /** Where a cursor starts, and which way it goes. Keys are ordered as unsigned bytes. */
 public final class Scan {
     public static final Scan ASCENDING = new Scan(null, true, true);
-    public static final Scan DESCENDING = new Scan(null, true, false);
 
     final byte @Nullable [] start;
     final boolean inclusive;

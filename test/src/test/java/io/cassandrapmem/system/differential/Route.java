@@ -16,8 +16,7 @@ enum Route {
             return TEXT;
         }
         // Version 4 cannot tell the node what time it is. The real clock may tick between the twins, and a search of a
-        // legacy
-        // index has already dropped the entries that had expired by the table's own, later time.
+        // legacy index has already dropped the entries that had expired by the table's own, later time.
         String text = step.cql().text().toUpperCase(Locale.ROOT);
         boolean needsClock = text.contains("TTL") || text.endsWith("ALLOW FILTERING");
         Route route = values()[turn % values().length];

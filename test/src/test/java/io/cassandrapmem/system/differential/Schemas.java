@@ -130,8 +130,8 @@ final class Schemas {
             return dice.repeat(5, 5, () -> Scalar.COUNTER);
         }
         List<Type> types = new ArrayList<>(dice.repeat(4, 4, valueTypes));
-        // A transaction orders list elements by its ballot, a plain write by another clock: within a millisecond they
-        // race.
+        // A transaction orders list elements by its ballot, a plain write
+        // by another clock: within a millisecond they race.
         Stream.generate(multiCellTypes)
                 .filter(type -> kind == Kind.PLAIN || !(type instanceof ListOf))
                 .limit(layout.extra == Extra.FLAT ? 0 : 3)

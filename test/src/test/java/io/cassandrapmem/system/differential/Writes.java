@@ -157,8 +157,8 @@ final class Writes {
 
     private Fragment deleteCells(List<Fragment> row, List<Column> columns) {
         if (table.kind() == Kind.COUNTERS) {
-            // A counter's tombstone beats any increment until a wider deletion clears it away, which stock does at a
-            // flush.
+            // A counter's tombstone beats any increment until a wider
+            // deletion clears it away, which stock does at a flush.
             return update(row, columns);
         }
         Fragment cells = commas(columns.stream()
