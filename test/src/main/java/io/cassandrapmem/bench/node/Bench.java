@@ -21,7 +21,7 @@ public final class Bench {
             try {
                 new Suite(new Scripts(Path.of(arguments[0])), pace, report, disk, fast).run();
             } finally {
-                // A late failure does not cost the results before it.
+
                 System.out.print(report.tables());
                 report.writeJson(Path.of(arguments[4]), settingOf(pace, disk, fast));
                 Files.writeString(Path.of(arguments[5]), Chart.of(report.results()));

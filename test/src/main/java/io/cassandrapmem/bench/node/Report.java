@@ -42,6 +42,10 @@ final class Report {
         progress.printf(Locale.ROOT, "%s, %s: %,.1f%n", contender, name, value);
     }
 
+    void fail(Exception cause) {
+        progress.println("A part of the run has failed: " + cause.getMessage());
+    }
+
     List<Result> results() {
         return results;
     }

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -47,15 +48,30 @@ final class Suite {
         this.fast = fast;
     }
 
-    void run() throws IOException {
-        engine();
-        stockOnDisk();
-        engineOnDisk();
-        stockOnTheEnginesMedium();
+    /** A part that fails does not cost the others. The first failure is thrown at the end. */
+    void run() {
+        List<Part> parts = new ArrayList<>(
+                List.of(this::engine, this::stockOnDisk, this::engineOnDisk, this::stockOnTheEnginesMedium));
         if (!pace.isQuick()) {
-            growth();
-            quorum();
+            parts.addAll(List.of(this::growth, this::quorum));
         }
+        List<Exception> failures = new ArrayList<>();
+        for (Part part : parts) {
+            try {
+                part.run();
+            } catch (IOException | IllegalStateException e) {
+                report.fail(e);
+                failures.add(e);
+            }
+        }
+        if (!failures.isEmpty()) {
+            throw new IllegalStateException(
+                    "some results are missing. " + failures.get(0).getMessage(), failures.get(0));
+        }
+    }
+
+    private interface Part {
+        void run() throws IOException;
     }
 
     private void engine() throws IOException {
