@@ -16,7 +16,7 @@ public final class YamlText {
         return syntax().dump(value);
     }
 
-    /** @throws YAMLException if it is not YAML */
+    /** Throws SnakeYAML's own exception if the text is not YAML. */
     public static @Nullable Object parse(String text) {
         return syntax().load(text);
     }

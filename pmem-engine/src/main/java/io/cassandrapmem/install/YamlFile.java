@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -99,8 +100,9 @@ final class YamlFile {
         Map<String, ?> entry =
                 Map.of(NAME, ImmutableMap.of("class_name", Overlay.MEMTABLE_CLASS, "parameters", parameters));
         String next = inserted(entry)
-                .filter(text ->
-                        entry.get(NAME).equals(configurationsIn(parse(text)).get(NAME)) && keepsAllElse(text))
+                .filter(text -> Objects.equals(
+                                entry.get(NAME), configurationsIn(parse(text)).get(NAME))
+                        && keepsAllElse(text))
                 .orElseThrow(() -> new Refusal("cannot add to the memtable setting as " + file.path
                         + " writes it. Put this under its configurations by hand, and run again:\n"
                         + YamlText.render(entry).stripTrailing()));

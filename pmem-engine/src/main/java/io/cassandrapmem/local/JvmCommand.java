@@ -66,7 +66,7 @@ final class JvmCommand {
     private static List<String> memoryOptions(Set<String> given) {
         List<String> defaults = new ArrayList<>();
         if (given.stream().noneMatch(name -> name.matches("-Xm[sx]|-XX:(MaxHeapSize|MaxRAM\\w*)"))) {
-            long thirdMiB = MemoryBudget.limitBytes() / 3 >> 20;
+            long thirdMiB = (MemoryBudget.limitBytes() / 3) >> 20;
             defaults.add(thirdMiB < 2048 ? "-Xmx" + thirdMiB + "m" : "-Xmx2g");
         }
         if (given.stream().noneMatch(name -> name.matches("-XX:Use\\w+GC"))) {
