@@ -84,11 +84,7 @@ final class Workload {
     }
 
     void collectGarbage() {
-        for (int shard = 0; shard < store.heap().shardCount(); shard++) {
-            while (store.forest().collectGarbage(shard)) {
-                store.heap().tidy();
-            }
-        }
+        SimulatedStore.collectGarbage(store);
     }
 
     /** Returns whether any page was worth emptying. */

@@ -1,6 +1,6 @@
 package io.cassandrapmem.format;
 
-import static io.cassandrapmem.format.RowFormatTest.hex;
+import static io.cassandrapmem.format.Formats.hex;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

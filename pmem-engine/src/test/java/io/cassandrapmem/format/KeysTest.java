@@ -1,8 +1,8 @@
 package io.cassandrapmem.format;
 
+import static io.cassandrapmem.format.Formats.hex;
 import static io.cassandrapmem.format.RandomRows.newTable;
 import static io.cassandrapmem.format.RandomValues.userType;
-import static io.cassandrapmem.format.RowFormatTest.hex;
 import static org.apache.cassandra.utils.ByteBufferUtil.EMPTY_BYTE_BUFFER;
 import static org.apache.cassandra.utils.ByteBufferUtil.bytes;
 import static org.apache.cassandra.utils.bytecomparable.ByteComparable.Version.OSS50;

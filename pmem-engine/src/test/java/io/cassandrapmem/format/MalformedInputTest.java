@@ -1,13 +1,14 @@
 package io.cassandrapmem.format;
 
+import static io.cassandrapmem.format.Formats.formatOf;
+import static io.cassandrapmem.format.Formats.hex;
+import static io.cassandrapmem.format.Formats.roundTrip;
 import static io.cassandrapmem.format.RandomRows.newTable;
-import static io.cassandrapmem.format.RowFormatTest.formatOf;
-import static io.cassandrapmem.format.RowFormatTest.hex;
-import static io.cassandrapmem.format.RowFormatTest.roundTrip;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.cassandrapmem.art.sim.Mutant;
+import io.cassandrapmem.art.sim.Soak;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
@@ -26,10 +27,10 @@ import org.apache.cassandra.schema.TableMetadata;
 
 /** A decoder throws a {@link FormatException}, or returns something that can be stored again. Nothing else. */
 class MalformedInputTest {
-    private static final int MUTATIONS = Boolean.getBoolean("soak") ? 10_000 : 100;
+    private static final int MUTATIONS = Soak.count(100, 10_000);
 
     @Property(tries = 300, seed = "1")
-    void rows(@ForAll Random random) {
+    void rowsAreRefusedOrDecoded(@ForAll Random random) {
         RandomRows rows = new RandomRows(random);
         TableMetadata table = rows.table();
         RowFormat format = formatOf(table);
@@ -45,7 +46,7 @@ class MalformedInputTest {
     }
 
     @Property(tries = 100, seed = "2")
-    void rangeTombstones(@ForAll Random random) {
+    void rangeTombstonesAreRefusedOrDecoded(@ForAll Random random) {
         RandomRows rows = new RandomRows(random);
         RowFormat format = formatOf(rows.table());
 
@@ -60,7 +61,7 @@ class MalformedInputTest {
     }
 
     @Property(tries = 40, seed = "3")
-    void dictionaries(@ForAll Random random) {
+    void dictionariesAreRefusedOrDecoded(@ForAll Random random) {
         TableMetadata table = new RandomRows(random).table();
 
         fuzz(random, formatOf(table).dictionary().encode(), ColumnDictionary::decode, dictionary -> {
@@ -70,7 +71,7 @@ class MalformedInputTest {
     }
 
     @Property(tries = 200, seed = "4")
-    void partitionKeys(@ForAll Random random) {
+    void partitionKeysAreRefusedOrDecoded(@ForAll Random random) {
         RandomValues values = new RandomRows(random).values();
         AbstractType<?> type = values.keyType();
         IPartitioner partitioner = KeysTest.anyPartitioner(values, type);

@@ -1,5 +1,9 @@
 package io.cassandrapmem.format;
 
+import static io.cassandrapmem.format.Formats.column;
+import static io.cassandrapmem.format.Formats.formatOf;
+import static io.cassandrapmem.format.Formats.hex;
+import static io.cassandrapmem.format.Formats.roundTrip;
 import static io.cassandrapmem.format.RandomRows.NOW_SECONDS;
 import static io.cassandrapmem.format.RandomRows.TIMESTAMP;
 import static io.cassandrapmem.format.RandomRows.digest;
@@ -212,23 +216,6 @@ class RowFormatTest {
         assertThatThrownBy(() -> new RowFormat(table, ColumnDictionary.EMPTY).encodeRow(row))
                 .isInstanceOf(IllegalArgumentException.class)
                 .hasMessageContaining("ks.t does not cover v");
-    }
-
-    static RowFormat formatOf(TableMetadata table) {
-        return new RowFormat(table, ColumnDictionary.EMPTY.extendedWith(table.regularAndStaticColumns()));
-    }
-
-    static ColumnMetadata column(TableMetadata table, String name) {
-        return table.getColumn(bytes(name));
-    }
-
-    static Row roundTrip(RowFormat format, Row row) {
-        byte[] encoded = format.encodeRow(row);
-        return format.decodeRow(encoded, 0, encoded.length);
-    }
-
-    static byte[] hex(String spaced) {
-        return HexFormat.of().parseHex(spaced.replace(" ", ""));
     }
 
     private static void assertSurvives(RowFormat format, Row row) {

@@ -1,12 +1,12 @@
 package io.cassandrapmem.format;
 
+import static io.cassandrapmem.format.Formats.column;
+import static io.cassandrapmem.format.Formats.formatOf;
+import static io.cassandrapmem.format.Formats.roundTrip;
 import static io.cassandrapmem.format.RandomRows.TIMESTAMP;
 import static io.cassandrapmem.format.RandomRows.digest;
 import static io.cassandrapmem.format.RandomRows.newTable;
 import static io.cassandrapmem.format.RandomValues.userType;
-import static io.cassandrapmem.format.RowFormatTest.column;
-import static io.cassandrapmem.format.RowFormatTest.formatOf;
-import static io.cassandrapmem.format.RowFormatTest.roundTrip;
 import static org.apache.cassandra.utils.ByteBufferUtil.bytes;
 import static org.assertj.core.api.Assertions.assertThat;
 

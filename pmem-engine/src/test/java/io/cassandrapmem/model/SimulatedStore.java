@@ -51,6 +51,10 @@ public final class SimulatedStore implements AutoCloseable {
     }
 
     public void collectGarbage() {
+        collectGarbage(store);
+    }
+
+    public static void collectGarbage(Store store) {
         for (int shard = 0; shard < store.heap().shardCount(); shard++) {
             while (store.forest().collectGarbage(shard)) {
                 store.heap().tidy();

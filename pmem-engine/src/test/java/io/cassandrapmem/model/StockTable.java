@@ -1,9 +1,6 @@
 package io.cassandrapmem.model;
 
-import com.google.common.collect.Iterators;
 import com.google.common.collect.Lists;
-import java.util.List;
-import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Set;
@@ -31,13 +28,6 @@ public final class StockTable {
     private record Held(RegularAndStaticColumns columns, Row staticRow, Object[] rows, DeletionInfo deletions) {
         static final Held EMPTY =
                 new Held(RegularAndStaticColumns.NONE, Rows.EMPTY_STATIC_ROW, BTree.empty(), DeletionInfo.LIVE);
-    }
-
-    /** A snapshot, which shares the partitions. */
-    public StockTable copy() {
-        StockTable copy = new StockTable();
-        copy.partitions.putAll(partitions);
-        return copy;
     }
 
     public void put(PartitionUpdate update) {
@@ -73,11 +63,6 @@ public final class StockTable {
                 return true;
             }
         };
-    }
-
-    /** The whole of each partition that has something to show. */
-    public Map<DecoratedKey, List<String>> contents(TableMetadata table, Lens lens) {
-        return lens.contents(table, Iterators.transform(keys().iterator(), key -> partition(table, key)));
     }
 
     /** A stock memtable goes on showing the deletion of a collection that was dropped. An SSTable does not, nor does a heap. */

@@ -209,11 +209,7 @@ class FullHeapTest {
     private void drop(PlainTable table) {
         table.generation().retire();
         table.generation().discard();
-        for (int shard = 0; shard < store.heap().shardCount(); shard++) {
-            while (store.forest().collectGarbage(shard)) {
-                store.heap().tidy();
-            }
-        }
+        SimulatedStore.collectGarbage(store);
     }
 
     private static int fill(PlainTable table, int first, int valueBytes, int ttl) {

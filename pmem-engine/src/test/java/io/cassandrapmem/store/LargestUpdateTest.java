@@ -45,7 +45,7 @@ class LargestUpdateTest {
 
     @ParameterizedTest
     @EnumSource(names = {"MEMORY", "FILE"})
-    void oneValueThatFillsAMutation(MediumKind kind) {
+    void oneValueThatFillsAMutationIsStored(MediumKind kind) {
         open(new SimulatedMedium(kind));
         PlainTable table = new PlainTable(store, clock);
         ByteBuffer value = ByteBuffer.allocate(MAX_MUTATION_BYTES);
@@ -61,7 +61,7 @@ class LargestUpdateTest {
     /** An empty row takes about ten bytes of a mutation, so the soak's count is more than one can hold. */
     @ParameterizedTest
     @EnumSource(names = {"MEMORY", "FILE"})
-    void veryManyRows(MediumKind kind) {
+    void veryManyRowsAreStored(MediumKind kind) {
         int rows = Soak.count(100_000, 2_000_000);
         open(new SimulatedMedium(kind));
 
@@ -73,7 +73,7 @@ class LargestUpdateTest {
 
     /** Zeros and their alternation with other bytes are what escaping lengthens. */
     @Test
-    void theLongestPartitionKeyAndClusterings() {
+    void theLongestPartitionKeyAndClusteringsAreStored() {
         open(new SimulatedMedium(MediumKind.FILE));
         TableMetadata table = RandomRows.newTable()
                 .addClusteringColumn("ck", BytesType.instance)

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.cassandrapmem.art.heap.Durability;
+import io.cassandrapmem.art.llpl.Place;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
@@ -15,6 +16,7 @@ import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class DoctorCommandTest {
     @Test
@@ -34,8 +36,8 @@ class DoctorCommandTest {
     }
 
     @Test
-    void onADiskItTimesASyncAndLeavesNothingBehind() throws IOException {
-        Path directory = Files.createTempDirectory(Path.of("target").toAbsolutePath(), "doctor");
+    void onADiskItTimesASyncAndLeavesNothingBehind(@TempDir(factory = Place.Disk.class) Path directory)
+            throws IOException {
         String output = doctor(directory);
 
         assertThat(output).contains("Medium     file", "PMDK       loads").containsPattern("takes \\d+\\.\\d+ ms here");

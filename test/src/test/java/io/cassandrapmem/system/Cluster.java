@@ -11,6 +11,9 @@ import java.util.stream.Stream;
 
 /** Nodes on neighbouring loopback addresses. The first is the seed, and has the engine. */
 final class Cluster implements AutoCloseable {
+    /** What a preview of a repair says when there is nothing to stream. */
+    static final String IN_SYNC = "Previewed data was in sync";
+
     private final List<Node> made = new ArrayList<>();
     private final List<String> options;
 

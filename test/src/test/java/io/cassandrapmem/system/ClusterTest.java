@@ -31,7 +31,7 @@ import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ClusterTest {
     private static final String PMEM = "memtable = 'pmem'";
-    private static final String IN_SYNC = "Previewed data was in sync";
+
     private static final Duration WRITE_PAUSE = Duration.ofMillis(100);
     private static final int SINGLE_ROWS = 30_000;
     private static final IntUnaryOperator SMALL = k -> 100;
@@ -103,7 +103,7 @@ class ClusterTest {
             tables.write(60);
             assertThat(tables.readEveryPartition()).isGreaterThan(500);
             // This also flushes the stock node, so the next pass meets it with both SSTables and memtables.
-            assertThat(first.nodetool("repair", "--preview", "--full", "types")).contains(IN_SYNC);
+            assertThat(first.nodetool("repair", "--preview", "--full", "types")).contains(Cluster.IN_SYNC);
         }
 
         assertThat(mismatchesAt(first)).isEqualTo(mismatches);
@@ -138,7 +138,7 @@ class ClusterTest {
         second.start();
         Cluster.awaitAgreement(first, stock, second);
         assertThat(first.nodetool("repair", "--preview", "--full", "missed", "by_full"))
-                .doesNotContain(IN_SYNC);
+                .doesNotContain(Cluster.IN_SYNC);
 
         underWrites(() -> {
             first.cql()
@@ -165,7 +165,7 @@ class ClusterTest {
         });
 
         await().atMost(Duration.ofMinutes(1)).until(() -> second.tableFigure("missed", "hinted", "partitions") == 300);
-        assertThat(first.nodetool("repair", "--preview", "--full", "missed")).contains(IN_SYNC);
+        assertThat(first.nodetool("repair", "--preview", "--full", "missed")).contains(Cluster.IN_SYNC);
         tables.keySet().forEach(name -> Stream.of(first, second).forEach(node -> node.awaitAbsorbed("missed", name)));
         assertWhole(ConsistencyLevel.ALL, first, second);
     }
@@ -215,7 +215,7 @@ class ClusterTest {
         Cluster.awaitAgreement(first, stock, second);
         Stream.of(first, second).forEach(node -> node.awaitAbsorbed(KEYSPACE, "large"));
         assertThat(second.tableFigure(KEYSPACE, "large", "partitions")).isEqualTo(500);
-        assertThat(first.nodetool("repair", "--preview", "--full", KEYSPACE)).contains(IN_SYNC);
+        assertThat(first.nodetool("repair", "--preview", "--full", KEYSPACE)).contains(Cluster.IN_SYNC);
         everywhere.assertHeldBy(second.cql(), ConsistencyLevel.ALL);
     }
 

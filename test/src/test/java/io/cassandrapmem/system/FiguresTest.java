@@ -7,6 +7,7 @@ import com.datastax.oss.driver.api.core.cql.Row;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
+import javax.management.InstanceNotFoundException;
 import javax.management.MBeanServerConnection;
 import javax.management.ObjectName;
 import javax.management.remote.JMXConnector;
@@ -70,10 +71,12 @@ class FiguresTest {
     void aTableHasItsGaugesForAsLongAsItExists() throws Exception {
         SampleTable table = SampleTable.loaded(NODE, "gauged", Memtable.PMEM);
         String gauge = "type=PmemTable,keyspace=ks,scope=gauged,name=Partitions";
-        await().ignoreExceptions().until(() -> attribute(gauge, "Value").equals(table.partitions()));
+        await().ignoreException(InstanceNotFoundException.class)
+                .until(() -> attribute(gauge, "Value").equals(table.partitions()));
 
         table.createAgain(table.drop());
-        await().ignoreExceptions().until(() -> attribute(gauge, "Value").equals(0L));
+        await().ignoreException(InstanceNotFoundException.class)
+                .until(() -> attribute(gauge, "Value").equals(0L));
         table.drop();
         await().until(() -> !jmx.isRegistered(new ObjectName(METRICS + gauge)));
     }

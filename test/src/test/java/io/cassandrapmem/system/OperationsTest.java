@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assertions.assertAll;
 
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
+import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -223,7 +224,7 @@ class OperationsTest {
     /** An index may fail queries while it is being opened. Only failures are waited out, never a wrong answer. */
     private static void assertIndexed(SampleTable table) {
         await().atMost(Duration.ofMinutes(2))
-                .ignoreExceptions()
+                .ignoreException(ReadFailureException.class)
                 .until(() -> table.select(table + " WHERE colour = 0") != null);
         table.assertFoundByColourIn(table.toString());
     }

@@ -32,7 +32,7 @@ class PairTest {
             engine.awaitAbsorbed(KEYSPACE, table.name);
             assertThat(table.figure("partitions")).isEqualTo(ROWS);
             assertThat(engine.nodetool("repair", "--preview", "--full", KEYSPACE))
-                    .contains("Previewed data was in sync");
+                    .contains(Cluster.IN_SYNC);
 
             replicate(1, engine, stock);
             engine.nodetool("cleanup", KEYSPACE);

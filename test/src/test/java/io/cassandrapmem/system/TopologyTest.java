@@ -72,7 +72,7 @@ class TopologyTest {
 
     private static void assertWhole(Blobs table, Node first, Node other) {
         Stream.of(first, other).forEach(node -> node.awaitAbsorbed(KEYSPACE, table.name));
-        assertThat(first.nodetool("repair", "--preview", "--full", KEYSPACE)).contains("Previewed data was in sync");
+        assertThat(first.nodetool("repair", "--preview", "--full", KEYSPACE)).contains(Cluster.IN_SYNC);
         table.assertHolds(100, ROWS, SMALL);
     }
 }

@@ -24,12 +24,6 @@ public final class History<S> {
         states(lane).add(state);
     }
 
-    /** Takes back the last proposal, because its change has failed. */
-    public synchronized void retract(Object lane) {
-        List<S> states = states(lane);
-        states.remove(states.size() - 1);
-    }
-
     /** Notes that all of a lane's proposals must now survive. */
     public synchronized void acknowledge(Object lane) {
         List<S> states = states(lane);

@@ -155,10 +155,6 @@ public final class SimulatedMedium implements Medium {
         heap.flip(address, bit);
     }
 
-    public synchronized void flipLogBit(long position, int bit) {
-        logDevice.flip(position, bit);
-    }
-
     public Witness witness() {
         return new SimulatedWitness();
     }

@@ -25,7 +25,7 @@ class LimitsTest {
     private final Heap heap = Heap.open(medium, medium.options().logBytes(LOG_BYTES));
 
     @Test
-    void theLongestKey() {
+    void theLongestKeyIsStoredAndALongerOneChangesNothing() {
         Forest forest = new Forest(heap);
         Tree tree = forest.open(0, "tree", Priority.WRITE);
         tree.put(new byte[Tree.MAX_KEY_BYTES], Bytes.of("value"));

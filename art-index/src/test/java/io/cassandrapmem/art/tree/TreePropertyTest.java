@@ -3,7 +3,6 @@ package io.cassandrapmem.art.tree;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.Lease;
@@ -138,16 +137,6 @@ class TreePropertyTest {
                 put(Bytes.text(bytes), shortBy % 2 == 0 ? "" : "value");
             }
         }
-        assertAsModelled();
-    }
-
-    @Test
-    void anEntryBeyondTheLimitsIsRefusedAndChangesNothing() {
-        open(MediumKind.MEMORY);
-        put("k".repeat(Tree.MAX_KEY_BYTES), "fits");
-        assertThatThrownBy(() -> tree.put(new byte[Tree.MAX_KEY_BYTES + 1], new byte[0]))
-                .isInstanceOf(HeapException.class)
-                .hasMessageContaining("beyond the limits");
         assertAsModelled();
     }
 

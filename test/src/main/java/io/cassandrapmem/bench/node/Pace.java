@@ -5,7 +5,7 @@ import java.time.Duration;
 /**
  * How long and how large a run is.
  *
- * @param warmUp for each new JVM of stock, on a mix of all that it will be asked; the engine's get half
+ * @param warmUp for each new JVM, on a mix of all that it will be asked; half of it for the short path, or for updates alone
  * @param probe at each number of clients, in the search for the best
  * @param spell for each measurement
  */

@@ -1,12 +1,15 @@
 package io.cassandrapmem.bench.node;
 
 import io.cassandrapmem.bench.client.Connection;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -72,6 +75,15 @@ final class Server implements AutoCloseable {
     void compact(String keyspace) {
         nodetool("flush", keyspace);
         nodetool("compact", keyspace);
+        // What was compacted is deleted in the background, and the log of its transaction last.
+        long deadlineNanos = System.nanoTime() + TimeUnit.MINUTES.toNanos(10);
+        while (files(keyspace).stream()
+                .anyMatch(file -> file.getFileName().toString().contains("_txn_"))) {
+            if (System.nanoTime() - deadlineNanos > 0) {
+                throw new IllegalStateException("The compaction of " + keyspace + " does not end.");
+            }
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));
+        }
     }
 
     Duration cpuTime() throws IOException {
@@ -82,11 +94,17 @@ final class Server implements AutoCloseable {
                 .orElseThrow();
     }
 
-    /** The files of a keyspace's SSTables. */
-    List<Path> files(String keyspace) throws IOException {
-        try (Stream<Path> files = Files.walk(directory.resolve("data").resolve(keyspace))) {
-            return files.filter(Files::isRegularFile).toList();
-        }
+    /** The files in the folders of a keyspace's tables. Unlike a walk, this passes over those that vanish. */
+    List<Path> files(String keyspace) {
+        return childrenOf(directory.resolve("data").resolve(keyspace).toFile())
+                .flatMap(Server::childrenOf)
+                .filter(File::isFile)
+                .map(File::toPath)
+                .toList();
+    }
+
+    private static Stream<File> childrenOf(File folder) {
+        return Stream.ofNullable(folder.listFiles()).flatMap(Stream::of);
     }
 
     void stop() throws IOException {

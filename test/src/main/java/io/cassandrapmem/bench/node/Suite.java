@@ -3,6 +3,7 @@ package io.cassandrapmem.bench.node;
 import io.cassandrapmem.bench.client.Request;
 import io.cassandrapmem.bench.client.Workload;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -59,7 +60,7 @@ final class Suite {
         for (Part part : parts) {
             try {
                 part.run();
-            } catch (IOException | IllegalStateException e) {
+            } catch (IOException | UncheckedIOException | IllegalStateException e) {
                 report.fail(e);
                 failures.add(e);
             }
@@ -91,7 +92,7 @@ final class Suite {
             server.stop();
             server.start("--pmem", "short_path=false");
             Insanity again = insanity(server, pace.partitions());
-            meter.warmUp(again.mix(50), pace.warmUp().dividedBy(2));
+            meter.warmUp(again.mix(50), pace.warmUp());
             measureAll("engine, short path off", meter, again);
         }
     }
