@@ -5,7 +5,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Background work of which one run at a time is enough. A failure is logged; what must stop the heap blows the fuse. */
+/** Background work of which one run at a time is enough. Any failure is logged, and the next request runs the work again. */
 final class Chore {
     private static final Logger LOG = LoggerFactory.getLogger(Chore.class);
 
@@ -29,7 +29,7 @@ final class Chore {
     private void run() {
         try {
             work.run();
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             LOG.error("Cannot {}", description, e);
         } finally {
             requested.set(false);

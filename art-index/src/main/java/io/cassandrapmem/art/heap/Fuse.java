@@ -1,23 +1,29 @@
 package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapException;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Stops a heap's commits for good. After a failed sync the kernel may have dropped the pages and forgotten the error, so
- * a retry that succeeds proves nothing: only recovery knows what is there.
+ * a retry that succeeds proves nothing: only recovery knows what is there. Safe for any thread.
  */
 final class Fuse {
     private static final Logger LOG = LoggerFactory.getLogger(Fuse.class);
 
     private final String location;
-    private volatile @Nullable Throwable failure;
+    private final Consumer<Throwable> listener;
+    private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
     private volatile boolean shutDown;
 
-    Fuse(String location) {
+    /** @param listener hears of the first failure, on the thread that met it */
+    Fuse(String location, Consumer<Throwable> listener) {
         this.location = location;
+        this.listener = listener;
     }
 
     /** Runs a step that leaves the heap in an unknown state if it fails. */
@@ -31,11 +37,15 @@ final class Fuse {
         }
     }
 
-    void blow(Throwable cause) {
-        if (failure == null) {
-            failure = cause;
+    private void blow(Throwable cause) {
+        if (failure.compareAndSet(null, cause)) {
             LOG.error("The heap in {} takes no more writes until it is opened again", location, cause);
+            listener.accept(cause);
         }
+    }
+
+    Optional<Throwable> cause() {
+        return Optional.ofNullable(failure.get());
     }
 
     void shutDown() {
@@ -43,7 +53,7 @@ final class Fuse {
     }
 
     boolean isBlown() {
-        return failure != null;
+        return failure.get() != null;
     }
 
     boolean isShutDown() {
@@ -51,7 +61,7 @@ final class Fuse {
     }
 
     void requireIntact() {
-        Throwable cause = failure;
+        Throwable cause = failure.get();
         if (cause != null) {
             throw new HeapException(
                     "The heap in " + location + " has stopped taking writes: " + cause.getMessage()

@@ -6,10 +6,10 @@ import io.cassandrapmem.art.medium.MediumKind;
 import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
-import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -24,6 +24,8 @@ import org.jspecify.annotations.Nullable;
  *   <li>After a crash every acknowledged commit is there, and each that was not is whole or absent.
  *   <li>Opening reads the journals' tails and one word per page, never the data.
  *   <li>A heap that is refused is left as it was.
+ *   <li>A failed write or sync of its own segments or log stops its commits. A failure to write its witness or to add a
+ *       segment does not, and is retried every second.
  * </ul>
  */
 public final class Heap implements AutoCloseable {
@@ -43,7 +45,7 @@ public final class Heap implements AutoCloseable {
 
     private Heap(Medium medium, Trust trust, State state, long limitBytes, HeapOptions options) {
         this.medium = medium;
-        this.fuse = new Fuse(medium.location());
+        this.fuse = new Fuse(medium.location(), stopListener(options));
         this.threads = options.background ? newThreads() : null;
         Executor executor = threads == null ? Runnable::run : threads;
         int shardCount = (int) Word.load(medium, Layout.SHARDS);
@@ -70,6 +72,7 @@ public final class Heap implements AutoCloseable {
             long logBytes = state == State.LOG ? options.logBytes : 0;
             long limitBytes = Math.min(options.sizeBytes - logBytes, options.growthLimitBytes);
             String bootId = options.bootId.get();
+            medium.leaveFree(options.leaveFreeBytes);
             if (medium.extents() == 0) {
                 Space.create(medium, Trust.found(medium, options.witness, randomWord()), options.shards, limitBytes);
             }
@@ -83,6 +86,7 @@ public final class Heap implements AutoCloseable {
 
             Heap heap = new Heap(medium, trust, state, limitBytes, options);
             heap.space.takeStock();
+            heap.space.lookAhead();
             heap.startTidying();
             return heap;
         } catch (RuntimeException | Error e) {
@@ -142,6 +146,21 @@ public final class Heap implements AutoCloseable {
         return !fuse.isShutDown() && !fuse.isBlown();
     }
 
+    /** The failure that has stopped its commits. */
+    public Optional<Throwable> stopCause() {
+        return fuse.cause();
+    }
+
+    /** Why the latest write of the witness failed. Until one succeeds, a recent copy of the heap is not known to be stale. */
+    public Optional<String> witnessFailure() {
+        return space.witnessFailure();
+    }
+
+    /** Why the latest attempt to add a segment failed. Meanwhile {@link #freeBytes} counts on no growth. */
+    public Optional<String> growthFailure() {
+        return space.growthFailure();
+    }
+
     public String location() {
         return medium.location();
     }
@@ -181,11 +200,16 @@ public final class Heap implements AutoCloseable {
     /**
      * Makes every acknowledged commit as durable as the medium allows, whatever the durability, and every earlier copy of
      * the heap stale. Call it before deleting another copy of what the heap holds.
+     *
+     * @throws HeapException if that could not be done, and the other copy must stay. If only the witness could not be
+     *     written, the heap goes on taking writes.
      */
     public synchronized void secure() {
         fuse.requireWritable();
         fuse.guard(() -> medium.sync());
-        space.advanceTrust();
+        space.advanceTrust().ifPresent(failure -> {
+            throw new HeapException(failure);
+        });
     }
 
     /** One round of housekeeping, which a heap with threads does by itself every second. */
@@ -193,18 +217,18 @@ public final class Heap implements AutoCloseable {
         if (!takesWrites()) {
             return;
         }
-        space.lookAhead();
+        space.tidy();
         int leaseRounds = freeBytes() < usableBytes() / 8 ? LEASE_ROUNDS_WHEN_SHORT : LEASE_ROUNDS;
         for (Shard shard : shards) {
             shard.leases.forEach(lease -> lease.revokeIfIdleFor(leaseRounds));
             shard.tryReleaseFreed();
         }
-        if (++rounds % ROUNDS_PER_TRUST == 0) {
+        if (++rounds % ROUNDS_PER_TRUST == 0 || witnessFailure().isPresent()) {
             space.advanceTrust();
         }
     }
 
-    /** Ends all writing and leaves the heap durable and cleanly closed. Reads go on. */
+    /** Ends all writing and leaves the heap durable and cleanly closed, even if its witness cannot be written. Reads go on. */
     public synchronized void shutDown() {
         if (fuse.isShutDown()) {
             return;
@@ -264,14 +288,23 @@ public final class Heap implements AutoCloseable {
         }
     }
 
+    /** The thread that meets a failure holds locks which a listener would need to shut the heap down. */
+    private static Consumer<Throwable> stopListener(HeapOptions options) {
+        Consumer<Throwable> listener = options.stopListener;
+        return options.background
+                ? cause -> newDaemon(() -> listener.accept(cause)).start()
+                : listener;
+    }
+
     /** One each for growth, checkpoints and tidying, none of which may wait for another. */
     private static ScheduledExecutorService newThreads() {
-        ThreadFactory daemons = task -> {
-            Thread thread = new Thread(task, "pmem-heap");
-            thread.setDaemon(true);
-            return thread;
-        };
-        return new ScheduledThreadPoolExecutor(3, daemons, new ThreadPoolExecutor.DiscardPolicy());
+        return new ScheduledThreadPoolExecutor(3, Heap::newDaemon, new ThreadPoolExecutor.DiscardPolicy());
+    }
+
+    private static Thread newDaemon(Runnable task) {
+        Thread thread = new Thread(task, "pmem-heap");
+        thread.setDaemon(true);
+        return thread;
     }
 
     private static long randomWord() {

@@ -4,7 +4,9 @@ import io.cassandrapmem.art.HeapException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.Consumer;
 import java.util.function.LongConsumer;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
 /** How to open a heap. Each setter returns this object; the heap reads it only while it opens. */
@@ -20,6 +22,8 @@ public final class HeapOptions {
     long growthLimitBytes = MAX_SIZE_BYTES;
     Durability durability = Durability.POWER;
     LongConsumer syncListener = nanos -> {};
+    Consumer<Throwable> stopListener = cause -> {};
+    LongSupplier leaveFreeBytes = () -> 0;
     int shards;
     long logBytes;
     Witness witness = Witness.NONE;
@@ -54,6 +58,24 @@ public final class HeapOptions {
     /** Hears how many nanoseconds each sync of the log has taken, while its commits wait. */
     public HeapOptions onSync(LongConsumer listener) {
         syncListener = listener;
+        return this;
+    }
+
+    /**
+     * Hears once that the heap has stopped taking writes because of a failure. It runs on a thread of its own, and may close
+     * the heap. In a heap {@linkplain #withoutThreads without threads} it runs inside the call that failed, and must not.
+     */
+    public HeapOptions onStop(Consumer<Throwable> listener) {
+        stopListener = listener;
+        return this;
+    }
+
+    /**
+     * Growth leaves this many bytes free on the heap's file system. The heap asks every second and before each growth, which
+     * may be inside a commit, so the supplier must not write to the heap. A new heap makes a first segment in any case.
+     */
+    public HeapOptions leaveFree(LongSupplier bytes) {
+        leaveFreeBytes = bytes;
         return this;
     }
 

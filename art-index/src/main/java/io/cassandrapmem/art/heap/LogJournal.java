@@ -128,12 +128,13 @@ final class LogJournal implements Journal {
     }
 
     private void lead(List<Redo> group) {
+        long[] syncNanos = new long[1];
         try {
             fuse.guard(() -> {
                 long end = write(group);
                 long startNanos = System.nanoTime();
                 medium.log().sync();
-                syncListener.accept(System.nanoTime() - startNanos);
+                syncNanos[0] = System.nanoTime() - startNanos;
                 log.mark(end);
                 group.forEach(record -> record.applyWords(medium));
                 applied = end;
@@ -150,6 +151,7 @@ final class LogJournal implements Journal {
         if (applied - floor > log.capacityLines / 2) {
             checkpointer.request();
         }
+        syncListener.accept(syncNanos[0]);
     }
 
     private long write(List<Redo> group) {

@@ -5,6 +5,7 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -12,7 +13,12 @@ import java.util.function.BooleanSupplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A heap's pages: formats new segments, sorts the existing ones among the shards, and finds more when they run out. */
+/**
+ * A heap's pages: formats new segments, sorts the existing ones among the shards, and finds more when they run out.
+ *
+ * <p>Growth and the advance of the trust counter hold this object's monitor, so the counter never meets a segment in the
+ * making. After a failed growth the heap counts on no further extents until {@link #tidy} has tried again.
+ */
 final class Space implements PagePool.Supply {
     private static final Logger LOG = LoggerFactory.getLogger(Space.class);
     /** How long a commit that finds the heap full waits for readers and other writers to let go of freed blocks. */
@@ -28,6 +34,7 @@ final class Space implements PagePool.Supply {
     private final int shardCount;
     private final long limitBytes;
     private final Chore grower;
+    private final Setback growth;
     /** Not counting a segment in the making. */
     private volatile int extents;
 
@@ -48,7 +55,8 @@ final class Space implements PagePool.Supply {
         this.shardCount = shardCount;
         this.limitBytes = limitBytes;
         this.pool = new PagePool(shardCount, this);
-        this.grower = new Chore("grow " + medium.location(), background, () -> growUnless(() -> !pool.isLow()));
+        this.grower = new Chore("grow " + medium.location(), background, this::growIfLow);
+        this.growth = new Setback("add a segment to " + medium.location());
     }
 
     /** Makes the first segment of a new heap. */
@@ -92,7 +100,6 @@ final class Space implements PagePool.Supply {
             }
         }
         extents = medium.extents();
-        lookAhead();
     }
 
     private void sort(int page) {
@@ -111,8 +118,27 @@ final class Space implements PagePool.Supply {
         }
     }
 
-    synchronized void advanceTrust() {
+    /** Returns why the witness could not be written. */
+    synchronized Optional<String> advanceTrust() {
         fuse.guard(trust::advance);
+        return trust.witnessFailure();
+    }
+
+    Optional<String> witnessFailure() {
+        return trust.witnessFailure();
+    }
+
+    Optional<String> growthFailure() {
+        return growth.failure();
+    }
+
+    /** Retries a growth that has failed, or else looks ahead. */
+    void tidy() {
+        if (growth.failure().isPresent()) {
+            grower.request();
+        } else {
+            lookAhead();
+        }
     }
 
     /** Asks again how far the heap can grow, which others who use its file system also decide. */
@@ -131,12 +157,12 @@ final class Space implements PagePool.Supply {
     }
 
     private long pagesToCome() {
-        return (long) extentsToCome * (Layout.PAGES_PER_EXTENT - 1);
+        return growth.failure().isPresent() ? 0 : (long) extentsToCome * (Layout.PAGES_PER_EXTENT - 1);
     }
 
     @Override
     public void runningLow() {
-        if (extentsToCome > 0) {
+        if (pagesToCome() > 0) {
             grower.request();
         }
     }
@@ -164,27 +190,51 @@ final class Space implements PagePool.Supply {
                 + (long) pool.totalPages() * Layout.PAGE_BYTES + " bytes, "
                 + (long) pool.reservePages() * Layout.PAGE_BYTES
                 + " are held back for deletes, and "
-                + (Layout.extent(extents + 4) < limitBytes * 0.9
-                        ? "its file system has no room."
-                        : "it has reached its size."));
+                + whyNoGrowth());
+    }
+
+    private String whyNoGrowth() {
+        return growth.failure()
+                .map(failure -> "it cannot grow. " + failure)
+                .orElse(
+                        Layout.extent(extents + 4) < limitBytes * 0.9
+                                ? "its file system has no room."
+                                : "it has reached its size.");
     }
 
     /** Returns whether the condition held already, or the heap has grown. */
     private synchronized boolean growUnless(BooleanSupplier enough) {
-        if (enough.getAsBoolean()) {
-            return true;
+        return enough.getAsBoolean() || (pagesToCome() > 0 && grow());
+    }
+
+    private synchronized void growIfLow() {
+        if (pool.isLow()) {
+            grow();
+        } else {
+            lookAhead();
+            growth.succeeded();
         }
-        if (extentsToCome == 0 || fuse.isShutDown()) {
+    }
+
+    private boolean grow() {
+        fuse.requireIntact();
+        if (fuse.isShutDown()) {
             return false;
         }
-        int known = extents;
-        fuse.guard(() -> {
-            if (medium.grow(limitBytes, () -> format(medium, trust, known))) {
-                takeStock();
-            } else {
-                extentsToCome = 0;
-            }
-        });
-        return extents > known;
+        boolean grown;
+        try {
+            grown = medium.grow(limitBytes, () -> format(medium, trust, extents));
+        } catch (RuntimeException | Error e) {
+            growth.failed(e);
+            return false;
+        }
+        if (grown) {
+            fuse.guard(this::takeStock);
+            lookAhead();
+        } else {
+            extentsToCome = 0;
+        }
+        growth.succeeded();
+        return grown;
     }
 }

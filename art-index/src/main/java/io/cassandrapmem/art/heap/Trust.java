@@ -9,6 +9,9 @@ import java.util.function.Consumer;
 /**
  * Decides whether these segments are the heap that its witness knows. Every segment carries the heap's id and a counter,
  * which advances in the segments first and in the witness last. So a segment is at the witness's count, or one ahead.
+ *
+ * <p>A failed write of the witness may or may not have taken effect. The segments therefore advance only from a count that
+ * this object has itself written to the witness.
  */
 final class Trust {
     private static final String WAY_BACK =
@@ -17,13 +20,18 @@ final class Trust {
     private final Medium medium;
     private final Witness witness;
     private final long heapId;
+    private final Setback setback;
+    /** No segment is behind this count, and the witness is at it or one behind. Guarded by this object's monitor. */
     private long counter;
+
+    private boolean witnessHasCounter;
 
     private Trust(Medium medium, Witness witness, long heapId, long counter) {
         this.medium = medium;
         this.witness = witness;
         this.heapId = heapId;
         this.counter = counter;
+        this.setback = new Setback("write " + witness.location());
     }
 
     /** For a medium without segments, which is a new heap only if the witness has seen none. */
@@ -52,6 +60,7 @@ final class Trust {
                     + (testimony.isPresent() ? " records a different heap." : " records no heap.") + WAY_BACK);
         }
 
+        long extentsInUse = Word.load(medium, Layout.EXTENTS);
         for (int extent : medium.firstExtents()) {
             long start = Layout.extent(extent);
             if (Word.load(medium, start + Layout.SEGMENT_HEAP_ID) != heapId) {
@@ -59,7 +68,9 @@ final class Trust {
                         place(medium, extent) + " and " + place(medium, 0) + " belong to different heaps." + WAY_BACK);
             }
             long count = Word.load(medium, start + Layout.SEGMENT_COUNTER);
-            if (count < expected || count > expected + 1) {
+            // A growth that failed can leave an empty segment behind, whose count has not advanced since.
+            boolean neverUsed = extent > 0 && extent >= extentsInUse;
+            if ((count < expected && !neverUsed) || count > expected + 1) {
                 throw new HeapException(place(medium, extent) + " is at count " + count + " but "
                         + (alone ? place(medium, 0) : witness.location())
                         + " is at " + (alone ? first : expected) + ", so the "
@@ -67,7 +78,7 @@ final class Trust {
                         + " is a stale copy, and could bring deleted rows back." + WAY_BACK);
             }
         }
-        if (medium.extents() < Word.load(medium, Layout.EXTENTS)) {
+        if (medium.extents() < extentsInUse) {
             throw new HeapDamagedException(medium.placeOf(Layout.extent(medium.extents())), "the file is missing");
         }
         return new Trust(medium, witness, heapId, expected);
@@ -109,10 +120,16 @@ final class Trust {
     }
 
     /**
-     * Without a witness nothing says whether the last advance reached the medium, and a second one on top of it could
-     * leave segments two apart. So it is made again.
+     * Brings segments that were never used up to the count. Without a witness nothing says whether the last advance reached
+     * the medium, and a second one on top of it could leave segments two apart. So it is made again.
      */
     synchronized void resume() {
+        for (int extent : medium.firstExtents()) {
+            long address = Layout.extent(extent) + Layout.SEGMENT_COUNTER;
+            if (Word.load(medium, address) < counter) {
+                Word.persist(medium, address, counter);
+            }
+        }
         if (Witness.NONE.equals(witness)) {
             advance();
         }
@@ -126,17 +143,40 @@ final class Trust {
         Word.store(medium, start + Layout.SEGMENT_COUNTER, counter);
     }
 
-    /** Makes every earlier copy of a segment stale. No segment may be in the making. */
-    synchronized void advance() {
-        if (counter == 0) {
-            // A heap at count zero is anyone's, so its witness must know it before it counts.
-            witness.write(new Witness.Testimony(heapId, 0));
+    /**
+     * Makes every earlier copy of a segment stale, unless the witness cannot be written. No segment may be in the making.
+     *
+     * @return why the witness could not be written
+     * @throws HeapException if a segment could not be written, or the witness of a new heap
+     */
+    synchronized Optional<String> advance() {
+        if (witnessHasCounter || writeWitness()) {
+            for (int extent : medium.firstExtents()) {
+                Word.persist(medium, Layout.extent(extent) + Layout.SEGMENT_COUNTER, counter + 1);
+            }
+            counter++;
+            writeWitness();
+        } else if (counter == 0) {
+            // Any node accepts a heap at count zero, and none would miss it. So it must take no rows.
+            throw new HeapException(witnessFailure().orElseThrow());
         }
-        for (int extent : medium.firstExtents()) {
-            Word.persist(medium, Layout.extent(extent) + Layout.SEGMENT_COUNTER, counter + 1);
+        return witnessFailure();
+    }
+
+    Optional<String> witnessFailure() {
+        return setback.failure();
+    }
+
+    private boolean writeWitness() {
+        try {
+            witness.write(new Witness.Testimony(heapId, counter));
+            witnessHasCounter = true;
+            setback.succeeded();
+        } catch (RuntimeException | Error e) {
+            witnessHasCounter = false;
+            setback.failed(e);
         }
-        witness.write(new Witness.Testimony(heapId, counter + 1));
-        counter++;
+        return witnessHasCounter;
     }
 
     private static String place(Medium medium, int extent) {

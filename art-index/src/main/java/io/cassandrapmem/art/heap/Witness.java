@@ -28,7 +28,7 @@ public interface Witness {
     /** Empty if no heap has been seen. */
     Optional<Testimony> read();
 
-    /** Atomic, and durable on return. */
+    /** Atomic, and durable on return. If it throws, either testimony may be there, and the heap tries again later. */
     void write(Testimony testimony);
 
     String location();

@@ -1,6 +1,5 @@
 package io.cassandrapmem.art.llpl;
 
-import com.sun.jna.LastErrorException;
 import com.sun.jna.Library;
 import com.sun.jna.Native;
 import io.cassandrapmem.art.HeapException;
@@ -13,6 +12,7 @@ import java.util.stream.IntStream;
  * those of x86-64, the only platform that LLPL runs on.
  */
 final class Linux {
+    private static final int FAILED = -1;
     private static final int O_RDONLY = 0;
     private static final int O_RDWR = 2;
     private static final int O_CLOEXEC = 0x80000;
@@ -36,30 +36,31 @@ final class Linux {
 
     private Linux() {}
 
-    /** Bound by JNA. */
+    /** Bound by JNA. A call has failed only if it returns -1: one that succeeds may set {@code errno} too. */
     interface LibC extends Library {
-        int open(String path, int flags, int mode) throws LastErrorException;
+        int open(String path, int flags, int mode);
 
-        int close(int descriptor) throws LastErrorException;
+        int close(int descriptor);
 
-        int flock(int descriptor, int operation) throws LastErrorException;
+        int flock(int descriptor, int operation);
 
-        int fsync(int descriptor) throws LastErrorException;
+        int fsync(int descriptor);
 
-        int fdatasync(int descriptor) throws LastErrorException;
+        int fdatasync(int descriptor);
 
-        int fallocate(int descriptor, int mode, long offset, long length) throws LastErrorException;
+        int fallocate(int descriptor, int mode, long offset, long length);
 
-        long mmap(long pointer, long length, int protection, int flags, int descriptor, long offset)
-                throws LastErrorException;
+        long mmap(long pointer, long length, int protection, int flags, int descriptor, long offset);
 
-        int munmap(long pointer, long length) throws LastErrorException;
+        int munmap(long pointer, long length);
 
-        int msync(long pointer, long length, int flags) throws LastErrorException;
+        int msync(long pointer, long length, int flags);
 
-        int statfs(String path, long[] result) throws LastErrorException;
+        int statfs(String path, long[] result);
 
-        long syscall(long number, String path, long[] result) throws LastErrorException;
+        long syscall(long number, String path, long[] result);
+
+        String strerror(int errno);
     }
 
     /** An open file, directory or device. */
@@ -75,6 +76,11 @@ final class Linux {
         /** Takes a lock that lasts until this descriptor is closed; false if another one holds it. */
         boolean tryLock() {
             return succeeds("lock", path, () -> C.flock(number, LOCK_EXCLUSIVE_NOW), EWOULDBLOCK);
+        }
+
+        /** Syncs a file with its attributes, or a directory with its entries. */
+        void sync() {
+            call("sync", path, () -> C.fsync(number));
         }
 
         void syncData() {
@@ -94,7 +100,7 @@ final class Linux {
     /** Syncs a file with its attributes, or a directory with its entries. */
     static void sync(Path path) {
         try (Descriptor descriptor = open(path)) {
-            call("sync", path, () -> C.fsync(descriptor.number));
+            descriptor.sync();
         }
     }
 
@@ -150,39 +156,44 @@ final class Linux {
             return false;
         }
         try {
-            return succeeds(
+            long[] pointer = new long[1];
+            boolean mapped = succeeds(
                     "map a file in",
                     directory,
-                    () -> C.munmap(
-                            C.mmap(0, PAGE_BYTES, PROT_READ_WRITE, MAP_SHARED_VALIDATE_SYNC, file[0], 0), PAGE_BYTES),
+                    () -> pointer[0] = C.mmap(0, PAGE_BYTES, PROT_READ_WRITE, MAP_SHARED_VALIDATE_SYNC, file[0], 0),
                     EOPNOTSUPP,
                     EINVAL);
+            if (mapped) {
+                unmap(directory, pointer[0], PAGE_BYTES);
+            }
+            return mapped;
         } finally {
             call("close a file in", directory, () -> C.close(file[0]));
         }
     }
 
-    private static long call(String action, Path path, LongSupplier call) {
-        try {
-            return call.getAsLong();
-        } catch (LastErrorException e) {
-            throw failure(action, path, e);
+    /** Returns the result of a call that has not failed. */
+    static long call(String action, Path path, LongSupplier call) {
+        long result = call.getAsLong();
+        if (result == FAILED) {
+            throw failure(action, path, Native.getLastError());
         }
+        return result;
     }
 
     /** Returns false for the errors that mean "no"; any other is a failure. */
     private static boolean succeeds(String action, Path path, LongSupplier call, int... refusals) {
-        try {
-            return call.getAsLong() >= 0;
-        } catch (LastErrorException e) {
-            if (IntStream.of(refusals).anyMatch(refusal -> refusal == e.getErrorCode())) {
-                return false;
-            }
-            throw failure(action, path, e);
+        if (call.getAsLong() != FAILED) {
+            return true;
         }
+        int errno = Native.getLastError();
+        if (IntStream.of(refusals).anyMatch(refusal -> refusal == errno)) {
+            return false;
+        }
+        throw failure(action, path, errno);
     }
 
-    private static HeapException failure(String action, Path path, LastErrorException e) {
-        return new HeapException("Cannot " + action + " " + path + ": " + e.getMessage() + ".", e);
+    private static HeapException failure(String action, Path path, int errno) {
+        return new HeapException("Cannot " + action + " " + path + ": [" + errno + "] " + C.strerror(errno) + ".");
     }
 }

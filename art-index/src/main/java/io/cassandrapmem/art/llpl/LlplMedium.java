@@ -10,14 +10,16 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
-/** The medium of a real heap: its segments' extents, laid end to end. It locks the heap for as long as it is open. */
+/**
+ * The medium of a real heap: its segments' extents, laid end to end. It locks the heap for as long as it is open.
+ *
+ * <p>Loads, stores and syncs take no lock. Whatever replaces the mapping holds this object's monitor. A segment in the making
+ * can be addressed, but only the thread that makes it touches it, so that a failed growth can unmap it.
+ */
 public final class LlplMedium implements Medium {
-    private static final Logger LOG = LoggerFactory.getLogger(LlplMedium.class);
-
     /** Segments grow with the heap: small ones are quick to make, and few are quick to open. */
     private static final int SMALLEST_STEP_EXTENTS = 32;
 
@@ -25,12 +27,18 @@ public final class LlplMedium implements Medium {
     private static final int MOST_SEGMENTS = 512;
     /** Left free on the file system for everything that is not a segment. */
     private static final long SPARE_BYTES = 1 << 20;
+    /** A first segment may have this size even if that leaves less free than was asked. */
+    private static final long FIRST_SEGMENT_BYTES = 32 << 20;
 
     private final HeapPath path;
     private final MediumKind kind;
     private final SyncedLogFile log;
     private Linux.@Nullable Descriptor lock;
     private volatile Mapping mapping = new Mapping(List.of());
+    /** Those of the mapping, without one in the making. */
+    private volatile List<Segment> finished = List.of();
+
+    private volatile LongSupplier leaveFreeBytes = () -> 0;
 
     private LlplMedium(HeapPath path, MediumKind kind) {
         this.path = path;
@@ -74,10 +82,12 @@ public final class LlplMedium implements Medium {
         }
     }
 
-    private void lock() {
+    /** Returns the descriptor of the directory. */
+    private Linux.Descriptor lock() {
         if (lock == null) {
             lock = path.lock();
         }
+        return lock;
     }
 
     private void map(Segment segment) {
@@ -138,6 +148,7 @@ public final class LlplMedium implements Medium {
                 Linux.sync(examined.file());
             }
         }
+        finished = mapping.segments;
         // The last process may have died between naming a segment and syncing the name.
         Linux.sync(path.path());
     }
@@ -181,8 +192,13 @@ public final class LlplMedium implements Medium {
     @Override
     public void sync() {
         if (kind == MediumKind.FILE) {
-            mapping.segments.forEach(Segment::sync);
+            finished.forEach(Segment::sync);
         }
+    }
+
+    @Override
+    public void leaveFree(LongSupplier bytes) {
+        leaveFreeBytes = bytes;
     }
 
     @Override
@@ -214,36 +230,45 @@ public final class LlplMedium implements Medium {
     }
 
     private boolean growByFile(long limitBytes, Runnable format) {
-        Path unfinished = path.unfinishedSegment(mapping.segments.size());
+        int number = mapping.segments.size();
         try {
             if (!Files.isDirectory(path.path())) {
                 Files.createDirectories(path.path());
                 Linux.sync(path.path().resolve(".."));
             }
             lock();
-            Files.deleteIfExists(unfinished);
+            Files.deleteIfExists(path.unfinishedSegment(number));
             int extents = step(extents(), room(limitBytes), limitBytes);
-            if (extents == 0) {
-                return false;
+            if (extents > 0) {
+                addSegment(number, extents, format);
             }
-            Segment segment;
-            try {
-                segment = Segment.create(unfinished, extents);
-            } catch (HeapException e) {
-                Files.deleteIfExists(unfinished);
-                if (extents() == 0) {
-                    throw e;
-                }
-                // Most likely someone else took the space first. The heap is as it was, only full.
-                LOG.warn("The heap in {} cannot grow: {}", path, e.getMessage());
-                return false;
-            }
-            Path name = path.segment(mapping.segments.size());
-            mapAndFormat(segment, format);
-            segment.publishAs(name);
-            return true;
+            return extents > 0;
         } catch (IOException e) {
-            throw new HeapException("Cannot add a segment to " + path + ": " + e, e);
+            throw new HeapException("Cannot make " + path.segment(number) + ": " + e, e);
+        }
+    }
+
+    private void addSegment(int number, int extents, Runnable format) throws IOException {
+        Mapping before = mapping;
+        Segment segment = null;
+        try {
+            segment = Segment.create(path.unfinishedSegment(number), extents);
+            mapAndFormat(segment, format);
+            segment.publishAs(path.segment(number));
+            lock().sync();
+            finished = mapping.segments;
+        } catch (IOException | RuntimeException | Error e) {
+            mapping = before;
+            if (segment != null) {
+                segment.close();
+            }
+            try {
+                Files.deleteIfExists(segment == null ? path.unfinishedSegment(number) : segment.file());
+            } catch (IOException notDeleted) {
+                // The next attempt replaces the file.
+                e.addSuppressed(notDeleted);
+            }
+            throw e;
         }
     }
 
@@ -262,7 +287,11 @@ public final class LlplMedium implements Medium {
         // A segment that is being made has taken its space already, and is still to come.
         long usable = path.path().toFile().getUsableSpace()
                 + path.unfinishedSegment(mapping.segments.size()).toFile().length();
-        return Math.min(limitBytes - taken, usable - SPARE_BYTES);
+        long room = usable - Math.max(SPARE_BYTES, leaveFreeBytes.getAsLong());
+        if (taken == 0) {
+            room = Math.max(room, Math.min(usable - SPARE_BYTES, FIRST_SEGMENT_BYTES));
+        }
+        return Math.max(0, Math.min(limitBytes - taken, room));
     }
 
     /** The size of the next segment. It takes all the room rather than leave too little for another. */
@@ -282,6 +311,7 @@ public final class LlplMedium implements Medium {
     public synchronized void close() {
         List<Segment> segments = mapping.segments;
         mapping = new Mapping(List.of());
+        finished = List.of();
         segments.forEach(Segment::close);
         log.close();
         if (lock != null) {

@@ -191,12 +191,11 @@ final class Segment implements AutoCloseable {
         Linux.syncMapping(file, base, sizeBytes);
     }
 
-    /** Gives a finished segment its lasting name. */
+    /** Gives a finished segment its lasting name. The caller syncs the directory. */
     void publishAs(Path name) throws IOException {
         Linux.sync(file);
         Files.move(file, name, StandardCopyOption.ATOMIC_MOVE);
         file = name;
-        Linux.sync(name.resolveSibling("."));
     }
 
     @Override
@@ -270,7 +269,7 @@ final class Segment implements AutoCloseable {
     private static <T> T closingOnFailure(Runnable close, Supplier<T> work) {
         try {
             return work.get();
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             close.run();
             throw e;
         }

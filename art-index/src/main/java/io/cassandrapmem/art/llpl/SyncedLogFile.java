@@ -8,7 +8,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
-/** The log as an ordinary file. It avoids channels, which an interrupt of any one writer would close for all. */
+/**
+ * The log as an ordinary file. It avoids channels, which an interrupt of any one writer would close for all. {@link #resize}
+ * opens every descriptor that commits need, so that a process which later runs out of them can still commit.
+ */
 final class SyncedLogFile implements LogFile, AutoCloseable {
     private static final int ZEROS_BYTES = 1 << 20;
 
@@ -39,7 +42,8 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
         }
         // Also when the size was right: the process that wrote the file may have died before it came this far.
         if (sizeBytes > 0) {
-            Linux.sync(path);
+            io("open", this::file);
+            descriptor().sync();
         }
         Linux.sync(path.resolveSibling("."));
     }
@@ -74,10 +78,7 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
 
     @Override
     public void sync() {
-        if (descriptor == null) {
-            descriptor = Linux.open(path);
-        }
-        descriptor.syncData();
+        descriptor().syncData();
     }
 
     @Override
@@ -90,6 +91,13 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
             io("close", file::close);
             file = null;
         }
+    }
+
+    private Linux.Descriptor descriptor() {
+        if (descriptor == null) {
+            descriptor = Linux.open(path);
+        }
+        return descriptor;
     }
 
     private RandomAccessFile file() throws IOException {

@@ -1,6 +1,7 @@
 package io.cassandrapmem.art.medium;
 
 import io.cassandrapmem.art.HeapDamagedException;
+import java.util.function.LongSupplier;
 
 /**
  * A dense address space made of extents, which grows by whole segments and never shrinks.
@@ -50,11 +51,18 @@ public interface Medium extends AutoCloseable {
     /** Writes every page back. Does nothing except on {@link MediumKind#FILE}. */
     void sync();
 
+    /**
+     * Makes {@link #extentsToCome} and {@link #grow} ask each time how many bytes to leave free on the file system. A medium
+     * without segments makes its first one in any case. One that shares no file system ignores this.
+     */
+    default void leaveFree(LongSupplier bytes) {}
+
     /** How many more extents {@link #grow} can add while the segments stay within a limit and their file system. */
     int extentsToCome(long limitBytes);
 
     /**
-     * Adds a segment, whole or not at all: a crash never leaves one that {@code format} has not finished.
+     * Adds a segment, whole or not at all: a crash never leaves one that {@code format} has not finished. If it throws,
+     * the medium is as it was. A crash after that may still leave the segment, formatted and empty.
      *
      * @param format runs once the new extents can be addressed; it flushes its stores, and the medium syncs them
      * @return false if there is no room, within the limit or on the file system

@@ -8,6 +8,8 @@ import io.cassandrapmem.art.heap.Witness;
 import io.cassandrapmem.art.medium.LogFile;
 import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
+import java.io.IOError;
+import java.io.IOException;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Random;
@@ -28,7 +30,7 @@ import java.util.stream.IntStream;
  *   <li>The <b>log</b> is like a file, with 512-byte sectors for pages. A resize may stop with the log gone or short.
  *   <li>A <b>segment</b>, of one extent, appears whole after it is formatted. The <b>witness</b> is written atomically.
  *   <li>A <b>kill</b> keeps every store and makes none durable. A power loss changes the boot id.
- *   <li>A sync can fail, the file system can be full, and a bit can flip.
+ *   <li>A sync or a write of the witness can fail, the file system can be full, and a bit can flip.
  * </ul>
  *
  * A <b>crash point</b> lies before and after each flush, sync, growth, resize and witness write. A {@link #crash} makes
@@ -55,6 +57,7 @@ public final class SimulatedMedium implements Medium {
     private int boots;
     private Predicate<StackWalker.StackFrame> suppressed;
     private boolean syncsFail;
+    private WitnessFault witnessFault = WitnessFault.NONE;
     private Observer observer = new Observer() {};
 
     /** Hears what happens on one medium; its images start without one. */
@@ -68,6 +71,13 @@ public final class SimulatedMedium implements Medium {
         default void flushed(long address, int length) {}
 
         default void synced() {}
+    }
+
+    /** How a write of the witness fails. A rename that succeeds before the sync of its directory fails has an effect. */
+    public enum WitnessFault {
+        NONE,
+        WITHOUT_EFFECT,
+        WITH_EFFECT
     }
 
     public SimulatedMedium(MediumKind kind) {
@@ -149,6 +159,10 @@ public final class SimulatedMedium implements Medium {
     /** A failed sync makes nothing durable. */
     public synchronized void failSyncs(boolean value) {
         syncsFail = value;
+    }
+
+    public synchronized void failWitness(WitnessFault value) {
+        witnessFault = value;
     }
 
     public synchronized void flipBit(long address, int bit) {
@@ -375,7 +389,13 @@ public final class SimulatedMedium implements Medium {
         @Override
         public void write(Testimony value) {
             synchronized (SimulatedMedium.this) {
-                step(() -> testimony = value);
+                if (witnessFault != WitnessFault.WITHOUT_EFFECT) {
+                    step(() -> testimony = value);
+                }
+                if (witnessFault != WitnessFault.NONE) {
+                    // Cassandra reports a failed write as an Error.
+                    throw new IOError(new IOException("No space left on device"));
+                }
             }
         }
 
