@@ -6,16 +6,21 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A reader's view that lasts between calls. A holder that forgot to close it would keep the shard from ever reusing a
- * block, so one that lies unused is revoked, and its next use fails.
+ * block, so one that lies unused is revoked, and its next use fails. A holder that is sure to close it can take an
+ * {@linkplain Pin#irrevocableLease irrevocable} one.
+ *
+ * <p>Any thread may use, revoke or close it. Its monitor keeps it from ending during a use.
  */
 public final class Lease extends View implements AutoCloseable {
     private final int counter;
+    private final boolean revocable;
     private boolean ended;
     private int idleRounds;
 
-    Lease(Shard shard, int counter) {
+    Lease(Shard shard, int counter, boolean revocable) {
         super(shard);
         this.counter = counter;
+        this.revocable = revocable;
         shard.leases.add(this);
     }
 
@@ -30,7 +35,7 @@ public final class Lease extends View implements AutoCloseable {
     }
 
     synchronized void revokeIfIdleFor(int rounds) {
-        if (++idleRounds > rounds) {
+        if (revocable && ++idleRounds > rounds) {
             close();
         }
     }

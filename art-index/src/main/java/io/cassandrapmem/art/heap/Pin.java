@@ -13,7 +13,13 @@ public final class Pin extends View implements AutoCloseable {
     /** Protects all that this pin does, for longer. The pin must still be closed. */
     public Lease lease() {
         shard.epochs.join(counter);
-        return new Lease(shard, counter);
+        return new Lease(shard, counter, true);
+    }
+
+    /** A lease that lasts until it or the heap is closed, however long it lies unused. Until then the shard reuses no block. */
+    public Lease irrevocableLease() {
+        shard.epochs.join(counter);
+        return new Lease(shard, counter, false);
     }
 
     @Override

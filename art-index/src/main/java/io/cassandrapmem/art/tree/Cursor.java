@@ -40,7 +40,7 @@ public final class Cursor {
     /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
     public @Nullable Entry next(int maxValueBytes) {
         long leaf = nextLeaf();
-        return leaf == Ref.NONE ? null : Leaf.complete(view, leaf, Leaf.readHead(view, leaf), maxValueBytes);
+        return leaf == Ref.NONE ? null : Leaf.read(view, leaf, maxValueBytes);
     }
 
     /** The next key, without reading all of a large value. */

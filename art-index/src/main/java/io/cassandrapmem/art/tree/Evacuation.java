@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * and puts again those whose leaf or trail has such a block.
  */
 final class Evacuation {
-    private static final int ENTRIES_PER_COMMIT = 128;
+    /** A commit ends with the entry at which it has visited this many blocks of leaves. */
+    private static final int BLOCKS_PER_COMMIT = 128;
 
     private final Tree tree;
     /** The last entry that is done, subtrees and all. */
@@ -52,13 +53,16 @@ final class Evacuation {
     void run(BooleanSupplier pace) {
         long ticket = 0;
         while (!finished && pace.getAsBoolean()) {
+            // A commit that waits for a sync keeps a copy of its blocks in memory, so at most two may wait.
+            long previous = ticket;
             ticket = tree.shard().submit(Priority.RECLAIM, this::step);
+            tree.shard().await(previous);
         }
         tree.shard().await(ticket);
     }
 
     private void step(Commit commit) {
-        budget = ENTRIES_PER_COMMIT;
+        budget = BLOCKS_PER_COMMIT;
         Cursor cursor = tree.cursor(commit, Scan.after(doneKey));
         while (budget > 0) {
             long leaf = cursor.nextLeaf();
@@ -90,6 +94,8 @@ final class Evacuation {
             move |= moved.root != subtrees[index].root;
             subtrees[index] = moved;
         }
+        // Charged after the subtrees, which must advance in each commit however large their entry is.
+        budget -= furtherBlocks(head);
         if (subtreeIndex >= subtrees.length) {
             doneKey = key;
         }
@@ -109,13 +115,20 @@ final class Evacuation {
                 subtreeKey = null;
                 break;
             }
-            subtreeKey = Leaf.readHead(commit, leaf).key();
+            Entry head = Leaf.readHead(commit, leaf);
+            subtreeKey = head.key();
+            budget -= furtherBlocks(head);
             if (mustMove(commit, cursor, leaf)) {
                 result = result.put(commit, subtreeKey, Leaf.read(commit, leaf).value());
                 cursor = result.cursor(commit, Scan.after(subtreeKey));
             }
         }
         return result;
+    }
+
+    /** About how many blocks an entry has after its first. */
+    private static int furtherBlocks(Entry head) {
+        return (head.valueOffset() + head.storedValueLength()) / Commit.MAX_BLOCK_BYTES;
     }
 
     private static boolean mustMove(Commit commit, Cursor cursor, long leaf) {

@@ -93,27 +93,35 @@ final class Leaf {
     }
 
     static Entry read(View view, long leaf) {
-        return read(view, leaf, true);
+        return read(view, leaf, Tree.MAX_VALUE_BYTES);
     }
 
-    /** Reads at least the key and the subtrees, but of a long chain no more than that. */
+    /** Reads at least the key and the subtrees, but of a long chain only the start of the value. */
     static Entry readHead(View view, long leaf) {
-        return read(view, leaf, false);
+        return read(view, leaf, 0);
     }
 
-    /** Reads the rest of an entry, unless that is more than so many bytes. */
-    static Entry complete(View view, long leaf, Entry head, int maxBytes) {
-        return head.isWhole() || head.unreadBytes > maxBytes ? head : read(view, leaf);
-    }
-
-    private static Entry read(View view, long leaf, boolean whole) {
-        byte[] block = readBlock(view, Ref.address(leaf));
-        if (!isLink(block)) {
-            return new Entry(block, LAST_HEADER_BYTES, true, 0);
+    /** Leaves out a value that takes several blocks and has more than so many bytes. */
+    static Entry read(View view, long leaf, int maxValueBytes) {
+        byte[] first = readBlock(view, Ref.address(leaf));
+        if (!isLink(first)) {
+            return new Entry(first, LAST_HEADER_BYTES, true, null);
         }
-        int total = (int) INT.get(block, TOTAL);
-        byte[] content = new byte
-                [whole ? total : new Entry(block, LINK_HEADER_BYTES, false, 0).valueOffset() - LINK_HEADER_BYTES];
+        int totalBytes = (int) INT.get(first, TOTAL);
+        int headBytes = new Entry(first, LINK_HEADER_BYTES, false, null).valueOffset() - LINK_HEADER_BYTES;
+        int valueBytes = totalBytes - headBytes;
+        if (valueBytes <= Math.max(0, maxValueBytes)) {
+            return new Entry(readChain(view, leaf, first, totalBytes), 0, false, null);
+        }
+        byte[] content = readChain(view, leaf, first, headBytes + Math.min(valueBytes, Entry.VALUE_START_BYTES));
+        byte[] start = Arrays.copyOfRange(content, headBytes, content.length);
+        return new Entry(Arrays.copyOf(content, headBytes), 0, false, new Entry.Unread(leaf, valueBytes, start));
+    }
+
+    /** Reads the first so many bytes of a chain's content. */
+    private static byte[] readChain(View view, long leaf, byte[] first, int lengthBytes) {
+        byte[] content = new byte[lengthBytes];
+        byte[] block = first;
         int at = 0;
         while (true) {
             int start = isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES;
@@ -121,7 +129,7 @@ final class Leaf {
             System.arraycopy(block, start, content, at, length);
             at += length;
             if (at == content.length) {
-                return new Entry(content, 0, false, total - content.length);
+                return content;
             }
             if (!isLink(block)) {
                 throw view.damage(Ref.address(leaf), "a chain ends early");

@@ -34,6 +34,11 @@ public final class Subtree {
         return Trail.find(view, root, key, Tree.MAX_VALUE_BYTES);
     }
 
+    /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
+    public @Nullable Entry get(View view, byte[] key, int maxValueBytes) {
+        return Trail.find(view, root, key, maxValueBytes);
+    }
+
     public Cursor cursor(View view, Scan scan) {
         return new Cursor(view, root, scan);
     }

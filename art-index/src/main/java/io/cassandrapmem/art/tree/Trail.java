@@ -47,7 +47,7 @@ final class Trail {
         if (head == null || head.mismatch(key) >= 0) {
             return null;
         }
-        return Leaf.complete(view, ref, head, maxValueBytes);
+        return head.storedValueLength() > maxValueBytes ? head : head.whole(view);
     }
 
     /** Goes to where a key is, or would be. */
