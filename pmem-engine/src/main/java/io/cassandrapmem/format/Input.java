@@ -11,6 +11,9 @@ import org.apache.cassandra.utils.ByteBufferUtil;
  * {@link FormatException}. Not thread-safe.
  */
 public final class Input {
+    private static final int LARGE_ARRAY_BYTES = 32 << 10;
+    private static final int SMALL_PART = 8;
+
     private final byte[] bytes;
     private final int start;
     private final int end;
@@ -98,11 +101,17 @@ public final class Input {
         return DeletionTime.build(baseTimestamp + readSignedVInt(), localDeletionTime);
     }
 
-    /** Returns the next bytes as a view of the array, without a copy. */
+    /**
+     * Returns the next bytes as a view of the array. A small part of a large array is copied instead: callers keep many
+     * clusterings and small cells, and a view would keep the whole of each one's row in memory.
+     */
     ByteBuffer readValue(int lengthBytes) {
         skip(lengthBytes);
-        return lengthBytes == 0
-                ? ByteBufferUtil.EMPTY_BYTE_BUFFER
+        if (lengthBytes == 0) {
+            return ByteBufferUtil.EMPTY_BYTE_BUFFER;
+        }
+        return bytes.length > LARGE_ARRAY_BYTES && lengthBytes < bytes.length / SMALL_PART
+                ? ByteBuffer.wrap(Arrays.copyOfRange(bytes, position - lengthBytes, position))
                 : ByteBuffer.wrap(bytes, position - lengthBytes, lengthBytes);
     }
 

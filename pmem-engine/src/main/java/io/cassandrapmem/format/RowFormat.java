@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * Encodes and decodes the rows and range tombstones of a table, under one version of its schema and one of its
  * dictionary. Thread-safe.
  *
- * <p>The bytes depend on the dictionary alone; the schema decides only what a decoded row shows. Decoded values are
+ * <p>The bytes depend on the dictionary alone; the schema decides only what a decoded row shows. Decoded values may be
  * views of the array that they came from, which must not change afterwards.
  */
 public final class RowFormat {

@@ -46,6 +46,7 @@ public final class AttachedSearch extends MemoryIndex {
     private static final byte[] BEYOND = {(byte) 0xFF};
     private static final int LEAST_COLLECTED = 1000;
     private static final int MOST_COLLECTED = 100_000;
+    private static final int MOST_COLLECTED_BYTES = 16 << 20;
     /** Collecting costs the number of matches, reading the table about this many rows divided by their share. */
     private static final int ROWS_IN_A_PAGE = 100;
 
@@ -86,8 +87,9 @@ public final class AttachedSearch extends MemoryIndex {
         if (!(keys.left instanceof DecoratedKey && keys.left.equals(keys.right))) {
             long worthCollecting = (long)
                     Math.sqrt((double) ROWS_IN_A_PAGE * generation.indexes().count(entries.definition));
-            Optional<List<Entry>> inRange = generation.indexes().collect(entries.definition, low, high, (int)
-                    Longs.constrainToRange(worthCollecting, LEAST_COLLECTED, MOST_COLLECTED));
+            int maxEntries = (int) Longs.constrainToRange(worthCollecting, LEAST_COLLECTED, MOST_COLLECTED);
+            Optional<List<Entry>> inRange =
+                    generation.indexes().collect(entries.definition, low, high, maxEntries, MOST_COLLECTED_BYTES);
             if (inRange.isPresent()) {
                 List<PrimaryKey> collected =
                         Lists.newArrayList(within(keys, inRange.get().iterator()));

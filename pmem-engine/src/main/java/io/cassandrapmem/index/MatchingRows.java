@@ -2,7 +2,6 @@ package io.cassandrapmem.index;
 
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.partition.KeyRange;
-import io.cassandrapmem.partition.Selection;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.store.Generation;
 import java.util.Collections;
@@ -63,7 +62,7 @@ final class MatchingRows extends AbstractIterator<PrimaryKey> {
                 return endOfData();
             }
             context.checkpoint();
-            partition = partitions.next().read(new Selection(Slices.ALL, columns, false));
+            partition = partitions.next().unfilteredIterator(columns, Slices.ALL, false);
             rows = Iterators.concat(
                     Iterators.singletonIterator(partition.staticRow()), Iterators.filter(partition, Row.class));
         }

@@ -315,6 +315,8 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         TableMetadata schema = metadata();
         Iterator<StoredPartition> partitions = generation.scan(KeyRange.of(range.keyRange()));
         return new AbstractUnfilteredPartitionIterator() {
+            private @Nullable UnfilteredRowIterator last;
+
             @Override
             public TableMetadata metadata() {
                 return schema;
@@ -328,8 +330,17 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             @Override
             public UnfilteredRowIterator next() {
                 StoredPartition partition = partitions.next();
-                return range.clusteringIndexFilter(partition.partitionKey())
+                last = range.clusteringIndexFilter(partition.partitionKey())
                         .getUnfilteredRowIterator(columns, partition);
+                return last;
+            }
+
+            /** A merge with SSTables takes one partition ahead, and does not close it if the query ends first. */
+            @Override
+            public void close() {
+                if (last != null) {
+                    last.close();
+                }
             }
         };
     }

@@ -1,8 +1,6 @@
 package io.cassandrapmem.partition;
 
-import com.google.common.collect.Iterables;
 import io.cassandrapmem.art.heap.Commit;
-import java.util.List;
 import org.apache.cassandra.db.BufferClusteringBound;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringBound;
@@ -12,8 +10,6 @@ import org.apache.cassandra.db.rows.Row;
 
 /** Gives an index the entries of a partition that is older than it, in commits of bounded size with writes in between. */
 final class Backfill {
-    private static final int ROWS_PER_COMMIT = 256;
-
     private final PartitionTree tree;
     private final IndexTree index;
     private final DecoratedKey partition;
@@ -38,13 +34,12 @@ final class Backfill {
         if (start.isBottom()) {
             edit.replace(null, content.row(Clustering.STATIC_CLUSTERING, null));
         }
-        List<Row> rows = PartitionEdit.first(
-                content.rows(Slice.make(start, BufferClusteringBound.TOP), false, null), ROWS_PER_COMMIT);
-        rows.forEach(row -> edit.replace(null, row));
+        Portion<Row> rows = content.firstRows(Slice.make(start, BufferClusteringBound.TOP), Portion.Taker.BACKGROUND);
+        rows.items.forEach(row -> edit.replace(null, row));
         edit.save(commit);
-        done = rows.size() < ROWS_PER_COMMIT;
+        done = rows.isLast;
         if (!done) {
-            start = Slice.make(Iterables.getLast(rows).clustering()).end().invert();
+            start = Slice.make(rows.last().clustering()).end().invert();
         }
     }
 }

@@ -21,6 +21,12 @@ interface Content {
 
     Iterator<Row> rows(Slice slice, boolean reversed, @Nullable ColumnFilter filter);
 
+    /** The first rows of a slice, with every column. */
+    Portion<Row> firstRows(Slice slice, Portion.Taker taker);
+
+    /** The size of the stored static row, found without reading a large one. Zero if there is none. */
+    int staticRowBytes();
+
     /** The range tombstones that overlap a slice, whole. */
     Iterator<RangeTombstone> ranges(Slice slice, boolean reversed);
 

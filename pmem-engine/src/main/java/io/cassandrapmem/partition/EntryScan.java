@@ -22,15 +22,23 @@ public final class EntryScan extends AbstractIterator<Entry> {
     private final Tree tree;
     private final boolean forward;
     private final Predicate<Entry> isBeyond;
+    private final int maxValueBytes;
     private final ArrayDeque<Entry> batch = new ArrayDeque<>();
     private int batchEntries = 1;
     private @Nullable Scan rest;
 
+    /** @param maxValueBytes an entry with a larger value may come {@linkplain Entry#isWhole without it}, and cannot fetch it later */
     public EntryScan(
-            Tree tree, byte @Nullable [] start, boolean inclusive, boolean forward, Predicate<Entry> isBeyond) {
+            Tree tree,
+            byte @Nullable [] start,
+            boolean inclusive,
+            boolean forward,
+            Predicate<Entry> isBeyond,
+            int maxValueBytes) {
         this.tree = tree;
         this.forward = forward;
         this.isBeyond = isBeyond;
+        this.maxValueBytes = maxValueBytes;
         this.rest = Scan.from(start, inclusive, forward);
     }
 
@@ -57,12 +65,12 @@ public final class EntryScan extends AbstractIterator<Entry> {
             requireLive(tree);
             int bytes = 0;
             while (batch.size() < batchEntries && bytes < MAX_BATCH_BYTES) {
-                Entry entry = cursor.next();
+                Entry entry = cursor.next(maxValueBytes);
                 if (entry == null || isBeyond.test(entry)) {
                     return null;
                 }
                 batch.add(entry);
-                bytes += entry.valueLength();
+                bytes += entry.array().length;
             }
             return Scan.from(batch.getLast().key(), false, forward);
         }

@@ -43,8 +43,8 @@ public final class KeyRange {
         return Lists.transform(Range.normalize(ranges), range -> of(Range.makeRowRange(range)));
     }
 
-    Iterator<Entry> in(Tree tree) {
-        return new EntryScan(tree, from, fromInclusive, true, this::endsBefore);
+    Iterator<Entry> in(Tree tree, int maxValueBytes) {
+        return new EntryScan(tree, from, fromInclusive, true, this::endsBefore, maxValueBytes);
     }
 
     private boolean endsBefore(Entry entry) {

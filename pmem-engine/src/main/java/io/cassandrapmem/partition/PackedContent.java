@@ -59,6 +59,11 @@ final class PackedContent implements Content {
         return content;
     }
 
+    /** Answers from the first bytes of the content. */
+    static boolean hasStaticRow(Input in) {
+        return (in.readUnsignedVInt() & 1) != 0;
+    }
+
     void write(Output out) {
         out.writeUnsignedVInt(2L * ranges.size() + (staticRow == null ? 0 : 1));
         if (staticRow != null) {
@@ -74,6 +79,26 @@ final class PackedContent implements Content {
 
     int items() {
         return rows.size() + ranges.size() + (staticRow == null ? 0 : 1);
+    }
+
+    boolean hasRowLargerThan(int bytes) {
+        for (int i = 0; i < rows.size(); i++) {
+            if (rows.get(i).length > bytes) {
+                return true;
+            }
+        }
+        return staticRowBytes() > bytes;
+    }
+
+    @Override
+    public int staticRowBytes() {
+        return staticRow == null ? 0 : staticRow.length;
+    }
+
+    /** All of them, since they are in memory already. */
+    @Override
+    public Portion<Row> firstRows(Slice slice, Portion.Taker taker) {
+        return new Portion<>(Lists.newArrayList(rows(slice, false, null)), true);
     }
 
     @Override

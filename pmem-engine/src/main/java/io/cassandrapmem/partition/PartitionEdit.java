@@ -1,6 +1,7 @@
 package io.cassandrapmem.partition;
 
 import com.google.common.collect.Iterators;
+import com.google.common.collect.Lists;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Subtree;
@@ -8,7 +9,6 @@ import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
 import io.cassandrapmem.format.RowFormat;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.LinkedHashSet;
@@ -34,14 +34,15 @@ import org.jspecify.annotations.Nullable;
  * version by one word: an update is atomic and isolated.
  *
  * <p>A row that a tombstone shadows is never stored. A tombstone removes the stored rows that it shadows at once if they are
- * few, and otherwise leaves them to the purge; reads filter in any case.
+ * few and small, and otherwise leaves them to the purge; reads filter in any case.
  */
 final class PartitionEdit {
     /** Above this a partition of several items becomes wide. The gap to the next keeps it from flapping. */
     private static final int MAX_PACKED_BYTES = 8 << 10;
 
     private static final int MIN_WIDE_BYTES = 2 << 10;
-    private static final int ROWS_SWEPT_BY_A_WRITE = 64;
+    /** A single row above this makes its partition wide, so that scans and deletions can leave the row unread. */
+    private static final int MAX_PACKED_ROW_BYTES = SmallPartition.MAX_BYTES;
     /** An update of more rows than this goes straight into trees: packing it first would take quadratic time. */
     private static final int MAX_PACKED_UPDATE_ROWS = 1024;
 
@@ -122,12 +123,17 @@ final class PartitionEdit {
             ((WideContent) content).clear();
             return;
         }
-        sweepStatic(UnaryOperator.identity());
+        if (header.wide && content.staticRowBytes() > Portion.MAX_BYTES) {
+            leaveToThePurge();
+        } else {
+            sweepStatic(UnaryOperator.identity());
+        }
         sweepIfShort(Slice.ALL);
-        List<RangeTombstone> ranges = first(content.ranges(Slice.ALL, false), sweepLimit());
-        ranges.stream().filter(this::isShadowed).forEach(content::remove);
-        if (ranges.size() == sweepLimit()) {
-            listBy(0, Times.NEVER);
+        Portion<RangeTombstone> ranges = Portion.ofRanges(
+                content.ranges(Slice.ALL, false), header.wide ? Portion.Taker.WRITE.maxItems : Integer.MAX_VALUE);
+        ranges.items.stream().filter(this::isShadowed).forEach(content::remove);
+        if (!ranges.isLast) {
+            leaveToThePurge();
         }
     }
 
@@ -136,7 +142,7 @@ final class PartitionEdit {
         if (slice.isEmpty(comparator) || isShadowed(range)) {
             return;
         }
-        List<RangeTombstone> overlapped = first(content.ranges(slice, false), Integer.MAX_VALUE);
+        List<RangeTombstone> overlapped = Lists.newArrayList(content.ranges(slice, false));
         RangeTombstoneList merged = new RangeTombstoneList(comparator, overlapped.size() + 2);
         overlapped.forEach(merged::add);
         merged.add(range);
@@ -169,15 +175,15 @@ final class PartitionEdit {
     }
 
     private void sweepIfShort(Slice slice) {
-        List<Row> rows = first(content.rows(slice, false, null), sweepLimit());
-        rows.forEach(row -> sweep(row, UnaryOperator.identity()));
-        if (rows.size() == sweepLimit()) {
-            listBy(0, Times.NEVER);
+        Portion<Row> rows = content.firstRows(slice, Portion.Taker.WRITE);
+        rows.items.forEach(row -> sweep(row, UnaryOperator.identity()));
+        if (!rows.isLast) {
+            leaveToThePurge();
         }
     }
 
-    private int sweepLimit() {
-        return header.wide ? ROWS_SWEPT_BY_A_WRITE : Integer.MAX_VALUE;
+    private void leaveToThePurge() {
+        listBy(0, Times.NEVER);
     }
 
     void sweepStatic(UnaryOperator<@Nullable Row> purge) {
@@ -236,9 +242,9 @@ final class PartitionEdit {
     boolean eraseSome() {
         if (!indexEdits.isEmpty()) {
             sweepStatic(row -> null);
-            List<Row> rows = first(content.rows(Slice.ALL, false, null), sweepLimit());
-            rows.forEach(row -> store(row.clustering(), row, null));
-            if (rows.size() == sweepLimit()) {
+            Portion<Row> rows = content.firstRows(Slice.ALL, Portion.Taker.BACKGROUND);
+            rows.items.forEach(row -> store(row.clustering(), row, null));
+            if (!rows.isLast) {
                 return false;
             }
         }
@@ -283,6 +289,9 @@ final class PartitionEdit {
         if (content.isEmpty() && header.deletion.isLive()) {
             remove();
         } else {
+            if (content instanceof PackedContent && ((PackedContent) content).hasRowLargerThan(MAX_PACKED_ROW_BYTES)) {
+                widen();
+            }
             byte[] value = encode();
             if (content instanceof PackedContent
                     && value.length > MAX_PACKED_BYTES
@@ -309,7 +318,7 @@ final class PartitionEdit {
     }
 
     private byte[] encode() {
-        Output out = new Output(packedBytes + 256);
+        Output out = new Output((header.wide ? 0 : packedBytes) + 256);
         header.write(out);
         if (content instanceof PackedContent) {
             ((PackedContent) content).write(out);
@@ -335,11 +344,5 @@ final class PartitionEdit {
         ((WideContent) content).clear();
         content = packed;
         header.wide = false;
-    }
-
-    static <T> List<T> first(Iterator<T> items, int limit) {
-        List<T> first = new ArrayList<>();
-        Iterators.addAll(first, Iterators.limit(items, limit));
-        return first;
     }
 }

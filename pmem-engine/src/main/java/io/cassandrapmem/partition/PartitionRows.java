@@ -1,14 +1,16 @@
 package io.cassandrapmem.partition;
 
-import static java.util.Objects.requireNonNull;
-
+import com.google.common.base.Suppliers;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.heap.Lease;
 import io.cassandrapmem.art.heap.Pin;
+import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import java.util.Collections;
 import java.util.Iterator;
+import java.util.function.Supplier;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringBound;
 import org.apache.cassandra.db.DecoratedKey;
@@ -28,10 +30,11 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One version of a partition as Cassandra reads it, with the very rows, markers and digest that a stock memtable would give.
- * A wide partition's is read under a lease, which ends with the last row or with {@link #close}.
+ * A small packed one has been copied out. Any other is read as its rows are asked for, under a lease that ends with the last row
+ * or with {@link #close}. For one thread at a time.
  */
 final class PartitionRows extends AbstractUnfilteredRowIterator {
-    private final Content content;
+    private final Supplier<Content> content;
     private final Selection selection;
     private final @Nullable Lease lease;
     private int slicesDone;
@@ -42,7 +45,7 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
             DecoratedKey key,
             DeletionTime deletion,
             Row staticRow,
-            Content content,
+            Supplier<Content> content,
             Selection selection,
             @Nullable Lease lease) {
         super(
@@ -58,27 +61,44 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         this.lease = lease;
     }
 
-    /** The pin is that of the read which found the entry. A packed partition needs none. */
-    static UnfilteredRowIterator of(
-            Table table, DecoratedKey key, Entry entry, @Nullable Pin pin, Selection selection) {
+    /** Of a whole packed entry. */
+    static UnfilteredRowIterator of(Table table, DecoratedKey key, Entry entry, Selection selection) {
         Input in = Header.input(entry);
         Header header = Header.read(in);
-        if (!header.wide) {
-            return of(
-                    table,
-                    key,
-                    header.deletion,
-                    PackedContent.read(table.format(), entry.array(), in),
-                    selection,
-                    null);
+        if (header.wide) {
+            throw new FormatException("A wide partition has no subtrees.");
         }
-        Lease lease = requireNonNull(pin).lease();
+        return of(table, key, header.deletion, PackedContent.read(table.format(), entry.array(), in), selection, null);
+    }
+
+    /** Of any entry, with the pin of the read that found it. */
+    static UnfilteredRowIterator of(
+            Table table, DecoratedKey key, Entry entry, Pin pin, Reader reader, Selection selection) {
+        if (SmallPartition.isSmall(entry)) {
+            return of(table, key, entry, selection);
+        }
+        Lease lease = reader.lease(pin);
         try {
-            return of(table, key, header.deletion, header.content(entry, in, table.format(), lease), selection, lease);
-        } catch (RuntimeException e) {
+            Input start = startOf(entry);
+            Header header = Header.read(start);
+            Supplier<Content> content = Suppliers.memoize(() -> contentOf(table, entry.whole(lease), lease));
+            boolean mayHaveStaticRow = header.wide || PackedContent.hasStaticRow(start);
+            return of(table, key, header.deletion, content, mayHaveStaticRow, selection, lease);
+        } catch (RuntimeException | Error e) {
             lease.close();
             throw e;
         }
+    }
+
+    /** The header of an entry and the first bytes after it, also if the entry is not whole. */
+    static Input startOf(Entry entry) {
+        byte[] start = entry.valueStart();
+        return new Input(start, 0, start.length);
+    }
+
+    static Content contentOf(Table table, Entry whole, View view) {
+        Input in = Header.input(whole);
+        return Header.read(in).content(whole, in, table.format(), view);
     }
 
     static UnfilteredRowIterator of(
@@ -88,10 +108,22 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
             Content content,
             Selection selection,
             @Nullable Lease lease) {
+        return of(table, key, deletion, () -> content, true, selection, lease);
+    }
+
+    private static UnfilteredRowIterator of(
+            Table table,
+            DecoratedKey key,
+            DeletionTime deletion,
+            Supplier<Content> content,
+            boolean mayHaveStaticRow,
+            Selection selection,
+            @Nullable Lease lease) {
         TableMetadata metadata = table.format().metadata();
-        Row stored = selection.columns.fetchedColumns().statics.isEmpty()
-                ? null
-                : content.row(Clustering.STATIC_CLUSTERING, selection.columns);
+        Row stored =
+                !mayHaveStaticRow || selection.columns.fetchedColumns().statics.isEmpty()
+                        ? null
+                        : content.get().row(Clustering.STATIC_CLUSTERING, selection.columns);
         Row filtered = stored == null ? null : stored.filter(selection.columns, deletion, false, metadata);
         Row staticRow = filtered == null || filtered.isEmpty() ? Rows.EMPTY_STATIC_ROW : filtered;
         PartitionRows rows = new PartitionRows(table, key, deletion, staticRow, content, selection, lease);
@@ -139,8 +171,8 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
                 Rows.EMPTY_STATIC_ROW,
                 isReverseOrder,
                 stats,
-                content.rows(bounds, isReverseOrder, selection.columns),
-                Iterators.transform(content.ranges(bounds, isReverseOrder), range -> clip(range, bounds)),
+                content.get().rows(bounds, isReverseOrder, selection.columns),
+                Iterators.transform(content.get().ranges(bounds, isReverseOrder), range -> clip(range, bounds)),
                 true);
     }
 

@@ -74,9 +74,19 @@ public final class PartitionTree {
     /** Returns the ticket of the last commit. */
     long backfill(DecoratedKey partition, byte[] key, long slot) {
         Backfill backfill = new Backfill(this, requireNonNull(indexes.get(slot)), partition, key);
+        return inSteps(Priority.WRITE, backfill::step, () -> !backfill.isDone());
+    }
+
+    /**
+     * Commits a step for as long as there is more to do, and returns the ticket of the last. A commit that waits for a sync keeps
+     * a copy of its blocks in memory, so at most two wait.
+     */
+    private long inSteps(Priority priority, Consumer<Commit> step, BooleanSupplier more) {
         long ticket = 0;
-        while (!backfill.isDone()) {
-            ticket = partitions.shard().submit(Priority.WRITE, backfill::step);
+        while (more.getAsBoolean()) {
+            long previous = ticket;
+            ticket = partitions.shard().submit(priority, step);
+            partitions.shard().await(previous);
         }
         return ticket;
     }
@@ -122,15 +132,14 @@ public final class PartitionTree {
     /** Returns the ticket of the last commit. */
     long erase(byte[] key) {
         boolean[] done = {false};
-        long ticket = 0;
-        while (!done[0]) {
-            ticket = partitions.shard().submit(Priority.RECLAIM, commit -> {
-                PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
-                done[0] = edit.eraseSome();
-                edit.save();
-            });
-        }
-        return ticket;
+        return inSteps(
+                Priority.RECLAIM,
+                commit -> {
+                    PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
+                    done[0] = edit.eraseSome();
+                    edit.save();
+                },
+                () -> !done[0]);
     }
 
     /** Purges a partition whether or not it is due. It is listed first, so that a visit which is cut short is made again. */
@@ -141,18 +150,29 @@ public final class PartitionTree {
             edit.save();
         }));
         Purge purge = new Purge(this, PurgeQueue.key(PurgeQueue.EXPIRY, 0, key), rules);
-        while (!purge.isDone() && pace.getAsBoolean()) {
-            tickets.accept(partitions.shard().submit(Priority.RECLAIM, purge::step));
-        }
+        tickets.accept(inSteps(Priority.RECLAIM, purge::step, () -> !purge.isDone() && pace.getAsBoolean()));
         return purge.isDone();
     }
 
-    /** Null if there is no such partition. */
+    /** Reads for a client. Null if there is no such partition. */
     public @Nullable UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, Selection selection) {
+        return read(decorated, key, Reader.CLIENT, selection);
+    }
+
+    @Nullable
+    UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, Reader reader, Selection selection) {
         try (Pin pin = partitions.shard().pin()) {
-            Entry entry = partitions.get(pin, key);
+            Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
             EntryScan.requireLive(partitions);
-            return entry == null ? null : PartitionRows.of(table, decorated, entry, pin, selection);
+            return entry == null ? null : PartitionRows.of(table, decorated, entry, pin, reader, selection);
+        }
+    }
+
+    /** Zero if there is no such partition. */
+    long estimateCells(byte[] key) {
+        try (Pin pin = partitions.shard().pin()) {
+            Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
+            return entry == null ? 0 : CellEstimate.of(table, entry, pin);
         }
     }
 
@@ -172,7 +192,8 @@ public final class PartitionTree {
             if (entry == null || entry.subtreeCount() == 0) {
                 return false;
             }
-            Input in = Header.input(entry);
+            // A long key can leave even the header beyond the first block.
+            Input in = Header.input(entry.whole(pin));
             Header header = Header.read(in);
             WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
             return !content.hasRanges()
@@ -187,8 +208,18 @@ public final class PartitionTree {
         }
     }
 
+    /** Copies small partitions as it goes, which saves looking them up again. */
     public Iterator<StoredPartition> scan(KeyRange range) {
-        return Iterators.transform(range.in(partitions), entry -> new StoredPartition(this, entry));
+        return scan(range, SmallPartition.MAX_BYTES);
+    }
+
+    /** Reads of each partition only the blocks that hold its key and its header. */
+    public Iterator<StoredPartition> scanKeys(KeyRange range) {
+        return scan(range, 0);
+    }
+
+    private Iterator<StoredPartition> scan(KeyRange range, int maxValueBytes) {
+        return Iterators.transform(range.in(partitions, maxValueBytes), entry -> new StoredPartition(this, entry));
     }
 
     /**

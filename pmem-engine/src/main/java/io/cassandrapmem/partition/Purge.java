@@ -3,9 +3,6 @@ package io.cassandrapmem.partition;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.RowFormat;
-import java.util.ArrayList;
-import java.util.Iterator;
-import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.function.UnaryOperator;
 import org.apache.cassandra.db.BufferClusteringBound;
@@ -27,8 +24,6 @@ import org.jspecify.annotations.Nullable;
  * was there from the start. The listing that caused the visit goes last too, so a crash repeats the visit.
  */
 final class Purge {
-    private static final int ITEMS_PER_COMMIT = 256;
-    private static final int BYTES_PER_COMMIT = 256 << 10;
     private static final int MIN_RETRY_SECONDS = 30;
     /** A partition rests a second for each of these, so that a large one that is always due is not always being walked. */
     private static final int BYTES_PER_RESTING_SECOND = 4 << 20;
@@ -74,13 +69,14 @@ final class Purge {
             edit.sweepStatic(purge);
         }
 
-        List<RangeTombstone> ranges = PartitionEdit.first(
-                edit.content.ranges(Slice.make(start, BufferClusteringBound.TOP), false), ITEMS_PER_COMMIT);
-        ClusteringBound<?> end = ranges.size() < ITEMS_PER_COMMIT
+        Portion<RangeTombstone> ranges = Portion.ofRanges(
+                edit.content.ranges(Slice.make(start, BufferClusteringBound.TOP), false),
+                Portion.Taker.BACKGROUND.maxItems);
+        ClusteringBound<?> end = ranges.isLast
                 ? BufferClusteringBound.TOP
-                : ranges.get(ranges.size() - 1).deletedSlice().end();
+                : ranges.last().deletedSlice().end();
         end = sweepRows(edit, end, purge);
-        for (RangeTombstone range : ranges) {
+        for (RangeTombstone range : ranges.items) {
             purgeRange(edit, range, Slice.make(start, end), purger, metadata.comparator, left);
         }
 
@@ -105,19 +101,9 @@ final class Purge {
     /** Returns where the window ends, which is sooner than asked if it has too many rows. */
     private ClusteringBound<?> sweepRows(
             PartitionEdit edit, ClusteringBound<?> end, UnaryOperator<@Nullable Row> purge) {
-        List<Row> rows = new ArrayList<>();
-        long workBytes = 0;
-        Iterator<Row> window = edit.content.rows(Slice.make(start, end), false, null);
-        while (rows.size() < ITEMS_PER_COMMIT && workBytes < BYTES_PER_COMMIT && window.hasNext()) {
-            Row row = window.next();
-            rows.add(row);
-            workBytes += row.dataSize();
-        }
-        ClusteringBound<?> reached = window.hasNext()
-                ? Slice.make(rows.get(rows.size() - 1).clustering()).end()
-                : end;
-        rows.forEach(row -> edit.sweep(row, purge));
-        return reached;
+        Portion<Row> rows = edit.content.firstRows(Slice.make(start, end), Portion.Taker.BACKGROUND);
+        rows.items.forEach(row -> edit.sweep(row, purge));
+        return rows.isLast ? end : Slice.make(rows.last().clustering()).end();
     }
 
     private static void purgeRange(

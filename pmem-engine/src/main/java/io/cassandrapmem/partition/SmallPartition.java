@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A copy of a packed partition of a few kilobytes, or the knowledge that there is no such partition. */
 public final class SmallPartition {
-    /** Of an entry. A packed partition is larger only if it is a single row. */
+    /** Of an entry. A packed partition is larger only if it is a single row, and by much only if format 1 stored it. */
     static final int MAX_BYTES = 16 << 10;
 
     private final RowFormat format;

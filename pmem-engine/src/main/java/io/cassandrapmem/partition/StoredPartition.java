@@ -25,13 +25,21 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A partition that a scan has found. It holds nothing of the heap: a packed one was copied out, and a wide one is looked up
- * again when it is read.
+ * A partition that a scan has found. It holds nothing of the heap, and at most a few kilobytes besides its key: a small packed
+ * one was copied out, and any other is looked up again when it is read. That read gives the partition as it is then, or no rows if
+ * it has gone. Its size, its deletion and its repaired state are those of the scan.
+ *
+ * <p>{@link #read} and {@link #unfilteredIterator()} are for background work, which may stall for any time. Their caller must
+ * close the iterator, because its shard reuses no block until then. The overloads that take columns are for queries, and their
+ * iterators lose their view when they lie unused.
  */
 public final class StoredPartition implements Partition {
+    private static final long UNKNOWN = -1;
+
     private final PartitionTree tree;
     private final Entry entry;
     private @Nullable DecoratedKey key;
+    private long cells = UNKNOWN;
 
     StoredPartition(PartitionTree tree, Entry entry) {
         this.tree = tree;
@@ -49,19 +57,23 @@ public final class StoredPartition implements Partition {
 
     /** What it took in the heap when it was found, short of rounding. */
     public long sizeBytes() {
-        long bytes = (long) entry.valueOffset() + entry.valueLength();
+        long bytes = (long) entry.valueOffset() + entry.storedValueLength();
         for (int subtree = 0; subtree < entry.subtreeCount(); subtree++) {
             bytes += entry.subtree(subtree).sizeBytes();
         }
         return bytes;
     }
 
-    public int sizeBytesOf(Row row) {
-        return tree.table.format().encodeRow(row).length;
+    /** About how many cells it had at the first call. No large row is read. */
+    public long estimateCells() {
+        if (cells == UNKNOWN) {
+            cells = tree.estimateCells(entry.key());
+        }
+        return cells;
     }
 
     public boolean isRepaired() {
-        return tree.table.repairs().isRepaired(entry.key(), Header.read(Header.input(entry)).round);
+        return tree.table.repairs().isRepaired(entry.key(), header().round);
     }
 
     /** Whether it has been written to since a repair that covered its token. */
@@ -84,11 +96,20 @@ public final class StoredPartition implements Partition {
         return tree.purge(entry.key(), rules, pace, tickets);
     }
 
+    private Header header() {
+        return Header.read(PartitionRows.startOf(entry));
+    }
+
+    /** Reads for background work. The caller must close the rows. */
     public UnfilteredRowIterator read(Selection selection) {
-        if (entry.subtreeCount() == 0) {
-            return PartitionRows.of(tree.table, partitionKey(), entry, null, selection);
+        return read(Reader.BACKGROUND, selection);
+    }
+
+    private UnfilteredRowIterator read(Reader reader, Selection selection) {
+        if (SmallPartition.isSmall(entry)) {
+            return PartitionRows.of(tree.table, partitionKey(), entry, selection);
         }
-        UnfilteredRowIterator rows = tree.read(partitionKey(), entry.key(), selection);
+        UnfilteredRowIterator rows = tree.read(partitionKey(), entry.key(), reader, selection);
         return rows != null ? rows : EmptyIterators.unfilteredRow(metadata(), partitionKey(), selection.reversed);
     }
 
@@ -107,7 +128,7 @@ public final class StoredPartition implements Partition {
 
     @Override
     public DeletionTime partitionLevelDeletion() {
-        return Header.read(Header.input(entry)).deletion;
+        return header().deletion;
     }
 
     /** Dropped columns too: a cell that is newer than the drop comes back if the column does. */
@@ -159,12 +180,12 @@ public final class StoredPartition implements Partition {
 
     @Override
     public UnfilteredRowIterator unfilteredIterator() {
-        return unfilteredIterator(ColumnFilter.selection(columns()), Slices.ALL, false);
+        return read(new Selection(Slices.ALL, ColumnFilter.selection(columns()), false));
     }
 
     @Override
     public UnfilteredRowIterator unfilteredIterator(ColumnFilter columns, Slices slices, boolean reversed) {
-        return read(new Selection(slices, columns, reversed));
+        return read(Reader.CLIENT, new Selection(slices, columns, reversed));
     }
 
     @Override

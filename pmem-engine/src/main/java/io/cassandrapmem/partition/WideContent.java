@@ -10,8 +10,10 @@ import io.cassandrapmem.art.tree.Subtree;
 import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.RowFormat;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
+import java.util.List;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringBound;
 import org.apache.cassandra.db.ClusteringComparator;
@@ -72,12 +74,39 @@ final class WideContent implements Content {
         return new AbstractIterator<>() {
             @Override
             protected @Nullable Row computeNext() {
-                Entry entry = cursor.next();
+                // The entry may lie beyond the slice, so a large value waits until the key has been compared.
+                Entry entry = cursor.next(SmallPartition.MAX_BYTES);
                 return entry == null || (entry.compareKeyTo(stop) < 0) == reversed
                         ? endOfData()
-                        : decodeRow(entry, filter);
+                        : decodeRow(entry.whole(view), filter);
             }
         };
+    }
+
+    @Override
+    public Portion<Row> firstRows(Slice slice, Portion.Taker taker) {
+        Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
+        byte[] stop = key(slice.end());
+        List<Row> first = new ArrayList<>();
+        long bytes = 0;
+        while (true) {
+            Entry entry = cursor.next(SmallPartition.MAX_BYTES);
+            if (entry == null || entry.compareKeyTo(stop) >= 0) {
+                return new Portion<>(first, true);
+            }
+            bytes += (long) entry.valueOffset() + entry.storedValueLength();
+            boolean isOwed = first.isEmpty() && taker == Portion.Taker.BACKGROUND;
+            if (first.size() == taker.maxItems || (bytes > Portion.MAX_BYTES && !isOwed)) {
+                return new Portion<>(first, false);
+            }
+            first.add(decodeRow(entry.whole(view), null));
+        }
+    }
+
+    @Override
+    public int staticRowBytes() {
+        Entry entry = rows.get(view, STATIC_KEY, 0);
+        return entry == null ? 0 : entry.storedValueLength();
     }
 
     /** Adds the rows of some slices until there are so many. Returns false if that would mean reading more than so much. */

@@ -227,9 +227,18 @@ public final class Generation implements Table {
         return tree != null && tree.contains(bytes);
     }
 
-    /** The partitions of a range in token order. It need not be closed, and fails if the generation is discarded under it. */
+    /**
+     * The partitions of a range in token order. It reads no large value, need not be closed, and fails if the generation is
+     * discarded under it.
+     */
     public Iterator<StoredPartition> scan(KeyRange range) {
         return Iterators.mergeSorted(Iterables.transform(trees(), tree -> tree.scan(range)), StoredPartition::compare);
+    }
+
+    /** The same, for a caller that reads few of the partitions or none. */
+    public Iterator<StoredPartition> scanKeys(KeyRange range) {
+        return Iterators.mergeSorted(
+                Iterables.transform(trees(), tree -> tree.scanKeys(range)), StoredPartition::compare);
     }
 
     /** All that damage has left of its partitions, in token order. Nothing may change them until it is closed. */

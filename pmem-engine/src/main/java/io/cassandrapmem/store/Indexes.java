@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.function.ToLongBiFunction;
 import java.util.stream.Stream;
@@ -124,21 +125,30 @@ public final class Indexes {
         return Iterators.mergeSorted(
                 Lists.transform(
                         trees(completeSlot(definition)),
-                        tree -> new EntryScan(tree, forward ? low : high, true, forward, isOutside)),
+                        tree -> new EntryScan(
+                                tree, forward ? low : high, true, forward, isOutside, Tree.MAX_VALUE_BYTES)),
                 forward ? ascending : ascending.reversed());
     }
 
     /**
-     * The same entries in no order, or none if there are more than so many. Each shard's are those of one moment: a scan would
+     * The same entries in no order, or none if they exceed a limit. Each shard's are those of one moment: a scan would
      * miss a row whose entry moves from ahead of it to behind it.
      */
-    public Optional<List<Entry>> collect(String definition, byte[] low, byte @Nullable [] high, int limit) {
+    public Optional<List<Entry>> collect(
+            String definition, byte[] low, byte @Nullable [] high, int maxEntries, long maxBytes) {
         List<Entry> entries = new ArrayList<>();
+        long[] bytes = {0};
+        BooleanSupplier fits = () -> entries.size() <= maxEntries && bytes[0] <= maxBytes;
         for (Tree tree : trees(completeSlot(definition))) {
-            EntryScan scan = new EntryScan(tree, low, true, true, outside(low, high));
-            tree.shard()
-                    .betweenCommits(() -> Iterators.addAll(entries, Iterators.limit(scan, limit + 1 - entries.size())));
-            if (entries.size() > limit) {
+            EntryScan scan = new EntryScan(tree, low, true, true, outside(low, high), Tree.MAX_VALUE_BYTES);
+            tree.shard().betweenCommits(() -> {
+                while (fits.getAsBoolean() && scan.hasNext()) {
+                    Entry entry = scan.next();
+                    entries.add(entry);
+                    bytes[0] += entry.array().length;
+                }
+            });
+            if (!fits.getAsBoolean()) {
                 return Optional.empty();
             }
         }

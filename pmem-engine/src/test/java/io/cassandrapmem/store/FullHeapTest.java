@@ -26,7 +26,11 @@ import java.util.Random;
 import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.apache.cassandra.db.DeletionTime;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.BTreeRow;
 import org.apache.cassandra.db.rows.Cell;
+import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
 import org.junit.jupiter.api.AfterEach;
@@ -121,7 +125,11 @@ class FullHeapTest {
     void aRowLargerThanTheReserveDoesNotHoldUpThePurgeOfOthers() {
         open(new SimulatedMedium(MediumKind.MEMORY), 32);
         PlainTable table = new PlainTable(store, clock);
+        // An older deletion of the row, which the purge can remove only by storing the row again.
+        Row deleted = BTreeRow.emptyDeletedRow(
+                PlainTable.METADATA.comparator.make(0), Row.Deletion.regular(DeletionTime.build(0, clock.nowSecond())));
         insert(table, -1, 1, 5);
+        table.generation().put(PartitionUpdate.singleRowUpdate(PlainTable.METADATA, PlainTable.key(-1), deleted));
         insert(table, -1, 4 * MIB, Cell.NO_TTL);
         fill(table, 0, 3000, 10);
         clock.advance(2 * FakeClock.GRACE_SECONDS);

@@ -100,6 +100,18 @@ class IndexesTest {
         assertThat(recovered.sizeBytes()).isZero();
     }
 
+    @Test
+    void collectingGivesUpAtItsLimitOfEntriesOrOfBytes() {
+        generation.indexes().attach(NAME, BY_VALUE);
+        table.insert(0, IntStream.range(0, 10), ByteBuffer.allocate(5000), Cell.NO_TTL);
+        Indexes indexes = generation.indexes();
+
+        assertThat(indexes.collect(NAME, new byte[0], null, 10, 60_000).orElseThrow())
+                .hasSize(10);
+        assertThat(indexes.collect(NAME, new byte[0], null, 9, 60_000)).isEmpty();
+        assertThat(indexes.collect(NAME, new byte[0], null, 10, 40_000)).isEmpty();
+    }
+
     private long build() {
         long slot = generation.indexes().beginBuild(BY_VALUE);
         try (Batch batch = new Batch(generation)) {
