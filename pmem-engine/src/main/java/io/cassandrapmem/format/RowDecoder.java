@@ -43,6 +43,8 @@ final class RowDecoder {
 
     /** From when on the row has something deleted, as {@link BTreeRow} reckons it; saves it a second pass. */
     private long minDeletionTime = Cell.MAX_DELETION_TIME;
+    /** Whether the row goes to Cassandra, which must not see the TTLs of {@link ExpiredCells}. */
+    private boolean isForRead;
 
     RowDecoder(BoundColumn[] columns, Input in) {
         this.columns = columns;
@@ -51,6 +53,7 @@ final class RowDecoder {
     }
 
     Row read(int clusteringSize, @Nullable ColumnFilter filter) {
+        isForRead = filter != null;
         int flags = in.readByte();
         if ((flags & ~ALL_FLAGS) != 0) {
             throw in.malformed("the row has unknown flags");
@@ -186,6 +189,9 @@ final class RowDecoder {
         if (deletionTime != Cell.NO_DELETION_TIME) {
             boolean isTombstone = stamp.ttl() == Cell.NO_TTL;
             minDeletionTime = Math.min(minDeletionTime, isTombstone ? Long.MIN_VALUE : deletionTime);
+            if (isTombstone && isForRead && ExpiredCells.holdsTtl(value.remaining())) {
+                return BufferCell.tombstone(column.metadata, stamp.timestamp(), deletionTime, path);
+            }
         }
         return new BufferCell(column.metadata, stamp.timestamp(), stamp.ttl(), deletionTime, value, path);
     }

@@ -65,7 +65,8 @@ public final class RowFormat {
     }
 
     /**
-     * Decodes a row for a read, and leaves out the columns that the filter does not fetch. The caller still has to
+     * Decodes a row for a read, and leaves out the columns that the filter does not fetch and the TTLs that
+     * {@link ExpiredCells} keep. The caller still has to
      * apply {@link Row#filter}, which answers a row that has nothing left with null or with an empty row.
      */
     public Row decodeRow(byte[] bytes, int offset, int length, @Nullable ColumnFilter filter) {

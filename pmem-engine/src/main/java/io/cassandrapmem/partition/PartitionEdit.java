@@ -5,6 +5,7 @@ import com.google.common.collect.Lists;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Subtree;
+import io.cassandrapmem.format.ExpiredCells;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Output;
 import io.cassandrapmem.format.RowFormat;
@@ -110,7 +111,8 @@ final class PartitionEdit {
 
     private void mergeRow(Row update) {
         Row existing = content.row(update.clustering(), null);
-        Row merged = existing == null || existing.isEmpty() ? update : Rows.merge(existing, update);
+        Row kept = existing == null ? null : ExpiredCells.withoutLosersTo(existing, update);
+        Row merged = kept == null || kept.isEmpty() ? update : Rows.merge(kept, update);
         store(update.clustering(), existing, unshadowed(merged));
     }
 

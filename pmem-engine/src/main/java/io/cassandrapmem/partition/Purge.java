@@ -1,6 +1,7 @@
 package io.cassandrapmem.partition;
 
 import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.format.ExpiredCells;
 import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.RowFormat;
 import java.util.concurrent.TimeUnit;
@@ -56,7 +57,10 @@ final class Purge {
                 : rules.purgerFor(Keys.decodePartition(key, metadata.partitioner));
         Times left = new Times();
         UnaryOperator<@Nullable Row> purge = row -> {
-            Row kept = row == null ? null : row.purge(purger, rules.nowSecond(), metadata.enforceStrictLiveness());
+            Row kept = row == null
+                    ? null
+                    : ExpiredCells.withoutValues(row, rules.nowSecond())
+                            .purge(purger, rules.nowSecond(), metadata.enforceStrictLiveness());
             if (kept != null) {
                 left.add(kept);
             }
