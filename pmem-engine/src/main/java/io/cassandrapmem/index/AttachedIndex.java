@@ -12,6 +12,7 @@ import java.util.Arrays;
 import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
@@ -36,8 +37,10 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  */
 final class AttachedIndex extends HeapIndex {
-    /** Far beyond what SAI's guardrails let in by default. SAI too leaves a larger term out. */
+    /** No larger term is indexed, however SAI's guardrails are set. By default they stop at 8 KiB. */
     private static final int MAX_TERM_BYTES = 128 << 10;
+    /** Guardrails are taken never to have refused a term this short, which spares most writes a lookup. */
+    private static final int SHORT_TERM_BYTES = 32;
 
     final StorageAttachedIndex index;
     private final ColumnFamilyStore table;
@@ -54,7 +57,27 @@ final class AttachedIndex extends HeapIndex {
 
     @Override
     public void entries(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
-        terms(partition, row, term -> {
+        entries(partition, row, term -> true, entries);
+    }
+
+    @Override
+    public void admitted(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
+        entries(partition, row, guardrail(partition), entries);
+    }
+
+    @Override
+    public boolean mayHaveRefused(byte[] value) {
+        return new Input(value, 0, value.length).readUnsignedVInt() > SHORT_TERM_BYTES;
+    }
+
+    /** SAI's own test of a term's size, which logs a warning for a term that it refuses. */
+    private Predicate<ByteBuffer> guardrail(DecoratedKey partition) {
+        return term -> index.validateTermSize(partition, term, false, null);
+    }
+
+    private void entries(
+            DecoratedKey partition, Row row, Predicate<ByteBuffer> isWanted, BiConsumer<byte[], byte[]> entries) {
+        terms(partition, row, isWanted, term -> {
             byte[] partitionKey = Keys.partition(partition);
             Output value = new Output();
             value.writeUnsignedVInt(term.length);
@@ -67,31 +90,43 @@ final class AttachedIndex extends HeapIndex {
         });
     }
 
+    /** The terms that a row would be indexed under now. */
     void terms(DecoratedKey partition, Row row, Consumer<byte[]> terms) {
+        terms(partition, row, guardrail(partition), terms);
+    }
+
+    private void terms(DecoratedKey partition, Row row, Predicate<ByteBuffer> isWanted, Consumer<byte[]> terms) {
         if (!row.hasLiveData(NO_EXPIRY_YET, false)) {
             return;
         }
         if (!type.isNonFrozenCollection()) {
-            termsOfValue(type.valueOf(partition, row, NO_EXPIRY_YET), terms);
+            termsOfValue(type.valueOf(partition, row, NO_EXPIRY_YET), isWanted, terms);
         } else if (row.isStatic() == type.columnMetadata().isStatic()) {
             Optional.ofNullable(type.valuesOf(row, NO_EXPIRY_YET))
-                    .ifPresent(values -> values.forEachRemaining(value -> termsOfValue(value, terms)));
+                    .ifPresent(values -> values.forEachRemaining(value -> termsOfValue(value, isWanted, terms)));
         }
     }
 
-    private void termsOfValue(@Nullable ByteBuffer value, Consumer<byte[]> terms) {
-        if (value == null || value.remaining() > MAX_TERM_BYTES || (!value.hasRemaining() && type.skipsEmptyValue())) {
+    private void termsOfValue(@Nullable ByteBuffer value, Predicate<ByteBuffer> isWanted, Consumer<byte[]> terms) {
+        if (value == null || (!value.hasRemaining() && type.skipsEmptyValue())) {
             return;
         }
+        boolean fits = value.remaining() <= MAX_TERM_BYTES;
+        Consumer<ByteBuffer> offer = token -> {
+            // In this order, so that the guardrail also warns of the largest terms.
+            if (isWanted.test(token) && fits) {
+                terms.accept(term(token));
+            }
+        };
         ByteBuffer encoded = type.asIndexBytes(value.duplicate());
-        if (!index.hasAnalyzer()) {
-            terms.accept(term(encoded));
+        if (!index.hasAnalyzer() || !fits) {
+            offer.accept(encoded);
             return;
         }
         AbstractAnalyzer analyzer = index.analyzer();
         try {
             analyzer.reset(encoded);
-            analyzer.forEachRemaining(token -> terms.accept(term(token)));
+            analyzer.forEachRemaining(offer);
         } finally {
             analyzer.end();
         }

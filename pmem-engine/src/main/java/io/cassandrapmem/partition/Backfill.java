@@ -30,13 +30,13 @@ final class Backfill {
 
     void step(Commit commit) {
         Content content = new PartitionEdit(commit, tree, key, tree.table.format()).content;
-        IndexEdit edit = new IndexEdit(index, partition);
+        IndexEdit edit = new IndexEdit(commit, index, partition);
         if (start.isBottom()) {
             edit.replace(null, content.row(Clustering.STATIC_CLUSTERING, null));
         }
         Portion<Row> rows = content.firstRows(Slice.make(start, BufferClusteringBound.TOP), Portion.Taker.BACKGROUND);
         rows.items.forEach(row -> edit.replace(null, row));
-        edit.save(commit);
+        edit.save();
         done = rows.isLast;
         if (!done) {
             start = Slice.make(rows.last().clustering()).end().invert();

@@ -15,12 +15,14 @@ import org.jspecify.annotations.Nullable;
 final class IndexEdit {
     private static final LivenessInfo ANY_LIVENESS = LivenessInfo.create(0, Indexing.NO_EXPIRY_YET);
 
+    private final Commit commit;
     private final IndexTree index;
     private final DecoratedKey partition;
     /** The new value of each key, or none for one to remove. */
     private final NavigableMap<byte[], Optional<byte[]>> changes = new TreeMap<>(Arrays::compareUnsigned);
 
-    IndexEdit(IndexTree index, DecoratedKey partition) {
+    IndexEdit(Commit commit, IndexTree index, DecoratedKey partition) {
+        this.commit = commit;
         this.index = index;
         this.partition = partition;
     }
@@ -39,17 +41,18 @@ final class IndexEdit {
         }
         NavigableMap<byte[], byte[]> fresh = new TreeMap<>(Arrays::compareUnsigned);
         if (after != null) {
-            index.indexing.entries(partition, after, fresh::put);
+            index.indexing.admitted(partition, after, fresh::put);
         }
         fresh.forEach((key, value) -> {
-            if (!Arrays.equals(old.remove(key), value)) {
+            boolean isUnchanged = Arrays.equals(old.remove(key), value);
+            if (!isUnchanged || (index.indexing.mayHaveRefused(value) && !index.tree.contains(commit, key))) {
                 changes.put(key, Optional.of(value));
             }
         });
         old.keySet().forEach(key -> changes.put(key, Optional.empty()));
     }
 
-    void save(Commit commit) {
+    void save() {
         changes.forEach((key, value) -> value.ifPresentOrElse(
                 bytes -> index.tree.put(commit, key, bytes), () -> index.tree.remove(commit, key)));
     }

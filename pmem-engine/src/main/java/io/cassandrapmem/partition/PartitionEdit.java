@@ -71,7 +71,7 @@ final class PartitionEdit {
         this.tree = tree;
         this.key = key;
         this.format = format;
-        this.indexEdits = tree.indexEdits(key);
+        this.indexEdits = tree.indexEdits(commit, key);
         this.comparator = format.metadata().comparator;
         if (entry == null) {
             header = new Header();
@@ -304,7 +304,7 @@ final class PartitionEdit {
             tree.partitions.put(commit, key, value, header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
         }
         // After the partition, so that a reader who finds a new entry also finds its row.
-        indexEdits.forEach(index -> index.save(commit));
+        indexEdits.forEach(IndexEdit::save);
         tree.queue.move(commit, PurgeQueue.EXPIRY, key, listedExpirySecond, header.expirySecond);
         tree.queue.move(commit, PurgeQueue.TOMBSTONE, key, listedTombstoneSecond, header.tombstoneSecond);
     }

@@ -61,13 +61,13 @@ public final class PartitionTree {
         indexes = Map.copyOf(next);
     }
 
-    List<IndexEdit> indexEdits(byte[] key) {
+    List<IndexEdit> indexEdits(Commit commit, byte[] key) {
         if (indexes.isEmpty()) {
             return List.of();
         }
         DecoratedKey partition = Keys.decodePartition(key, table.format().metadata().partitioner);
         return indexes.values().stream()
-                .map(index -> new IndexEdit(index, partition))
+                .map(index -> new IndexEdit(commit, index, partition))
                 .collect(Collectors.toList());
     }
 
