@@ -10,6 +10,7 @@ import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntConsumer;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -30,6 +31,8 @@ class AdoptionTest {
     private static Blobs table;
     /** The rows before this have been deleted. */
     private static int firstRow;
+    /** The rows from this on have not been written. */
+    private static int endRow = ROWS;
 
     @BeforeAll
     static void start() {
@@ -45,24 +48,40 @@ class AdoptionTest {
     @Order(1)
     void inAnAlterToTheEngineAndInTheAbsorbThatFollows() {
         deleteSome();
-        NODE.killDuring(() -> alterUntilKilled(Memtable.PMEM), AdoptionTest::isWritingAnSSTable);
+        killWhileWriting(() -> alterUntilKilled(Memtable.PMEM), scale -> {
+            alter(Memtable.STOCK);
+            await().atMost(Duration.ofMinutes(1)).until(() -> !isWritingAnSSTable());
+            addRows(scale);
+        });
         deleteSome();
-        await().atMost(Duration.ofMinutes(1)).until(() -> NODE.isBusyWith(table.name, "compaction"));
-        NODE.kill();
-        NODE.start("--set", "compaction_throughput=0MiB/s");
+        NODE.killDuring(
+                () -> await().atMost(Duration.ofMinutes(5)).until(() -> !NODE.isRunning() || !hasSSTables()),
+                () -> NODE.isBusyWith(table.name, "compaction"),
+                AdoptionTest::hasSSTables,
+                scale -> {
+                    addRows(scale);
+                    alterUntilKilled(Memtable.STOCK);
+                    alter(Memtable.PMEM);
+                });
+        stopThrottling();
         assertInTheHeapAlone();
     }
 
     @Test
     @Order(2)
     void inASpillWhoseRowsOnlyAnAbsorbBringsBack() {
-        NODE.killDuring(() -> NODE.tryPmemtool("spill", KEYSPACE, table.name), AdoptionTest::isWritingAnSSTable);
-        table.assertHolds(firstRow, ROWS, SIZE);
+        killWhileWriting(() -> NODE.tryPmemtool("spill", KEYSPACE, table.name), scale -> {
+            stopThrottling();
+            NODE.tryPmemtool("absorb", KEYSPACE, table.name).orFail();
+            addRows(scale);
+        });
+        stopThrottling();
+        table.assertHolds(firstRow, endRow, SIZE);
         NODE.spill(KEYSPACE, table.name);
         deleteSome();
         await().during(Duration.ofSeconds(2))
                 .until(() -> table.figure("partitions") <= 10 && !NODE.isBusyWith(table.name, "compaction"));
-        table.assertHolds(firstRow, ROWS, SIZE);
+        table.assertHolds(firstRow, endRow, SIZE);
 
         NODE.tryPmemtool("absorb", KEYSPACE, table.name).orFail();
         assertInTheHeapAlone();
@@ -72,10 +91,16 @@ class AdoptionTest {
     @Order(3)
     void inAnAlterFromTheEngine() {
         deleteSome();
-        NODE.killDuring(() -> alterUntilKilled(Memtable.STOCK), AdoptionTest::isWritingAnSSTable);
+        killWhileWriting(() -> alterUntilKilled(Memtable.STOCK), scale -> {
+            stopThrottling();
+            alter(Memtable.PMEM);
+            NODE.awaitAbsorbed(KEYSPACE, table.name);
+            addRows(scale);
+        });
+        stopThrottling();
         await().atMost(Duration.ofMinutes(1))
                 .until(() -> NODE.heapFigure("pmem", "used_bytes") < Node.EMPTY_HEAP_BYTES && !isWritingAnSSTable());
-        table.assertHolds(firstRow, ROWS, SIZE);
+        table.assertHolds(firstRow, endRow, SIZE);
     }
 
     @Test
@@ -96,7 +121,7 @@ class AdoptionTest {
 
         NODE.start("--stock");
         ledger.assertHeldBy(NODE.cql(), ConsistencyLevel.ONE);
-        table.assertHolds(firstRow, ROWS, SIZE);
+        table.assertHolds(firstRow, endRow, SIZE);
         Ledger restored = new Ledger(NODE.cql(), "ks.restored", "memtable = 'skiplist'", 1);
         NODE.nodetool(
                 "import",
@@ -115,8 +140,8 @@ class AdoptionTest {
 
     private static void assertInTheHeapAlone() {
         NODE.awaitAbsorbed(KEYSPACE, table.name);
-        await().atMost(Duration.ofMinutes(1)).until(() -> table.figure("partitions") == ROWS - firstRow);
-        table.assertHolds(firstRow, ROWS, SIZE);
+        await().atMost(Duration.ofMinutes(1)).until(() -> table.figure("partitions") == endRow - firstRow);
+        table.assertHolds(firstRow, endRow, SIZE);
     }
 
     private static void deleteSome() {
@@ -124,10 +149,28 @@ class AdoptionTest {
         firstRow += 10;
     }
 
+    /** Writes all its rows again, and more until it has so many times as many as it began with. */
+    private static void addRows(int scale) {
+        endRow = Math.max(endRow, scale * ROWS);
+        table.put(firstRow, endRow, SIZE, 0);
+    }
+
+    /** It lasts until the next start. */
+    private static void stopThrottling() {
+        NODE.nodetool("setcompactionthroughput", "0");
+    }
+
+    private static void killWhileWriting(Runnable work, IntConsumer enlarge) {
+        NODE.killDuring(work, AdoptionTest::isWritingAnSSTable, AdoptionTest::hasAnUnfinishedSSTable, enlarge);
+    }
+
+    private static void alter(String memtable) {
+        NODE.cql().execute("ALTER TABLE " + table + " WITH memtable = '" + memtable + "'");
+    }
+
     private static void alterUntilKilled(String memtable) {
         int before = NODE.sstables(KEYSPACE, table.name).size();
-        Throwable failure = catchThrowable(
-                () -> NODE.cql().execute("ALTER TABLE " + table + " WITH memtable = '" + memtable + "'"));
+        Throwable failure = catchThrowable(() -> alter(memtable));
         assertThat(failure instanceof QueryValidationException)
                 .as("refused: %s", failure)
                 .isFalse();
@@ -135,6 +178,16 @@ class AdoptionTest {
         await().atMost(Duration.ofMinutes(1))
                 .until(() -> !NODE.isRunning()
                         || (NODE.sstables(KEYSPACE, table.name).size() > before && !isWritingAnSSTable()));
+    }
+
+    private static boolean hasSSTables() {
+        return !NODE.sstables(KEYSPACE, table.name).isEmpty();
+    }
+
+    /** A transaction's log outlives its commit for a moment. */
+    private static boolean hasAnUnfinishedSSTable() {
+        return NODE.files(KEYSPACE, table.name).stream()
+                .anyMatch(file -> file.toString().endsWith(".log") && !Folders.contains(file, "COMMIT"));
     }
 
     /** While one is written, its transaction has a log. */

@@ -14,6 +14,9 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -35,6 +38,8 @@ class ClusterTest {
     private static final Duration WRITE_PAUSE = Duration.ofMillis(100);
     private static final int SINGLE_ROWS = 30_000;
     private static final IntUnaryOperator SMALL = k -> 100;
+    private static final int LARGE_ROWS = 500;
+    private static final IntUnaryOperator LARGE = k -> 20_000;
 
     @AutoClose
     private static final Cluster CLUSTER = new Cluster("--set", "num_tokens=2", "--set", "write_request_timeout=20s");
@@ -48,11 +53,12 @@ class ClusterTest {
     private static Ledger moving;
 
     private static Blobs singles;
+    private static int singleRows = SINGLE_ROWS;
 
     @Test
     @Order(1)
     void nodesOfBothKindsBootstrapUnderWrites() {
-        first = CLUSTER.add();
+        first = CLUSTER.add("--set", tokensOf(0));
         first.cql().createKeyspace(KEYSPACE, 3);
         first.cql().createKeyspace("single", 1);
         everywhere = new Ledger(first.cql(), "ks.ledger", PMEM, 1);
@@ -65,8 +71,8 @@ class ClusterTest {
         underWrites(() -> {
             // Cassandra's receiver can leave a component behind, until its
             // next start, if a copy of a whole SSTable is aborted.
-            stock = CLUSTER.add("--stock", "--set", "stream_entire_sstables=false");
-            second = CLUSTER.add();
+            stock = CLUSTER.add("--stock", "--set", tokensOf(1), "--set", "stream_entire_sstables=false");
+            second = CLUSTER.add("--set", tokensOf(2));
             Cluster.awaitAgreement(first, stock, second);
         });
 
@@ -77,10 +83,17 @@ class ClusterTest {
     @Test
     @Order(2)
     void cleanupLeavesWhatANodeOwnsThoughItIsKilledHalfWay() {
+        AtomicLong owned = new AtomicLong(rowsOwnedBy(first));
         first.killDuring(
-                () -> first.tryNodetool("cleanup", "single", "blobs"), () -> first.isBusyWith("blobs", "cleanup"));
+                () -> first.tryNodetool("cleanup", "single", "blobs"),
+                () -> first.isBusyWith("blobs", "cleanup"),
+                () -> singlesInTheHeapOf(first) > owned.get(),
+                scale -> {
+                    giveEveryNodeSingles(scale * SINGLE_ROWS);
+                    owned.set(rowsOwnedBy(first));
+                });
         Cluster.awaitAgreement(first, stock, second);
-        assertThat(singles.figure("partitions")).isLessThanOrEqualTo(SINGLE_ROWS);
+        assertThat(singles.figure("partitions")).isStrictlyBetween(owned.get(), (long) singleRows);
 
         underWrites(() -> Stream.of(first, stock, second).forEach(node -> node.nodetool("cleanup")));
         first.killAndStart();
@@ -193,28 +206,42 @@ class ClusterTest {
     void aNodeWhoseHeapWasWipedIsRefilledThoughAKillCutsTheFirstStreamOff() {
         Blobs large = new Blobs(first, "large", PMEM);
         Cluster.awaitAgreement(first, stock, second);
-        large.put(0, 500, k -> 20_000, 0);
+        AtomicInteger rows = new AtomicInteger(LARGE_ROWS);
+        large.put(0, rows.get(), LARGE, 0);
         second.stop();
         Folders.delete(second.heap());
         assertThat(second.refusedStart()).contains("pmemtool reset");
         second.tryPmemtool("reset").orFail();
         second.start("--jvm", "-Dcassandra.join_ring=false", "--jvm", "-Dcassandra.start_native_transport=false");
-        await().atMost(Duration.ofMinutes(1))
-                .until(() -> first.nodetool("gossipinfo").contains("hibernate"));
 
-        first.nodetool("setstreamthroughput", "1");
-        first.nodetool("setstreamthroughput", "--entire-sstable-throughput", "1");
+        AtomicBoolean repaired = new AtomicBoolean();
+        prepareSlowRefill();
         first.killDuring(
-                () -> second.tryNodetool("repair", "--full", KEYSPACE, "large"),
-                () -> !first.sstables(KEYSPACE, "large").isEmpty());
+                () -> repaired.set(second.tryNodetool("repair", "--full", KEYSPACE, "large")
+                        .succeeded()),
+                // The kill aborts both streams. Cassandra's receiver leaves files behind, until its next start, if that
+                // happens
+                // while it creates an SSTable. So the kill waits until both SSTables have been created and have data.
+                () -> !first.sstables(KEYSPACE, "large").isEmpty() && sstablesWithData(second, "large") >= 2,
+                () -> !repaired.get() && !first.sstables(KEYSPACE, "large").isEmpty(),
+                scale -> {
+                    large.put(rows.getAndSet(scale * LARGE_ROWS), rows.get(), LARGE, 0);
+                    prepareSlowRefill();
+                });
         assertThat(first.files(KEYSPACE, "large")).isEmpty();
 
-        await().atMost(Duration.ofMinutes(2))
-                .until(() -> second.tryNodetool("repair", "--full", KEYSPACE).succeeded());
+        throttleStreams(stock, 0);
+        awaitRefillSources();
+        for (String keyspace : List.of(KEYSPACE, "types", "missed")) {
+            // A repair fails if it meets a connection to the killed process.
+            await().atMost(Duration.ofMinutes(4))
+                    .pollDelay(Duration.ZERO)
+                    .untilAsserted(() -> second.nodetool("repair", "--full", keyspace));
+        }
         second.tryPmemtool("join").orFail();
         Cluster.awaitAgreement(first, stock, second);
         Stream.of(first, second).forEach(node -> node.awaitAbsorbed(KEYSPACE, "large"));
-        assertThat(second.tableFigure(KEYSPACE, "large", "partitions")).isEqualTo(500);
+        assertThat(second.tableFigure(KEYSPACE, "large", "partitions")).isEqualTo(rows.get());
         assertThat(first.nodetool("repair", "--preview", "--full", KEYSPACE)).contains(Cluster.IN_SYNC);
         everywhere.assertHeldBy(second.cql(), ConsistencyLevel.ALL);
     }
@@ -224,7 +251,7 @@ class ClusterTest {
     void nodesOfBothKindsAreDecommissionedUnderWrites() {
         // The rows that only the wiped heap had are gone, so the tables with one replica begin again.
         first.cql().execute("TRUNCATE single.blobs");
-        singles.put(0, SINGLE_ROWS, SMALL, 0);
+        singles.put(0, singleRows, SMALL, 0);
         moving = new Ledger(first.cql(), "single.again", PMEM, 3);
         Cluster.awaitAgreement(first, stock, second);
         moving.fill(first.cql(), 600);
@@ -235,7 +262,67 @@ class ClusterTest {
         });
 
         assertWhole(ConsistencyLevel.ONE, first);
-        assertThat(singles.figure("partitions")).isEqualTo(SINGLE_ROWS);
+        assertThat(singles.figure("partitions")).isEqualTo(singleRows);
+    }
+
+    /** Gives each of three nodes two sixths of the ring. Random tokens can leave a node next to nothing to stream or clean up. */
+    private static String tokensOf(int node) {
+        long sixth = Long.MAX_VALUE / 3;
+        return "initial_token='%d,%d'".formatted((node - 2) * sixth, (node + 1) * sixth);
+    }
+
+    /** Of a node that is not running. */
+    private static long singlesInTheHeapOf(Node node) {
+        return Script.run("pmemtool", List.of("info", node.heap().toString()))
+                .orFail()
+                .lines()
+                .filter(line -> line.endsWith(" " + singles))
+                .mapToLong(line -> Long.parseLong(line.strip().split(" ")[0]))
+                .sum();
+    }
+
+    private static void giveEveryNodeSingles(int rows) {
+        replicateSingles(3);
+        singleRows = rows;
+        singles.put(0, rows, SMALL, 0);
+        first.nodetool("repair", "--full", "single", "blobs");
+        Stream.of(first, second).forEach(node -> node.awaitAbsorbed("single", "blobs"));
+        replicateSingles(1);
+    }
+
+    private static void replicateSingles(int replicas) {
+        Cluster.awaitAgreement(first, stock, second);
+        first.cql()
+                .execute("ALTER KEYSPACE single WITH replication = {'class': 'SimpleStrategy', 'replication_factor': "
+                        + replicas + "}");
+        Cluster.awaitAgreement(first, stock, second);
+    }
+
+    private static void prepareSlowRefill() {
+        awaitRefillSources();
+        Stream.of(first, stock).forEach(node -> throttleStreams(node, 1));
+    }
+
+    /** A repair fails at once unless the node that is out of the ring and its two sources know of each other. */
+    private static void awaitRefillSources() {
+        await().atMost(Duration.ofMinutes(2)).pollDelay(Duration.ZERO).untilAsserted(() -> {
+            for (Node source : List.of(first, stock)) {
+                assertThat(source.nodetool("gossipinfo")).contains("hibernate");
+            }
+            assertThat(second.nodetool("status")).contains("UN  " + first.address(), "UN  " + stock.address());
+        });
+    }
+
+    /** Zero lifts the limit. */
+    private static void throttleStreams(Node node, int mebibytesPerSecond) {
+        node.nodetool("setstreamthroughput", "--mib", String.valueOf(mebibytesPerSecond));
+        node.nodetool("setstreamthroughput", "--entire-sstable-throughput", String.valueOf(mebibytesPerSecond));
+    }
+
+    private static long sstablesWithData(Node node, String table) {
+        return node.sstables(KEYSPACE, table).stream()
+                .filter(file -> file.toFile().length() > 0)
+                .count();
     }
 
     private static void underWrites(Runnable work) {
@@ -256,7 +343,7 @@ class ClusterTest {
         }
         everywhere.assertHeldBy(first.cql(), consistency);
         moving.assertHeldBy(first.cql(), ConsistencyLevel.ONE);
-        singles.assertHolds(0, SINGLE_ROWS, SMALL);
+        singles.assertHolds(0, singleRows, SMALL);
     }
 
     private static String mismatchesAt(Node node) {

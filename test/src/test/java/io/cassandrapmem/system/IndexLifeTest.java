@@ -16,6 +16,9 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -40,13 +43,25 @@ class IndexLifeTest {
     @Test
     void aBuildThatAKillCutsOffIsDoneAgainAndNeverServedInPart() {
         int rows = 210_000;
-        fill("building", rows);
+        AtomicInteger scale = new AtomicInteger(1);
+        Supplier<String> table = () -> "building_" + scale;
+        BooleanSupplier isBuilt = () -> NODE.log().contains("[" + table.get() + "_colour_idx] became queryable");
+        fill(table.get(), rows);
+        createIndex(table.get(), "sai");
 
-        createIndex("building", "sai");
-        NODE.killDuring(IndexLifeTest::awaitBuildOrKill, () -> NODE.isBusyWith("building", "secondary index build"));
+        NODE.killDuring(
+                () -> await().atMost(Duration.ofMinutes(2)).until(() -> !NODE.isRunning() || isBuilt.getAsBoolean()),
+                () -> NODE.isBusyWith(table.get(), "secondary index build"),
+                () -> !isBuilt.getAsBoolean(),
+                larger -> {
+                    NODE.cql().execute("DROP TABLE ks." + table.get());
+                    scale.set(larger);
+                    fill(table.get(), larger * rows);
+                    createIndex(table.get(), "sai");
+                });
 
-        assertThat(firstCount("building")).isEqualTo(rows / COLOURS);
-        assertThat(NODE.sstables(KEYSPACE, "building")).isEmpty();
+        assertThat(firstCount(table.get())).isEqualTo(scale.get() * rows / COLOURS);
+        assertThat(NODE.sstables(KEYSPACE, table.get())).isEmpty();
     }
 
     @ParameterizedTest
@@ -145,11 +160,6 @@ class IndexLifeTest {
 
         assertThat(firstCount("sasi")).isEqualTo(100);
         assertThat(reasonFor("sasi")).contains("by_sasi");
-    }
-
-    private static void awaitBuildOrKill() {
-        await().atMost(Duration.ofMinutes(2))
-                .until(() -> !NODE.isRunning() || NODE.log().contains("[building_colour_idx] became queryable"));
     }
 
     private static void fill(String table, int rows) {

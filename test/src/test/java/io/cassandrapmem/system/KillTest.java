@@ -2,11 +2,16 @@ package io.cassandrapmem.system;
 
 import static io.cassandrapmem.system.SampleTable.KEYSPACE;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import com.datastax.oss.driver.api.core.ConsistencyLevel;
+import com.datastax.oss.driver.api.core.connection.ClosedConnectionException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Random;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -23,13 +28,15 @@ class KillTest {
             node.start("--pmem", "size=64MiB").cql().createKeyspace(KEYSPACE);
             Ledger ledger =
                     new Ledger(node.cql(), KEYSPACE + ".ledger", "memtable = 'pmem' AND gc_grace_seconds = 0", SEED);
-            for (int kill = 0; kill < KILLS_PER_MEDIUM; kill++) {
+            for (int hits = 0, missesInARow = 0; hits < KILLS_PER_MEDIUM; ) {
                 ledger.startWriting(node.cql(), Duration.ZERO);
-                ledger.awaitWrites(500 + random.nextInt(2500));
+                ledger.awaitWrites((500 + random.nextInt(2500)) << missesInARow);
                 node.kill();
-                assertThat(ledger.stopWriting())
-                        .as("writes that the kill cut off")
-                        .isNotEmpty();
+                // A write that begins after the kill fails too, but for lack of a node.
+                boolean hit = ledger.stopWriting().stream().anyMatch(ClosedConnectionException.class::isInstance);
+                hits += hit ? 1 : 0;
+                missesInARow = hit ? 0 : missesInARow + 1;
+                assertThat(missesInARow).as("kills that cut no write off").isLessThan(4);
                 assertThat(node.heapFindings()).isEmpty();
                 node.start();
                 ledger.assertHeldBy(node.cql(), ConsistencyLevel.ONE);
@@ -41,5 +48,16 @@ class KillTest {
             System.out.println(
                     KILLS_PER_MEDIUM + " kills on " + medium + ", " + ledger.acknowledged() + " acknowledged writes");
         }
+    }
+
+    @Test
+    void workThatAlwaysEndsBeforeTheKillGrowsAndThenFailsTheTest() {
+        List<Integer> scales = new ArrayList<>();
+        try (Node node = new Node(Medium.MEMORY)) {
+            assertThatThrownBy(() -> node.killDuring(() -> {}, () -> false, () -> true, scales::add))
+                    .isInstanceOf(AssertionError.class)
+                    .hasMessageContaining("No kill");
+        }
+        assertThat(scales).containsExactly(2, 4, 8);
     }
 }

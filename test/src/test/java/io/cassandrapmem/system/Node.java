@@ -19,7 +19,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntConsumer;
 import java.util.stream.Stream;
+import javax.management.remote.JMXConnector;
+import javax.management.remote.JMXConnectorFactory;
+import javax.management.remote.JMXServiceURL;
 
 /**
  * A real node in folders of its own. Closing it, or the end of the JVM, kills it and removes them; only its log
@@ -39,6 +44,8 @@ public final class Node implements AutoCloseable {
 
     /** More than the empty catalogue takes. */
     static final int EMPTY_HEAP_BYTES = 256;
+
+    private static final int LARGEST_SCALE = 8;
 
     private static final List<String> SETTINGS = List.of(
             "commitlog_sync=batch",
@@ -185,20 +192,39 @@ public final class Node implements AutoCloseable {
     }
 
     /**
-     * Starts something, kills the node as soon as that is seen to be under way, and starts the node again. On a busy machine
-     * it can be over before it is seen; the kill then follows it, and the output says so.
+     * Starts some work, kills the node in the middle of it, and starts the node again. If the work ends first, it is tried again at
+     * twice the size, up to eight times the first. Fails if no kill hits.
+     *
+     * @param work returns when it is over, or the node is dead
+     * @param underWay is asked every few milliseconds
+     * @param wasCutOff is asked while the node is dead, and tells from what it left behind whether the work was unfinished
+     * @param enlarge undoes an attempt that missed, and makes the work so many times as large as it was at first
      */
-    public void killDuring(Runnable work, Callable<Boolean> underWay) {
+    public void killDuring(Runnable work, Callable<Boolean> underWay, BooleanSupplier wasCutOff, IntConsumer enlarge) {
+        for (int scale = 1; !tryKillDuring(work, underWay, wasCutOff); scale *= 2) {
+            assertThat(scale)
+                    .withFailMessage("No kill of %s hit, though its work grew to %d times the size", address, scale)
+                    .isLessThan(LARGEST_SCALE);
+            System.out.println("The work of " + address + " ended before the kill, and is tried again");
+            enlarge.accept(2 * scale);
+        }
+    }
+
+    private boolean tryKillDuring(Runnable work, Callable<Boolean> underWay, BooleanSupplier wasCutOff) {
         CompletableFuture<Void> running = CompletableFuture.runAsync(work);
         await().atMost(Duration.ofMinutes(2))
                 .pollDelay(Duration.ZERO)
                 .pollInterval(Duration.ofMillis(2))
                 .until(() -> running.isDone() || underWay.call());
-        boolean wasOver = running.isDone();
+        if (running.isDone()) {
+            running.join();
+            return false;
+        }
         kill();
-        System.out.println("Killed " + address + (wasOver ? " just after" : " in the middle of") + " its work");
         running.join();
+        boolean hit = wasCutOff.getAsBoolean();
         start();
+        return hit;
     }
 
     boolean isRunning() {
@@ -238,6 +264,13 @@ public final class Node implements AutoCloseable {
     /** Stays usable across restarts. */
     public Cql cql() {
         return cql;
+    }
+
+    /** Every node's JMX is on 127.0.0.1, at a port that follows from its address. The caller closes the connection. */
+    JMXConnector jmx() throws IOException {
+        int port = 7198 + Integer.parseInt(address.substring(address.lastIndexOf('.') + 1));
+        return JMXConnectorFactory.connect(
+                new JMXServiceURL("service:jmx:rmi:///jndi/rmi://127.0.0.1:" + port + "/jmxrmi"));
     }
 
     /** That of the running JVM. */
