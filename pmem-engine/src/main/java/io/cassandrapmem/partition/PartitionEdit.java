@@ -1,7 +1,6 @@
 package io.cassandrapmem.partition;
 
 import com.google.common.collect.Iterators;
-import com.google.common.collect.Lists;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Subtree;
@@ -18,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.ClusteringBound;
 import org.apache.cassandra.db.ClusteringComparator;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.RangeTombstone;
@@ -144,7 +144,24 @@ final class PartitionEdit {
         if (slice.isEmpty(comparator) || isShadowed(range)) {
             return;
         }
-        List<RangeTombstone> overlapped = Lists.newArrayList(content.ranges(slice, false));
+        // Piece by piece, so that the tombstones which it overlaps are never all in memory.
+        ClusteringBound<?> start = slice.start();
+        while (true) {
+            Portion<RangeTombstone> overlapped = Portion.ofRanges(
+                    content.ranges(Slice.make(start, slice.end()), false), Portion.Taker.BACKGROUND.maxItems);
+            ClusteringBound<?> end = overlapped.isLast
+                    ? slice.end()
+                    : overlapped.last().deletedSlice().end();
+            mergeRange(new RangeTombstone(Slice.make(start, end), range.deletionTime()), overlapped.items);
+            if (overlapped.isLast) {
+                break;
+            }
+            start = end.invert();
+        }
+        sweepIfShort(slice);
+    }
+
+    private void mergeRange(RangeTombstone range, List<RangeTombstone> overlapped) {
         RangeTombstoneList merged = new RangeTombstoneList(comparator, overlapped.size() + 2);
         overlapped.forEach(merged::add);
         merged.add(range);
@@ -155,7 +172,6 @@ final class PartitionEdit {
             }
         }
         missing.forEach(content::put);
-        sweepIfShort(slice);
     }
 
     /** Cassandra's list keeps the seams of what a range overwrites. Left in, they would pile up under a moving delete. */

@@ -101,6 +101,17 @@ class WidePartitionCostTest {
     }
 
     @Test
+    void aRangeDeleteOverManyOlderTombstonesReadsAsOne() {
+        TABLE.usingTimestamp(1).deleteRanges(3, IntStream.range(0, 2000).mapToObj(row -> PlainTable.slice(row, row)));
+
+        TABLE.usingTimestamp(50).deleteRange(3, 0, 2000);
+
+        try (UnfilteredRowIterator markers = TABLE.read(3, Slice.ALL, false)) {
+            assertThat(markers).toIterable().hasSize(2);
+        }
+    }
+
+    @Test
     void aMovingDeleteLeavesOneTombstone() {
         TABLE.usingTimestamp(1).deleteRange(2, 0, 1);
         long sizeBytes = TABLE.generation().sizeBytes();

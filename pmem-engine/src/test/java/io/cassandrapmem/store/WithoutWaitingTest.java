@@ -6,15 +6,22 @@ import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.format.Keys;
+import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.model.FakeClock;
 import io.cassandrapmem.model.PlainTable;
 import io.cassandrapmem.model.SimulatedStore;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.BTreeRow;
+import org.apache.cassandra.db.rows.BufferCell;
 import org.apache.cassandra.db.rows.Cell;
+import org.apache.cassandra.schema.ColumnMetadata;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -35,6 +42,27 @@ class WithoutWaitingTest {
                     .isGreaterThan(4000);
             assertThat(table.generation().readSmall(PlainTable.key(2))).isNull();
             assertThat(table.generation().readSmall(PlainTable.key(3))).isNull();
+        }
+    }
+
+    @Test
+    void aWidePartitionWhoseKeyFillsABlockIsProjected() {
+        try (SimulatedStore heap = new SimulatedStore(MediumKind.DAX)) {
+            Generation generation = heap.store().newGeneration(() -> PlainTable.METADATA);
+            DecoratedKey key = PlainTable.METADATA.partitioner.decorateKey(ByteBuffer.allocate(5000));
+            ColumnMetadata column = PlainTable.METADATA.regularColumns().getSimple(0);
+            for (int row = 0; row < 20; row++) {
+                Cell<?> cell = BufferCell.live(column, 1, ByteBuffer.allocate(1000));
+                generation.put(PartitionUpdate.singleRowUpdate(
+                        PlainTable.METADATA,
+                        key,
+                        BTreeRow.singleCellRow(PlainTable.METADATA.comparator.make(row), cell)));
+            }
+            ProjectedRows rows = new ProjectedRows(
+                    generation.format().project(List.of(column)).orElseThrow(), new ByteBuffer[0], 0, 0);
+
+            assertThat(generation.projectWide(key, Slices.ALL, 3, rows)).isTrue();
+            assertThat(rows.count()).isEqualTo(3);
         }
     }
 
