@@ -80,7 +80,7 @@ public final class Heap implements AutoCloseable {
             Recovery recovery = new Recovery(medium);
             recovery.requireSameBoot(bootId);
             recovery.requireLog();
-            medium.beginWriting();
+            medium.beginWriting(State.load(medium) == State.CLOSED);
             trust.resume();
             recovery.recover(state, randomWord(), logBytes, bootId);
 
@@ -241,7 +241,7 @@ public final class Heap implements AutoCloseable {
                     medium.sync();
                     State.CLOSED.persist(medium);
                 });
-                space.advanceTrust();
+                space.endWriting();
             }
         } finally {
             stopThreads();

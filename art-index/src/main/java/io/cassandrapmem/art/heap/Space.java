@@ -124,6 +124,12 @@ final class Space implements PagePool.Supply {
         return trust.witnessFailure();
     }
 
+    /** The fuse must be shut down, so that no growth follows. */
+    synchronized void endWriting() {
+        advanceTrust();
+        fuse.guard(medium::endWriting);
+    }
+
     Optional<String> witnessFailure() {
         return trust.witnessFailure();
     }

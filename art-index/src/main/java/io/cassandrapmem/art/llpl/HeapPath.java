@@ -33,7 +33,7 @@ public final class HeapPath {
         return path;
     }
 
-    /** Detects the medium, and checks that a heap can be written there. */
+    /** Detects the medium, and checks that a heap can be written there and that all its segments lie on that medium. */
     public MediumKind kind() {
         if (isDevice()) {
             return deviceKind();
@@ -48,7 +48,14 @@ public final class HeapPath {
         if (isInMemory()) {
             return MediumKind.MEMORY;
         }
-        return Linux.mapsDirectly(existing) ? MediumKind.DAX : MediumKind.FILE;
+        boolean direct = Linux.newFilesMapDirectly(existing);
+        // Under the mount option dax=inode, each file keeps the mode that its directory had when it was made.
+        for (Path segment : presentSegments().values()) {
+            if (Linux.mapsDirectly(segment) != direct) {
+                throw mixed(segment, !direct);
+            }
+        }
+        return direct ? MediumKind.DAX : MediumKind.FILE;
     }
 
     /** Whether its files are, or would be, the machine's own memory. */
@@ -129,6 +136,15 @@ public final class HeapPath {
                     "The heap in " + path + " is in use by another process. Stop that one, or name another directory.");
         }
         return directory;
+    }
+
+    /** @param direct whether the segment is mapped directly, which the rest of the heap then is not */
+    HeapException mixed(Path segment, boolean direct) {
+        return new HeapException(
+                segment + (direct ? " is" : " is not") + " mapped directly (DAX), unlike the other or the"
+                        + " future files of the heap, and a heap makes all of its writes durable in one way. With the node stopped,"
+                        + " mount the file system with -o dax=always, or give " + path
+                        + " and each file in it the same `chattr +x` or `chattr -x`.");
     }
 
     static HeapDamagedException missing(Path segment) {

@@ -18,6 +18,7 @@ final class Linux {
     private static final int O_CLOEXEC = 0x80000;
     private static final int O_TMPFILE = 0x410000;
     private static final int OWNER_ONLY = 0x180;
+    private static final int PROT_READ = 1;
     private static final int PROT_READ_WRITE = 3;
     private static final int MAP_PRIVATE_NORESERVE = 0x4002;
     private static final int MAP_SHARED_VALIDATE_SYNC = 0x80003;
@@ -53,6 +54,8 @@ final class Linux {
         long mmap(long pointer, long length, int protection, int flags, int descriptor, long offset);
 
         int munmap(long pointer, long length);
+
+        int mprotect(long pointer, long length, int protection);
 
         int msync(long pointer, long length, int flags);
 
@@ -145,8 +148,19 @@ final class Linux {
         return stat[0];
     }
 
-    /** Whether files in a directory are mapped directly, so that a flushed store needs no sync. Leaves no trace. */
-    static boolean mapsDirectly(Path directory) {
+    static void allowWriting(Path file, long pointer, long length) {
+        call("change the protection of", file, () -> C.mprotect(pointer, length, PROT_READ_WRITE));
+    }
+
+    /** Whether a file is mapped directly, so that a flushed store needs no sync. */
+    static boolean mapsDirectly(Path file) {
+        try (Descriptor descriptor = open(file)) {
+            return mapsSynchronously(file, descriptor.number, PROT_READ);
+        }
+    }
+
+    /** Whether a new file in a directory would be mapped directly. Leaves no trace. */
+    static boolean newFilesMapDirectly(Path directory) {
         int[] file = new int[1];
         if (!succeeds(
                 "write to",
@@ -156,20 +170,24 @@ final class Linux {
             return false;
         }
         try {
-            long[] pointer = new long[1];
-            boolean mapped = succeeds(
-                    "map a file in",
-                    directory,
-                    () -> pointer[0] = C.mmap(0, PAGE_BYTES, PROT_READ_WRITE, MAP_SHARED_VALIDATE_SYNC, file[0], 0),
-                    EOPNOTSUPP,
-                    EINVAL);
-            if (mapped) {
-                unmap(directory, pointer[0], PAGE_BYTES);
-            }
-            return mapped;
+            return mapsSynchronously(directory, file[0], PROT_READ_WRITE);
         } finally {
             call("close a file in", directory, () -> C.close(file[0]));
         }
+    }
+
+    private static boolean mapsSynchronously(Path path, int descriptor, int protection) {
+        long[] pointer = new long[1];
+        boolean mapped = succeeds(
+                "map",
+                path,
+                () -> pointer[0] = C.mmap(0, 1, protection, MAP_SHARED_VALIDATE_SYNC, descriptor, 0),
+                EOPNOTSUPP,
+                EINVAL);
+        if (mapped) {
+            unmap(path, pointer[0], 1);
+        }
+        return mapped;
     }
 
     /** Returns the result of a call that has not failed. */

@@ -33,6 +33,7 @@ public final class LlplMedium implements Medium {
     private final HeapPath path;
     private final MediumKind kind;
     private final SyncedLogFile log;
+    private final ShutdownCheck shutdownCheck;
     private Linux.@Nullable Descriptor lock;
     private volatile Mapping mapping = new Mapping(List.of());
     /** Those of the mapping, without one in the making. */
@@ -44,6 +45,7 @@ public final class LlplMedium implements Medium {
         this.path = path;
         this.kind = kind;
         this.log = new SyncedLogFile(path.log(), true);
+        this.shutdownCheck = new ShutdownCheck(kind);
     }
 
     /**
@@ -65,12 +67,13 @@ public final class LlplMedium implements Medium {
     /** Checks the metadata that PMDK needs to open a segment file, which {@link #openPrivately} does without. */
     public static void verifyPoolMetadata(Path segment) {
         Label.read(segment).verifySeal();
+        PoolHeader.verify(segment);
     }
 
     private LlplMedium load() {
         try {
             if (path.isDevice()) {
-                Segment.openDevice(path.path()).ifPresent(this::map);
+                Segment.openDevice(path.path(), shutdownCheck).ifPresent(this::map);
             } else if (Files.isDirectory(path.path())) {
                 lock();
                 path.segments().forEach(file -> map(Segment.examine(file)));
@@ -131,7 +134,12 @@ public final class LlplMedium implements Medium {
     }
 
     @Override
-    public synchronized void beginWriting() {
+    public void beginWriting() {
+        beginWriting(false);
+    }
+
+    @Override
+    public synchronized void beginWriting(boolean closedCleanly) {
         if (path.isDevice()) {
             return;
         }
@@ -139,7 +147,7 @@ public final class LlplMedium implements Medium {
         for (int number = 0; number < segments.size(); number++) {
             Segment examined = segments.get(number);
             if (examined.isPrivate()) {
-                segments.set(number, Segment.open(examined.file()));
+                segments.set(number, Segment.open(examined.file(), shutdownCheck, closedCleanly));
                 mapping = new Mapping(List.copyOf(segments));
                 examined.close();
             }
@@ -151,6 +159,11 @@ public final class LlplMedium implements Medium {
         finished = mapping.segments;
         // The last process may have died between naming a segment and syncing the name.
         Linux.sync(path.path());
+    }
+
+    @Override
+    public synchronized void endWriting() {
+        mapping.segments.forEach(segment -> segment.markClean(path.isDevice()));
     }
 
     @Override
@@ -224,7 +237,7 @@ public final class LlplMedium implements Medium {
         }
         int extents = extentsToCome(limitBytes);
         if (extents > 0) {
-            Segment.createDevice(path.path(), extents, segment -> mapAndFormat(segment, format));
+            Segment.createDevice(path.path(), extents, shutdownCheck, segment -> mapAndFormat(segment, format));
         }
         return extents > 0;
     }
@@ -252,7 +265,10 @@ public final class LlplMedium implements Medium {
         Mapping before = mapping;
         Segment segment = null;
         try {
-            segment = Segment.create(path.unfinishedSegment(number), extents);
+            segment = Segment.create(path.unfinishedSegment(number), extents, shutdownCheck);
+            if (kind != MediumKind.MEMORY && Linux.mapsDirectly(segment.file()) != (kind == MediumKind.DAX)) {
+                throw path.mixed(segment.file(), kind != MediumKind.DAX);
+            }
             mapAndFormat(segment, format);
             segment.publishAs(path.segment(number));
             lock().sync();

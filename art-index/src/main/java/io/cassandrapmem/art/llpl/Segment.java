@@ -70,8 +70,9 @@ final class Segment implements AutoCloseable {
     }
 
     /** Makes a file and allocates its extents, which zeroes them and so faults their pages in. */
-    static Segment create(Path file, int extents) {
-        Heap pool = llpl("create", file, () -> Heap.createHeap(file.toString(), bytesFor(extents)));
+    static Segment create(Path file, int extents, ShutdownCheck check) {
+        Heap pool = llpl(
+                "create", file, () -> check.create(file, () -> Heap.createHeap(file.toString(), bytesFor(extents))));
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
             long list = allocateExtents(file, pool, extents);
             pool.setRoot(list);
@@ -85,13 +86,14 @@ final class Segment implements AutoCloseable {
     static Segment examine(Path file) {
         Label label = Label.read(file);
         label.verifySeal();
+        PoolHeader.verify(file);
         Linux.allocateHoles(file, label.sizeBytes);
         return openPrivately(file);
     }
 
-    static Segment open(Path file) {
+    static Segment open(Path file, ShutdownCheck check, boolean closedCleanly) {
         Label label = Label.read(file);
-        Heap pool = llpl("open", file, () -> Heap.openHeap(file.toString()));
+        Heap pool = llpl("open", file, () -> check.open(file, closedCleanly));
         return closingOnFailure(
                 () -> Pmdk.close(pool),
                 () -> new Segment(file, pool, Pmdk.base(pool), label.sizeBytes, label.listOffset));
@@ -134,11 +136,11 @@ final class Segment implements AutoCloseable {
     }
 
     /** Opens a devdax device; empty if it holds no finished segment. */
-    static Optional<Segment> openDevice(Path device) {
+    static Optional<Segment> openDevice(Path device, ShutdownCheck check) {
         if (!Heap.exists(device.toString())) {
             return Optional.empty();
         }
-        Heap pool = llpl("open", device, () -> Heap.openHeap(device.toString()));
+        Heap pool = llpl("open", device, () -> check.openDevice(device));
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
             if (pool.getRoot() == 0) {
                 throw new HeapException(device
@@ -149,8 +151,8 @@ final class Segment implements AutoCloseable {
     }
 
     /** Takes a devdax device into use. It has no name to change, so it counts only once {@code format} has returned. */
-    static void createDevice(Path device, int extents, Consumer<Segment> format) {
-        Heap pool = llpl("create", device, () -> Heap.createHeap(device.toString()));
+    static void createDevice(Path device, int extents, ShutdownCheck check, Consumer<Segment> format) {
+        Heap pool = llpl("create", device, () -> check.create(device, () -> Heap.createHeap(device.toString())));
         long list = allocateExtents(device, pool, Math.min(extents, extentsIn(pool.size())));
         format.accept(new Segment(device, pool, Pmdk.base(pool), pool.size(), list));
         pool.setRoot(list);
@@ -189,6 +191,22 @@ final class Segment implements AutoCloseable {
 
     void sync() {
         Linux.syncMapping(file, base, sizeBytes);
+    }
+
+    /**
+     * Erases the pool's shutdown state, with its dirty flag, while the pool stays mapped for readers. PMDK would clear the flag
+     * only by unmapping it. No store may follow.
+     */
+    void markClean(boolean isDevice) {
+        if (!isDevice) {
+            // On NVDIMMs a sync also empties the memory controller's queue of the stores before it.
+            Linux.syncMapping(file, base, PoolHeader.BYTES);
+            // A debug build of PMDK forbids access to the header.
+            Linux.allowWriting(file, base, PoolHeader.BYTES);
+        }
+        byte[] erased = new byte[PoolHeader.SHUTDOWN_STATE_BYTES];
+        Memory.write(base + PoolHeader.SHUTDOWN_STATE, erased, 0, erased.length);
+        flush(base + PoolHeader.SHUTDOWN_STATE, erased.length);
     }
 
     /** Gives a finished segment its lasting name. The caller syncs the directory. */

@@ -32,6 +32,14 @@ public interface Medium extends AutoCloseable {
     /** Ends the time in which the heap may still be refused. Before this call no store needs to reach its files. */
     void beginWriting();
 
+    /** The same, for a caller that knows whether the heap had shut down before it was last left. */
+    default void beginWriting(boolean closedCleanly) {
+        beginWriting();
+    }
+
+    /** Says that every store is durable, and that only loads follow. */
+    default void endWriting() {}
+
     /** Loads with acquire semantics. */
     long getLong(long address);
 
