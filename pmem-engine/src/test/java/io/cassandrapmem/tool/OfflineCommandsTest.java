@@ -2,10 +2,12 @@ package io.cassandrapmem.tool;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
 import com.google.common.collect.Sets;
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.HeapOptions;
+import io.cassandrapmem.art.llpl.BadMemory;
 import io.cassandrapmem.art.llpl.HeapPath;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -74,6 +76,16 @@ class OfflineCommandsTest {
         assertFound("ks.t: Damage in " + heap.file(FIRST), "has 2 findings");
         assertThat(heap.output()).contains("Lost: one or more partitions", "Lost: rows of partition ffffffff");
         assertThat(heap.exported()).isEqualTo(without(HeapOnFiles.label(3, 0), HeapOnFiles.label(WIDE, 150)));
+    }
+
+    @Test
+    void aBadSectorCostsOnlyItsOwnRows() throws Throwable {
+        load(process());
+        heap.stop();
+        BadMemory.badSector(BadMemory.pageWith(heap.file(FIRST), HeapOnFiles.label(WIDE, 150)))
+                .during(() -> assertThatCode(() -> assertFound("the device cannot read it"))
+                        .doesNotThrowAnyException());
+        assertThat(heap.exported()).isSubsetOf(heap.written()).hasSizeBetween(250 - 3, 250 - 1);
     }
 
     @Test

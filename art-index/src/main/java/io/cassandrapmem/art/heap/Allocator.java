@@ -7,6 +7,8 @@ import java.util.BitSet;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongUnaryOperator;
 import org.agrona.collections.Long2LongHashMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * One shard's blocks. The persistent bitmaps are the only record of what is allocated, and are changed like any other
@@ -16,6 +18,7 @@ import org.agrona.collections.Long2LongHashMap;
  *   <li>The directory names a page's shard and size class exactly while some bit of its bitmap is set.
  *   <li>A freed block is <b>held</b>, in DRAM, until it is released: a reader or a replay may still touch it.
  *   <li>A page goes back to the pool when it has no block that is allocated or held.
+ *   <li>A <b>condemned</b> page, which cannot be read or whose words are damaged, gives no block until the next open.
  * </ul>
  */
 final class Allocator {
@@ -23,6 +26,7 @@ final class Allocator {
     private static final int FULL_PAGES_PER_ALLOCATION = 16;
 
     private static final int CLASS_BITS = 8;
+    private static final Logger LOG = LoggerFactory.getLogger(Allocator.class);
 
     private final int shard;
     private final Medium medium;
@@ -36,6 +40,7 @@ final class Allocator {
     private final Long2LongHashMap held = new Long2LongHashMap(0);
 
     private final BitSet evacuating = new BitSet();
+    private final BitSet condemned = new BitSet();
     private final AtomicInteger pages = new AtomicInteger();
 
     Allocator(int shard, Medium medium, Overlay words, PagePool pool, PageLists lists) {
@@ -160,13 +165,32 @@ final class Allocator {
 
     /** Puts a page that has gained room where it now belongs. It may be another shard's on return. */
     void settle(int page, int sizeClass) {
-        if (words.get(Layout.directoryWord(page)) == 0 && isEmpty(page, sizeClass, held::get)) {
+        if (condemned.get(page)) {
+            return;
+        }
+        long entry;
+        try {
+            entry = words.get(Layout.directoryWord(page));
+        } catch (HeapDamagedException e) {
+            LOG.error("{}", e.getMessage());
+            condemn(page, sizeClass);
+            return;
+        }
+        if (entry == 0 && isEmpty(page, sizeClass, held::get)) {
             unlist(page, sizeClass);
             evacuating.clear(page);
             pages.decrementAndGet();
             pool.give(page);
         } else if (!lists.isListed(page) && !evacuating.get(page)) {
             heads[sizeClass] = lists.append(heads[sizeClass], page);
+        }
+    }
+
+    void condemn(int page, int sizeClass) {
+        if (!condemned.get(page)) {
+            LOG.error("The page in {} takes no new blocks", medium.placeOf(Layout.page(page)));
+            condemned.set(page);
+            unlist(page, sizeClass);
         }
     }
 

@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.PendingFault;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,7 +48,7 @@ abstract class Circle {
 
     /** Flushes the floor; on a file the caller decides whether to {@link #syncFloor}. */
     final void moveFloor(long position) {
-        Word.store(medium, floorWord, position);
+        Word.storeForFlush(medium, floorWord, position);
         medium.flush(floorWord, Long.BYTES);
     }
 
@@ -66,6 +67,14 @@ abstract class Circle {
 
     /** Redoes every record above the floor, and returns the position after the last. */
     final long replay(long nonce) {
+        try {
+            return replayRecords(nonce);
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(location() + " or a place that it changes", fault);
+        }
+    }
+
+    private long replayRecords(long nonce) {
         long floor = floor();
         long position = floor;
         for (Redo record = read(position, nonce); record != null; record = read(position, nonce)) {
@@ -76,6 +85,7 @@ abstract class Circle {
             (record.isPointer() ? follow(record, Redo.stampFor(nonce, position)) : record).replay(medium);
             position += record.lines();
         }
+        PendingFault.raise();
         if (position < Word.load(medium, markWord)) {
             throw new HeapDamagedException(location(), "the record of an acknowledged commit is unreadable");
         }

@@ -1,6 +1,8 @@
 package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.art.medium.PendingFault;
+import java.util.function.Consumer;
 import org.agrona.collections.IntHashSet;
 import org.agrona.collections.LongArrayList;
 
@@ -93,8 +95,27 @@ public final class Commit extends View {
         priority = value;
     }
 
-    /** Hands the commit to the journal; returns zero if it changes nothing. */
-    long finish(Journal journal, Limbo limbo) {
+    /** Builds the commit and hands it to the journal; returns zero if it changes nothing. */
+    long buildAndFinish(Consumer<Commit> build, Journal journal, Limbo limbo) {
+        try {
+            build.accept(this);
+            PendingFault.raise();
+            return finish(journal, limbo);
+        } catch (InternalError error) {
+            for (int i = 0; i < fresh.size(); i++) {
+                if (!isReadable(i)) {
+                    throw unreadable(fresh.address(i), error);
+                }
+            }
+            throw error;
+        }
+    }
+
+    private boolean isReadable(int freshBlock) {
+        return MemoryFault.isReadable(medium, fresh.address(freshBlock), (int) fresh.value(freshBlock));
+    }
+
+    private long finish(Journal journal, Limbo limbo) {
         if (growthBytes != 0) {
             long used = Layout.usedBytes(shard.number());
             words.put(used, words.get(used) + growthBytes);
@@ -116,6 +137,11 @@ public final class Commit extends View {
     void abandon() {
         words.building().clear();
         freed.forEachOrderedLong(allocator::unhold);
+        for (int i = 0; i < fresh.size(); i++) {
+            if (!isReadable(i)) {
+                allocator.condemn(Layout.pageOf(fresh.address(i)), SizeClass.holding((int) fresh.value(i)));
+            }
+        }
         // Once only for each page: settling may hand it to another shard.
         IntHashSet settled = new IntHashSet();
         for (int i = 0; i < fresh.size(); i++) {

@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.PendingFault;
 
 /**
  * One shard's journal where a flush is all it takes. A commit flushes its new blocks, then its record, and is applied at
@@ -51,6 +52,7 @@ final class RingJournal implements Journal {
                 int length = Math.min(record.lengthBytes() - done, Layout.PAGE_BYTES);
                 pages.put(page, 0);
                 medium.write(page, record.array(), done, length);
+                PendingFault.raise();
                 medium.flush(page, length);
             }
             Redo pointer = Redo.pointingTo(pages);
@@ -97,7 +99,19 @@ final class RingJournal implements Journal {
         }
     }
 
+    private void requireDirtyLinesReadable() {
+        try {
+            for (int i = 0; i < dirtyLines.size(); i++) {
+                medium.getLong(dirtyLines.address(i));
+            }
+            PendingFault.raise();
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable("a line of " + medium.location() + " that was just written", fault);
+        }
+    }
+
     private void moveFloor() {
+        requireDirtyLinesReadable();
         for (int i = 0; i < dirtyLines.size(); i++) {
             medium.flush(dirtyLines.address(i), Layout.LINE_BYTES);
         }

@@ -110,8 +110,7 @@ public final class Shard {
     private long buildAndFinish(Priority priority, Consumer<Commit> build) {
         commit.begin(priority);
         try {
-            build.accept(commit);
-            return commit.finish(journal, limbo);
+            return commit.buildAndFinish(build, journal, limbo);
         } catch (RuntimeException | Error e) {
             // With the fuse blown the commit may have happened after all, and only recovery can tell.
             if (!fuse.isBlown()) {

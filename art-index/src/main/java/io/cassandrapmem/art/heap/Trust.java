@@ -96,7 +96,7 @@ final class Trust {
 
     /** Where the segment that a medium begins with says it belongs. */
     static int claimedFirstExtent(Medium medium) {
-        long word = medium.getLong(Layout.SEGMENT_FIRST_EXTENT);
+        long word = Word.loadUnchecked(medium, Layout.SEGMENT_FIRST_EXTENT);
         long claimed = Word.uncheckedValue(word);
         if (word != Word.seal(Layout.extent((int) claimed) + Layout.SEGMENT_FIRST_EXTENT, claimed)) {
             throw new HeapDamagedException(medium.placeOf(Layout.SEGMENT_FIRST_EXTENT), "a word fails its check bits");
@@ -107,7 +107,7 @@ final class Trust {
     /** Comes first, because every word of a misplaced segment fails its check bits and would be called damage. */
     private static void requireOwnPlace(Medium medium, int extent) {
         long address = Layout.extent(extent) + Layout.SEGMENT_FIRST_EXTENT;
-        long word = medium.getLong(address);
+        long word = Word.loadUnchecked(medium, address);
         long claimed = Word.uncheckedValue(word);
         if (claimed != extent
                 && word == Word.seal(Layout.extent((int) claimed) + Layout.SEGMENT_FIRST_EXTENT, claimed)) {

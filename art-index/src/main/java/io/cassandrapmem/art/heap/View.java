@@ -38,6 +38,14 @@ public abstract class View {
 
     /** The exception for a block that fails its reader's own check. */
     public final HeapDamagedException damage(long address, String finding) {
-        return new HeapDamagedException(medium.placeOf(address), finding);
+        return MemoryFault.damage(medium, address, finding);
+    }
+
+    /**
+     * The exception for a block that the device cannot read. The JVM reports that at or after an unchecked load, and at the
+     * latest in {@link #damage}, so the reader catches the error around both its loads and its check.
+     */
+    public final HeapDamagedException unreadable(long address, InternalError fault) {
+        return MemoryFault.unreadable(medium.placeOf(address), fault);
     }
 }

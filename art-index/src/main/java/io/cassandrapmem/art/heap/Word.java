@@ -1,7 +1,7 @@
 package io.cassandrapmem.art.heap;
 
-import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.PendingFault;
 
 /**
  * Every mutable word holds a 48-bit value above 16 check bits: the parity of the value, mixed with a hash of the word's
@@ -23,12 +23,27 @@ final class Word {
     }
 
     static long load(Medium medium, long address) {
-        long word = medium.getLong(address);
-        long value = uncheckedValue(word);
-        if ((word & 0xFFFF) != check(address, value)) {
-            throw new HeapDamagedException(medium.placeOf(address), "a word fails its check bits");
+        try {
+            long word = medium.getLong(address);
+            long value = uncheckedValue(word);
+            if ((word & 0xFFFF) != check(address, value)) {
+                throw MemoryFault.damage(medium, address, "a word fails its check bits");
+            }
+            return value;
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(address), fault);
         }
-        return value;
+    }
+
+    /** The whole word, with its check bits. Slower than {@link #load}. */
+    static long loadUnchecked(Medium medium, long address) {
+        try {
+            long word = medium.getLong(address);
+            PendingFault.raise();
+            return word;
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(address), fault);
+        }
     }
 
     static long uncheckedValue(long word) {
@@ -39,9 +54,19 @@ final class Word {
         medium.putLong(address, seal(address, value));
     }
 
+    /** Stores a word, and makes sure that its line can be flushed. Slower than {@link #store}. */
+    static void storeForFlush(Medium medium, long address, long value) {
+        try {
+            store(medium, address, value);
+            PendingFault.raise();
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(address), fault);
+        }
+    }
+
     /** Stores a word and makes it durable, whatever the medium. */
     static void persist(Medium medium, long address, long value) {
-        store(medium, address, value);
+        storeForFlush(medium, address, value);
         medium.flush(address, Long.BYTES);
         medium.sync(address, Long.BYTES);
     }

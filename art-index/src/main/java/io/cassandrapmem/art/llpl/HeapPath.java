@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.MediumKind;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -145,6 +146,17 @@ public final class HeapPath {
                         + " future files of the heap, and a heap makes all of its writes durable in one way. With the node stopped,"
                         + " mount the file system with -o dax=always, or give " + path
                         + " and each file in it the same `chattr +x` or `chattr -x`.");
+    }
+
+    /** A file that cannot be opened is not damaged, but one that then cannot be read is. */
+    static HeapException unreadable(Path file, IOException cause) {
+        if (cause instanceof FileNotFoundException) {
+            return new HeapException("Cannot read " + file + ": " + cause.getMessage(), cause);
+        }
+        HeapDamagedException damage =
+                new HeapDamagedException(file.toString(), "the device cannot read it (" + cause + ")");
+        damage.initCause(cause);
+        return damage;
     }
 
     static HeapDamagedException missing(Path segment) {

@@ -68,7 +68,7 @@ final class Label {
                 in.readFully(label.array());
             }
         } catch (IOException e) {
-            throw new HeapException("Cannot read " + file + ": " + e.getMessage(), e);
+            throw HeapPath.unreadable(file, e);
         }
         if (label.getLong() != MAGIC) {
             throw new HeapDamagedException(
@@ -98,7 +98,7 @@ final class Label {
                 throw new HeapDamagedException(file.toString(), "PMDK's metadata fails its checksum");
             }
         } catch (IOException e) {
-            throw new HeapException("Cannot read " + file + ": " + e.getMessage(), e);
+            throw HeapPath.unreadable(file, e);
         }
     }
 

@@ -22,11 +22,19 @@ final class Linux {
     private static final int PROT_READ_WRITE = 3;
     private static final int MAP_PRIVATE_NORESERVE = 0x4002;
     private static final int MAP_SHARED_VALIDATE_SYNC = 0x80003;
+    private static final int MAP_ANONYMOUS = 0x20;
+    private static final int MADV_DONTNEED = 4;
     private static final int MS_SYNC = 4;
     private static final int LOCK_EXCLUSIVE_NOW = 6;
+    private static final int EIO = 5;
     private static final int EWOULDBLOCK = 11;
     private static final int EINVAL = 22;
+    private static final int ENODATA = 61;
+    private static final int EBADMSG = 74;
+    private static final int EILSEQ = 84;
     private static final int EOPNOTSUPP = 95;
+    private static final int EUCLEAN = 117;
+    private static final int EHWPOISON = 133;
     private static final long SYS_STAT = 4;
     private static final int STAT_WORDS = 18;
     private static final int STAT_BLOCKS = 8;
@@ -57,6 +65,10 @@ final class Linux {
 
         int mprotect(long pointer, long length, int protection);
 
+        int madvise(long pointer, long length, int advice);
+
+        long pread(int descriptor, long pointer, long length, long offset);
+
         int msync(long pointer, long length, int flags);
 
         int statfs(String path, long[] result);
@@ -84,6 +96,22 @@ final class Linux {
         /** Syncs a file with its attributes, or a directory with its entries. */
         void sync() {
             call("sync", path, () -> C.fsync(number));
+        }
+
+        /** Reads into native memory. Returns false if the device cannot read all of those bytes. */
+        boolean tryRead(long offset, long pointer, long length) {
+            long[] read = new long[1];
+            return succeeds(
+                            "read",
+                            path,
+                            () -> read[0] = C.pread(number, pointer, length, offset),
+                            EIO,
+                            ENODATA,
+                            EBADMSG,
+                            EILSEQ,
+                            EUCLEAN,
+                            EHWPOISON)
+                    && read[0] == length;
         }
 
         void syncData() {
@@ -135,6 +163,19 @@ final class Linux {
                     file,
                     () -> C.mmap(0, sizeBytes, PROT_READ_WRITE, MAP_PRIVATE_NORESERVE, descriptor.number, 0));
         }
+    }
+
+    /** Maps zeros, which take memory only once they are stored to. */
+    static long reserve(Path purpose, long sizeBytes) {
+        return call(
+                "find memory for",
+                purpose,
+                () -> C.mmap(0, sizeBytes, PROT_READ_WRITE, MAP_PRIVATE_NORESERVE | MAP_ANONYMOUS, -1, 0));
+    }
+
+    /** Gives back the memory of reserved pages, which become zeros again. */
+    static void discard(Path purpose, long pointer, long length) {
+        call("free the memory for", purpose, () -> C.madvise(pointer, length, MADV_DONTNEED));
     }
 
     static void unmap(Path file, long pointer, long sizeBytes) {

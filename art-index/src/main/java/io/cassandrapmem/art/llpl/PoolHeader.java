@@ -42,7 +42,7 @@ final class PoolHeader {
         try (RandomAccessFile in = new RandomAccessFile(file.toFile(), "r")) {
             in.readFully(bytes.array());
         } catch (IOException e) {
-            throw new HeapException("Cannot read " + file + ": " + e.getMessage(), e);
+            throw HeapPath.unreadable(file, e);
         }
     }
 
@@ -65,10 +65,11 @@ final class PoolHeader {
 
     /** Durably turns the check on or off, and erases the shutdown state. The header must be verified, and not open in PMDK. */
     void reset(boolean check) {
-        ByteBuffer next = withCheck(check);
-        if (!next.equals(bytes)) {
+        byte[] next = new byte[BYTES];
+        withCheck(check).get(next);
+        if (!Arrays.equals(next, bytes.array())) {
             try (RandomAccessFile out = new RandomAccessFile(file.toFile(), "rw")) {
-                out.write(next.array());
+                out.write(next);
                 out.getFD().sync();
             } catch (IOException e) {
                 throw new HeapException("Cannot write PMDK's header of " + file + ": " + e.getMessage(), e);

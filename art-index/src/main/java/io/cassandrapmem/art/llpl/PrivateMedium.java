@@ -11,20 +11,26 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.ObjLongConsumer;
 import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is there of a heap's files, mapped without PMDK and so that no store reaches them. Where a segment is missing or cut
- * short, a load is damage and a store is dropped, so that a replay still reaches the rest. It locks the heap while it is open.
+ * What is there of a heap's files, read without PMDK and so that no store reaches them. Where a segment is missing, cut short
+ * or unreadable, a load is damage and a store is dropped, so that a replay still reaches the rest. It locks the heap while it
+ * is open. Each access holds this object's monitor.
  */
 public final class PrivateMedium implements Medium {
+    /** How much of the files is kept in memory, besides what was stored to. */
+    private static final long CACHE_BYTES = 64 << 20;
+
     private final HeapPath path;
     private final SyncedLogFile log;
     /** By their first extent. */
-    private final NavigableMap<Integer, Segment> segments = new TreeMap<>();
+    private final NavigableMap<Integer, SegmentRemains> segments = new TreeMap<>();
 
     private Linux.@Nullable Descriptor lock;
+    private long cachedBytes;
 
     private PrivateMedium(HeapPath path) {
         this.path = path;
@@ -32,7 +38,7 @@ public final class PrivateMedium implements Medium {
     }
 
     /**
-     * Maps the segments that can be placed.
+     * Opens the segments that can be placed.
      *
      * @param firstExtentOf asks a medium of one segment where that belongs, which after a gap nothing else can tell
      * @param findings hears of each segment that is not whole. Without the first there is no heap, and that is thrown.
@@ -42,7 +48,7 @@ public final class PrivateMedium implements Medium {
         try {
             if (Files.isDirectory(path.path())) {
                 medium.lock = path.lock();
-                medium.load(firstExtentOf, findings);
+                medium.openSegments(firstExtentOf, findings);
             }
             return medium;
         } catch (RuntimeException e) {
@@ -51,7 +57,7 @@ public final class PrivateMedium implements Medium {
         }
     }
 
-    private void load(ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
+    private void openSegments(ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
         NavigableMap<Integer, Path> files = path.presentSegments();
         boolean afterGap = false;
         for (int number = 0; !files.isEmpty() && number <= files.lastKey(); number++) {
@@ -59,7 +65,7 @@ public final class PrivateMedium implements Medium {
                 if (!files.containsKey(number)) {
                     throw HeapPath.missing(path.segment(number));
                 }
-                Segment segment = Segment.openRemains(path.segment(number), findings);
+                SegmentRemains segment = SegmentRemains.open(path.segment(number), findings);
                 segments.put(afterGap ? place(segment, firstExtentOf) : extents(), segment);
                 afterGap = false;
             } catch (HeapDamagedException e) {
@@ -72,13 +78,13 @@ public final class PrivateMedium implements Medium {
         }
     }
 
-    private int place(Segment segment, ToIntFunction<Medium> firstExtentOf) {
+    private int place(SegmentRemains segment, ToIntFunction<Medium> firstExtentOf) {
         PrivateMedium alone = new PrivateMedium(path);
         alone.segments.put(0, segment);
         try {
             int first = firstExtentOf.applyAsInt(alone);
             if (first < extents()) {
-                throw new HeapDamagedException(segment.file().toString(), "it claims the place of another segment");
+                throw new HeapDamagedException(segment.image.file.toString(), "it claims the place of another segment");
             }
             return first;
         } catch (HeapDamagedException e) {
@@ -99,15 +105,15 @@ public final class PrivateMedium implements Medium {
 
     @Override
     public String placeOf(long address) {
-        Map.Entry<Integer, Segment> owner = segments.floorEntry(extentOf(address));
+        Map.Entry<Integer, SegmentRemains> owner = segments.floorEntry(extentOf(address));
         if (owner == null) {
             return path.segment(0).toString();
         }
-        Segment segment = owner.getValue();
+        SegmentRemains segment = owner.getValue();
         int extent = extentOf(address) - owner.getKey();
         return extent < segment.extents()
-                ? segment.file() + " at offset " + (segment.offsetOf(extent) + address % EXTENT_BYTES)
-                : path.segmentAfter(segment.file()).toString();
+                ? segment.image.file + " at offset " + (segment.offsetOf(extent) + address % EXTENT_BYTES)
+                : path.segmentAfter(segment.image.file).toString();
     }
 
     @Override
@@ -124,28 +130,24 @@ public final class PrivateMedium implements Medium {
 
     @Override
     public long getLong(long address) {
-        return Memory.getLong(requirePointer(address, Long.BYTES));
+        long[] word = new long[1];
+        load(address, Long.BYTES, (image, at) -> word[0] = image.getLong(at));
+        return word[0];
     }
 
     @Override
     public void read(long address, byte[] into, int offset, int length) {
-        Memory.read(requirePointer(address, length), into, offset, length);
+        load(address, length, (image, at) -> image.read(at, into, offset, length));
     }
 
     @Override
     public void putLong(long address, long value) {
-        long pointer = pointer(address, Long.BYTES);
-        if (pointer != 0) {
-            Memory.putLong(pointer, value);
-        }
+        access(address, Long.BYTES, (image, at) -> image.putLong(at, value));
     }
 
     @Override
     public void write(long address, byte[] from, int offset, int length) {
-        long pointer = pointer(address, length);
-        if (pointer != 0) {
-            Memory.write(pointer, from, offset, length);
-        }
+        access(address, length, (image, at) -> image.write(at, from, offset, length));
     }
 
     @Override
@@ -184,8 +186,8 @@ public final class PrivateMedium implements Medium {
     }
 
     @Override
-    public void close() {
-        segments.values().forEach(Segment::close);
+    public synchronized void close() {
+        segments.values().forEach(SegmentRemains::close);
         segments.clear();
         log.close();
         if (lock != null) {
@@ -194,27 +196,34 @@ public final class PrivateMedium implements Medium {
         }
     }
 
-    private long requirePointer(long address, int length) {
-        long pointer = pointer(address, length);
-        if (pointer == 0) {
+    private void load(long address, int length, ObjLongConsumer<FileImage> load) {
+        if (!access(address, length, load)) {
             // Without the offset, so that all that is lost with one file is one finding.
             throw new HeapDamagedException(
                     placeOf(address).replaceFirst(" at offset \\d+$", ""), "blocks in use are not there");
         }
-        return pointer;
     }
 
-    /** Zero if the bytes are not there. */
-    private long pointer(long address, int length) {
-        Map.Entry<Integer, Segment> owner = segments.floorEntry(extentOf(address));
+    /** Gives an action the file and the offset of some bytes. Returns false if they are not there. */
+    private synchronized boolean access(long address, int length, ObjLongConsumer<FileImage> action) {
+        Map.Entry<Integer, SegmentRemains> owner = segments.floorEntry(extentOf(address));
         int offset = (int) address & (EXTENT_BYTES - 1);
         if (owner == null || offset < EXTENT_HEAD_BYTES || length > EXTENT_BYTES - offset) {
-            return 0;
+            return false;
         }
+        SegmentRemains segment = owner.getValue();
         int extent = extentOf(address) - owner.getKey();
-        return owner.getValue().holds(extent, offset + length)
-                ? owner.getValue().pointerTo(extent) + offset
-                : 0;
+        if (!segment.holds(extent, offset + length)) {
+            return false;
+        }
+        if (cachedBytes > CACHE_BYTES) {
+            segments.values().forEach(each -> each.image.dropUnchanged());
+            cachedBytes = 0;
+        }
+        long before = segment.image.unchangedBytes();
+        action.accept(segment.image, segment.offsetOf(extent) + offset);
+        cachedBytes += segment.image.unchangedBytes() - before;
+        return true;
     }
 
     private static int extentOf(long address) {

@@ -7,8 +7,6 @@ import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
@@ -16,13 +14,9 @@ import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
-import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One fixed-size LLPL heap, mapped, and the extents that were allocated in it. Its root is the extent list: a count, the
- * offset of each extent in the file, and a CRC of both, each a 64-bit word.
- */
+/** One fixed-size LLPL heap, mapped, and the extents that were allocated in it. Its root is the {@link ExtentList}. */
 final class Segment implements AutoCloseable {
     /** PMDK's lanes, headers and small allocations, with room to spare for the label. */
     private static final long OVERHEAD_BYTES = 5 << 20;
@@ -30,12 +24,6 @@ final class Segment implements AutoCloseable {
     private static final int ALLOCATION_HEADER_BYTES = 16;
     /** PMDK divides a pool into zones of 16 GiB, and an extent cannot span two. */
     private static final int EXTENTS_PER_ZONE = 4000;
-
-    /** Those of a device that is the whole address space. */
-    private static final int MOST_EXTENTS = 1 << 21;
-
-    private static final long[] NO_EXTENTS = {};
-    private static final long LIST_SEARCH_BYTES = 2 * OVERHEAD_BYTES;
 
     private static final long FIRST_HANDLE = 8;
 
@@ -48,15 +36,11 @@ final class Segment implements AutoCloseable {
     private final @Nullable CompactMemoryBlock wholePool;
 
     private Segment(Path file, @Nullable Heap pool, long base, long sizeBytes, long listOffset) {
-        this(file, pool, base, sizeBytes, requireList(file, base, sizeBytes, listOffset));
-    }
-
-    private Segment(Path file, @Nullable Heap pool, long base, long sizeBytes, long[] extentOffsets) {
         this.file = file;
         this.pool = pool;
         this.base = base;
         this.sizeBytes = sizeBytes;
-        this.extentOffsets = extentOffsets;
+        this.extentOffsets = ExtentList.require(file, offset -> Memory.getLong(base + offset), sizeBytes, listOffset);
         this.wholePool = pool == null ? null : pool.compactMemoryBlockFromHandle(FIRST_HANDLE);
     }
 
@@ -100,39 +84,12 @@ final class Segment implements AutoCloseable {
     }
 
     /** Maps a file without PMDK, and so that no store reaches it. */
-    static Segment openPrivately(Path file) {
+    private static Segment openPrivately(Path file) {
         Label label = Label.read(file);
         long base = Linux.mapPrivately(file, label.sizeBytes);
         return closingOnFailure(
                 () -> Linux.unmap(file, base, label.sizeBytes),
                 () -> new Segment(file, null, base, label.sizeBytes, label.listOffset));
-    }
-
-    /**
-     * Like {@link #openPrivately}, but also for a file that has lost its label, which is a finding. The extent list lies near
-     * the start, and is known by its checksum.
-     */
-    static Segment openRemains(Path file, Consumer<HeapException> findings) {
-        try {
-            return openPrivately(file);
-        } catch (HeapDamagedException damage) {
-            long length = file.toFile().length();
-            if (length == 0) {
-                throw damage;
-            }
-            long base = Linux.mapPrivately(file, length);
-            for (long offset = Long.BYTES; offset < Math.min(length, LIST_SEARCH_BYTES); offset += Long.BYTES) {
-                long[] list = readList(base, length, offset);
-                if (list.length > 0) {
-                    return closingOnFailure(() -> Linux.unmap(file, base, length), () -> {
-                        findings.accept(damage);
-                        return new Segment(file, null, base, length, list);
-                    });
-                }
-            }
-            Linux.unmap(file, base, length);
-            throw damage;
-        }
     }
 
     /** Opens a devdax device; empty if it holds no finished segment. */
@@ -172,11 +129,6 @@ final class Segment implements AutoCloseable {
 
     long offsetOf(int extent) {
         return extentOffsets[extent];
-    }
-
-    /** Whether the file reaches so far into an extent. */
-    boolean holds(int extent, int bytes) {
-        return extent < extentOffsets.length && extentOffsets[extent] + bytes <= sizeBytes;
     }
 
     long pointerTo(int extent) {
@@ -230,56 +182,28 @@ final class Segment implements AutoCloseable {
                 "allocate extents in",
                 file,
                 () -> Transaction.create(pool, () -> {
-                    ByteBuffer list =
-                            ByteBuffer.allocate((count + 2) * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-                    CompactMemoryBlock block = pool.allocateCompactMemoryBlock(list.capacity(), true);
-                    list.putLong(count);
+                    CompactMemoryBlock block = pool.allocateCompactMemoryBlock(ExtentList.sizeBytes(count), true);
+                    long[] offsets = new long[count];
                     for (int i = 0; i < count; i++) {
-                        list.putLong(pool.allocateCompactMemory(Medium.EXTENT_BYTES - ALLOCATION_HEADER_BYTES, true)
-                                - ALLOCATION_HEADER_BYTES);
+                        offsets[i] = pool.allocateCompactMemory(Medium.EXTENT_BYTES - ALLOCATION_HEADER_BYTES, true)
+                                - ALLOCATION_HEADER_BYTES;
                     }
-                    list.putLong(crc(list.array()));
-                    block.copyFromArray(list.array(), 0, 0, list.capacity());
+                    byte[] list = ExtentList.encode(offsets);
+                    block.copyFromArray(list, 0, 0, list.length);
                     return block.handle();
                 }));
-    }
-
-    private static long[] requireList(Path file, long base, long sizeBytes, long offset) {
-        long[] offsets = readList(base, sizeBytes, offset);
-        if (offsets.length == 0
-                || LongStream.of(offsets).anyMatch(extent -> extent > sizeBytes - Medium.EXTENT_BYTES)) {
-            throw new HeapDamagedException(file.toString(), "its extent list is unreadable");
-        }
-        return offsets;
-    }
-
-    /** Empty if there is no extent list at that offset. */
-    private static long[] readList(long base, long sizeBytes, long offset) {
-        boolean inside = offset > 0 && offset <= sizeBytes - 3 * Long.BYTES;
-        long count = inside ? Memory.getLong(base + offset) : 0;
-        if (count <= 0 || count > (sizeBytes - offset) / Long.BYTES - 2 || count > MOST_EXTENTS) {
-            return NO_EXTENTS;
-        }
-        ByteBuffer list = ByteBuffer.allocate((int) (count + 2) * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-        Memory.read(base + offset, list.array(), 0, list.capacity());
-        long[] offsets = new long[(int) count];
-        list.asLongBuffer().position(1).get(offsets);
-        return list.getLong(list.capacity() - Long.BYTES) == crc(list.array())
-                        && LongStream.of(offsets).allMatch(extent -> extent > 0)
-                ? offsets
-                : NO_EXTENTS;
-    }
-
-    private static long crc(byte[] list) {
-        CRC32C crc = new CRC32C();
-        crc.update(list, 0, list.length - Long.BYTES);
-        return crc.getValue();
     }
 
     private static <T> T llpl(String action, Path file, Supplier<T> call) {
         try {
             return call.get();
         } catch (com.intel.pmem.llpl.HeapException | com.intel.pmem.llpl.TransactionException e) {
+            if (action.equals("open") && String.valueOf(e.getMessage()).contains("contains bad blocks")) {
+                HeapDamagedException damage = new HeapDamagedException(
+                        file.toString(), "its device has bad blocks in it, so PMDK does not open it");
+                damage.initCause(e);
+                throw damage;
+            }
             throw new HeapException("PMDK cannot " + action + " " + file + ": " + e.getMessage(), e);
         }
     }

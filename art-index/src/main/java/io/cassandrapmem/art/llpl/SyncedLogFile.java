@@ -62,10 +62,12 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
 
     @Override
     public void read(long position, byte[] into, int offset, int length) {
-        io("read", () -> {
+        try {
             file().seek(position);
             file().readFully(into, offset, length);
-        });
+        } catch (IOException e) {
+            throw HeapPath.unreadable(path, e);
+        }
     }
 
     @Override

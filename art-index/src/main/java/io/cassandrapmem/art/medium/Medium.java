@@ -9,6 +9,8 @@ import java.util.function.LongSupplier;
  * <p>No access may cross from one extent into the next, nor touch an extent's first {@link #EXTENT_HEAD_BYTES}. One that
  * lies outside the address space throws {@link HeapDamagedException}. Words are aligned and never torn. Any store may
  * become durable at any time; only {@link #flush} and {@link #sync} say when it must have.
+ *
+ * <p>An access that the device cannot serve throws {@link HeapDamagedException}, or leaves a {@link PendingFault}.
  */
 public interface Medium extends AutoCloseable {
     int EXTENT_SHIFT = 22;

@@ -149,6 +149,14 @@ final class Leaf {
     }
 
     private static byte[] readBlock(View view, long address) {
+        try {
+            return loadAndCheck(view, address);
+        } catch (InternalError fault) {
+            throw view.unreadable(address, fault);
+        }
+    }
+
+    private static byte[] loadAndCheck(View view, long address) {
         int length = (int) (view.rawLong(address) >>> (LENGTH * Byte.SIZE)) & (LINK_FLAG - 1);
         if (length <= LAST_HEADER_BYTES || length > Commit.MAX_BLOCK_BYTES) {
             throw view.damage(address, "a block claims a length of " + length);
