@@ -73,6 +73,11 @@ final class Removal {
             if (!heap.tables().isEmpty()) {
                 throw holdsRows("the heap in " + path + " holds rows of " + String.join(", ", heap.tables()));
             }
+            if (!heap.isWhole()) {
+                throw new Refusal(
+                        "the heap in " + path + " is damaged, and may hold rows. Save them with `pmemtool export`,"
+                                + " and move its files away.");
+            }
         }
     }
 

@@ -1,16 +1,25 @@
 package io.cassandrapmem.partition;
 
+import static java.util.Objects.requireNonNull;
+
 import com.google.common.collect.Iterators;
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Pin;
+import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Salvage;
+import io.cassandrapmem.art.tree.Sweep;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.format.Input;
 import io.cassandrapmem.format.Keys;
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
@@ -49,6 +58,27 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
                     Salvage.entries(pin, tree, damage -> losses.accept(null, damage)), entry -> new Found(pin, entry)));
         }
         this.found = Iterators.mergeSorted(shards, (one, other) -> one.entry.compareKeyTo(other.entry));
+    }
+
+    /** Takes partitions of the table that a sweep has found, in the order of their keys and each key once. */
+    public Salvager(Table table, Collection<Sweep.Stray> strays, Losses losses) {
+        this.table = table;
+        this.losses = losses;
+        Map<Shard, Pin> byShard = new HashMap<>();
+        strays.forEach(stray -> byShard.computeIfAbsent(stray.shard, Shard::pin));
+        pins.addAll(byShard.values());
+        this.found = strays.stream()
+                .flatMap(stray -> read(stray, requireNonNull(byShard.get(stray.shard)), losses).stream())
+                .iterator();
+    }
+
+    private static Optional<Found> read(Sweep.Stray stray, Pin pin, Losses losses) {
+        try {
+            return Optional.of(new Found(pin, stray.read(pin)));
+        } catch (HeapDamagedException e) {
+            losses.accept(null, e);
+            return Optional.empty();
+        }
     }
 
     @Override

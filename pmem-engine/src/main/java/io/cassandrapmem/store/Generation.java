@@ -53,7 +53,7 @@ import org.jspecify.annotations.Nullable;
  * <b>retires</b> it, by one commit; and once no reader is left it is <b>discarded</b>, which gives its trees to the garbage list.
  */
 public final class Generation implements Table {
-    private static final String PARTITIONS = "partitions";
+    static final String PARTITIONS = "partitions";
     private static final String PURGE_QUEUE = "purge";
 
     private final Store store;

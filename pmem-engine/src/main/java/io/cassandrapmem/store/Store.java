@@ -50,6 +50,7 @@ public final class Store {
             return owner == null || owner.indexes().isLeftover(role);
         });
         occupancy.set(!store.live.isEmpty());
+        store.catalogue.keepCopies();
         return store;
     }
 
@@ -73,8 +74,12 @@ public final class Store {
 
     /** The live generation that a tree belongs to. */
     public Optional<Generation> ownerOf(Tree tree) {
+        return ownerOf(tree.name());
+    }
+
+    public Optional<Generation> ownerOf(String treeName) {
         return live.values().stream()
-                .filter(generation -> tree.name().startsWith(treeName(generation.number(), "")))
+                .filter(generation -> treeName.startsWith(treeName(generation.number(), "")))
                 .findAny();
     }
 

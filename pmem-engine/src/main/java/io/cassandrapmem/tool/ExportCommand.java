@@ -6,6 +6,7 @@ import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.partition.Salvager;
 import io.cassandrapmem.sstable.SSTableExport;
 import io.cassandrapmem.store.Generation;
 import java.io.IOException;
@@ -26,18 +27,22 @@ final class ExportCommand implements Subcommand {
 
     private static final String CASSANDRA_5 = "oa";
 
+    private static final String UNVERIFIED = "--unverified";
+
     @Override
     public void run(Arguments arguments, Console console) throws IOException {
         String version = arguments.takeFlag("--cassandra-5") ? CASSANDRA_5 : CASSANDRA_4;
+        boolean unverified = arguments.takeFlag(UNVERIFIED);
         List<String> operands = arguments.takeOperands("HEAP_DIR", "OUT_DIR");
         Path out = Arguments.path(operands.get(1));
-        try (OfflineHeap offline = new OfflineHeap(operands.get(0), console)) {
+        try (OfflineHeap offline = new OfflineHeap(operands.get(0), console, unverified)) {
             requireUnused(out, offline.path);
             Files.createDirectories(out);
             for (Generation generation : offline.store.generations()) {
                 export(offline, generation, out, version, console);
             }
             if (!offline.findings.isEmpty()) {
+                exportStrays(offline, out, version, console);
                 throw new Refusal("the export in " + out + " holds what was readable, but is incomplete: see the "
                         + offline.findings + " above.");
             }
@@ -58,10 +63,7 @@ final class ExportCommand implements Subcommand {
 
     private static void export(OfflineHeap offline, Generation generation, Path out, String version, Console console)
             throws IOException {
-        TableMetadata table = generation.format().metadata();
-        // A table of the same name may exist again, and these rows are not its own.
-        Path root = generation.isOrphan() ? out.resolve("orphan-" + generation.number()) : out;
-        Path folder = Files.createDirectories(root.resolve(table.keyspace).resolve(table.name));
+        Path folder = Files.createDirectories(folderOf(generation, out));
         // Generations come oldest first, so the newest schema stays.
         Files.writeString(
                 folder.resolve("schema.cql"),
@@ -69,16 +71,59 @@ final class ExportCommand implements Subcommand {
                 StandardOpenOption.CREATE,
                 StandardOpenOption.TRUNCATE_EXISTING,
                 StandardOpenOption.SYNC);
+        TableMetadata table = generation.format().metadata();
         long expected = offline.count(generation, Generation::partitionCount);
-        try (CloseableIterator<UnfilteredRowIterator> partitions =
-                offline.salvage(generation, console.progress("Exporting " + table, expected))) {
-            long written = SSTableExport.write(
+        long written = write(
+                generation,
+                offline.salvage(generation, console.progress("Exporting " + table, expected)),
+                expected,
+                folder,
+                version);
+        console.print("Wrote " + written + " partitions of " + table + " to " + folder);
+    }
+
+    private static void exportStrays(OfflineHeap offline, Path out, String version, Console console) {
+        if (!offline.heap.isAllocationExact()) {
+            console.print(
+                    "Partitions that no tree leads to are left out: the heap's last commits cannot be replayed, so such a"
+                            + " partition may be a deleted or an overwritten one. To have them at that risk, export again with "
+                            + UNVERIFIED + ".");
+            return;
+        }
+        console.print("Searching all blocks for partitions that no tree leads to.");
+        new StrayPartitions(offline.store, Runtime.getRuntime().maxMemory() / 4, (generation, strays) -> {
+                    TableMetadata table = generation.format().metadata();
+                    Path folder = folderOf(generation, out);
+                    Salvager partitions = new Salvager(generation, strays, offline.findings.of(table));
+                    long written = write(generation, partitions, strays.size(), folder, version);
+                    console.print("Wrote " + written + " more partitions of " + table + " to " + folder);
+                })
+                .sweep(offline.findings);
+    }
+
+    private static Path folderOf(Generation generation, Path out) {
+        TableMetadata table = generation.format().metadata();
+        // A table of the same name may exist again, and these rows are not its own.
+        Path root = generation.isOrphan() ? out.resolve("orphan-" + generation.number()) : out;
+        return root.resolve(table.keyspace).resolve(table.name);
+    }
+
+    /** Closes the partitions, and returns how many were written. */
+    private static long write(
+            Generation generation,
+            CloseableIterator<UnfilteredRowIterator> partitions,
+            long expected,
+            Path folder,
+            String version) {
+        try (partitions) {
+            return SSTableExport.write(
                     generation,
                     partitions,
                     expected,
                     SSTableExport.descriptorIn(
-                            folder, table, BigFormat.getInstance().getVersion(version)));
-            console.print("Wrote " + written + " partitions of " + table + " to " + folder);
+                            folder,
+                            generation.format().metadata(),
+                            BigFormat.getInstance().getVersion(version)));
         } catch (FSError e) {
             throw new Refusal(
                     "cannot write to " + folder + ": "

@@ -1,5 +1,6 @@
 package io.cassandrapmem.tool;
 
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Console;
@@ -7,6 +8,7 @@ import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.store.Generation;
 import java.util.Locale;
+import java.util.function.Supplier;
 
 /** Describes a heap and its tables from their counters, without reading a row. */
 final class InfoCommand implements Subcommand {
@@ -16,14 +18,15 @@ final class InfoCommand implements Subcommand {
                 new OfflineHeap(arguments.takeOperands("HEAP_DIR").get(0), console)) {
             Heap heap = offline.heap;
             console.print("Heap     " + offline.path);
-            console.print("Identity " + heap.identity());
-            console.print("State    " + (heap.isClosedCleanly() ? "closed cleanly" : "left open by its node"));
+            console.print("Identity " + orUnknown(offline, heap::identity));
+            console.print("State    "
+                    + orUnknown(offline, () -> heap.isClosedCleanly() ? "closed cleanly" : "left open by its node"));
             if (!offline.path.isDevice() && offline.findings.isEmpty()) {
                 console.print("Segments " + offline.path.segments().size() + ", taking "
                         + Sizes.format(offline.path.sizeBytes()));
             }
             console.print("Shards   " + heap.shardCount());
-            console.print("Used     " + Sizes.format(heap.usedBytes()));
+            console.print("Used     " + orUnknown(offline, () -> Sizes.format(heap.usedBytes())));
             console.print("");
             console.print(row("Partitions", "Used", "Generation", "Table"));
             for (Generation generation : offline.store.generations()) {
@@ -36,6 +39,15 @@ final class InfoCommand implements Subcommand {
             if (!offline.findings.isEmpty()) {
                 throw new Refusal("the heap in " + offline.path + " is not whole. `pmemtool check` lists all damage.");
             }
+        }
+    }
+
+    private static String orUnknown(OfflineHeap offline, Supplier<String> fact) {
+        try {
+            return fact.get();
+        } catch (HeapDamagedException e) {
+            offline.findings.add(e);
+            return "unknown";
         }
     }
 

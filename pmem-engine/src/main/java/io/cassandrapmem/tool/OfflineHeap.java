@@ -27,18 +27,29 @@ public final class OfflineHeap implements AutoCloseable {
     final Store store;
 
     public OfflineHeap(String directory, Console console) {
+        this(directory, console, false);
+    }
+
+    /** @param assumeExact as in {@link Heap#inspect} */
+    OfflineHeap(String directory, Console console, boolean assumeExact) {
         DatabaseDescriptor.clientInitialization(false);
         path = new HeapPath(Arguments.path(directory));
         findings = new Findings(console);
         heap = Heap.inspect(
                 path.isDevice() ? LlplMedium.open(path) : PrivateMedium.open(path, Heap::firstExtentOf, findings::add),
-                findings::add);
+                findings::add,
+                assumeExact);
         try {
             store = Store.inspect(heap, findings::add);
         } catch (RuntimeException e) {
             heap.close();
             throw e;
         }
+    }
+
+    /** False if damage was found, which may hide tables. */
+    public boolean isWhole() {
+        return findings.isEmpty();
     }
 
     /** Those that it holds, as {@code keyspace.table}. */

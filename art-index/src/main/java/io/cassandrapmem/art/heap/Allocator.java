@@ -5,6 +5,7 @@ import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.BitSet;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntPredicate;
 import java.util.function.LongUnaryOperator;
 import org.agrona.collections.Long2LongHashMap;
 import org.slf4j.Logger;
@@ -80,18 +81,44 @@ final class Allocator {
             if (heads[sizeClass] == PageLists.NONE || (full >= FULL_PAGES_PER_ALLOCATION && pool.has(Priority.WRITE))) {
                 addPage(sizeClass, priority);
             }
-            int page = heads[sizeClass];
-            long address = 0;
-            try {
-                address = allocateIn(page, sizeClass);
-            } finally {
-                // A page whose bitmap is damaged leaves the list too, and so fails one commit rather than all.
-                if (address == 0) {
-                    heads[sizeClass] = lists.remove(page, page);
-                }
-            }
+            long address = allocateOrUnlist(heads[sizeClass], sizeClass);
             if (address != 0) {
                 return address;
+            }
+        }
+    }
+
+    /** Searches the shard's lists, and so is only for rare blocks. */
+    long allocateOutside(BitSet segments, int sizeClass) {
+        int[] firstExtents = medium.firstExtents();
+        IntPredicate outside = page -> !segments.get(Layout.segmentOf(Layout.page(page), firstExtents));
+        while (true) {
+            int page = lists.find(heads[sizeClass], outside);
+            if (page == PageLists.NONE) {
+                page = pool.poll(outside);
+                if (page < 0) {
+                    throw new HeapFullException(
+                            "The heap in " + medium.location() + " has no room outside the segments " + segments + ".");
+                }
+                adopt(page, sizeClass);
+            }
+            long address = allocateOrUnlist(page, sizeClass);
+            if (address != 0) {
+                return address;
+            }
+        }
+    }
+
+    /** Returns zero if the page is full. */
+    private long allocateOrUnlist(int page, int sizeClass) {
+        long address = 0;
+        try {
+            address = allocateIn(page, sizeClass);
+            return address;
+        } finally {
+            // A page whose bitmap is damaged leaves the list too, and so fails one commit rather than all.
+            if (address == 0) {
+                heads[sizeClass] = lists.remove(heads[sizeClass], page);
             }
         }
     }

@@ -2,9 +2,11 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.medium.PendingFault;
+import java.util.BitSet;
 import java.util.function.Consumer;
 import org.agrona.collections.IntHashSet;
 import org.agrona.collections.LongArrayList;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One atomic change to a shard, while it is being built. New blocks are written in place, where nothing can reach them;
@@ -26,6 +28,7 @@ public final class Commit extends View {
     private final LongArrayList freed = new LongArrayList();
     private Priority priority = Priority.WRITE;
     private long growthBytes;
+    private @Nullable BitSet avoided;
 
     Commit(Shard shard, Overlay words, Allocator allocator) {
         super(shard);
@@ -48,10 +51,20 @@ public final class Commit extends View {
             throw new IllegalArgumentException("No block has " + lengthBytes + " bytes");
         }
         int sizeClass = SizeClass.holding(lengthBytes);
-        long address = allocator.allocate(sizeClass, priority);
+        long address = avoided == null
+                ? allocator.allocate(sizeClass, priority)
+                : allocator.allocateOutside(avoided, sizeClass);
         fresh.put(address, lengthBytes);
         growthBytes += SizeClass.bytes(sizeClass);
         return address;
+    }
+
+    /**
+     * Until the next call or the end of the commit, {@link #allocate} gives no block in these segments, and neither grows the heap
+     * nor uses its reserve. Null ends that.
+     */
+    public void avoidSegments(@Nullable BitSet segments) {
+        avoided = segments;
     }
 
     /** Frees a block that this commit makes unreachable. Readers that have reached it already can go on. */
@@ -158,5 +171,6 @@ public final class Commit extends View {
         fresh.clear();
         freed.clear();
         growthBytes = 0;
+        avoided = null;
     }
 }

@@ -7,6 +7,7 @@ import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
@@ -40,7 +41,11 @@ public final class Heap implements AutoCloseable {
     private final List<Shard> shards = new ArrayList<>();
     private final Space space;
     private final @Nullable ScheduledExecutorService threads;
+    private final List<Chore> housekeeping = new CopyOnWriteArrayList<>();
     private long rounds;
+    /** Set before the heap is handed out. */
+    private boolean allocationIsExact = true;
+
     private final AtomicBoolean closed = new AtomicBoolean();
 
     private Heap(Medium medium, Trust trust, State state, long limitBytes, HeapOptions options) {
@@ -48,15 +53,19 @@ public final class Heap implements AutoCloseable {
         this.fuse = new Fuse(medium.location(), stopListener(options));
         this.threads = options.background ? newThreads() : null;
         Executor executor = threads == null ? Runnable::run : threads;
-        int shardCount = (int) Word.load(medium, Layout.SHARDS);
-        long nonce = Word.load(medium, Layout.NONCE);
+        // A heap that is only inspected may have lost its superblock, and its journals take no record.
+        boolean inspected = state == State.CLOSED;
+        int shardCount = SuperblockCopy.shardCount(medium);
+        long nonce = inspected ? 0 : Word.load(medium, Layout.NONCE);
         this.space = new Space(medium, trust, fuse, shards, shardCount, limitBytes, executor);
         Journal log = state == State.LOG
                 ? new LogJournal(
                         Circle.log(medium, medium.log().sizeBytes()), fuse, nonce, executor, options.syncListener)
                 : null;
         for (int number = 0; number < shardCount; number++) {
-            Journal journal = log != null ? log : new RingJournal(Circle.ring(medium, number), space.pool, fuse, nonce);
+            Circle ring = Circle.ring(medium, number);
+            Journal journal =
+                    log != null ? log : new RingJournal(ring, space.pool, fuse, nonce, inspected ? 0 : ring.floor());
             shards.add(new Shard(number, medium, journal, space.pool, space.lists, fuse));
         }
     }
@@ -102,6 +111,15 @@ public final class Heap implements AutoCloseable {
      * @param findings hears why the heap could not be trusted to be whole
      */
     public static Heap inspect(Medium medium, Consumer<HeapException> findings) {
+        return inspect(medium, findings, false);
+    }
+
+    /**
+     * As {@link #inspect(Medium, Consumer)}.
+     *
+     * @param assumeExact makes {@link #isAllocationExact} true whatever the heap went through, at the caller's risk
+     */
+    public static Heap inspect(Medium medium, Consumer<HeapException> findings, boolean assumeExact) {
         try {
             if (medium.extents() == 0) {
                 throw new HeapException("There is no heap in " + medium.location()
@@ -109,14 +127,9 @@ public final class Heap implements AutoCloseable {
             }
             Trust trust = Trust.inspect(medium, findings);
             HeapOptions options = new HeapOptions(HeapOptions.MIN_SIZE_BYTES).withoutThreads();
-            Recovery recovery = new Recovery(medium);
-            try {
-                recovery.requireSameBoot(options.bootId.get());
-            } catch (HeapException e) {
-                findings.accept(e);
-            }
-            recovery.replay(findings);
+            boolean exact = Recovery.inspect(medium, options.bootId.get(), findings);
             Heap heap = new Heap(medium, trust, State.CLOSED, 0, options);
+            heap.allocationIsExact = exact || assumeExact;
             heap.fuse.shutDown();
             return heap;
         } catch (RuntimeException | Error e) {
@@ -132,8 +145,27 @@ public final class Heap implements AutoCloseable {
 
     /** Its id and counter, as its witness should have them. */
     public String identity() {
-        return "heap " + Long.toHexString(Word.load(medium, Layout.SEGMENT_HEAP_ID)) + " count "
-                + Word.load(medium, Layout.SEGMENT_COUNTER);
+        long start = Layout.extent(medium.firstExtents()[0]);
+        return "heap " + Long.toHexString(Word.load(medium, start + Layout.SEGMENT_HEAP_ID)) + " count "
+                + Word.load(medium, start + Layout.SEGMENT_COUNTER);
+    }
+
+    /**
+     * Whether the blocks that are marked allocated are exactly those of its commits. False for an inspected heap whose journals
+     * were needed and could not be replayed: a block that was freed may then look allocated.
+     */
+    public boolean isAllocationExact() {
+        return allocationIsExact;
+    }
+
+    /** Zero for a heap that is only inspected. */
+    public int segmentCount() {
+        return space.segments();
+    }
+
+    /** Adds work to each round of {@link #tidy}, and to the start of {@link #shutDown}. It may commit. A failure is logged. */
+    public void addHousekeeping(String description, Runnable work) {
+        housekeeping.add(new Chore(description, Runnable::run, work));
     }
 
     /** False while it is open for writing, and if it was inspected after a crash. */
@@ -226,12 +258,16 @@ public final class Heap implements AutoCloseable {
         if (++rounds % ROUNDS_PER_TRUST == 0 || witnessFailure().isPresent()) {
             space.advanceTrust();
         }
+        housekeeping.forEach(Chore::request);
     }
 
     /** Ends all writing and leaves the heap durable and cleanly closed, even if its witness cannot be written. Reads go on. */
     public synchronized void shutDown() {
         if (fuse.isShutDown()) {
             return;
+        }
+        if (!fuse.isBlown()) {
+            housekeeping.forEach(Chore::request);
         }
         fuse.shutDown();
         try {

@@ -1,13 +1,14 @@
 package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.medium.Medium;
+import java.util.Arrays;
 import java.util.Objects;
 
 /**
  * Where everything lies. An extent is 128 pages of 32 KiB, and its first page describes the others:
  *
  * <pre>
- *  256  in a segment's first extent: the heap's id, this extent's number, the trust counter
+ *  256  in a segment's first extent: the heap's id, this extent's number, the trust counter, the {@link SuperblockCopy}
  * 1024  the directory: for each page a word with its shard and size class, or zero if it is free
  * 2048  for each page 192 bytes of bitmap, 48 blocks to a word; all zero while the page is free
  * </pre>
@@ -28,6 +29,8 @@ final class Layout {
     static final int SEGMENT_HEAP_ID = Medium.EXTENT_HEAD_BYTES;
     static final int SEGMENT_FIRST_EXTENT = SEGMENT_HEAP_ID + 8;
     static final int SEGMENT_COUNTER = SEGMENT_HEAP_ID + 16;
+    static final int SEGMENT_SHARDS = SEGMENT_HEAP_ID + 24;
+    static final int SEGMENT_OPENED_IN = SEGMENT_HEAP_ID + 32;
     static final int DIRECTORY = 1024;
     static final int BITMAPS = 2048;
     static final int BITMAP_BYTES = 192;
@@ -58,6 +61,11 @@ final class Layout {
 
     static int pageOf(long address) {
         return (int) (address >>> PAGE_SHIFT);
+    }
+
+    static int segmentOf(long address, int[] firstExtents) {
+        int index = Arrays.binarySearch(firstExtents, (int) (address >>> Medium.EXTENT_SHIFT));
+        return index >= 0 ? index : -index - 2;
     }
 
     /** Whether a page can hold blocks, rather than what this class lays out. */

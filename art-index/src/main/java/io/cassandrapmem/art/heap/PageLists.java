@@ -1,6 +1,7 @@
 package io.cassandrapmem.art.heap;
 
 import java.util.Arrays;
+import java.util.function.IntPredicate;
 
 /**
  * For each shard and size class, the pages that may have a block to spare. The lists are circular and threaded through
@@ -26,6 +27,15 @@ final class PageLists {
 
     boolean isListed(int page) {
         return link(page, NEXT) != NONE;
+    }
+
+    /** The first page of a list that meets a condition, or {@link #NONE}. */
+    int find(int head, IntPredicate condition) {
+        int page = head;
+        while (page != NONE && !condition.test(page)) {
+            page = link(page, NEXT) == head ? NONE : link(page, NEXT);
+        }
+        return page;
     }
 
     /** Adds a page at the end of a list, and returns the list's head. */

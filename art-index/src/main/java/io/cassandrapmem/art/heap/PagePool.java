@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import java.util.BitSet;
 import java.util.function.BooleanSupplier;
+import java.util.function.IntPredicate;
 
 /** The pages that no shard owns, and the reserve among them. Safe for any thread. */
 final class PagePool {
@@ -55,6 +56,18 @@ final class PagePool {
         }
         if (isLow()) {
             supply.runningLow();
+        }
+        return page;
+    }
+
+    /** Takes a page that meets a condition, without growth and without touching the reserve. Negative if there is none. */
+    synchronized int poll(IntPredicate condition) {
+        int page = has(Priority.WRITE)
+                ? free.stream().filter(condition).findFirst().orElse(-1)
+                : -1;
+        if (page >= 0) {
+            free.clear(page);
+            freePages = freePages - 1;
         }
         return page;
     }

@@ -48,6 +48,31 @@ final class Recovery {
         }
     }
 
+    /**
+     * Replays what can be replayed, in a heap that is only to be read.
+     *
+     * @return whether its words are now those of the last acknowledged commits, as far as they can be read
+     */
+    static boolean inspect(Medium medium, String bootId, Consumer<HeapException> findings) {
+        Recovery recovery;
+        try {
+            recovery = new Recovery(medium);
+            Word.load(medium, Layout.NONCE);
+        } catch (HeapDamagedException e) {
+            findings.accept(e);
+            return SuperblockCopy.needsNoReplay(medium, bootHash(bootId));
+        }
+        List<HeapException> failures = new ArrayList<>();
+        try {
+            recovery.requireSameBoot(bootId);
+        } catch (HeapException e) {
+            failures.add(e);
+        }
+        recovery.replay(failures::add);
+        failures.forEach(findings);
+        return failures.isEmpty();
+    }
+
     /** Replays the journals, reporting each that is damaged. Returns where they end. */
     long[] replay(Consumer<HeapException> onDamage) {
         long nonce = Word.load(medium, Layout.NONCE);

@@ -21,13 +21,13 @@ final class RingJournal implements Journal {
     private long floor;
     private long tail;
 
-    RingJournal(Circle ring, PagePool pool, Fuse fuse, long nonce) {
+    RingJournal(Circle ring, PagePool pool, Fuse fuse, long nonce, long floor) {
         this.medium = ring.medium;
         this.ring = ring;
         this.pool = pool;
         this.fuse = fuse;
         this.nonce = nonce;
-        this.floor = ring.floor();
+        this.floor = floor;
         this.tail = floor;
     }
 

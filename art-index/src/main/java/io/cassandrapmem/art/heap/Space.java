@@ -10,6 +10,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -93,6 +94,7 @@ final class Space implements PagePool.Supply {
         int known = extents;
         lists.cover(medium.extents());
         Word.persist(medium, Layout.EXTENTS, medium.extents());
+        SuperblockCopy.markOpen(medium, known);
         trust.advance();
         for (int page = known * Layout.PAGES_PER_EXTENT; page < medium.extents() * Layout.PAGES_PER_EXTENT; page++) {
             if (Layout.holdsBlocks(page, shardCount)) {
@@ -126,8 +128,17 @@ final class Space implements PagePool.Supply {
 
     /** The fuse must be shut down, so that no growth follows. */
     synchronized void endWriting() {
+        fuse.guard(() -> SuperblockCopy.markClosed(medium));
         advanceTrust();
         fuse.guard(medium::endWriting);
+    }
+
+    /** Not counting a segment in the making. */
+    int segments() {
+        int finished = extents;
+        return (int) IntStream.of(medium.firstExtents())
+                .filter(first -> first < finished)
+                .count();
     }
 
     Optional<String> witnessFailure() {

@@ -3,7 +3,9 @@ package io.cassandrapmem.art.heap;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
+import java.util.NavigableMap;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.function.Consumer;
 
 /**
@@ -89,8 +91,26 @@ final class Trust {
         try {
             return verify(medium, Witness.NONE);
         } catch (HeapDamagedException e) {
+            requireAlike(medium, Layout.SEGMENT_HEAP_ID, 0, " belong to different heaps.");
+            requireAlike(
+                    medium,
+                    Layout.SEGMENT_COUNTER,
+                    1,
+                    " are from different times, so one is a stale copy, and could bring deleted rows back.");
             findings.accept(e);
             return found(medium, Witness.NONE, 0);
+        }
+    }
+
+    /** Compares a word of the head of each segment in which it can be read. */
+    private static void requireAlike(Medium medium, int offset, long tolerance, String finding) {
+        NavigableMap<Long, Integer> extents = new TreeMap<>();
+        for (int extent : medium.firstExtents()) {
+            Word.tryLoad(medium, Layout.extent(extent) + offset).ifPresent(value -> extents.putIfAbsent(value, extent));
+        }
+        if (!extents.isEmpty() && extents.lastKey() - extents.firstKey() > tolerance) {
+            throw new HeapException(place(medium, extents.firstEntry().getValue()) + " and "
+                    + place(medium, extents.lastEntry().getValue()) + finding + " Move the wrong one away.");
         }
     }
 

@@ -36,6 +36,11 @@ public abstract class View {
         medium.read(address, into, offset, length);
     }
 
+    /** The number of the segment that holds a block. */
+    public final int segmentOf(long address) {
+        return Layout.segmentOf(address, medium.firstExtents());
+    }
+
     /** The exception for a block that fails its reader's own check. */
     public final HeapDamagedException damage(long address, String finding) {
         return MemoryFault.damage(medium, address, finding);

@@ -1,7 +1,9 @@
 package io.cassandrapmem.art.heap;
 
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.PendingFault;
+import java.util.OptionalLong;
 
 /**
  * Every mutable word holds a 48-bit value above 16 check bits: the parity of the value, mixed with a hash of the word's
@@ -32,6 +34,15 @@ final class Word {
             return value;
         } catch (InternalError fault) {
             throw MemoryFault.unreadable(medium.placeOf(address), fault);
+        }
+    }
+
+    /** Empty if the word is damaged, for a caller that has another copy of it. */
+    static OptionalLong tryLoad(Medium medium, long address) {
+        try {
+            return OptionalLong.of(load(medium, address));
+        } catch (HeapDamagedException e) {
+            return OptionalLong.empty();
         }
     }
 

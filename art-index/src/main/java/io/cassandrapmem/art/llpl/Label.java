@@ -7,6 +7,7 @@ import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.zip.CRC32C;
 
 /**
@@ -23,10 +24,13 @@ import java.util.zip.CRC32C;
  * all allocated when it is made.
  */
 final class Label {
-    static final int FORMAT_VERSION = 1;
+    static final int FORMAT_VERSION = 2;
     static final int BYTES = 44;
 
     private static final long MAGIC = 0x5041_4548_4d45_4d50L; // "PMEMHEAP"
+    private static final int OLDEST_VERSION = 1;
+    private static final int VERSION = 8;
+    private static final int CRC = BYTES - Integer.BYTES;
     private static final int POOL_ROOT_POINTER = 6144;
     private static final int POOL_LANES = 8192;
     private static final int MAX_METADATA_BYTES = 8 << 20;
@@ -77,19 +81,55 @@ final class Label {
                             ? "the file is empty"
                             : "the file is cut short at " + length + " bytes, or is no segment");
         }
-        if (label.getInt(BYTES - Integer.BYTES) != crc(label.array())) {
+        if (label.getInt(CRC) != crc(label.array()) && !isHalfUpgraded(label)) {
             throw new HeapDamagedException(file.toString(), "its label fails its checksum");
         }
         int version = label.getInt();
-        if (version != FORMAT_VERSION) {
-            throw new HeapException(file + " has format version " + version + ", and this release reads version "
-                    + FORMAT_VERSION + ". Run the release that wrote it, or a newer one.");
+        if (version < OLDEST_VERSION || version > FORMAT_VERSION) {
+            throw new HeapException(file + " has format version " + version + ", and this release reads versions "
+                    + OLDEST_VERSION + " to " + FORMAT_VERSION + ". Run the release that wrote it, or a newer one.");
         }
         Label result = new Label(file, label.getInt(), label.getLong(), label.getLong(), label.getLong());
         if (result.sizeBytes != length) {
             throw new HeapDamagedException(file.toString(), "it has " + length + " bytes, not " + result.sizeBytes);
         }
         return result;
+    }
+
+    /** Durably gives a label that {@link #read} accepts the present version, which earlier releases refuse. */
+    static void upgrade(Path file) {
+        try (RandomAccessFile out = new RandomAccessFile(file.toFile(), "rw")) {
+            byte[] label = new byte[BYTES];
+            out.seek(out.length() - BYTES);
+            out.readFully(label);
+            byte[] upgraded = withVersion(label, FORMAT_VERSION);
+            if (!Arrays.equals(label, upgraded)) {
+                out.seek(out.length() - BYTES);
+                out.write(upgraded);
+                out.getFD().sync();
+            }
+        } catch (IOException e) {
+            throw new HeapException("Cannot label " + file + ": " + e.getMessage(), e);
+        }
+    }
+
+    /** On persistent memory, a power loss during an {@link #upgrade} can change the version or the CRC without the other. */
+    private static boolean isHalfUpgraded(ByteBuffer label) {
+        byte[] bytes = new byte[BYTES];
+        label.duplicate().clear().get(bytes);
+        int version = label.getInt(VERSION);
+        return (version == OLDEST_VERSION || version == FORMAT_VERSION)
+                && label.getInt(CRC)
+                        == crc(withVersion(bytes, version == OLDEST_VERSION ? FORMAT_VERSION : OLDEST_VERSION));
+    }
+
+    private static byte[] withVersion(byte[] label, int version) {
+        byte[] changed = label.clone();
+        ByteBuffer.wrap(changed)
+                .order(ByteOrder.LITTLE_ENDIAN)
+                .putInt(VERSION, version)
+                .putInt(CRC, crc(changed));
+        return changed;
     }
 
     void verifySeal() {
@@ -119,7 +159,7 @@ final class Label {
 
     private static int crc(byte[] label) {
         CRC32C crc = new CRC32C();
-        crc.update(label, 0, BYTES - Integer.BYTES);
+        crc.update(label, 0, CRC);
         return (int) crc.getValue();
     }
 }

@@ -157,6 +157,7 @@ public final class LlplMedium implements Medium {
             }
         }
         finished = mapping.segments;
+        finished.forEach(segment -> Label.upgrade(segment.file()));
         // The last process may have died between naming a segment and syncing the name.
         Linux.sync(path.path());
     }

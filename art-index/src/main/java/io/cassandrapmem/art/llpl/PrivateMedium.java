@@ -7,6 +7,8 @@ import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
@@ -41,7 +43,7 @@ public final class PrivateMedium implements Medium {
      * Opens the segments that can be placed.
      *
      * @param firstExtentOf asks a medium of one segment where that belongs, which after a gap nothing else can tell
-     * @param findings hears of each segment that is not whole. Without the first there is no heap, and that is thrown.
+     * @param findings hears of each segment that is not whole. If none can be placed, the first damage is thrown.
      */
     public static Medium open(HeapPath path, ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
         PrivateMedium medium = new PrivateMedium(path);
@@ -59,6 +61,7 @@ public final class PrivateMedium implements Medium {
 
     private void openSegments(ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
         NavigableMap<Integer, Path> files = path.presentSegments();
+        List<HeapDamagedException> lost = new ArrayList<>();
         boolean afterGap = false;
         for (int number = 0; !files.isEmpty() && number <= files.lastKey(); number++) {
             try {
@@ -69,13 +72,14 @@ public final class PrivateMedium implements Medium {
                 segments.put(afterGap ? place(segment, firstExtentOf) : extents(), segment);
                 afterGap = false;
             } catch (HeapDamagedException e) {
-                if (number == 0) {
-                    throw e;
-                }
-                findings.accept(e);
+                lost.add(e);
                 afterGap = true;
             }
         }
+        if (segments.isEmpty() && !lost.isEmpty()) {
+            throw lost.get(0);
+        }
+        lost.forEach(findings);
     }
 
     private int place(SegmentRemains segment, ToIntFunction<Medium> firstExtentOf) {

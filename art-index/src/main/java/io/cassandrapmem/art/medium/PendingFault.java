@@ -16,6 +16,7 @@ public final class PendingFault {
     private PendingFault() {}
 
     /** Throws the {@link InternalError} of any earlier access of this thread, by an allocation that only the JVM can make. */
+    @SuppressWarnings("UnnecessaryCheckNotNull") // Java has no statement that only makes an array.
     public static void raise() {
         Objects.requireNonNull(new byte[length][length]);
     }

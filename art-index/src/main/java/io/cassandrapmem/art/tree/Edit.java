@@ -31,7 +31,11 @@ final class Edit {
 
     /** Returns the new root. */
     long put(byte[] value, Subtree[] subtrees) {
-        long leaf = Leaf.write(commit, key, value, subtrees);
+        return put(Leaf.write(commit, key, value, subtrees));
+    }
+
+    /** The same with a leaf that this commit has written for the key. */
+    long put(long leaf) {
         if (trail.found != null) {
             freeLeaf(trail.found);
         } else if (trail.below != Ref.NONE) {

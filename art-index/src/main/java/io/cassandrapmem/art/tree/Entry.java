@@ -33,8 +33,8 @@ public final class Entry {
     Entry(byte[] bytes, int offset, boolean oneBlock, @Nullable Unread unread) {
         int counts = (int) Leaf.INT.get(bytes, offset);
         this.bytes = bytes;
-        this.subtreesOffset = offset + Leaf.COUNTS_BYTES;
-        this.keyOffset = subtreesOffset + (counts >>> Leaf.KEY_LENGTH_BITS) * Leaf.SUBTREE_BYTES;
+        this.subtreesOffset = offset + Leaf.COUNTS_BYTES + (counts < 0 ? Leaf.TAG_BYTES : 0);
+        this.keyOffset = subtreesOffset + ((counts & Integer.MAX_VALUE) >>> Leaf.KEY_LENGTH_BITS) * Leaf.SUBTREE_BYTES;
         this.valueOffset = keyOffset + (counts & ((1 << Leaf.KEY_LENGTH_BITS) - 1));
         this.oneBlock = oneBlock;
         this.unread = unread;

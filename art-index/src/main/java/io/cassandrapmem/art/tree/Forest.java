@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -28,6 +29,10 @@ public final class Forest {
 
     private final Heap heap;
     private final List<Map<String, Tree>> trees = new ArrayList<>();
+    /** By the name of the trees. */
+    final Map<String, Integer> tags = new ConcurrentHashMap<>();
+
+    private boolean whole = true;
 
     public Forest(Heap heap) {
         this(heap, damage -> {
@@ -38,11 +43,15 @@ public final class Forest {
     /** @param onDamage hears of each part of a directory that cannot be read, and whose trees are therefore left out */
     public Forest(Heap heap, Consumer<HeapException> onDamage) {
         this.heap = heap;
+        Consumer<HeapException> noting = damage -> {
+            whole = false;
+            onDamage.accept(damage);
+        };
         for (int number = 0; number < heap.shardCount(); number++) {
             Shard shard = heap.shard(number);
             Map<String, Tree> named = new ConcurrentHashMap<>();
             try (Pin pin = shard.pin()) {
-                Salvage.entries(pin, () -> directory(pin), onDamage).forEachRemaining(entry -> {
+                Salvage.entries(pin, () -> directory(pin), noting).forEachRemaining(entry -> {
                     String name = new String(entry.key(), UTF_8);
                     named.put(name, new Tree(shard, name, entry.subtree(0).root));
                 });
@@ -53,6 +62,31 @@ public final class Forest {
 
     public Heap heap() {
         return heap;
+    }
+
+    /** False if damage has hidden any tree. */
+    public boolean isWhole() {
+        return whole;
+    }
+
+    /**
+     * Makes the trees of a name, in every shard and also those to come, mark each entry that they put from now on, at a cost of
+     * four bytes. A {@link Sweep} can then tell such an entry's tree without a path to it.
+     *
+     * <p>The caller stores the tag, and gives it again to each new forest. It must differ from the tag of any other tree, also of
+     * a dropped one whose garbage may be uncollected. No tree of that name may be opened meanwhile.
+     */
+    public void tag(String name, int tag) {
+        if (tag == Leaf.UNTAGGED) {
+            throw new IllegalArgumentException("No tag is zero");
+        }
+        tags.put(name, tag);
+        trees.stream().map(named -> named.get(name)).filter(Objects::nonNull).forEach(tree -> tree.tag = tag);
+    }
+
+    /** Makes a {@link Sweep} pass over the entries of these trees. */
+    public void untag(String name) {
+        tags.remove(name);
     }
 
     public @Nullable Tree find(int shard, String name) {
@@ -78,6 +112,7 @@ public final class Forest {
                             }));
                 });
                 tree = new Tree(heap.shard(shard), name, anchor[0]);
+                tree.tag = tags.getOrDefault(name, Leaf.UNTAGGED);
                 named.put(name, tree);
             }
             return tree;

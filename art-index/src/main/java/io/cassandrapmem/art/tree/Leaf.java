@@ -15,17 +15,23 @@ import java.util.zip.CRC32C;
  *
  * <pre>
  * block    0  CRC of the rest, mixed with the block's address
- *          4  length of the block; the top bit says that another follows
+ *          4  length of the block; the top bit says that another follows, the next that a tagged leaf begins here
  *          6  only then: the address of the next block (8 bytes), the length of the whole content (4)
  *             a piece of the content
- * content  0  length of the key (22 bits), number of subtrees (10 bits)
- *          4  for each subtree: its root and its size in bytes (8 each)
+ * content  0  length of the key (22 bits), number of subtrees (9 bits), whether it is tagged (1 bit)
+ *          4  only then: the tag (4 bytes)
+ *             for each subtree: its root and its size in bytes (8 each)
  *             the key, then the value
  * </pre>
+ *
+ * A <b>tag</b> names the leaf's tree, for a {@link Sweep}. The flag in the block tells such a leaf from a later block of a
+ * chain, whose bytes a user can choose.
  */
 final class Leaf {
     static final int SUBTREE_BYTES = 16;
     static final int COUNTS_BYTES = 4;
+    static final int TAG_BYTES = 4;
+    static final int UNTAGGED = 0;
     static final int KEY_LENGTH_BITS = 22;
     static final VarHandle INT = MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.LITTLE_ENDIAN);
     static final VarHandle LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
@@ -36,12 +42,17 @@ final class Leaf {
     private static final int LAST_HEADER_BYTES = 6;
     private static final int LINK_HEADER_BYTES = 18;
     private static final int LINK_FLAG = 0x8000;
+    private static final int TAGGED_FLAG = 0x4000;
     private static final int LAST_CONTENT_BYTES = Commit.MAX_BLOCK_BYTES - LAST_HEADER_BYTES;
     private static final int LINK_CONTENT_BYTES = Commit.MAX_BLOCK_BYTES - LINK_HEADER_BYTES;
 
     private Leaf() {}
 
     static long write(Commit commit, byte[] key, byte[] value, Subtree[] subtrees) {
+        return write(commit, key, value, subtrees, UNTAGGED);
+    }
+
+    static long write(Commit commit, byte[] key, byte[] value, Subtree[] subtrees, int tag) {
         if (key.length > Tree.MAX_KEY_BYTES
                 || value.length > Tree.MAX_VALUE_BYTES
                 || subtrees.length > Tree.MAX_SUBTREES) {
@@ -49,9 +60,14 @@ final class Leaf {
                     + " and " + subtrees.length + " subtrees is beyond the limits of " + Tree.MAX_KEY_BYTES + ", "
                     + Tree.MAX_VALUE_BYTES + " and " + Tree.MAX_SUBTREES + ".");
         }
-        int at = LAST_HEADER_BYTES + COUNTS_BYTES;
+        int flag = tag == UNTAGGED ? 0 : TAGGED_FLAG;
+        int at = LAST_HEADER_BYTES + COUNTS_BYTES + (tag == UNTAGGED ? 0 : TAG_BYTES);
         byte[] block = new byte[at + subtrees.length * SUBTREE_BYTES + key.length + value.length];
-        INT.set(block, LAST_HEADER_BYTES, subtrees.length << KEY_LENGTH_BITS | key.length);
+        int counts = subtrees.length << KEY_LENGTH_BITS | key.length;
+        INT.set(block, LAST_HEADER_BYTES, tag == UNTAGGED ? counts : counts | Integer.MIN_VALUE);
+        if (tag != UNTAGGED) {
+            INT.set(block, at - TAG_BYTES, tag);
+        }
         for (Subtree subtree : subtrees) {
             LONG.set(block, at, subtree.root);
             LONG.set(block, at + Long.BYTES, subtree.sizeBytes());
@@ -60,14 +76,14 @@ final class Leaf {
         System.arraycopy(key, 0, block, at, key.length);
         System.arraycopy(value, 0, block, at + key.length, value.length);
         if (block.length > Commit.MAX_BLOCK_BYTES) {
-            return writeChain(commit, block, LAST_HEADER_BYTES);
+            return writeChain(commit, block, LAST_HEADER_BYTES, flag);
         }
         long address = commit.allocate(block.length);
-        seal(commit, address, block, 0);
+        seal(commit, address, block, flag);
         return Ref.toLeaf(address);
     }
 
-    private static long writeChain(Commit commit, byte[] content, int start) {
+    private static long writeChain(Commit commit, byte[] content, int start, int firstFlag) {
         long first = commit.allocate(Commit.MAX_BLOCK_BYTES);
         long address = first;
         byte[] link = new byte[Commit.MAX_BLOCK_BYTES];
@@ -78,7 +94,7 @@ final class Leaf {
             at += LINK_CONTENT_BYTES;
             long next = commit.allocate(Math.min(LAST_HEADER_BYTES + content.length - at, Commit.MAX_BLOCK_BYTES));
             LONG.set(link, NEXT, next);
-            seal(commit, address, link, LINK_FLAG);
+            seal(commit, address, link, address == first ? LINK_FLAG | firstFlag : LINK_FLAG);
             address = next;
         }
         seal(commit, address, Arrays.copyOfRange(content, at - LAST_HEADER_BYTES, content.length), 0);
@@ -138,6 +154,19 @@ final class Leaf {
         }
     }
 
+    /** The tag of the leaf that begins in a block of any kind. A node can look tagged, and then fails its checksum. */
+    static int tagAt(View view, long address) {
+        try {
+            if ((view.rawLong(address) >>> (LENGTH * Byte.SIZE) & TAGGED_FLAG) == 0) {
+                return UNTAGGED;
+            }
+        } catch (InternalError fault) {
+            throw view.unreadable(address, fault);
+        }
+        byte[] block = readBlock(view, address);
+        return (int) INT.get(block, (isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES) + COUNTS_BYTES);
+    }
+
     /** Gives the address of each block, once it has passed its check. */
     static void forEachBlock(View view, long leaf, LongConsumer action) {
         long address = Ref.address(leaf);
@@ -157,7 +186,7 @@ final class Leaf {
     }
 
     private static byte[] loadAndCheck(View view, long address) {
-        int length = (int) (view.rawLong(address) >>> (LENGTH * Byte.SIZE)) & (LINK_FLAG - 1);
+        int length = (int) (view.rawLong(address) >>> (LENGTH * Byte.SIZE)) & (TAGGED_FLAG - 1);
         if (length <= LAST_HEADER_BYTES || length > Commit.MAX_BLOCK_BYTES) {
             throw view.damage(address, "a block claims a length of " + length);
         }

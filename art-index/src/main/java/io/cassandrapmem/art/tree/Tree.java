@@ -6,6 +6,7 @@ import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.art.heap.View;
+import java.util.BitSet;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +36,9 @@ public final class Tree {
     final long anchor;
     /** Set before the anchor can be freed, so a reader that sees it clear from inside its view is safe. */
     private volatile boolean dropped;
+
+    /** What each leaf that is put from now on carries. */
+    volatile int tag = Leaf.UNTAGGED;
 
     Tree(Shard shard, String name, long anchor) {
         this.shard = shard;
@@ -111,11 +115,44 @@ public final class Tree {
 
     /** Each subtree of the entry that this replaces must be given again, changed or not, or have been cleared. */
     public void put(Commit commit, byte[] key, byte[] value, Subtree... subtrees) {
+        put(commit, key, value, subtrees, null);
+    }
+
+    /**
+     * Puts an entry so that it shares no segment with another entry. If the tree is tagged, a {@link Sweep} finds one of the two
+     * whichever segment is lost. Defragmentation may move them together again.
+     *
+     * @throws io.cassandrapmem.art.HeapFullException if the other segments have no room
+     */
+    public void putApart(Commit commit, byte[] key, byte[] value, byte[] otherKey) {
+        put(commit, key, value, Subtree.NONE, segmentsOf(commit, otherKey));
+    }
+
+    /** Whether an entry is there, and shares no segment with another. */
+    public boolean liesApart(View view, byte[] key, byte[] otherKey) {
+        BitSet segments = segmentsOf(view, key);
+        return !segments.isEmpty() && !segments.intersects(segmentsOf(view, otherKey));
+    }
+
+    private BitSet segmentsOf(View view, byte[] key) {
+        Trail trail = new Trail(view);
+        trail.locate(root(view), key);
+        BitSet segments = new BitSet();
+        if (trail.found != null) {
+            Leaf.forEachBlock(view, trail.below, block -> segments.set(view.segmentOf(block)));
+        }
+        return segments;
+    }
+
+    private void put(Commit commit, byte[] key, byte[] value, Subtree[] subtrees, @Nullable BitSet avoidedSegments) {
         requireLive();
         long before = commit.growthBytes();
         Edit edit = new Edit(commit, root(commit), false, key);
         Entry old = edit.existing();
-        long root = edit.put(value, subtrees);
+        commit.avoidSegments(avoidedSegments);
+        long leaf = Leaf.write(commit, key, value, subtrees, tag);
+        commit.avoidSegments(null);
+        long root = edit.put(leaf);
         long subtreeBytes = sizeOf(subtrees) - (old == null ? 0 : sizeOf(old.subtrees()));
         publish(commit, root, old == null ? 1 : 0, commit.growthBytes() - before + subtreeBytes);
     }

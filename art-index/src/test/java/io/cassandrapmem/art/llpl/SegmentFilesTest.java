@@ -211,7 +211,28 @@ class SegmentFilesTest {
             file.getChannel()
                     .write(label.putInt(Label.BYTES - 4, (int) crc.getValue()).flip(), file.length() - Label.BYTES);
         }
-        assertRefused(segment(0).toString(), "has format version 2", "Run the release that wrote it");
+        assertRefused(segment(0).toString(), "has format version 3", "Run the release that wrote it");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anOlderFormatIsUpgradedAlsoIfAPowerLossLeftThatHalfDone(boolean halfDone) throws IOException {
+        write(1);
+        ByteBuffer label = ByteBuffer.allocate(Label.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        try (RandomAccessFile file = new RandomAccessFile(segment(0).toFile(), "rw")) {
+            file.getChannel().read(label, file.length() - Label.BYTES);
+            byte[] current = label.array().clone();
+            CRC32C crc = new CRC32C();
+            crc.update(label.putInt(8, 1).array(), 0, Label.BYTES - 4);
+            if (!halfDone) {
+                label.putInt(Label.BYTES - 4, (int) crc.getValue());
+            }
+            file.getChannel().write(label.flip(), file.length() - Label.BYTES);
+
+            assertOpensWith(1);
+            file.getChannel().read(label.clear(), file.length() - Label.BYTES);
+            assertThat(label.array()).isEqualTo(current);
+        }
     }
 
     @Test
