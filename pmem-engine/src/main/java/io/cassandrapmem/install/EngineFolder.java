@@ -4,7 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
+import com.sun.jna.Function;
 import java.io.IOException;
+import java.nio.file.AtomicMoveNotSupportedException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
@@ -13,8 +15,18 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** The folder {@code lib/pmem}. It is replaced whole, and no file is written over: a running node may have it open. */
+/**
+ * The folder {@code lib/pmem}. It is replaced whole, and no file is written over: a running node may have it open.
+ *
+ * <p>Its successor is made and synced as {@code lib/pmem.new}, and the two then change names in one step. Whatever lies under
+ * that second name is in no use, and the next run deletes it. Where the file system cannot exchange two folders, the old one is
+ * deleted first. A crash then leaves it incomplete or missing until the next run.
+ */
 final class EngineFolder {
+    private static final long SYS_RENAMEAT2 = 316;
+    private static final long AT_FDCWD = -100;
+    private static final long RENAME_EXCHANGE = 2;
+
     private final Path folder;
     private final Path next;
     private final Path lib;
@@ -30,14 +42,20 @@ final class EngineFolder {
         if (!holds(files)) {
             plan.add(
                     (Files.exists(folder) ? "Replace " : "Create ") + folder + ", with " + files.size() + " files",
-                    lib,
-                    () -> replace(files));
+                    () -> replace(files),
+                    lib);
         }
     }
 
     void planToDelete(Plan plan) {
         if (Files.exists(folder)) {
-            plan.add("Delete " + folder, lib, () -> delete(folder));
+            plan.add("Delete " + folder, this::remove, lib);
+        }
+    }
+
+    void planToRecover(Plan plan) {
+        if (Files.exists(next)) {
+            plan.add("Delete " + next + ", which an earlier run left", () -> delete(next), lib);
         }
     }
 
@@ -65,7 +83,6 @@ final class EngineFolder {
     }
 
     private void replace(Map<Path, Path> files) throws IOException {
-        delete(next);
         for (Map.Entry<Path, Path> file : files.entrySet()) {
             MoreFiles.createParentDirectories(next.resolve(file.getKey()));
             Files.copy(file.getValue(), next.resolve(file.getKey()));
@@ -74,9 +91,31 @@ final class EngineFolder {
         for (Path path : MoreFiles.fileTraverser().breadthFirst(next)) {
             Files.setPosixFilePermissions(
                     path, PosixFilePermissions.fromString(Files.isDirectory(path) ? "rwxr-xr-x" : "rw-r--r--"));
+            UserFile.sync(path);
         }
-        delete(folder);
-        Files.move(next, folder, StandardCopyOption.ATOMIC_MOVE);
+        if (!tryExchange()) {
+            delete(folder);
+            Files.move(next, folder, StandardCopyOption.ATOMIC_MOVE);
+        }
+        UserFile.sync(lib);
+        delete(next);
+    }
+
+    private void remove() throws IOException {
+        try {
+            Files.move(folder, next, StandardCopyOption.ATOMIC_MOVE);
+        } catch (AtomicMoveNotSupportedException e) {
+            // In a container, a folder of the image cannot be renamed.
+            delete(folder);
+        }
+        UserFile.sync(lib);
+        delete(next);
+    }
+
+    /** False if there is no folder yet, or the file system cannot do it. Java has no call for this. */
+    private boolean tryExchange() {
+        Object[] arguments = {SYS_RENAMEAT2, AT_FDCWD, next.toString(), AT_FDCWD, folder.toString(), RENAME_EXCHANGE};
+        return Function.getFunction("c", "syscall").invokeLong(arguments) == 0;
     }
 
     private static void delete(Path folder) throws IOException {

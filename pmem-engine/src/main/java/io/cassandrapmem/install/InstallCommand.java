@@ -41,6 +41,14 @@ public final class InstallCommand {
         }
         console.print("Found " + home + ".");
 
+        Plan recovery = new Plan();
+        new UserFile(home.environment).planToRecover(recovery);
+        new UserFile(home.yaml).planToRecover(recovery);
+        new EngineFolder(home).planToRecover(recovery);
+        if (!recovery.isEmpty()) {
+            recovery.run(dryRun, console);
+        }
+
         Path scratch = Files.createTempDirectory("cassandra-pmem-install");
         try {
             Plan plan = uninstall

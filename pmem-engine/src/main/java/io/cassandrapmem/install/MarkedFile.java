@@ -6,7 +6,6 @@ import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -25,12 +24,14 @@ final class MarkedFile {
     final Path path;
     final String text;
     private final Charset charset;
+    private final UserFile file;
 
     MarkedFile(Path path, Charset charset) throws IOException {
         this.path = path;
         this.charset = charset;
+        this.file = new UserFile(path);
         try {
-            this.text = Files.readString(path, charset);
+            this.text = Files.readString(file.source(), charset);
         } catch (CharacterCodingException e) {
             throw new Refusal(path + " is not in " + charset + ". Save it in that encoding.", e);
         }
@@ -74,19 +75,7 @@ final class MarkedFile {
     /** Plans to give the file this text, unless it has it. */
     void plan(Plan plan, String description, String next) {
         if (!next.equals(text)) {
-            plan.add(description, path, () -> write(next));
+            file.planToHold(plan, description, next.getBytes(charset));
         }
-    }
-
-    /** In place, which keeps its owner, its labels and any link or mount that leads to it. A copy covers a crash meanwhile. */
-    private void write(String next) throws IOException {
-        Path copy = Files.createTempFile(path.getFileName() + ".", ".before-pmem");
-        Files.writeString(copy, text, charset, StandardOpenOption.SYNC);
-        try {
-            Files.writeString(path, next, charset, StandardOpenOption.TRUNCATE_EXISTING, StandardOpenOption.SYNC);
-        } catch (IOException e) {
-            throw new Refusal("cannot write " + path + ": " + e.getMessage() + ". What it held is in " + copy + ".", e);
-        }
-        Files.delete(copy);
     }
 }

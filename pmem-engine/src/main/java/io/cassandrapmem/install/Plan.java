@@ -19,10 +19,10 @@ final class Plan {
 
     private static final class Step {
         final String description;
-        final Path needsWritable;
+        final List<Path> needsWritable;
         final Action action;
 
-        Step(String description, Path needsWritable, Action action) {
+        Step(String description, List<Path> needsWritable, Action action) {
             this.description = description;
             this.needsWritable = needsWritable;
             this.action = action;
@@ -30,8 +30,12 @@ final class Plan {
     }
 
     /** The description is an imperative, and may go on for some lines. */
-    void add(String description, Path needsWritable, Action action) {
-        steps.add(new Step(description, needsWritable, action));
+    void add(String description, Action action, Path... needsWritable) {
+        steps.add(new Step(description, List.of(needsWritable), action));
+    }
+
+    boolean isEmpty() {
+        return steps.isEmpty();
     }
 
     void advise(String line) {
@@ -44,9 +48,11 @@ final class Plan {
             return;
         }
         for (Step step : steps) {
-            if (!dryRun && !Files.isWritable(step.needsWritable)) {
-                throw new Refusal("cannot write to " + step.needsWritable
-                        + ", so nothing was changed. Run as its owner, or with sudo.");
+            for (Path path : step.needsWritable) {
+                if (!dryRun && !Files.isWritable(path)) {
+                    throw new Refusal(
+                            "cannot write to " + path + ", so nothing was changed. Run as its owner, or with sudo.");
+                }
             }
         }
         for (Step step : steps) {

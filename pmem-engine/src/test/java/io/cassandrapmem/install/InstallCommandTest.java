@@ -2,13 +2,17 @@ package io.cassandrapmem.install;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.common.collect.Maps;
 import com.google.common.hash.Hashing;
 import com.google.common.io.MoreFiles;
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.HeapOptions;
+import io.cassandrapmem.art.llpl.FailingCall;
+import io.cassandrapmem.art.llpl.FailingCall.Call;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.cli.Console;
@@ -25,6 +29,9 @@ import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -54,6 +61,9 @@ class InstallCommandTest {
             # The end
             """;
     private static final String[] ON_DISK = {"--pmem", "directory=/var/lib/my heap"};
+
+    private static final int AT_REMOVEDIR = 0x200;
+    private static final int EINVAL = 22;
 
     @TempDir
     private Path top;
@@ -226,6 +236,105 @@ class InstallCommandTest {
         install("--pmem", "directory=" + heap, "--pmem", "durability=process");
 
         assertRefused("holds rows of ks.t", "--uninstall");
+    }
+
+    /** The installer undoes nothing when a call fails, so it leaves what a kill at that call would leave. */
+    @Test
+    void anUpgradeThatIsCutOffLeavesEachFileOldOrNewAndTheNextRunFinishes() throws Throwable {
+        install(ON_DISK);
+        Map<Path, String> installed = files();
+        List<FailingCall> cuts = new ArrayList<>();
+        for (Path file : List.of(yaml, environment)) {
+            cuts.add(new FailingCall(Call.WRITE, FailingCall.EIO).where(2, (int) Files.size(file)));
+        }
+        Stream.of(Call.MKDIR, Call.CHMOD, Call.FSYNC, Call.RENAME, Call.UNLINKAT)
+                .forEach(call -> cuts.add(new FailingCall(call, FailingCall.EIO)));
+
+        for (FailingCall cut : cuts) {
+            configureIn(home.resolve("conf"));
+            write(home.resolve("lib/pmem/engine/pmem-engine.jar"), "of an earlier release");
+            write(home.resolve("lib/pmem/overlay/overlay.jar"), "of an earlier release");
+            Map<Path, String> before = files();
+
+            cut.during(
+                    () -> assertThatThrownBy(() -> install(ON_DISK), "%s", cut).isNotNull());
+            Map<Path, String> left = files();
+            for (Path part : List.of(yaml, environment, home.resolve("lib/pmem"))) {
+                assertThat(under(part, left))
+                        .as("%s after %s", part, cut)
+                        .isIn(under(part, before), under(part, installed));
+            }
+            install(ON_DISK);
+            assertThat(files()).as("after %s", cut).isEqualTo(installed);
+        }
+    }
+
+    @Test
+    void anUninstallThatIsCutOffLeavesNoPartOfTheEngineInItsFolder() throws Throwable {
+        Map<Path, String> before = files();
+        install(ON_DISK);
+        new FailingCall(Call.UNLINKAT, FailingCall.EIO)
+                .where(2, AT_REMOVEDIR)
+                .during(() -> assertThatThrownBy(() -> install("--uninstall")).isInstanceOf(IOException.class));
+        assertThat(home.resolve("lib/pmem")).doesNotExist();
+        install("--uninstall");
+        assertThat(files()).isEqualTo(before);
+    }
+
+    @Test
+    void theFolderIsReplacedWhereTheFileSystemCannotExchangeTwo() throws Throwable {
+        install(ON_DISK);
+        Map<Path, String> installed = files();
+        write(home.resolve("lib/pmem/engine/pmem-engine.jar"), "of an earlier release");
+        new FailingCall(Call.RENAMEAT2, EINVAL)
+                .during(() -> assertThatCode(() -> install(ON_DISK)).doesNotThrowAnyException());
+        assertThat(files()).isEqualTo(installed);
+    }
+
+    @Test
+    void linksAndModesStay() throws IOException {
+        Path target = Files.move(yaml, top.resolve("managed.yaml"));
+        Files.createSymbolicLink(yaml, target);
+        Files.setPosixFilePermissions(target, PosixFilePermissions.fromString("rw-r-----"));
+        Path twin = Files.createLink(top.resolve("twin.sh"), environment);
+
+        install(ON_DISK);
+        assertThat(yaml).isSymbolicLink().content(UTF_8).contains("cassandra-pmem");
+        assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(target)))
+                .isEqualTo("rw-r-----");
+        assertThat(Files.isSameFile(twin, environment)).isTrue();
+        assertThat(MoreFiles.listFiles(yaml.getParent())).containsExactlyInAnyOrder(yaml, environment);
+    }
+
+    @Test
+    void aFileThatMustBeWrittenInPlaceIsRestoredByTheNextRunUnlessItWasEdited() throws Throwable {
+        Files.createLink(top.resolve("twin.yaml"), yaml);
+        install(ON_DISK);
+        Map<Path, String> installed = files();
+        byte[] whole = Files.readAllBytes(yaml);
+
+        for (int length : new int[] {0, 30, whole.length / 2, whole.length}) {
+            cutOffWhileWritingYamlInPlace();
+            Files.write(yaml, Arrays.copyOf(whole, length));
+            Map<Path, String> left = files();
+            assertThat(install("--dry-run")).contains("Restore " + yaml);
+            assertThat(files()).isEqualTo(left);
+            assertThat(install(ON_DISK)).contains("Restore " + yaml);
+            assertThat(files()).isEqualTo(installed);
+        }
+        cutOffWhileWritingYamlInPlace();
+        write(yaml, "cluster_name: Mended by hand\n");
+        assertRefused("cassandra.yaml.before-pmem", ON_DISK);
+    }
+
+    private void cutOffWhileWritingYamlInPlace() throws Throwable {
+        write(yaml, USUAL);
+        new FailingCall(Call.FDATASYNC, FailingCall.EIO)
+                .during(() -> assertThatThrownBy(() -> install(ON_DISK)).hasMessageContaining("run this again"));
+    }
+
+    private static Map<Path, String> under(Path part, Map<Path, String> files) {
+        return Maps.filterKeys(files, file -> file.startsWith(part));
     }
 
     private void assertRefused(String message, String... options) throws IOException {

@@ -48,8 +48,12 @@ public final class FailingCall {
         FDATASYNC(75),
         FTRUNCATE(77),
         RENAME(82),
+        MKDIR(83),
+        CHMOD(90),
         OPENAT(257),
-        FALLOCATE(285);
+        UNLINKAT(263),
+        FALLOCATE(285),
+        RENAMEAT2(316);
 
         private final int number;
 

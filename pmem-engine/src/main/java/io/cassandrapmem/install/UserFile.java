@@ -1,0 +1,137 @@
+package io.cassandrapmem.install;
+
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.nio.file.StandardCopyOption.COPY_ATTRIBUTES;
+import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
+import static java.util.Objects.requireNonNull;
+
+import io.cassandrapmem.cli.Refusal;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.FileSystemException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.stream.IntStream;
+
+/**
+ * A file of the user's, whose content is replaced so that a crash loses nothing. It keeps its owner, mode and extended
+ * attributes, and any link or mount that leads to it.
+ *
+ * <p>The new content is written to {@code NAME.pmem-new} beside the file, and renamed over it. If that would part the file from a
+ * hard link, a mount or its owner, the file is written in place instead. Its old content is then in {@code NAME.before-pmem},
+ * which exists exactly while the file may be incomplete, and from which the next run restores it.
+ */
+final class UserFile {
+    private final Path path;
+    /** Where any symbolic links lead. */
+    private final Path real;
+
+    private final Path folder;
+    private final Path next;
+    private final Path copy;
+    private final Path unfinishedCopy;
+
+    UserFile(Path path) throws IOException {
+        this.path = path;
+        this.real = path.toRealPath();
+        this.folder = requireNonNull(real.getParent());
+        this.next = Path.of(real + ".pmem-new");
+        this.copy = Path.of(real + ".before-pmem");
+        this.unfinishedCopy = Path.of(real + ".pmem-copy");
+    }
+
+    /** Where its last complete content is. */
+    Path source() {
+        return Files.exists(copy) ? copy : path;
+    }
+
+    void planToHold(Plan plan, String description, byte[] content) {
+        plan.add(description, () -> replace(content), path, folder);
+    }
+
+    /** Plans to undo what a run that was cut off has left. */
+    void planToRecover(Plan plan) throws IOException {
+        if (Files.exists(copy)) {
+            if (!isStartOf(copy) && !(Files.exists(next) && isStartOf(next))) {
+                throw new Refusal("an earlier run was cut off while it wrote " + path
+                        + ", which has been changed since. What it" + " held before is in " + copy
+                        + ". Make sure that the file lacks nothing, and delete that copy.");
+            }
+            plan.add(
+                    "Restore " + path + " from " + copy + ", because an earlier run was cut off",
+                    () -> writeInPlace(Files.readAllBytes(copy)),
+                    path,
+                    folder);
+        } else if (Files.exists(next) || Files.exists(unfinishedCopy)) {
+            plan.add("Delete what an earlier run left beside " + path, this::deleteLeftovers, folder);
+        }
+    }
+
+    private void replace(byte[] content) throws IOException {
+        Files.copy(real, next, COPY_ATTRIBUTES, REPLACE_EXISTING);
+        Files.write(next, content);
+        sync(next);
+        if (canBeReplaced() && tryRename()) {
+            sync(folder);
+            return;
+        }
+        Files.copy(real, unfinishedCopy, COPY_ATTRIBUTES, REPLACE_EXISTING);
+        sync(unfinishedCopy);
+        Files.move(unfinishedCopy, copy, ATOMIC_MOVE);
+        sync(folder);
+        writeInPlace(content);
+    }
+
+    /** Only root can give a copy to another owner. */
+    private boolean canBeReplaced() throws IOException {
+        return Files.getAttribute(real, "unix:nlink").equals(1)
+                && Files.readAttributes(real, "unix:uid,gid,mode")
+                        .equals(Files.readAttributes(next, "unix:uid,gid,mode"));
+    }
+
+    /** False if the file is a mount point. Any other cause fails the writing in place too, and is reported there. */
+    private boolean tryRename() throws IOException {
+        try {
+            Files.move(next, real, ATOMIC_MOVE);
+            return true;
+        } catch (FileSystemException e) {
+            return false;
+        }
+    }
+
+    private void writeInPlace(byte[] content) throws IOException {
+        try (FileChannel file = FileChannel.open(real, StandardOpenOption.WRITE)) {
+            Files.write(real, content);
+            file.force(false);
+        } catch (IOException e) {
+            throw new Refusal(
+                    "cannot write " + path + ": " + e.getMessage() + ". What it held is in " + copy
+                            + ". Remove the cause and run this again, which restores it.",
+                    e);
+        }
+        Files.delete(copy);
+        sync(folder);
+        deleteLeftovers();
+    }
+
+    private void deleteLeftovers() throws IOException {
+        Files.deleteIfExists(next);
+        Files.deleteIfExists(unfinishedCopy);
+    }
+
+    /** Whether the file is what writing that content in place may leave. A power loss can leave zeros for any part. */
+    private boolean isStartOf(Path content) throws IOException {
+        byte[] found = Files.readAllBytes(real);
+        byte[] whole = Files.readAllBytes(content);
+        return IntStream.range(0, found.length)
+                .allMatch(i -> found[i] == 0 || (i < whole.length && found[i] == whole[i]));
+    }
+
+    /** Syncs a file, or the entries of a folder. */
+    static void sync(Path path) throws IOException {
+        try (FileChannel channel = FileChannel.open(path)) {
+            channel.force(true);
+        }
+    }
+}
