@@ -34,9 +34,7 @@ final class MemoryFault {
     /** Tries the first and the last word of a block, which between them lie in all of its pages of memory. */
     static boolean isReadable(Medium medium, long block, int lengthBytes) {
         try {
-            medium.getLong(block);
-            medium.getLong((block + lengthBytes - 1) & -Long.BYTES);
-            PendingFault.raise();
+            PendingFault.raiseAfter(medium.getLong(block) ^ medium.getLong((block + lengthBytes - 1) & -Long.BYTES));
             return true;
         } catch (InternalError fault) {
             return false;

@@ -101,10 +101,11 @@ final class RingJournal implements Journal {
 
     private void requireDirtyLinesReadable() {
         try {
+            long loaded = 0;
             for (int i = 0; i < dirtyLines.size(); i++) {
-                medium.getLong(dirtyLines.address(i));
+                loaded ^= medium.getLong(dirtyLines.address(i));
             }
-            PendingFault.raise();
+            PendingFault.raiseAfter(loaded);
         } catch (InternalError fault) {
             throw MemoryFault.unreadable("a line of " + medium.location() + " that was just written", fault);
         }

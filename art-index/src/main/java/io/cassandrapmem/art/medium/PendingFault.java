@@ -16,8 +16,14 @@ public final class PendingFault {
     private PendingFault() {}
 
     /** Throws the {@link InternalError} of any earlier access of this thread, by an allocation that only the JVM can make. */
-    @SuppressWarnings("UnnecessaryCheckNotNull") // Java has no statement that only makes an array.
     public static void raise() {
-        Objects.requireNonNull(new byte[length][length]);
+        raiseAfter(0);
+    }
+
+    /** The same after loads that were made only to try the memory. Their result is used, or the compiler would drop them. */
+    @SuppressWarnings("UnnecessaryCheckNotNull") // Java has no statement that only makes an array.
+    public static void raiseAfter(long loaded) {
+        int zero = length;
+        Objects.requireNonNull(new byte[zero][zero & Long.hashCode(loaded)]);
     }
 }
