@@ -22,12 +22,12 @@ class FlushCountTest {
 
     /** The flushes are those of one write with its share of the ring's floor, on average over many. */
     enum Write {
-        INSERT(2.98, (table, n) -> table.insert(n, IntStream.of(0), VALUE, Cell.NO_TTL)),
-        OVERWRITE(2.09, (table, n) -> table.insert(0, IntStream.of(0), VALUE, Cell.NO_TTL)),
-        APPEND_TO_A_WIDE_PARTITION(5.07, (table, n) -> table.insert(0, IntStream.of(n), VALUE, Cell.NO_TTL)),
-        DELETE(4.86, PlainTable::deletePartition),
-        INSERT_WITH_TTL(4.97, (table, n) -> table.insert(n, IntStream.of(0), VALUE, 60)),
-        OVERWRITE_WITH_TTL(2.08, (table, n) -> table.insert(0, IntStream.of(0), VALUE, 60));
+        INSERT(2.90, (table, n) -> table.insert(n, IntStream.of(0), VALUE, Cell.NO_TTL)),
+        OVERWRITE(2.02, (table, n) -> table.insert(0, IntStream.of(0), VALUE, Cell.NO_TTL)),
+        APPEND_TO_A_WIDE_PARTITION(5.02, (table, n) -> table.insert(0, IntStream.of(n), VALUE, Cell.NO_TTL)),
+        DELETE(4.71, PlainTable::deletePartition),
+        INSERT_WITH_TTL(4.83, (table, n) -> table.insert(n, IntStream.of(0), VALUE, 60)),
+        OVERWRITE_WITH_TTL(2.02, (table, n) -> table.insert(0, IntStream.of(0), VALUE, 60));
 
         private final double flushes;
         private final ObjIntConsumer<PlainTable> statement;

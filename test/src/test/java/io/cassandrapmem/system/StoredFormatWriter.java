@@ -3,6 +3,7 @@ package io.cassandrapmem.system;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
@@ -14,7 +15,7 @@ import org.junit.jupiter.api.Test;
 
 /** Writes a fixture for {@link StoredFormatTest}. It runs only when named with {@code -Dtest}, and overwrites none. */
 class StoredFormatWriter {
-    private static final Path FIXTURE = StoredFormatTest.FIXTURES.resolve("1.zip");
+    private static final Path FIXTURE = StoredFormatTest.FIXTURES.resolve("2.zip");
     private static final String OPTIONS = " WITH memtable = 'pmem' AND gc_grace_seconds = 2000000000";
     private static final int TWENTY_YEARS = 630_720_000;
 
@@ -115,6 +116,7 @@ class StoredFormatWriter {
             SMALL_WRITES.lines().forEach(cql::execute);
             node.spill("ks", "spilled");
             node.stop();
+            addSegment(node);
 
             try (FileSystem zip = FileSystems.newFileSystem(FIXTURE, Map.of("create", true))) {
                 Path data = node.directory().resolve("data");
@@ -128,6 +130,20 @@ class StoredFormatWriter {
                         zip.getPath(StoredFormatTest.ANSWERS), StoredFormatTest.answers(cql, QUERIES.lines()));
             }
         }
+    }
+
+    /** With a second segment, the entries of the catalogue get their copies. */
+    private static void addSegment(Node node) {
+        node.start("--pmem", "size=56MiB");
+        Cql cql = node.cql();
+        cql.execute("CREATE TABLE ks.ballast (k int PRIMARY KEY, v blob)" + OPTIONS);
+        for (int k = 0; k < 20; k++) {
+            cql.execute("INSERT INTO ks.ballast (k, v) VALUES (?, ?)", k, ByteBuffer.allocate(1 << 20));
+        }
+        cql.execute("DROP TABLE ks.ballast");
+        node.nodetool("clearsnapshot", "--all");
+        node.stop();
+        assertThat(node.heap().resolve("segment-0001")).exists();
     }
 
     /** Partitions 0 and 1 of {@code rows} are wide, and so is the one of {@code keys}. */

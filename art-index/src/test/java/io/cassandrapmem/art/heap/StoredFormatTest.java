@@ -2,20 +2,24 @@ package io.cassandrapmem.art.heap;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.llpl.Place;
+import io.cassandrapmem.art.llpl.PrivateMedium;
 import io.cassandrapmem.art.tree.Check;
 import io.cassandrapmem.art.tree.Cursor;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Scan;
+import io.cassandrapmem.art.tree.Sweep;
 import io.cassandrapmem.art.tree.Tree;
 import java.io.IOException;
 import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.NavigableMap;
@@ -23,13 +27,20 @@ import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * A heap that format version 1 left in a crash, with its commits in the rings. Neither the fixture nor what is expected
+ * A heap that each format version left in a crash, with its commits in the rings. Neither a fixture nor what is expected
  * of it may ever change: a later format gets a fixture of its own beside it.
  */
 class StoredFormatTest {
-    static final Path FIXTURE = Path.of("src/test/resources/format-1.zip");
+    /** From format 2 on, the tag of the tree "fans". */
+    static final int TAG = 0x0102_0304;
+
+    static Path fixture(int format) {
+        return Path.of("src/test/resources/format-" + format + ".zip");
+    }
 
     static HeapOptions options(long sizeBytes) {
         return new HeapOptions(sizeBytes)
@@ -74,12 +85,39 @@ class StoredFormatTest {
     }
 
     @Test
-    void itOpensAndIsReadWhole(@TempDir(factory = Place.Tmpfs.class) Path directory) throws IOException {
-        try (FileSystem zip = FileSystems.newFileSystem(FIXTURE)) {
-            for (String name : List.of("segment-0000", "segment-0001")) {
+    void format2KeepsTaggedEntriesFindableWithoutTheFirstSegment(@TempDir(factory = Place.Tmpfs.class) Path directory)
+            throws IOException {
+        unpack(2, directory, "segment-0001");
+        List<HeapException> findings = new ArrayList<>();
+        try (Heap heap = Heap.inspect(
+                PrivateMedium.open(new HeapPath(directory), Heap::firstExtentOf, findings::add), findings::add, true)) {
+            assertThat(heap.shardCount()).isEqualTo(2);
+            Forest forest = new Forest(heap, findings::add);
+            forest.tag("fans", TAG);
+            NavigableMap<byte[], byte[]> fans = fans();
+            List<Sweep.Stray> strays = new ArrayList<>();
+            Sweep.run(forest, strays::add, findings::add);
+            assertThat(strays).isNotEmpty().allSatisfy(stray -> {
+                try (Pin pin = stray.shard.pin()) {
+                    assertThat(Arrays.mismatch(stray.read(pin).value(), fans.get(stray.key())))
+                            .isEqualTo(-1);
+                }
+            });
+        }
+    }
+
+    private static void unpack(int format, Path directory, String... names) throws IOException {
+        try (FileSystem zip = FileSystems.newFileSystem(fixture(format))) {
+            for (String name : names) {
                 Files.copy(zip.getPath(name), directory.resolve(name));
             }
         }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2})
+    void itOpensAndIsReadWhole(int format, @TempDir(factory = Place.Tmpfs.class) Path directory) throws IOException {
+        unpack(format, directory, "segment-0000", "segment-0001");
 
         try (Heap heap = Heap.open(LlplMedium.open(new HeapPath(directory)), options(46 << 20))) {
             Forest forest = new Forest(heap);

@@ -1,6 +1,5 @@
 package io.cassandrapmem.art.heap;
 
-import static io.cassandrapmem.art.heap.StoredFormatTest.FIXTURE;
 import static io.cassandrapmem.art.heap.StoredFormatTest.ballast;
 import static io.cassandrapmem.art.heap.StoredFormatTest.fans;
 import static io.cassandrapmem.art.heap.StoredFormatTest.grid;
@@ -26,8 +25,10 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Writes the fixture of {@link StoredFormatTest}. It runs only when named with {@code -Dtest}, and overwrites none. */
+/** Writes the newest fixture of {@link StoredFormatTest}. It runs only when named with {@code -Dtest}, and overwrites none. */
 class StoredFormatWriter {
+    private static final Path FIXTURE = StoredFormatTest.fixture(2);
+
     private boolean cutOff;
 
     @Test
@@ -40,6 +41,7 @@ class StoredFormatWriter {
         }
         try (Heap heap = Heap.open(crashing(path), options(46 << 20))) {
             Forest forest = new Forest(heap);
+            forest.tag("nested", StoredFormatTest.TAG + 1);
             Tree nested = forest.find(0, "nested");
             heap.shard(0)
                     .commit(
@@ -61,6 +63,8 @@ class StoredFormatWriter {
     }
 
     private static void fill(Forest forest) {
+        forest.tag("fans", StoredFormatTest.TAG);
+        forest.tag("nested", StoredFormatTest.TAG + 1);
         ballast().forEach(forest.open(0, "ballast", Priority.WRITE)::put);
         grid(1).forEach(forest.open(1, "grid", Priority.WRITE)::put);
 
