@@ -41,6 +41,8 @@
     <test.library.path>${root.directory}/build/pmdk</test.library.path>
     <!-- -Dsoak=true makes the randomised tests run long. -->
     <soak>false</soak>
+    <!-- How many test classes run at a time. -->
+    <forkCount>2</forkCount>
     <!-- Error Prone stops at the first file with a warning. -Dlint.strict=false lists them all, and does not fail. -->
     <lint.strict>true</lint.strict>
   </properties>
@@ -146,7 +148,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <forkCount>2</forkCount>
+            <forkCount>${forkCount}</forkCount>
             <runOrder>alphabetical</runOrder>
             <environmentVariables>
               <LD_LIBRARY_PATH>${test.library.path}</LD_LIBRARY_PATH>

@@ -1,6 +1,5 @@
 package io.cassandrapmem.overlay;
 
-import com.google.common.util.concurrent.RateLimiter;
 import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
@@ -8,10 +7,9 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
 import org.apache.cassandra.io.sstable.ISSTableScanner;
-import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.streaming.OutgoingStream;
 import org.apache.cassandra.streaming.PreviewKind;
 import org.apache.cassandra.utils.TimeUUID;
-import org.apache.cassandra.utils.concurrent.Refs;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -43,13 +41,13 @@ public interface Capture extends AutoCloseable {
         return List.of();
     }
 
-    /** Writes the ranges to SSTables that are deleted when the references to them are released, or at the next start. */
-    default Refs<SSTableReader> export(Collection<Range<Token>> ranges, Scope scope, @Nullable TimeUUID pendingRepair) {
-        return new Refs<>();
-    }
-
-    /** Writes all of it into a snapshot's directory. Returns the SSTables, which are good for their names only. */
-    default List<SSTableReader> snapshot(String name, @Nullable RateLimiter links) {
+    /**
+     * Plans the streams that send some ranges. Nothing is written until they are sent, which may be after the capture is closed.
+     *
+     * @param besideSSTables whether the session also sends SSTables of the table
+     */
+    default List<OutgoingStream> streams(
+            List<Range<Token>> ranges, Scope scope, @Nullable TimeUUID pendingRepair, boolean besideSSTables) {
         return List.of();
     }
 

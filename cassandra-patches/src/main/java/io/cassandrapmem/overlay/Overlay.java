@@ -7,23 +7,25 @@ import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import com.google.common.io.Resources;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.ServiceLoader;
 import java.util.TreeMap;
-import java.util.concurrent.atomic.AtomicReference;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.config.ParameterizedClass;
+import org.apache.cassandra.db.CassandraWriteContext;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.Mutation;
-import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.WriteContext;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.schema.MemtableParams;
+import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
@@ -123,18 +125,57 @@ public final class Overlay {
                         : List.of(memtable));
     }
 
+    public static SSTableId sstableId(TableId table, SSTableId proposed) {
+        Engine started = engine;
+        return started == null ? proposed : started.sstableId(table, proposed);
+    }
+
+    public static boolean isDiscarded(TableId table, Descriptor sstable) {
+        Engine started = engine;
+        return started != null && started.isDiscarded(table, sstable);
+    }
+
+    public static boolean isRefusedWrite(Throwable failure) {
+        Engine started = engine;
+        return started != null && started.isRefusedWrite(failure);
+    }
+
+    /** Whether Cassandra's failure policies must pass over a failure, because the job that met it will deal with it. */
+    public static boolean takesOver(Throwable failure) {
+        if (JobThread.isCurrent()) {
+            return !(failure instanceof OutOfMemoryError);
+        }
+        Engine started = engine;
+        if (started != null) {
+            started.inspect(failure);
+        }
+        return false;
+    }
+
     public static Admission admit(Keyspace keyspace, Mutation mutation) {
         Admission admission = Admission.FREE;
-        for (PartitionUpdate update : mutation.getPartitionUpdates()) {
-            if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {
-                ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
-                Memtable memtable = table == null ? null : table.getCurrentMemtable();
-                if (memtable instanceof ResidentMemtable) {
-                    admission = admission.and(((ResidentMemtable) memtable).admit(update));
+        try {
+            for (PartitionUpdate update : mutation.getPartitionUpdates()) {
+                if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {
+                    ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
+                    Memtable memtable = table == null ? null : table.getCurrentMemtable();
+                    if (memtable instanceof ResidentMemtable) {
+                        admission = admission.and(((ResidentMemtable) memtable).admit(update));
+                    }
                 }
             }
+            return admission;
+        } catch (RuntimeException | Error e) {
+            admission.close();
+            throw e;
         }
-        return admission;
+    }
+
+    /** Null unless a resident memtable will take the write. */
+    public static @Nullable ViewWrite viewWrite(ColumnFamilyStore base, WriteContext context) {
+        CassandraWriteContext write = CassandraWriteContext.fromContext(context);
+        Memtable memtable = base.getTracker().getMemtableFor(write.getGroup(), write.getPosition());
+        return memtable instanceof ResidentMemtable ? ((ResidentMemtable) memtable).newViewWrite() : null;
     }
 
     /**
@@ -149,43 +190,5 @@ public final class Overlay {
         }
         Memtable.Factory factory = update.metadata().params.memtable.factory();
         return factory.writesShouldSkipCommitLog() && !(factory instanceof ResidentMemtable.Factory);
-    }
-
-    private static final class NoEngine implements Engine {
-        @Override
-        public Memtable createMemtable(
-                ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
-            return factory.create(lowerBound, table.metadata, table);
-        }
-
-        @Override
-        public void tablesOpened() {
-            // There is nothing to resume.
-        }
-
-        @Override
-        public void commitLogReplayed() {
-            // Nor to start.
-        }
-
-        @Override
-        public ResidentTable table(ColumnFamilyStore table) {
-            return ResidentTable.NONE;
-        }
-
-        @Override
-        public ResidentIndexes indexes(ColumnFamilyStore table) {
-            return ResidentIndexes.NONE;
-        }
-
-        @Override
-        public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
-            return null;
-        }
-
-        @Override
-        public boolean owns(Path file) {
-            return false;
-        }
     }
 }

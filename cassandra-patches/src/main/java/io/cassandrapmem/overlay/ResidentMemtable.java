@@ -10,6 +10,9 @@ public interface ResidentMemtable extends Memtable {
     /** Holds a write back while its heap is nearly full and being relieved. Called outside any write group. */
     Admission admit(PartitionUpdate update);
 
+    /** Begins a write to it that also updates views. */
+    ViewWrite newViewWrite();
+
     /** Whether its writes are logged all the same, for CDC or archiving. */
     boolean keepsCommitLog();
 
@@ -19,11 +22,11 @@ public interface ResidentMemtable extends Memtable {
     /** What SAI searches in place of an index on the Java heap. */
     MemoryIndex memoryIndex(StorageAttachedIndex index);
 
-    /** Durably gives up its rows, which have been spilled or are unwanted. They stay readable until it is discarded. */
-    void retire(boolean spilled);
-
-    /** Gives up its rows and their space, because the table is gone. */
-    void drop();
+    /**
+     * Stands in for its flush. It is switched out, its last write has ended, and it stays in its table's view until the engine
+     * has spilled or removed it.
+     */
+    void handOver();
 
     /** Marks the factory that a schema names to get such memtables, and that does not decide on the commit log. */
     interface Factory extends Memtable.Factory {}

@@ -1,39 +1,43 @@
 package io.cassandrapmem.maintenance;
 
-import com.google.common.cache.Cache;
-import com.google.common.cache.CacheBuilder;
+import com.google.common.collect.ConcurrentHashMultiset;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Multiset;
 import com.google.common.collect.Ordering;
+import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.job.Obstacle;
 import io.cassandrapmem.memtable.HeapMemtable;
-import java.util.Collections;
+import io.cassandrapmem.memtable.PmemTable;
+import io.cassandrapmem.memtable.PmemTables;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.compaction.CompactionInfo;
-import org.apache.cassandra.db.compaction.CompactionInterruptedException;
 import org.apache.cassandra.db.compaction.CompactionManager;
-import org.apache.cassandra.db.memtable.Memtable;
-import org.apache.cassandra.io.FSError;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
-import org.apache.cassandra.schema.TableId;
-import org.apache.cassandra.utils.NoSpamLogger;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The one thread that moves the SSTables of pmem tables, from ALTER, streaming or import, into their heaps. */
 public final class Absorber {
     private static final Logger LOG = LoggerFactory.getLogger(Absorber.class);
-    private static final NoSpamLogger RARE_LOG = NoSpamLogger.getLogger(LOG, 10, TimeUnit.MINUTES);
     private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+    private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
-    private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> false, this::round);
-    /** The tables whose last attempt failed rest for a while. */
-    private final Cache<TableId, Boolean> resting =
-            CacheBuilder.newBuilder().expireAfterWrite(1, TimeUnit.MINUTES).build();
+    private final PmemTables tables;
+    /** The tables that an operator waits for, which are absorbed at full speed. */
+    private final Multiset<PmemTable> awaited = ConcurrentHashMultiset.create();
+
+    private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> !awaited.isEmpty(), this::round);
+
+    public Absorber(PmemTables tables) {
+        this.tables = tables;
+    }
 
     public void start() {
         worker.start();
@@ -44,31 +48,28 @@ public final class Absorber {
     }
 
     /**
-     * Absorbs all of a table's SSTables on the calling thread, also after a spill.
+     * Has all of a table's SSTables absorbed, also after a spill, and waits for that.
      *
-     * @throws IllegalStateException if some must stay, and says why
+     * @throws IllegalStateException at the first failure, and says why. The absorb goes on in the background when it can.
      */
-    public void absorb(ColumnFamilyStore table) {
-        for (awaitSpills(table); !table.getLiveSSTables().isEmpty(); awaitSpills(table)) {
-            if (!(table.getCurrentMemtable() instanceof HeapMemtable) || worker.isStopping()) {
-                throw new IllegalStateException(table.metadata() + " is not in a heap, or the node is draining.");
+    public void absorb(PmemTable table) {
+        tables.spiller.complete(table);
+        awaited.add(table);
+        try {
+            table.recall();
+            worker.wake();
+            while (!table.cfs().getLiveSSTables().isEmpty() || table.record.isSpilled()) {
+                if (table.writable().isEmpty() || worker.isStopping() || !table.wantsAbsorb()) {
+                    throw new IllegalStateException(
+                            table + " has left its heap or was spilled again, or the node is draining.");
+                }
+                if (table.absorb.problem().isPresent()) {
+                    throw table.absorb.failure();
+                }
+                LockSupport.parkNanos(POLL_NANOS);
             }
-            HeapMemtable memtable = (HeapMemtable) table.getCurrentMemtable();
-            memtable.standing().setSpilled(false);
-            if (!absorbOne(memtable, () -> !worker.isStopping(), obstacle -> {
-                throw new IllegalStateException(obstacle);
-            })) {
-                LockSupport.parkNanos(IDLE_NANOS);
-            }
-        }
-    }
-
-    private static void awaitSpills(ColumnFamilyStore table) {
-        List<Memtable> flushing = table.getTracker().getView().flushingMemtables;
-        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
-        if (!Collections.disjoint(flushing, table.getTracker().getView().flushingMemtables)) {
-            throw new IllegalStateException(
-                    "A flush of " + table.metadata() + " has failed. Restart the node to finish it.");
+        } finally {
+            awaited.remove(table);
         }
     }
 
@@ -81,69 +82,70 @@ public final class Absorber {
                         && !info.getSSTables().isEmpty())
                 .mapToLong(CompactionInfo::getCompleted)
                 .sum();
-        return Math.max(
-                0,
-                table.getLiveSSTables().stream()
-                                .mapToLong(SSTableReader::uncompressedLength)
-                                .sum()
-                        - readBytes);
+        return Math.max(0, uncompressedBytes(table.getLiveSSTables()) - readBytes);
+    }
+
+    /** Says how much room some SSTables need and how much a heap can spare, if that is less. */
+    public static Optional<String> shortage(Collection<SSTableReader> sstables, Heap heap) {
+        long needBytes = Absorption.needBytes(uncompressedBytes(sstables));
+        return needBytes <= Absorption.roomBytes(heap)
+                ? Optional.empty()
+                : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
+                        + Sizes.format(Absorption.roomBytes(heap))
+                        + ". They stay in use. Raise `size`, or delete data.");
+    }
+
+    private static long uncompressedBytes(Collection<SSTableReader> sstables) {
+        return sstables.stream().mapToLong(SSTableReader::uncompressedLength).sum();
     }
 
     private boolean round() {
-        boolean more = false;
-        for (HeapMemtable memtable : HeapMemtable.current()) {
-            TableId id = memtable.metadata().id;
-            try {
-                more |= !memtable.standing().isSpilled()
-                        && resting.getIfPresent(id) == null
-                        && absorbOne(memtable, worker::pace, obstacle -> RARE_LOG.info("{}", obstacle));
-            } catch (CompactionInterruptedException e) {
-                LOG.info("Stopped absorbing an SSTable of {}", memtable.metadata());
-            } catch (RuntimeException | AssertionError | FSError e) {
-                resting.put(id, true);
-                LOG.error(
-                        "Cannot absorb an SSTable of {}. It stays in use, and will be tried again.",
-                        memtable.metadata(),
-                        e);
+        AtomicBoolean more = new AtomicBoolean();
+        for (PmemTable table : tables.inUse()) {
+            Optional<HeapMemtable> target = table.writable()
+                    .filter(memtable -> table.wantsAbsorb() && !memtable.isMisplaced())
+                    .filter(memtable -> !memtable.cfs().getLiveSSTables().isEmpty());
+            if (target.isEmpty()) {
+                table.absorb.end();
+            } else if (!table.gate.isPaused()) {
+                table.absorb.attemptIfDue(() -> more.compareAndSet(false, absorbOne(target.get())));
             }
         }
-        return more;
+        return more.get();
     }
 
-    /** Returns whether it did. The smallest goes first, which soonest spares reads an SSTable. */
-    private static boolean absorbOne(HeapMemtable memtable, BooleanSupplier pace, Consumer<String> obstacles) {
-        ColumnFamilyStore table = memtable.table();
-        if (table.getLiveSSTables().isEmpty() || memtable.standing().gate.isPaused() || !memtable.settle()) {
+    /**
+     * Returns whether it did. The smallest SSTable goes first, which soonest spares reads one.
+     *
+     * @throws Obstacle if none can go in without more room or a scrub
+     */
+    private boolean absorbOne(HeapMemtable memtable) {
+        PmemTable table = memtable.table();
+        if (!table.settle()) {
             return false;
         }
-        List<SSTableReader> sstables = Ordering.from(SSTableReader.sizeComparator)
-                .sortedCopy(table.getTracker().getUncompacting());
-        Optional<String> firstObstacle = Optional.empty();
-        for (SSTableReader sstable : sstables) {
-            Absorption absorption = new Absorption(memtable, sstable);
-            Optional<String> obstacle = obstacle(sstable, absorption)
-                    .map(reason -> sstable.getFilename() + " stays out of the heap: " + reason + ".");
-            if (obstacle.isEmpty() && absorption.run(pace)) {
+        Heap heap = memtable.generation().store().heap();
+        table.absorb.measureBy(() -> bytesToRead(memtable.cfs()));
+        List<SSTableReader> idle = Ordering.from(SSTableReader.sizeComparator)
+                .sortedCopy(Iterables.filter(
+                        memtable.cfs().getTracker().getUncompacting(), sstable -> !sstable.isPendingRepair()));
+        for (SSTableReader sstable : idle) {
+            if (!sstable.isMarkedSuspect()
+                    && shortage(List.of(sstable), heap).isEmpty()
+                    && new Absorption(memtable, sstable).run(worker::pace)) {
                 LOG.info("Absorbed {}", sstable.getFilename());
+                table.settle();
                 return true;
             }
-            firstObstacle = firstObstacle.or(() -> obstacle);
         }
-        firstObstacle.ifPresent(obstacles);
+        idle.stream()
+                .filter(SSTableReader::isMarkedSuspect)
+                .findAny()
+                .map(sstable -> sstable.getFilename() + " is damaged. Run `nodetool scrub` on the table.")
+                .or(() -> shortage(idle, heap))
+                .ifPresent(problem -> {
+                    throw new Obstacle(problem);
+                });
         return false;
-    }
-
-    private static Optional<String> obstacle(SSTableReader sstable, Absorption absorption) {
-        if (sstable.isPendingRepair()) {
-            return Optional.of("an incremental repair is not done with it");
-        }
-        if (sstable.isMarkedSuspect()) {
-            return Optional.of("it is damaged; run nodetool scrub");
-        }
-        if (absorption.needBytes() > absorption.roomBytes()) {
-            return Optional.of("it needs about " + Sizes.format(absorption.needBytes()) + ", and the heap can spare "
-                    + Sizes.format(absorption.roomBytes()));
-        }
-        return Optional.empty();
     }
 }

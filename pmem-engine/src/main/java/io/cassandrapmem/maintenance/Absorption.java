@@ -6,6 +6,8 @@ import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.store.Batch;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
@@ -25,6 +27,8 @@ final class Absorption {
     private static final int BYTES_PER_TURN = 512 << 10;
     /** It leaves this share of the heap free, well clear of a spill. */
     private static final int FREE_SHARE = 5;
+    /** A stream can pause a table for hours, and the thread has other tables to absorb. This SSTable then begins again later. */
+    private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(10);
 
     private final HeapMemtable memtable;
     private final ColumnFamilyStore table;
@@ -33,17 +37,17 @@ final class Absorption {
 
     Absorption(HeapMemtable memtable, SSTableReader sstable) {
         this.memtable = memtable;
-        this.table = memtable.table();
+        this.table = memtable.cfs();
         this.heap = memtable.generation().store().heap();
         this.sstable = sstable;
     }
 
     /** Rows take somewhat more in the heap than uncompressed in an SSTable. */
-    long needBytes() {
-        return sstable.uncompressedLength() * 5 / 4;
+    static long needBytes(long uncompressedBytes) {
+        return uncompressedBytes * 5 / 4;
     }
 
-    long roomBytes() {
+    static long roomBytes(Heap heap) {
         return Math.max(0, heap.freeBytes() - heap.usableBytes() / FREE_SHARE);
     }
 
@@ -71,7 +75,7 @@ final class Absorption {
                 Updates updates = new Updates(sstable)) {
             // A pause that comes later finds this among the compactions, and can stop it. One that is in force may be
             // past that point: TRUNCATE waits for the compactions of a view under the monitor of its base table.
-            if (memtable.standing().gate.isPaused()) {
+            if (memtable.table().gate.isPaused()) {
                 return false;
             }
             while (updates.hasNext()) {
@@ -79,16 +83,17 @@ final class Absorption {
                     progress.stop();
                 }
                 long startBytes = updates.bytesRead();
-                progress.inTurn(memtable.standing().gate, () -> copySome(updates, progress));
+                if (!progress.inTurnWithin(PATIENCE_NANOS, memtable.table().gate, () -> copySome(updates, progress))) {
+                    return false;
+                }
                 throttle(updates.bytesRead() - startBytes);
             }
-            progress.inTurn(memtable.standing().gate, () -> drop(claim));
+            return progress.inTurnWithin(PATIENCE_NANOS, memtable.table().gate, this::drop);
         }
-        return true;
     }
 
     private void copySome(Updates updates, Progress progress) {
-        if (roomBytes() == 0) {
+        if (roomBytes(heap) == 0) {
             throw new HeapFullException(
                     "The heap in " + heap.location() + " has no room for the rest of " + sstable.getFilename() + ".");
         }
@@ -96,7 +101,7 @@ final class Absorption {
         // As a write does, so that a spill waits for it.
         try (OpOrder.Group writing = Keyspace.writeOrder.start();
                 Batch batch = new Batch(memtable.generation())) {
-            if (!memtable.accepts(writing, null) || memtable.standing().isSpilled() || !table.isValid()) {
+            if (!memtable.accepts(writing, null) || !memtable.table().wantsAbsorb() || !table.isValid()) {
                 throw new CompactionInterruptedException(progress.getCompactionInfo());
             }
             for (long bytes = 0; bytes < BYTES_PER_TURN && updates.hasNext(); ) {
@@ -113,10 +118,9 @@ final class Absorption {
         CompactionManager.instance.getRateLimiter().acquire(Math.max(1, Ints.saturatedCast(bytes)));
     }
 
-    private void drop(LifecycleTransaction claim) {
+    private void drop() {
         heap.secure();
-        claim.obsoleteOriginals();
-        claim.finish();
+        memtable.table().removal.removeSSTables(table, Set.of(sstable));
         // A read that still has the SSTable in view needs the tombstones that the purge is now free to remove.
         table.readOrdering.awaitNewBarrier();
     }

@@ -47,11 +47,21 @@ public final class Progress extends CompactionInfo.Holder implements AutoCloseab
 
     /** Waits out any pause, unless it is stopped meanwhile. */
     public void inTurn(Gate gate, Runnable work) {
+        inTurnWithin(Long.MAX_VALUE, gate, work);
+    }
+
+    /** The same, but returns false, having done nothing, if the pause lasts longer. */
+    boolean inTurnWithin(long patienceNanos, Gate gate, Runnable work) {
+        long startNanos = System.nanoTime();
         advance(0);
         while (!gate.tryTurn(work)) {
+            if (System.nanoTime() - startNanos > patienceNanos) {
+                return false;
+            }
             LockSupport.parkNanos(WAIT_NANOS);
             advance(0);
         }
+        return true;
     }
 
     @Override

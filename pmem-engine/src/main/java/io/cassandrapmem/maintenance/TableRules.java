@@ -21,7 +21,7 @@ public final class TableRules implements PurgeRules {
 
     public TableRules(HeapMemtable memtable) {
         this.memtable = memtable;
-        this.table = memtable.table();
+        this.table = memtable.cfs();
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.cassandrapmem.maintenance;
 
 import com.google.common.util.concurrent.Uninterruptibles;
+import io.cassandrapmem.job.Policies;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
@@ -9,7 +10,7 @@ import java.util.function.BooleanSupplier;
  * A background thread that does rounds of work for as long as more is due, and otherwise idles. It keeps to a share of one
  * core, in spells too short to show in a client's latency. The share grows while the work is not catching up.
  */
-final class Worker {
+public final class Worker {
     private static final long SPELL_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
     private static final long BEHIND_NANOS = TimeUnit.SECONDS.toNanos(10);
     private static final long LONGEST_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
@@ -25,13 +26,13 @@ final class Worker {
      * @param urgent lifts the limit
      * @param round returns whether more is due
      */
-    Worker(String name, long idleNanos, BooleanSupplier urgent, BooleanSupplier round) {
+    public Worker(String name, long idleNanos, BooleanSupplier urgent, BooleanSupplier round) {
         this.urgent = urgent;
         this.thread = new Thread(() -> run(idleNanos, round), name);
         thread.setDaemon(true);
     }
 
-    void start() {
+    public void start() {
         thread.start();
     }
 
@@ -40,7 +41,7 @@ final class Worker {
     }
 
     /** Returns once no commit of its own is under way. */
-    void stop() {
+    public void stop() {
         stopping = true;
         wake();
         Uninterruptibles.joinUninterruptibly(thread);
@@ -62,13 +63,23 @@ final class Worker {
         return !stopping;
     }
 
+    /** A round runs its work as jobs, which report their own failures. No other failure may end the thread either. */
+    private boolean survive(BooleanSupplier round) {
+        try {
+            return round.getAsBoolean();
+        } catch (RuntimeException | Error e) {
+            Policies.threadFailed(e);
+            return false;
+        }
+    }
+
     private void run(long idleNanos, BooleanSupplier round) {
         while (!stopping) {
             caughtUpNanos = System.nanoTime();
             restedNanos = caughtUpNanos;
             boolean more = true;
             while (more && !stopping) {
-                more = round.getAsBoolean();
+                more = survive(round);
             }
             LockSupport.parkNanos(idleNanos);
         }

@@ -1,41 +1,37 @@
 package io.cassandrapmem.memtable;
 
-import com.google.common.collect.FluentIterable;
-import com.google.common.collect.Iterables;
+import com.google.common.util.concurrent.Uninterruptibles;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.disk.FileLedger;
 import io.cassandrapmem.index.AttachedSearch;
 import io.cassandrapmem.overlay.Admission;
-import io.cassandrapmem.overlay.Overlay;
-import io.cassandrapmem.overlay.Pause;
 import io.cassandrapmem.overlay.ResidentMemtable;
+import io.cassandrapmem.overlay.ViewWrite;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.Selection;
 import io.cassandrapmem.partition.StoredPartition;
 import io.cassandrapmem.store.Generation;
-import io.cassandrapmem.store.Store;
+import io.cassandrapmem.store.ViewLog;
 import java.lang.management.MemoryUsage;
 import java.util.Iterator;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.function.LongConsumer;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import java.util.function.Consumer;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DataRange;
 import org.apache.cassandra.db.DecoratedKey;
-import org.apache.cassandra.db.Directories;
 import org.apache.cassandra.db.EmptyIterators;
 import org.apache.cassandra.db.PartitionPosition;
 import org.apache.cassandra.db.Slices;
-import org.apache.cassandra.db.commitlog.CommitLog;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.commitlog.IntervalSet;
 import org.apache.cassandra.db.filter.ColumnFilter;
-import org.apache.cassandra.db.lifecycle.View;
 import org.apache.cassandra.db.memtable.AbstractMemtableWithCommitlog;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.AbstractUnfilteredPartitionIterator;
@@ -46,151 +42,154 @@ import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.index.sai.memory.MemoryIndex;
 import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.io.sstable.SSTableReadsListener;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableMetadata;
-import org.apache.cassandra.utils.NoSpamLogger;
-import org.apache.cassandra.utils.concurrent.Future;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
- * A generation, as the memtable of its table. Cassandra's flush is this engine's spill: the only way that rows leave for
- * SSTables, and so one that most of Cassandra's reasons to flush do not get.
+ * A generation, as a memtable of its table. Cassandra never flushes it: once it is switched out, Cassandra
+ * {@linkplain #handOver hands it over}, and the {@link Spiller} moves its rows to SSTables.
+ *
+ * <p>It goes one way through these states: taking writes, switched out, handed over, removed. Any thread may call it.
  */
 public final class HeapMemtable extends AbstractMemtableWithCommitlog implements ResidentMemtable {
-    private static final Logger LOG = LoggerFactory.getLogger(HeapMemtable.class);
-    private static final NoSpamLogger RARE_LOG = NoSpamLogger.getLogger(LOG, 10, TimeUnit.SECONDS);
     /** Clearing these bits keeps a lower bound one, and keeps it from being -1, which tells compaction to ignore it. */
     private static final long LOW_TIMESTAMP_BITS = 1;
 
-    private final ColumnFamilyStore table;
+    private final PmemTable table;
+    private final ColumnFamilyStore cfs;
     private final Generation generation;
+    private final Home home;
     private final HeapSettings settings;
-    private final Standing standing;
-    private final Room room;
-    private final LongConsumer commitNanos;
     private final MemtableIndexes indexes;
+    private final ViewUpdates views;
     private final LongAdder operations = new LongAdder();
-    private final LongAdder spilledPartitions = new LongAdder();
-    private volatile boolean salvaging;
-    private volatile boolean truncating;
+    private final CountDownLatch handedOver = new CountDownLatch(1);
+    private final Set<Consumer<List<SSTableReader>>> followers = ConcurrentHashMap.newKeySet();
+
     private volatile boolean switchedOut;
+    private volatile boolean leaving;
+    private volatile boolean removed;
 
-    /** @param table may still be under construction */
+    /** @param table is bound to a table that may still be under construction */
     public HeapMemtable(
-            ColumnFamilyStore table,
-            Generation generation,
-            HeapSettings settings,
-            Standing standing,
-            Room room,
-            LongConsumer commitNanos,
-            AtomicReference<CommitLogPosition> lowerBound) {
-        super(table.metadata, lowerBound);
+            PmemTable table, Home home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
+        super(table.cfs().metadata, lowerBound);
         this.table = table;
+        this.cfs = table.cfs();
         this.generation = generation;
-        this.settings = settings;
-        this.standing = standing;
-        this.room = room;
-        this.commitNanos = commitNanos;
+        this.home = home;
+        this.settings = home.settings();
         this.indexes = new MemtableIndexes(this, generation);
-    }
-
-    /** Those that take writes, in any heap. */
-    public static List<HeapMemtable> current() {
-        return FluentIterable.from(OpenTables.all())
-                .transform(ColumnFamilyStore::getCurrentMemtable)
-                .filter(HeapMemtable.class)
-                .toList();
-    }
-
-    public static List<HeapMemtable> currentIn(Store store) {
-        return current().stream()
-                .filter(memtable -> memtable.generation.store().equals(store))
-                .collect(Collectors.toList());
-    }
-
-    /** Those of a table, whether they take writes or are being spilled. */
-    public static List<HeapMemtable> of(ColumnFamilyStore table) {
-        return FluentIterable.from(table.getTracker().getView().getAllMemtables())
-                .filter(HeapMemtable.class)
-                .toList();
+        this.views = new ViewUpdates(generation.viewLog(), table.gate);
+        table.entered(settings.name);
     }
 
     public MemtableIndexes indexes() {
         return indexes;
     }
 
-    public Standing standing() {
-        return standing;
+    ViewUpdates views() {
+        return views;
     }
 
-    public ColumnFamilyStore table() {
+    public PmemTable table() {
         return table;
+    }
+
+    public ColumnFamilyStore cfs() {
+        return cfs;
+    }
+
+    public Home home() {
+        return home;
     }
 
     public Generation generation() {
         return generation;
     }
 
-    /** Whether a successor takes the writes, and these rows are on their way out. */
+    /** Whether a successor takes the writes. */
     public boolean isSwitchedOut() {
         return switchedOut;
     }
 
-    public boolean maySpill() {
-        return settings.whenFull == HeapSettings.WhenFull.SPILL && hasDiskToSpill();
+    /** Whether its successor may lie outside its heap. */
+    public boolean isLeaving() {
+        return leaving;
     }
 
-    /** A flush that runs out of disk would set off {@code disk_failure_policy}. */
-    public boolean hasDiskToSpill() {
-        return Stream.of(table.getDirectories().getWriteableLocations())
-                        .mapToLong(Directories.DataDirectory::getAvailableSpace)
-                        .sum()
-                >= getLiveDataSize();
+    /** Whether the schema wants the table's rows elsewhere. */
+    public boolean isMisplaced() {
+        return !Residency.isPossible(metadata())
+                || !metadata().params.memtable.configurationKey().equals(settings.name);
     }
 
-    /** Begins to move its rows to SSTables, where they stay until an operator asks for them back. */
-    public Future<CommitLogPosition> spill() {
-        synchronized (table.getTracker()) {
-            standing.setSpilled(true);
-            return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.MEMTABLE_LIMIT);
+    public void leaveIfMisplaced() {
+        if (isMisplaced()) {
+            table.node.spiller.request(this, Spiller.Reason.MISPLACED);
         }
-    }
-
-    /** Begins to move what is readable of it to SSTables. */
-    public Future<CommitLogPosition> salvage() {
-        indexes.requireRebuild();
-        salvaging = true;
-        return table.signalFlushRequired(this, ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
-    }
-
-    boolean isSalvaging() {
-        return salvaging;
     }
 
     /**
-     * If it is its table's only memtable, notes that the commit log has nothing more for the table, and forgets a spill of which
-     * nothing is left. Returns whether the table is settled.
+     * Gives the table a new memtable. The caller holds the monitor of the table's tracker.
+     *
+     * @param leaves whether the schema chooses that memtable. Otherwise it is a new generation in the same heap.
      */
-    public boolean settle() {
-        // Every switch holds this monitor.
-        synchronized (table.getTracker()) {
-            View view = table.getTracker().getView();
-            if (!table.isValid() || !Iterables.elementsEqual(view.getAllMemtables(), List.of(this))) {
-                return false;
+    @SuppressWarnings("FutureReturnValueIgnored") // The hand-over says when the switch is complete.
+    public void switchToSuccessor(boolean leaves) {
+        // Cassandra's switch cannot be undone half way, so the one write that it would need comes first.
+        if (leaves && !Residency.isPossible(metadata())) {
+            table.record.leaveHeap();
+        }
+        leaving = leaves;
+        cfs.switchMemtableIfCurrent(this, ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
+    }
+
+    @Override
+    public void handOver() {
+        handedOver.countDown();
+        table.node.spiller.request(this, Spiller.Reason.SWITCHED_OUT);
+    }
+
+    void awaitHandOver() {
+        Uninterruptibles.awaitUninterruptibly(handedOver);
+    }
+
+    boolean isRemoved() {
+        return removed;
+    }
+
+    void markRemoved() {
+        removed = true;
+    }
+
+    /**
+     * Has a long reader told when the rows leave the heap, so that it can let go of the generation. It is told the SSTables that
+     * now hold the rows, or none after a TRUNCATE or DROP. If the rows have left already, it is never told.
+     *
+     * @return what ends the arrangement
+     */
+    public Runnable follow(Consumer<List<SSTableReader>> follower) {
+        followers.add(follower);
+        return () -> followers.remove(follower);
+    }
+
+    void rowsMovedTo(List<SSTableReader> sstables) {
+        for (Consumer<List<SSTableReader>> follower : List.copyOf(followers)) {
+            if (followers.remove(follower)) {
+                follower.accept(sstables);
             }
-            standing.settle(view.liveSSTables().isEmpty());
-            return standing.isSettled();
         }
     }
 
-    /** Lets Cassandra delete the table's entries in the commit log, as a flush would. */
-    public void releaseCommitLog() {
-        CommitLogPosition written = CommitLog.instance.getCurrentPosition();
-        if (settle()) {
-            CommitLog.instance.discardCompletedSegments(metadata().id, CommitLogPosition.NONE, written);
-        }
+    String ledgerName() {
+        return FileLedger.nameOf(generation, settings.name);
+    }
+
+    IntervalSet<CommitLogPosition> commitLogInterval() {
+        return new IntervalSet<>(getCommitLogLowerBound(), getFinalCommitLogUpperBound());
     }
 
     @Override
@@ -198,49 +197,14 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return settings.commitLog || metadata().params.cdc;
     }
 
-    /** How much of it a spill has written, from 0 to 1. */
-    public double spilledShare() {
-        return generation.isRetired()
-                ? 1
-                : Math.min(1, spilledPartitions.doubleValue() / Math.max(1, partitionCount()));
-    }
-
-    /** About how much a spill has yet to write, if one is under way. */
-    public long bytesLeftToSpill() {
-        return switchedOut ? Math.round(getLiveDataSize() * (1 - spilledShare())) : 0;
-    }
-
-    /** Whether the schema wants its rows elsewhere, and there is room for them there. */
-    public boolean isToLeave() {
-        if (isInPlace()) {
-            return false;
-        }
-        if (!hasDiskToSpill()) {
-            RARE_LOG.error(
-                    "{} has to leave its heap, and stays there until the data directories have room for {}.",
-                    metadata(),
-                    Sizes.format(getLiveDataSize()));
-            return false;
-        }
-        return true;
-    }
-
-    /** Throws unless a flush would find room. */
-    public void requireDiskToSpill() {
-        if (!hasDiskToSpill()) {
-            throw new IllegalStateException("The data directories have no room for the "
-                    + Sizes.format(getLiveDataSize()) + " of " + metadata() + ". Free some space, and try again.");
-        }
-    }
-
-    private boolean isInPlace() {
-        return Residency.isPossible(metadata())
-                && metadata().params.memtable.configurationKey().equals(settings.name);
+    @Override
+    public Admission admit(PartitionUpdate update) {
+        return home.room().admit(update);
     }
 
     @Override
-    public Admission admit(PartitionUpdate update) {
-        return room.admit(update);
+    public ViewWrite newViewWrite() {
+        return views.newWrite();
     }
 
     /** The position is ignored: this table's part of the write was kept out of the log on the promise that it comes here. */
@@ -252,15 +216,19 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @Override
     public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
         // The indexer is left out: the generation writes its entries in the commit of their rows.
-
         long startNanos = System.nanoTime();
+        ViewLog.Addition viewUpdates = ViewUpdates.current();
         try {
-            generation.put(update);
+            if (viewUpdates == null) {
+                generation.put(update);
+            } else {
+                generation.put(update, viewUpdates);
+            }
         } catch (HeapFullException e) {
             String problem = "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. "
                     + e.getMessage() + " Delete or truncate data, raise `size`, or set `when_full: spill`.";
-            RARE_LOG.warn("{}", problem);
-            throw new HeapFullException(problem);
+            home.room().refused(problem);
+            throw new RefusedWrite(problem);
         }
         count(update, startNanos);
         // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
@@ -274,7 +242,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** Whether a small update needs neither the commit log nor admission. */
     public boolean takesWritesAtOnce() {
-        return !keepsCommitLog() && room.isAmple();
+        return !keepsCommitLog() && home.room().isAmple();
     }
 
     /** Takes a small update from within a write group, if that means no waiting. */
@@ -288,7 +256,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     private void count(PartitionUpdate update, long startNanos) {
-        commitNanos.accept(System.nanoTime() - startNanos);
+        home.committed(System.nanoTime() - startNanos);
         operations.add(update.operationCount());
     }
 
@@ -345,37 +313,16 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         };
     }
 
+    /** Only a TRUNCATE gets its switch. The overlay shows the heap to whoever else asks for a flush. */
     @Override
     public boolean shouldSwitch(ColumnFamilyStore.FlushReason reason) {
-        if (reason == ColumnFamilyStore.FlushReason.DROP) {
-            return false;
+        if (reason == ColumnFamilyStore.FlushReason.STARTUP) {
+            // The commit log has been replayed into the heap, and is about to be deleted.
+            generation.store().heap().secure();
+        } else if (reason == ColumnFamilyStore.FlushReason.COMMITLOG_DIRTY) {
+            table.releaseCommitLog();
         }
-        if (isToLeave()) {
-            return true;
-        }
-        switch (reason) {
-            case STARTUP:
-                // The commit log has been replayed into the heap, and is about to be deleted.
-                generation.store().heap().secure();
-                return false;
-            case COMMITLOG_DIRTY:
-                releaseCommitLog();
-                return false;
-
-            case TRUNCATE:
-                // With SSTables about, tombstones must leave with the rows they
-                // shadow, or a crash in between would revive them.
-                truncating = !table.isAutoSnapshotEnabled()
-                        && table.getLiveSSTables().isEmpty()
-                        && Overlay.residents(table).size() == 1;
-                if (!truncating) {
-                    requireDiskToSpill();
-                }
-                return true;
-            default:
-                // The overlay shows the heap to whoever else asks.
-                return false;
-        }
+        return reason == ColumnFamilyStore.FlushReason.TRUNCATE;
     }
 
     @Override
@@ -384,20 +331,19 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         switchedOut = true;
     }
 
-    /** Rows that TRUNCATE needs no snapshot of are not worth writing out. */
     @Override
     public boolean isClean() {
-        return (truncating && switchedOut) || partitionCount() == 0;
+        return generation.isEmpty();
     }
 
     @Override
     public FlushablePartitionSet<?> getFlushSet(@Nullable PartitionPosition from, @Nullable PartitionPosition to) {
-        return new Spill(this, from, to, spilledPartitions);
+        throw new UnsupportedOperationException("The overlay keeps Cassandra from flushing " + this);
     }
 
     @Override
     public Iterable<Memtable> indexMemtables() {
-        return table.getIndexMemtables();
+        return cfs.getIndexMemtables();
     }
 
     @Override
@@ -406,35 +352,10 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     @Override
-    public void retire(boolean spilled) {
-        if (!spilled) {
-            indexes.forget();
-        } else if (!salvaging) {
-            indexes.spill();
-        }
-        generation.retire();
-    }
-
-    @Override
-    public void discard() {
-        generation.discard();
-    }
-
-    @Override
-    public void drop() {
-        try (Pause pause = standing.gate.pause()) {
-            // An orphan is waiting for room for its snapshot.
-            if (!generation.isOrphan()) {
-                retire(false);
-                discard();
-            }
-            standing.forget();
-        }
-    }
-
-    @Override
     public void metadataUpdated() {
-        generation.schemaChanged();
+        leaveIfMisplaced();
+        // The ALTER has happened in any case, and only the offline tools read the stored schema.
+        table.node.jobs.runNowOrLater(table, generation::schemaChanged);
     }
 
     @Override

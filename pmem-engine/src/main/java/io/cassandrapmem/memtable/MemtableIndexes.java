@@ -3,23 +3,22 @@ package io.cassandrapmem.memtable;
 import static java.util.Objects.requireNonNull;
 
 import com.google.common.collect.FluentIterable;
+import com.google.common.collect.Iterables;
 import io.cassandrapmem.index.HeapIndex;
 import io.cassandrapmem.index.LegacyIndex;
-import io.cassandrapmem.sstable.SSTableExport;
 import io.cassandrapmem.store.Generation;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.cassandra.db.ColumnFamilyStore;
-import org.apache.cassandra.db.SerializationHeader;
-import org.apache.cassandra.db.SystemKeyspace;
 import org.apache.cassandra.db.compaction.OperationType;
+import org.apache.cassandra.db.lifecycle.LifecycleTransaction;
+import org.apache.cassandra.db.lifecycle.View;
 import org.apache.cassandra.index.Index;
 import org.apache.cassandra.index.internal.CassandraIndex;
 import org.apache.cassandra.index.sai.StorageAttachedIndex;
-import org.apache.cassandra.io.sstable.SSTableTxnWriter;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
-import org.apache.cassandra.service.ActiveRepairService;
 
 /** Ties a table's indexes to one of its memtables, from its making to its spill. */
 public final class MemtableIndexes {
@@ -33,61 +32,55 @@ public final class MemtableIndexes {
     }
 
     public void attach(Index index) {
-        HeapIndex.of(memtable.table(), index).ifPresent(kept -> {
+        HeapIndex.of(memtable.cfs(), index).ifPresent(kept -> {
             attached.put(index.getIndexMetadata().name, kept);
             generation.indexes().attach(kept.definition, kept);
-            if (index instanceof StorageAttachedIndex) {
-                ((StorageAttachedIndex) index).memtableIndexManager().maybeInitializeMemtableIndex(memtable);
-            }
+            showToSai(index);
         });
+    }
+
+    /** Has SAI search the generation with each index that is attached. */
+    public void showToSai() {
+        memtable.cfs().indexManager.listIndexes().stream()
+                .filter(index -> attached.containsKey(index.getIndexMetadata().name))
+                .forEach(this::showToSai);
+    }
+
+    private void showToSai(Index index) {
+        if (index instanceof StorageAttachedIndex) {
+            ((StorageAttachedIndex) index).memtableIndexManager().maybeInitializeMemtableIndex(memtable);
+        }
     }
 
     public LegacyIndex legacy(CassandraIndex index) {
         return (LegacyIndex) requireNonNull(attached.get(index.getIndexMetadata().name));
     }
 
-    /** Gives the hidden tables the entries of rows that have just been spilled. SAI has indexed the SSTables themselves. */
-    void spill() {
-        for (LegacyIndex index : LegacyIndex.completeIn(memtable.table(), generation)) {
-            ColumnFamilyStore hidden = index.hiddenTable();
-            try (SSTableTxnWriter writer = SSTableTxnWriter.create(
-                    hidden,
-                    hidden.newSSTableDescriptor(hidden.getDirectories().getDirectoryForNewSSTables()),
-                    Math.max(1, generation.indexes().count(index.definition)),
-                    ActiveRepairService.UNREPAIRED_SSTABLE,
-                    ActiveRepairService.NO_PENDING_REPAIR,
-                    false,
-                    SerializationHeader.makeWithoutStats(hidden.metadata()))) {
-                if (SSTableExport.append(index.partitions(generation), writer::append) > 0) {
-                    hidden.addSSTables(writer.finish(true));
-                }
-            }
-        }
-    }
-
-    /** Drops the SSTables of the hidden tables if the heap has all the table's rows, and so all its entries. */
-    public void dropAbsorbedEntries() {
-        ColumnFamilyStore table = memtable.table();
-        for (ColumnFamilyStore hidden : table.indexManager.getAllIndexColumnFamilyStores()) {
-            // First, because rows reach an SSTable before their entries do.
+    /** Drops the SSTables of the hidden tables if this generation has all the table's rows, and so all its entries. */
+    void dropAbsorbedEntries() {
+        PmemTable table = memtable.table();
+        for (ColumnFamilyStore hidden : memtable.cfs().indexManager.getAllIndexColumnFamilyStores()) {
+            // First, because a spill adds its entries while its generation is still in view.
             Set<SSTableReader> entries = hidden.getLiveSSTables();
+            View view = memtable.cfs().getTracker().getView();
             if (!entries.isEmpty()
-                    && memtable.settle()
-                    && table.getLiveSSTables().isEmpty()) {
-                hidden.markObsolete(entries, OperationType.COMPACTION);
+                    && view.liveSSTables().isEmpty()
+                    && Iterables.elementsEqual(view.getAllMemtables(), List.of(memtable))) {
+                table.gate.tryTurn(() -> {
+                    try (LifecycleTransaction claim =
+                            hidden.getTracker().tryModify(entries, OperationType.COMPACTION)) {
+                        if (claim != null) {
+                            table.removal.removeSSTables(hidden, entries);
+                        }
+                    }
+                });
             }
         }
-    }
-
-    /** The entries of a damaged generation are not to be trusted, so its SSTables need a rebuild, also after a crash. */
-    void requireRebuild() {
-        LegacyIndex.completeIn(memtable.table(), generation)
-                .forEach(index -> SystemKeyspace.setIndexRemoved(memtable.metadata().keyspace, index.name()));
     }
 
     /** SAI is told to forget a memtable only if its flush wrote an SSTable. */
     void forget() {
-        FluentIterable.from(memtable.table().indexManager.listIndexes())
+        FluentIterable.from(memtable.cfs().indexManager.listIndexes())
                 .filter(StorageAttachedIndex.class)
                 .forEach(index -> index.memtableIndexManager().discardMemtable(memtable));
     }

@@ -10,4 +10,7 @@ public interface Room {
 
     /** Whether a small update needs no admission. */
     boolean isAmple();
+
+    /** Hears of each write that did not fit. */
+    void refused(String problem);
 }

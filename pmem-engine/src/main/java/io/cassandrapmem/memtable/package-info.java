@@ -1,4 +1,7 @@
-/** A generation as a Cassandra memtable: what each of Cassandra's calls and flush reasons means for rows that stay put. */
+/**
+ * A table in a heap: its generations as Cassandra's memtables, what the node records of it, and the ways in which its rows leave
+ * the heap.
+ */
 @NullMarked
 package io.cassandrapmem.memtable;
 

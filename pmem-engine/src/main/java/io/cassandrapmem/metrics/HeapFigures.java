@@ -1,9 +1,12 @@
 package io.cassandrapmem.metrics;
 
 import com.codahale.metrics.Timer;
+import com.google.common.base.Strings;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.job.Jobs;
+import io.cassandrapmem.maintenance.Pressure;
 import java.util.List;
 import java.util.LongSummaryStatistics;
 import java.util.function.ToLongFunction;
@@ -18,7 +21,18 @@ public final class HeapFigures {
             Figure.text("directory", of -> of.heap.location()),
             Figure.text("medium", of -> of.heap.kind().toString()),
             Figure.text("durability", of -> of.settings.durability.toString()),
-            Figure.flag("takes_writes", of -> of.heap.takesWrites()),
+            Figure.flag(
+                    "takes_writes",
+                    of -> of.heap.takesWrites() && !of.source.room().isRefusing()),
+            Figure.text("refuses_writes_because", HeapFigures::whyRefusing),
+            Figure.bigint("refused_writes", of -> of.source.room().refusedWrites()),
+            Figure.integer(
+                    "failed_jobs",
+                    of -> JobFigures.countFailed(
+                            of.jobs, subject -> subject.heapName().equals(of.settings.name))),
+            Figure.flag("saved", of -> of.source.isSaved()),
+            Figure.flag("awaits_refill", of -> of.source.awaitsRefill()),
+            Figure.text("tables_to_repair", of -> Strings.emptyToNull(String.join(", ", of.source.tablesToRepair()))),
             Figure.bigint("open_millis", of -> of.openMillis),
             Figure.bigint("capacity_bytes", of -> of.settings.sizeBytes),
             Figure.bigint("used_bytes", of -> of.heap.usedBytes()),
@@ -38,11 +52,36 @@ public final class HeapFigures {
     private final long openMillis;
     private final HeapTimers timers;
 
-    public HeapFigures(HeapSettings settings, Heap heap, long openMillis, HeapTimers timers) {
+    private final Jobs jobs;
+    private final Source source;
+
+    /** What a node knows of a heap, beyond what the heap knows itself. */
+    public interface Source {
+        Pressure room();
+
+        boolean isSaved();
+
+        boolean awaitsRefill();
+
+        List<String> tablesToRepair();
+    }
+
+    public HeapFigures(HeapSettings settings, Heap heap, long openMillis, HeapTimers timers, Jobs jobs, Source source) {
+        this.jobs = jobs;
+        this.source = source;
         this.settings = settings;
         this.heap = heap;
         this.openMillis = openMillis;
         this.timers = timers;
+    }
+
+    private @Nullable String whyRefusing() {
+        if (heap.takesWrites()) {
+            return source.room().isRefusing() ? "it is full" : null;
+        }
+        return heap.stopCause()
+                .map(cause -> "it has stopped: " + cause.getMessage())
+                .orElse("the node is drained");
     }
 
     private long fragmentedBytes() {

@@ -2,11 +2,12 @@ package io.cassandrapmem.metrics;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.Maps;
 import com.google.common.collect.Sets;
+import io.cassandrapmem.memtable.PmemTables;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.virtual.VirtualKeyspace;
 import org.apache.cassandra.db.virtual.VirtualKeyspaceRegistry;
@@ -15,9 +16,11 @@ import org.jspecify.annotations.Nullable;
 /** Shows the figures of a node's heaps and tables. */
 public final class Metrics {
     private final List<HeapFigures> heaps;
+    private final PmemTables tables;
     private final Map<ColumnFamilyStore, Gauges> tableGauges = new HashMap<>();
 
-    public Metrics(List<HeapFigures> heaps) {
+    public Metrics(List<HeapFigures> heaps, PmemTables tables) {
+        this.tables = tables;
         this.heaps = heaps;
     }
 
@@ -37,20 +40,31 @@ public final class Metrics {
                                 "the tables that are, or ask to be, in a heap",
                                 TableFigures.ALL,
                                 2,
-                                TableFigures::tables))));
+                                () -> TableFigures.of(tables)),
+                        new FigureTable<>(
+                                "jobs",
+                                "the engine's work that is queued, running or has failed",
+                                JobFigures.ALL,
+                                1,
+                                tables.jobs::shown))));
         heaps.forEach(heap -> Gauges.register(HeapFigures.ALL, heap, Gauges.namesOf(heap.settings)));
         followTables();
     }
 
     /** Gives each table its gauges, after those of the tables that have left, whose names it may have taken. */
     public synchronized void followTables() {
-        List<ColumnFamilyStore> tables = TableFigures.tables();
+        Map<ColumnFamilyStore, TableFigures> present =
+                Maps.uniqueIndex(TableFigures.of(tables), figures -> figures.cfs);
         for (ColumnFamilyStore gone :
-                Sets.difference(tableGauges.keySet(), Set.copyOf(tables)).immutableCopy()) {
+                Sets.difference(tableGauges.keySet(), present.keySet()).immutableCopy()) {
             requireNonNull(tableGauges.remove(gone)).remove();
         }
-        tables.forEach(table -> tableGauges.computeIfAbsent(
-                table, added -> Gauges.register(TableFigures.ALL, added, Gauges.namesOf(added))));
+        present.forEach((cfs, figures) -> tableGauges.computeIfAbsent(
+                cfs, added -> Gauges.register(TableFigures.ALL, figures, Gauges.namesOf(added))));
+    }
+
+    public List<Map<String, @Nullable Object>> ofJobs() {
+        return Figure.readAll(JobFigures.ALL, tables.jobs.shown());
     }
 
     public List<Map<String, @Nullable Object>> ofHeaps() {
@@ -58,6 +72,6 @@ public final class Metrics {
     }
 
     public List<Map<String, @Nullable Object>> ofTables() {
-        return Figure.readAll(TableFigures.ALL, TableFigures.tables());
+        return Figure.readAll(TableFigures.ALL, TableFigures.of(tables));
     }
 }

@@ -1,16 +1,18 @@
 package io.cassandrapmem.node;
 
 import io.cassandrapmem.maintenance.Absorber;
-import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.PmemTable;
+import io.cassandrapmem.memtable.PmemTables;
+import io.cassandrapmem.memtable.Spiller;
 import io.cassandrapmem.metrics.Metrics;
+import io.cassandrapmem.operations.TableRestore;
 import io.cassandrapmem.overlay.Pause;
 import java.io.IOException;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.cassandra.service.StorageService;
-import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -19,17 +21,24 @@ import org.slf4j.LoggerFactory;
 public final class Control implements ControlMBean {
     private static final Logger LOG = LoggerFactory.getLogger(Control.class);
 
+    private final PmemTables tables;
+    private final Collection<OpenHeap> heaps;
     private final Absorber absorber;
     private final Metrics metrics;
 
-    Control(Absorber absorber, Metrics metrics) {
-        this.metrics = metrics;
+    Control(PmemTables tables, Collection<OpenHeap> heaps, Absorber absorber, Metrics metrics) {
+        this.tables = tables;
+        this.heaps = heaps;
         this.absorber = absorber;
+        this.metrics = metrics;
     }
 
     @Override
     public List<String> getTables() {
-        return HeapMemtable.current().stream().map(Control::nameOf).sorted().collect(Collectors.toList());
+        return tables.inUse().stream()
+                .filter(PmemTable::isInHeap)
+                .map(PmemTable::tableName)
+                .collect(Collectors.toList());
     }
 
     @Override
@@ -43,23 +52,44 @@ public final class Control implements ControlMBean {
     }
 
     @Override
-    public void spill(String table) {
-        run("spill", table, memtable -> {
-            memtable.requireDiskToSpill();
-            // An absorb that is under way would otherwise leave some rows in the next generation.
-            try (Pause pause = memtable.standing().gate.pause()) {
-                FBUtilities.waitOnFuture(memtable.spill());
-            }
-        });
+    public List<Map<String, @Nullable Object>> getJobFigures() {
+        return metrics.ofJobs();
     }
 
     @Override
-    public void absorb(String table) {
-        run("absorb", table, memtable -> absorber.absorb(memtable.table()));
+    public void spill(String name) {
+        PmemTable table = findForChange(name);
+        // An absorb that is under way would otherwise leave some rows in the next generation.
+        try (Pause pause = table.gate.pause()) {
+            table.writable().ifPresent(memtable -> tables.spiller.spill(memtable, Spiller.Reason.REQUEST));
+            tables.spiller.complete(table);
+        }
+    }
+
+    @Override
+    public void absorb(String name) {
+        absorber.absorb(findForChange(name));
+    }
+
+    @Override
+    public String restore(String name, String snapshot) {
+        return new TableRestore(findForChange(name), snapshot).run();
     }
 
     @Override
     public void join() {
+        List<String> due =
+                heaps.stream().flatMap(heap -> heap.refill.due().stream()).collect(Collectors.toList());
+        if (!due.isEmpty()) {
+            throw new IllegalStateException("The node stays out of service, because " + String.join(", ", due)
+                    + " would lack rows. Run `nodetool repair --full KEYSPACE` on this node for each of those keyspaces."
+                    + " To serve without the rows, run `pmemtool join --incomplete`.");
+        }
+        joinIncomplete();
+    }
+
+    @Override
+    public void joinIncomplete() {
         try {
             StorageService.instance.joinRing();
             StorageService.instance.startNativeTransport();
@@ -70,38 +100,26 @@ public final class Control implements ControlMBean {
     }
 
     @Override
-    public long bytesToSpill(String table) {
-        return HeapMemtable.of(find(table).table()).stream()
-                .mapToLong(HeapMemtable::bytesLeftToSpill)
-                .sum();
+    public long bytesToSpill(String name) {
+        return tables.spiller.remainingBytes(find(name));
     }
 
     @Override
-    public long bytesToAbsorb(String table) {
-        return Absorber.bytesToRead(find(table).table());
+    public long bytesToAbsorb(String name) {
+        return Absorber.bytesToRead(find(name).cfs());
     }
 
-    private static void run(String verb, String table, Consumer<HeapMemtable> work) {
-        HeapMemtable memtable = find(table);
-        try {
-            if (StorageService.instance.isShutdown()) {
-                throw new IllegalStateException("The node has been drained.");
-            }
-            work.accept(memtable);
-        } catch (RuntimeException e) {
-            LOG.error("Cannot {} {}", verb, table, e);
-            throw new IllegalStateException("Cannot " + verb + " " + table + ": " + e.getMessage());
+    private PmemTable findForChange(String name) {
+        if (StorageService.instance.isShutdown()) {
+            throw new IllegalStateException("The node has been drained.");
         }
+        return find(name);
     }
 
-    private static HeapMemtable find(String table) {
-        return HeapMemtable.current().stream()
-                .filter(memtable -> nameOf(memtable).equals(table))
+    private PmemTable find(String name) {
+        return tables.inUse().stream()
+                .filter(table -> table.isInHeap() && table.tableName().equals(name))
                 .findAny()
-                .orElseThrow(() -> new IllegalArgumentException(table + " is not a table in a heap."));
-    }
-
-    private static String nameOf(HeapMemtable memtable) {
-        return memtable.metadata().keyspace + "." + memtable.metadata().name;
+                .orElseThrow(() -> new IllegalArgumentException(name + " is not a table in a heap."));
     }
 }

@@ -4,7 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Witness;
-import io.cassandrapmem.memtable.DurableFile;
+import io.cassandrapmem.disk.DurableFile;
+import io.cassandrapmem.disk.FileLedger;
 import io.cassandrapmem.store.Store;
 import java.io.IOException;
 import java.net.URLDecoder;
@@ -15,14 +16,17 @@ import java.nio.file.StandardCopyOption;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import org.apache.cassandra.io.util.File;
-import org.apache.cassandra.io.util.PathUtils;
+import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.utils.SyncUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * What a node's data directory knows of one of its heaps, in the folder {@code pmem-heaps}, which no keyspace can be named:
@@ -32,15 +36,19 @@ import org.apache.cassandra.utils.SyncUtil;
  *   <li>{@code NAME-holds-rows.db}: there while the heap holds a table. Cassandra without the overlay takes it for an
  *       unreadable SSTable and refuses to start, where it would otherwise serve that table as empty.
  *   <li>{@code NAME.saved}: a folder with the {@link SavedHeap}.
- *   <li>{@code NAME.refill}: there from a {@link HeapReset} until the node has joined the ring again.
+ *   <li>{@code NAME.refill}: there from a {@link HeapReset} until the node has joined the ring again. It lists the tables that lack rows.
  *   <li>{@code NAME.reset}: there from a reset until the SSTables of the heap's tables have been set aside.
  * </ul>
  */
 final class HeapRecords implements Witness, Store.Occupancy {
+    private static final Logger LOG = LoggerFactory.getLogger(HeapRecords.class);
     private static final String FOLDER = "pmem-heaps";
     private static final String MARKER_SUFFIX = "-holds-rows.db";
     private static final String WITNESS_SUFFIX = ".witness";
     private static final String REFILL_SUFFIX = ".refill";
+    private static final String REFILL_TEXT =
+            "The heap was reset. Until the node has joined the ring again, it starts only out of service.\n";
+    private static final String REFILL_LIST = "The tables that lack rows:";
     private static final Pattern TESTIMONY =
             Pattern.compile("(heap ([0-9a-f]{1,12}) count (\\d{1,15})) check ([0-9a-f]{1,8})\\s*");
 
@@ -96,6 +104,13 @@ final class HeapRecords implements Witness, Store.Occupancy {
                 .collect(Collectors.toList());
     }
 
+    /** The tables that have a {@link FileLedger}. */
+    static List<TableId> tablesWithLedger(List<Path> dataDirectories) {
+        return namesWith(FileLedger.SUFFIX, dataDirectories)
+                .map(TableId::fromString)
+                .collect(Collectors.toList());
+    }
+
     static Stream<Path> folders(List<Path> dataDirectories) {
         return dataDirectories.stream()
                 .map(directory -> directory.resolve(FOLDER))
@@ -111,9 +126,7 @@ final class HeapRecords implements Witness, Store.Occupancy {
     }
 
     void requireRefill() {
-        DurableFile.replace(
-                refill,
-                "The heap was reset. Until the node has joined the ring again, it starts only out of service.\n");
+        DurableFile.replace(refill, REFILL_TEXT);
         DurableFile.replace(
                 reset, "The heap was reset. The next start turns the SSTables of its tables into a snapshot.\n");
     }
@@ -122,8 +135,25 @@ final class HeapRecords implements Witness, Store.Occupancy {
         return Files.exists(refill);
     }
 
+    /** Empty until a start has listed them. */
+    Optional<Set<TableId>> tablesToRefill() {
+        List<String> lines = DurableFile.read(refill).orElse("").lines().collect(Collectors.toList());
+        int list = lines.indexOf(REFILL_LIST);
+        return list < 0
+                ? Optional.empty()
+                : Optional.of(
+                        lines.stream().skip(list + 1L).map(TableId::fromString).collect(Collectors.toSet()));
+    }
+
+    void setTablesToRefill(Set<TableId> tables) {
+        DurableFile.replace(
+                refill,
+                REFILL_TEXT + REFILL_LIST + "\n"
+                        + tables.stream().map(id -> id + "\n").collect(Collectors.joining()));
+    }
+
     void refilled() {
-        delete(refill);
+        DurableFile.delete(refill);
     }
 
     boolean hasSSTablesFromBeforeReset() {
@@ -131,7 +161,7 @@ final class HeapRecords implements Witness, Store.Occupancy {
     }
 
     void sstablesSetAside() {
-        delete(reset);
+        DurableFile.delete(reset);
     }
 
     /** Forgets the heap. Returns the folder that its witness and its saved copy have moved to, if it had either. */
@@ -148,13 +178,8 @@ final class HeapRecords implements Witness, Store.Occupancy {
         } catch (IOException e) {
             throw new HeapException("Cannot move the heap's records to " + folder + ": " + e, e);
         }
-        delete(marker);
+        DurableFile.delete(marker);
         return Optional.of(folder).filter(Files::isDirectory);
-    }
-
-    private static void delete(Path file) {
-        PathUtils.deleteIfExists(file);
-        SyncUtil.trySyncDir(new File(file).parent());
     }
 
     @Override
@@ -183,14 +208,24 @@ final class HeapRecords implements Witness, Store.Occupancy {
 
     @Override
     public void set(boolean occupied) {
-        if (occupied && !Files.exists(marker)) {
+        if (!occupied) {
+            DurableFile.delete(marker);
+        } else if (!Files.exists(marker)) {
+            mark();
+        }
+    }
+
+    /** A write to an empty heap waits for this. Only the marker's name counts, and a full disk still takes an empty file. */
+    private void mark() {
+        try {
             DurableFile.replace(
                     marker,
                     "The pmem heap of memtable configuration '" + name + "' holds rows of this node.\n"
                             + "This file keeps Cassandra from starting without the pmem overlay and engine, which would serve those tables as empty.\n"
                             + "It goes away by itself once every table has been altered to another memtable.\n");
-        } else if (!occupied) {
-            DurableFile.delete(marker);
+        } catch (HeapException e) {
+            LOG.warn("Leaving the explanation out. {}", e.getMessage());
+            DurableFile.replace(marker, "");
         }
     }
 

@@ -2,6 +2,7 @@ package io.cassandrapmem.node;
 
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.HeapRemoval;
+import io.cassandrapmem.disk.FolderMark;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.time.ZoneOffset;
@@ -35,7 +36,13 @@ public final class HeapReset {
         HeapRecords records = new HeapRecords(configuration, dataDirectories);
         String tag = tag();
         List<Path> folders = new ArrayList<>();
-        HeapRemoval.setAside(heap, tag, records::requireRefill).ifPresent(folders::add);
+        // Data directories that know nothing of the heap were wiped or restored whole, and lose no row by this reset.
+        // A marked folder shows that they have only lost their records.
+        List<String> known = HeapRecords.known(dataDirectories);
+        boolean isKnown = known.contains(configuration)
+                || (known.isEmpty() && dataDirectories.stream().anyMatch(FolderMark::isInAnyTableOf));
+        HeapRemoval.setAside(heap, tag, isKnown ? records::requireRefill : () -> {})
+                .ifPresent(folders::add);
         records.setAside(tag).ifPresent(folders::add);
         return folders;
     }

@@ -6,62 +6,79 @@ import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.disk.Disks;
+import io.cassandrapmem.job.Policies;
 import io.cassandrapmem.maintenance.Maintenance;
-import io.cassandrapmem.memtable.HeapMemtable;
-import io.cassandrapmem.memtable.Standing;
+import io.cassandrapmem.maintenance.Pressure;
+import io.cassandrapmem.memtable.Home;
+import io.cassandrapmem.memtable.PmemTables;
 import io.cassandrapmem.metrics.HeapFigures;
 import io.cassandrapmem.metrics.HeapTimers;
-import io.cassandrapmem.store.Generation;
+import io.cassandrapmem.operations.TableRestore;
 import io.cassandrapmem.store.Store;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicReference;
-import org.apache.cassandra.db.ColumnFamilyStore;
-import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The heap of one memtable configuration, from the node's start to its drain. */
-final class OpenHeap {
+final class OpenHeap implements Home, HeapFigures.Source {
     private static final Logger LOG = LoggerFactory.getLogger(OpenHeap.class);
 
-    final HeapSettings settings;
-    final Store store;
+    final Refill refill;
+    final SavedHeap saved;
     final HeapFigures figures;
+
+    private final HeapSettings settings;
+    private final Store store;
     private final HeapTimers timers;
     private final Maintenance maintenance;
-    private final SavedHeap saved;
-    private final Refill refill;
 
     private OpenHeap(
-            HeapSettings settings, Store store, SavedHeap saved, Refill refill, HeapTimers timers, long openMillis) {
+            HeapSettings settings,
+            Store store,
+            PmemTables tables,
+            SavedHeap saved,
+            Refill refill,
+            HeapTimers timers,
+            long openMillis) {
         this.settings = settings;
         this.store = store;
         this.saved = saved;
         this.refill = refill;
         this.timers = timers;
-        this.figures = new HeapFigures(settings, store.heap(), openMillis, timers);
-        this.maintenance = new Maintenance(settings, store);
+        this.maintenance = new Maintenance(settings, store, tables);
+        this.figures = new HeapFigures(settings, store.heap(), openMillis, timers, tables.jobs, this);
     }
 
     /**
      * @param limitBytes how far it may grow, which can be less than its size
      * @throws ConfigurationException if the heap is refused
      */
-    static OpenHeap open(HeapSettings settings, long limitBytes, List<Path> dataDirectories) {
+    static OpenHeap open(HeapSettings settings, long limitBytes, PmemTables tables) {
         HeapTimers timers = new HeapTimers(settings);
         long startNanos = System.nanoTime();
-        HeapRecords records = new HeapRecords(settings.name, dataDirectories);
-        SavedHeap saved = new SavedHeap(settings, records.savedHeap());
-        Refill refill = new Refill(settings.name, records);
+        HeapPath path = new HeapPath(settings.directory);
+        HeapRecords records = new HeapRecords(settings.name, tables.dataDirectories);
+        SavedHeap saved = new SavedHeap(settings, records.savedHeap(), tables.jobs);
+        Refill refill = new Refill(settings, records, tables);
         Heap heap = null;
         try {
-            refill.requireOutOfService();
+            // After a restore, only the schema can tell whether any table still lacks rows.
+            if (records.awaitsRefill()
+                    && !Restores.replacedIn(settings.name, tables).contains(true)) {
+                refill.requireOutOfService();
+            }
             saved.restoreIfHeapIsGone();
+            forgetIfLostAndRestored(settings, records, tables);
             heap = Heap.open(
-                    LlplMedium.open(new HeapPath(settings.directory)),
-                    settings.heapOptions().growUpTo(limitBytes).witness(records).onSync(timers::synced));
+                    LlplMedium.open(path),
+                    settings.heapOptions()
+                            .growUpTo(limitBytes)
+                            .leaveFree(() -> Disks.headroomBytes(path, tables.dataDirectories))
+                            .witness(records)
+                            .onSync(timers::synced)
+                            .onStop(cause -> Policies.heapStopped(settings.directory, cause)));
             Store store = Store.open(heap, records);
             long openMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos);
             LOG.info(
@@ -79,7 +96,7 @@ final class OpenHeap {
                         Sizes.format(heap.usableBytes()));
             }
             saved.heapOpened(heap.kind());
-            return new OpenHeap(settings, store, saved, refill, timers, openMillis);
+            return new OpenHeap(settings, store, tables, saved, refill, timers, openMillis);
         } catch (HeapException e) {
             if (heap != null) {
                 heap.close();
@@ -88,13 +105,55 @@ final class OpenHeap {
         }
     }
 
-    HeapMemtable memtable(
-            ColumnFamilyStore table,
-            Generation generation,
-            Standing standing,
-            AtomicReference<CommitLogPosition> lowerBound) {
-        return new HeapMemtable(
-                table, generation, settings, standing, maintenance.room(), timers::committed, lowerBound);
+    /** A heap that is lost is not missed if a restore has replaced every table that it held. */
+    private static void forgetIfLostAndRestored(HeapSettings settings, HeapRecords records, PmemTables tables) {
+        HeapPath path = new HeapPath(settings.directory);
+        if (!path.isDevice()
+                && path.presentSegments().isEmpty()
+                && records.read().isPresent()) {
+            List<Boolean> replaced = Restores.replacedIn(settings.name, tables);
+            if (!replaced.isEmpty() && !replaced.contains(false)) {
+                LOG.warn(
+                        "The heap in {} is missing, and all its tables were restored. A new heap takes its place.",
+                        path);
+                records.setAside(TableRestore.newTag());
+            }
+        }
+    }
+
+    @Override
+    public HeapSettings settings() {
+        return settings;
+    }
+
+    @Override
+    public Store store() {
+        return store;
+    }
+
+    @Override
+    public Pressure room() {
+        return maintenance.pressure();
+    }
+
+    @Override
+    public void committed(long nanos) {
+        timers.committed(nanos);
+    }
+
+    @Override
+    public boolean isSaved() {
+        return saved.exists();
+    }
+
+    @Override
+    public boolean awaitsRefill() {
+        return refill.isPending();
+    }
+
+    @Override
+    public List<String> tablesToRepair() {
+        return refill.due();
     }
 
     void startMaintenance() {
@@ -102,11 +161,14 @@ final class OpenHeap {
         maintenance.start();
     }
 
-    /** The heap stays mapped: a drained node still answers nodetool. */
+    /** The heap stays mapped: a drained node still answers nodetool. Its rows are saved even if it cannot be closed cleanly. */
     synchronized void shutDown() {
-        maintenance.stop();
-        store.heap().shutDown();
-        saved.save(store.heap().kind());
+        try {
+            maintenance.stop();
+            store.heap().shutDown();
+        } finally {
+            saved.save(store.heap());
+        }
     }
 
     /** For a start that is refused after this heap has opened, and so has used up its saved copy. */

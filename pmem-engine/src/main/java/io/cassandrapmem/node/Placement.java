@@ -2,13 +2,13 @@ package io.cassandrapmem.node;
 
 import static java.util.Objects.requireNonNull;
 
-import io.cassandrapmem.index.HeapIndex;
+import io.cassandrapmem.maintenance.Absorber;
 import io.cassandrapmem.memtable.HeapMemtable;
-import io.cassandrapmem.memtable.OpenTables;
+import io.cassandrapmem.memtable.Home;
+import io.cassandrapmem.memtable.PmemTable;
+import io.cassandrapmem.memtable.PmemTables;
 import io.cassandrapmem.memtable.Residency;
-import io.cassandrapmem.memtable.Standing;
 import io.cassandrapmem.overlay.ResidentMemtable;
-import io.cassandrapmem.sstable.SSTableExport;
 import io.cassandrapmem.store.Generation;
 import java.util.ArrayDeque;
 import java.util.List;
@@ -19,10 +19,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
-import org.apache.cassandra.db.SystemKeyspace;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.schema.MemtableParams;
@@ -30,7 +28,6 @@ import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientWarn;
 import org.apache.cassandra.utils.NoSpamLogger;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -39,54 +36,151 @@ final class Placement {
     private static final Logger LOG = LoggerFactory.getLogger(Placement.class);
 
     private final Map<String, OpenHeap> heaps;
-    private final Function<TableId, Standing> standings;
-    /** The generations that were in the heaps at start, until their tables open. More than one means that a spill was cut off. */
+    private final PmemTables tables;
+    private final Orphans orphans;
+    /** The generations of tables that are not open, oldest first. More than one means that a spill or a TRUNCATE was cut off. */
     private final Map<TableId, Queue<Generation>> unclaimed = new ConcurrentHashMap<>();
 
-    Placement(Map<String, OpenHeap> heaps, Function<TableId, Standing> standings) {
-        this.standings = standings;
+    Placement(Map<String, OpenHeap> heaps, PmemTables tables) {
         this.heaps = heaps;
-        for (OpenHeap heap : heaps.values()) {
-            for (Generation generation : heap.store.generations()) {
-                if (!generation.isOrphan()) {
-                    unclaimed
-                            .computeIfAbsent(generation.tableId(), id -> new ConcurrentLinkedQueue<>())
-                            .add(generation);
-                }
-            }
-        }
+        this.tables = tables;
+        this.orphans = new Orphans(tables.jobs, tables.disks);
+        heaps.values()
+                .forEach(heap -> heap.store().generations().stream()
+                        .filter(generation -> !generation.isOrphan())
+                        .forEach(this::shelve));
+    }
+
+    /** The generations that wait for a table to open, and have not been retired meanwhile. */
+    List<Generation> unclaimed(TableId table) {
+        return unclaimed.getOrDefault(table, new ArrayDeque<>()).stream()
+                .filter(generation -> !generation.isRetired())
+                .collect(Collectors.toList());
+    }
+
+    OpenHeap heapOf(Generation generation) {
+        return heaps.values().stream()
+                .filter(heap -> heap.store().equals(generation.store()))
+                .findAny()
+                .orElseThrow();
     }
 
     Memtable createMemtable(
-            ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
-        TableMetadata metadata = table.metadata();
-        if (!metadata.isIndex()) {
-            Standing standing = standings.apply(metadata.id);
-            Generation recovered = claim(table);
-            if (recovered != null) {
-                return withIndexes(heapOf(recovered).memtable(table, recovered, standing, lowerBound));
-            }
-            // A table has no tracker while it is being opened.
-            if (table.getTracker() == null) {
-                standing.unsettle();
-            }
-            if (Residency.isPossible(metadata)) {
-                OpenHeap heap = requireNonNull(heaps.get(metadata.params.memtable.configurationKey()));
-                return withIndexes(
-                        heap.memtable(table, heap.store.newGeneration(table.metadata::get), standing, lowerBound));
-            }
-            standing.leaveHeap();
-            warnIfKeptOut(metadata);
+            ColumnFamilyStore cfs, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+        TableMetadata metadata = cfs.metadata();
+        if (metadata.isIndex()) {
+            return stockMemtable(cfs, factory, lowerBound);
         }
-        return (factory instanceof ResidentMemtable.Factory ? MemtableParams.DEFAULT.factory() : factory)
-                .create(lowerBound, table.metadata, table);
+        PmemTable table = tables.of(metadata.id);
+        // A table has no tracker while it is being opened.
+        boolean isOpening = cfs.getTracker() == null;
+        if (isOpening) {
+            table.bind(cfs);
+        }
+        Optional<Generation> recovered = unclaimed(table.id).stream().findFirst();
+        if (recovered.isPresent()) {
+            requireNonNull(unclaimed.get(table.id)).remove(recovered.get());
+            recovered.get().follow(cfs.metadata::get);
+            return heapMemtable(table, heapOf(recovered.get()), recovered.get(), lowerBound);
+        }
+        if (isOpening) {
+            table.record.unsettle();
+        }
+        Optional<HeapMemtable> previous = isOpening ? Optional.empty() : table.writable();
+        // Only a spill takes a table out of its heap, since only a spill has made sure of the room on disk.
+        Home home = previous.filter(memtable -> !memtable.isLeaving())
+                .map(HeapMemtable::home)
+                .orElse(Residency.isPossible(metadata) ? heaps.get(metadata.params.memtable.configurationKey()) : null);
+        if (home == null) {
+            table.record.leaveHeap();
+            warnIfKeptOut(metadata);
+            return stockMemtable(cfs, previous.isPresent() ? metadata.params.memtable.factory() : factory, lowerBound);
+        }
+        if (!isOpening && previous.isEmpty()) {
+            Absorber.shortage(cfs.getLiveSSTables(), home.store().heap())
+                    .ifPresent(
+                            shortage -> ClientWarn.instance.warn(metadata + " does not fit in its heap: " + shortage));
+        }
+        return heapMemtable(table, home, home.store().newGeneration(cfs.metadata::get), lowerBound);
+    }
+
+    /** Goes on with the spills that a crash cut off, and exports the generations that no table has claimed. */
+    void resume() {
+        for (PmemTable table : tables.inUse()) {
+            // Each switch brings the table's next generation into view, and leaves the one before to be spilled.
+            while (!unclaimed(table.id).isEmpty()) {
+                synchronized (table.cfs().getTracker()) {
+                    table.writable().orElseThrow().switchToSuccessor(false);
+                }
+            }
+            table.memtables()
+                    .forEach(memtable -> memtable.generation().indexes().dropUnattached());
+        }
+        unclaimed.keySet().forEach(id -> unclaimed(id).forEach(Generation::markOrphan));
+        unclaimed.clear();
+        for (OpenHeap heap : heaps.values()) {
+            heap.store().generations().stream()
+                    .filter(Generation::isOrphan)
+                    .collect(Collectors.groupingBy(Generation::tableId))
+                    .forEach((id, generations) -> {
+                        PmemTable table = tables.of(id);
+                        orphans.submit(
+                                table.asStoredIn(generations.get(0), heap.settings().name),
+                                table.ledger.ids,
+                                generations,
+                                () -> false);
+                    });
+        }
+        review();
+    }
+
+    /** Lets go of a table that was dropped, or that the node is about to open again. */
+    void unload(PmemTable table, boolean dropData) {
+        table.removal.unload(dropData, kept -> {
+            if (dropData) {
+                tables.jobs.runNowOrLater(table, () -> kept.forEach(Generation::markOrphan));
+                // A new table with the same id has taken the SSTables for its own.
+                orphans.submit(table, table.ledger.ids, kept, () -> !table.isBound());
+            } else {
+                kept.forEach(this::shelve);
+            }
+        });
+    }
+
+    /** Moves the tables that something other than their own ALTER has made fit for a heap, or unfit. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Cassandra reports a failed flush.
+    void review() {
+        for (PmemTable table : tables.inUse()) {
+            table.bound().ifPresent(cfs -> {
+                Memtable current = cfs.getCurrentMemtable();
+                if (current instanceof HeapMemtable) {
+                    ((HeapMemtable) current).leaveIfMisplaced();
+                } else if (Residency.isPossible(cfs.metadata())) {
+                    cfs.switchMemtableIfCurrent(current, ColumnFamilyStore.FlushReason.SCHEMA_CHANGE);
+                }
+            });
+        }
+    }
+
+    private void shelve(Generation generation) {
+        unclaimed
+                .computeIfAbsent(generation.tableId(), id -> new ConcurrentLinkedQueue<>())
+                .add(generation);
     }
 
     /** A table that is being opened has no indexes yet, and attaches each as it registers it. */
-    private static HeapMemtable withIndexes(HeapMemtable memtable) {
-        Optional.ofNullable(memtable.table().indexManager)
+    private static HeapMemtable heapMemtable(
+            PmemTable table, Home home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
+        HeapMemtable memtable = new HeapMemtable(table, home, generation, lowerBound);
+        Optional.ofNullable(table.cfs().indexManager)
                 .ifPresent(indexes -> indexes.listIndexes().forEach(memtable.indexes()::attach));
         return memtable;
+    }
+
+    private static Memtable stockMemtable(
+            ColumnFamilyStore cfs, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+        return (factory instanceof ResidentMemtable.Factory ? MemtableParams.DEFAULT.factory() : factory)
+                .create(lowerBound, cfs.metadata, cfs);
     }
 
     private static void warnIfKeptOut(TableMetadata table) {
@@ -97,84 +191,5 @@ final class Placement {
                 ClientWarn.instance.warn(warning);
             });
         }
-    }
-
-    private @Nullable Generation claim(ColumnFamilyStore table) {
-        Queue<Generation> waiting = unclaimed.get(table.metadata.id);
-        for (Generation generation = waiting == null ? null : waiting.poll();
-                generation != null;
-                generation = requireNonNull(waiting).poll()) {
-            generation.follow(table.metadata::get);
-            if (HeapIndex.obstacle(table.metadata()).isEmpty()) {
-                return generation;
-            }
-            // An index that finds no SSTable to build from would declare itself
-            // complete, so these cannot wait for a spill.
-            LOG.info(
-                    "Moving the rows of {} to an SSTable, as an index was being created when the node stopped",
-                    table.metadata());
-            table.metadata()
-                    .indexes
-                    .forEach(index -> SystemKeyspace.setIndexRemoved(table.getKeyspaceName(), index.name));
-            SSTableExport.write(
-                    generation,
-                    table.newSSTableDescriptor(table.getDirectories().getDirectoryForNewSSTables()));
-            generation.retire();
-            generation.discard();
-        }
-        return null;
-    }
-
-    private OpenHeap heapOf(Generation generation) {
-        return heaps.values().stream()
-                .filter(heap -> heap.store.equals(generation.store()))
-                .findAny()
-                .orElseThrow();
-    }
-
-    /** Goes on with the spills that a crash cut off, and returns the generations that no table has claimed. */
-    List<Generation> resume() {
-        for (ColumnFamilyStore table : ColumnFamilyStore.all()) {
-            // Each switch brings the table's next generation into view and
-            // spills the one before, just as before the crash.
-            Queue<Generation> waiting = unclaimed.getOrDefault(table.metadata.id, new ArrayDeque<>());
-            while (table.getCurrentMemtable() instanceof HeapMemtable
-                    && (!waiting.isEmpty() || isMisplaced(table.getCurrentMemtable()))) {
-                move(table, table.getCurrentMemtable());
-            }
-        }
-        unclaimed.values().forEach(orphans -> orphans.forEach(Generation::markOrphan));
-        unclaimed.clear();
-        HeapMemtable.current()
-                .forEach(memtable -> memtable.generation().indexes().dropUnattached());
-        return heaps.values().stream()
-                .flatMap(heap -> heap.store.generations().stream())
-                .filter(Generation::isOrphan)
-                .collect(Collectors.toList());
-    }
-
-    /** Moves the tables that something other than their own ALTER has made fit for a heap, or unfit. */
-    void review() {
-        for (ColumnFamilyStore table : OpenTables.all()) {
-            Memtable memtable = table.getCurrentMemtable();
-            if (isMisplaced(memtable)) {
-                move(table, memtable);
-            }
-        }
-    }
-
-    private static boolean isMisplaced(Memtable memtable) {
-        return memtable instanceof HeapMemtable
-                ? ((HeapMemtable) memtable).isToLeave()
-                : Residency.isPossible(memtable.metadata());
-    }
-
-    @SuppressWarnings("FutureReturnValueIgnored") // The callback reports a failure.
-    private static void move(ColumnFamilyStore table, Memtable memtable) {
-        table.switchMemtableIfCurrent(memtable, ColumnFamilyStore.FlushReason.SCHEMA_CHANGE)
-                .addCallback(
-                        position -> {},
-                        failure ->
-                                LOG.error("Cannot flush {}; its rows stay where they are", table.metadata(), failure));
     }
 }

@@ -1,9 +1,16 @@
 package io.cassandrapmem.node;
 
+import com.google.common.base.Throwables;
+import com.google.common.collect.Maps;
 import com.google.common.util.concurrent.Uninterruptibles;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.job.Damage;
+import io.cassandrapmem.job.Job;
 import io.cassandrapmem.maintenance.Absorber;
-import io.cassandrapmem.memtable.HeapMemtable;
-import io.cassandrapmem.memtable.Standing;
+import io.cassandrapmem.maintenance.Worker;
+import io.cassandrapmem.memtable.PmemTable;
+import io.cassandrapmem.memtable.PmemTables;
+import io.cassandrapmem.memtable.RefusedWrite;
 import io.cassandrapmem.metrics.Metrics;
 import io.cassandrapmem.operations.HeapTable;
 import io.cassandrapmem.operations.IncrementalRepairs;
@@ -13,21 +20,20 @@ import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.overlay.ResidentTable;
 import io.cassandrapmem.shortpath.ShortPath;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Collection;
-import java.util.List;
 import java.util.Map;
-import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Collectors;
-import org.apache.cassandra.concurrent.ScheduledExecutors;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.repair.consistent.LocalSessions;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
@@ -35,29 +41,33 @@ import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.MBeanWrapper;
-import org.apache.cassandra.utils.Throwables;
 import org.jspecify.annotations.Nullable;
 
 /** The engine in a node, from the moment that its heaps are open to its drain. */
 final class PmemEngine implements Engine {
+    private static final long REVIEW_NANOS = TimeUnit.SECONDS.toNanos(1);
+
     private final Collection<OpenHeap> heaps;
-    private final List<Path> dataDirectories;
-    private final Map<TableId, Standing> standings = new ConcurrentHashMap<>();
+    private final PmemTables tables;
     private final Placement placement;
     private final Metrics metrics;
-    private final Absorber absorber = new Absorber();
-    private final Load load = new Load();
+    private final Absorber absorber;
+    private final Load load;
+    private final Map<OpenHeap, Job> refills;
+    private final Worker reviews = new Worker("PmemReview", REVIEW_NANOS, () -> true, this::review);
     private final ShortPath shortPath = new ShortPath();
     private final CountDownLatch tablesOpen = new CountDownLatch(1);
-    private volatile boolean replayed;
-    private volatile @Nullable ScheduledFuture<?> reviews;
 
-    PmemEngine(Map<String, OpenHeap> heaps, List<Path> dataDirectories) {
+    PmemEngine(Map<String, OpenHeap> heaps, PmemTables tables) {
         this.heaps = heaps.values();
-        this.dataDirectories = dataDirectories;
+        this.tables = tables;
         this.metrics =
-                new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()));
-        this.placement = new Placement(heaps, this::standing);
+                new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables);
+        this.placement = new Placement(heaps, tables);
+        this.absorber = new Absorber(tables);
+        this.load = new Load(tables);
+        this.refills = Maps.toMap(
+                heaps.values(), heap -> tables.jobs.create(Job.Kind.UPKEEP, Job.Subject.of(heap.settings().name, "")));
     }
 
     @Override
@@ -67,45 +77,89 @@ final class PmemEngine implements Engine {
     }
 
     @Override
+    public void schemaLoaded() {
+        try {
+            new Restores(tables, placement, heaps).apply();
+        } catch (HeapException | UncheckedIOException e) {
+            throw new ConfigurationException(String.valueOf(e.getMessage()), false);
+        }
+    }
+
+    @Override
     public void tablesOpened() {
-        Orphans.exportInBackground(placement.resume(), dataDirectories);
+        placement.resume();
         heaps.forEach(OpenHeap::startMaintenance);
+        tables.spiller.start();
         metrics.register();
         tablesOpen.countDown();
     }
 
     @Override
     public void commitLogReplayed() {
-        replayed = true;
+        tables.commitLogReplayed();
         if (!heaps.isEmpty()) {
-            LocalSessions.registerListener(new IncrementalRepairs());
+            LocalSessions.registerListener(new IncrementalRepairs(tables));
             absorber.start();
             load.update();
-            reviews = ScheduledExecutors.optionalTasks.scheduleWithFixedDelay(this::review, 1, 1, TimeUnit.SECONDS);
+            reviews.start();
         }
-        MBeanWrapper.instance.registerMBean(new Control(absorber, metrics), ControlMBean.NAME);
+        MBeanWrapper.instance.registerMBean(new Control(tables, heaps, absorber, metrics), ControlMBean.NAME);
     }
 
-    private void review() {
+    /** What is cheaper to look at every second than to be told of. It never has more to do at once. */
+    private boolean review() {
         if (!StorageService.instance.isShutdown()) {
+            tables.all().forEach(PmemTable::keepRecords);
+            refills.forEach((heap, job) -> job.attemptIfDue(heap.refill::review));
             placement.review();
-            HeapMemtable.current().forEach(memtable -> memtable.indexes().dropAbsorbedEntries());
-            HeapMemtable.current().stream()
-                    .filter(HeapMemtable::keepsCommitLog)
-                    .forEach(HeapMemtable::releaseCommitLog);
         }
         load.update();
         metrics.followTables();
+        return false;
     }
 
     @Override
-    public ResidentTable table(ColumnFamilyStore table) {
-        return new HeapTable(table, standing(table.metadata.id));
+    public void drained() {
+        heaps.forEach(heap -> heap.saved.requireSaved(heap.store().heap()));
     }
 
     @Override
-    public ResidentIndexes indexes(ColumnFamilyStore table) {
-        return new TableIndexes(table, () -> Uninterruptibles.awaitUninterruptibly(tablesOpen));
+    public SSTableId sstableId(TableId id, SSTableId proposed) {
+        return tables.find(id).map(table -> table.nextSSTableId(proposed)).orElse(proposed);
+    }
+
+    @Override
+    public boolean isDiscarded(TableId id, Descriptor sstable) {
+        return tables.find(id)
+                .filter(table -> table.removal.isDiscarded(sstable))
+                .isPresent();
+    }
+
+    @Override
+    public boolean isRefusedWrite(Throwable failure) {
+        return Throwables.getRootCause(failure) instanceof RefusedWrite;
+    }
+
+    @Override
+    public void inspect(Throwable failure) {
+        if (Damage.is(failure)) {
+            tables.jobs.reportDamage(failure);
+        }
+    }
+
+    @Override
+    public ResidentTable table(ColumnFamilyStore cfs) {
+        return tables.find(cfs)
+                .<ResidentTable>map(table -> new HeapTable(table, dropData -> placement.unload(table, dropData)))
+                .orElse(ResidentTable.NONE);
+    }
+
+    @Override
+    public ResidentIndexes indexes(ColumnFamilyStore cfs) {
+        return tables.find(cfs)
+                .<ResidentIndexes>map(
+                        table -> new TableIndexes(table, () -> Uninterruptibles.awaitUninterruptibly(tablesOpen)))
+                .orElse(ResidentIndexes.NONE);
     }
 
     @Override
@@ -118,14 +172,18 @@ final class PmemEngine implements Engine {
         return HeapRecords.isMarker(file);
     }
 
-    void shutDown() {
-        Optional.ofNullable(reviews).ifPresent(task -> task.cancel(false));
-        absorber.stop();
-        Throwables.maybeFail(Throwables.perform(null, heaps.stream().map(heap -> heap::shutDown)));
+    /** A spill needs parts of Cassandra that a drain stops, so the drain first waits for those that have begun. */
+    void beginDrain() {
+        tables.spiller.awaitAttempts();
     }
 
-    private Standing standing(TableId table) {
-        return standings.computeIfAbsent(
-                table, id -> new Standing(HeapRecords.locate(id + Standing.SUFFIX, dataDirectories), () -> replayed));
+    void shutDown() {
+        reviews.stop();
+        tables.spiller.stop();
+        absorber.stop();
+        tables.jobs.stop();
+        tables.all().forEach(PmemTable::closeRecords);
+        org.apache.cassandra.utils.Throwables.maybeFail(org.apache.cassandra.utils.Throwables.perform(
+                null, heaps.stream().map(heap -> heap::shutDown)));
     }
 }

@@ -3,11 +3,15 @@ package io.cassandrapmem.node;
 import static java.util.Objects.requireNonNull;
 
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapCopy;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.job.Job;
+import io.cassandrapmem.job.Jobs;
+import io.cassandrapmem.job.Obstacle;
 import java.nio.file.Path;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -22,8 +26,10 @@ final class SavedHeap {
     private final HeapSettings settings;
     private final HeapPath heap;
     private final HeapPath copy;
+    private final Job job;
 
-    SavedHeap(HeapSettings settings, Path folder) {
+    SavedHeap(HeapSettings settings, Path folder, Jobs jobs) {
+        this.job = jobs.create(Job.Kind.SAVE, Job.Subject.of(settings.name, ""));
         this.settings = settings;
         this.heap = new HeapPath(settings.directory);
         this.copy = new HeapPath(folder);
@@ -57,23 +63,48 @@ final class SavedHeap {
         }
     }
 
-    /** The heap must have shut down. A failure is logged, because Cassandra's drain would not pass it on. */
-    void save(MediumKind medium) {
-        if (!settings.saveOnDrain || medium != MediumKind.MEMORY || heap.isDevice() || copy.holdsHeap()) {
-            return;
-        }
-        try {
-            if (roomBytes() < heap.sizeBytes()) {
-                throw new HeapException("It takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
-                        + Sizes.format(roomBytes()) + " free for " + copy + ".");
+    boolean exists() {
+        return copy.holdsHeap();
+    }
+
+    /** Saves a heap that takes no more writes, if its settings ask for that. A failure stays listed as a job. */
+    synchronized void save(Heap open) {
+        if (settings.saveOnDrain && open.kind() == MediumKind.MEMORY && !heap.isDevice()) {
+            if (!job.attempt(() -> makeCopy(open))) {
+                LOG.error(
+                        "The heap in {} is NOT saved, and a reboot would lose it. Remove the cause, and run `nodetool drain` again.",
+                        heap);
             }
-            copy("Saving", heap, copy);
-        } catch (HeapException e) {
-            LOG.error(
-                    "The heap in {} is NOT saved, and a reboot would lose it. {} Mend that, then start the node and drain it again.",
-                    heap,
-                    e.getMessage());
+        }
+    }
+
+    /** Saves the heap unless a whole copy is there, and fails the drain if it cannot. */
+    synchronized void requireSaved(Heap open) {
+        save(open);
+        if (job.problem().isPresent()) {
+            throw new IllegalStateException(job.failure().getMessage()
+                    + " A reboot would lose the heap's rows. Remove the cause, and run `nodetool drain` again.");
+        }
+    }
+
+    private void makeCopy(Heap open) {
+        // What an earlier attempt has left may not be durable, even if it looks whole.
+        if (job.failures() > 0 || !copy.holdsHeap()) {
             HeapCopy.delete(copy);
+            try {
+                if (roomBytes() < heap.sizeBytes()) {
+                    throw new Obstacle("it takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
+                            + Sizes.format(roomBytes()) + " free for " + copy + ".");
+                }
+                copy("Saving", heap, copy);
+            } catch (HeapException e) {
+                HeapCopy.delete(copy);
+                throw e;
+            }
+        }
+        if (!open.isClosedCleanly()) {
+            throw new Obstacle("the heap could not be closed, so after a reboot its copy in " + copy
+                    + " is good only for `pmemtool export`." + " Start the node and drain it again.");
         }
     }
 

@@ -1,10 +1,14 @@
 package io.cassandrapmem.node;
 
 import com.google.common.collect.Maps;
+import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.disk.Draft;
 import io.cassandrapmem.host.MemoryBudget;
+import io.cassandrapmem.job.Jobs;
+import io.cassandrapmem.memtable.PmemTables;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.Overlay;
 import java.io.IOException;
@@ -37,16 +41,24 @@ public final class Starter implements Engine.Provider {
                 .collect(Collectors.toList());
         List<HeapSettings> all = validate(ours(configurations), HeapRecords.occupied(dataDirectories));
         all.forEach(Starter::requireCompleteArchive);
+        PmemTables tables =
+                new PmemTables(new Jobs(), dataDirectories, file -> HeapRecords.locate(file, dataDirectories));
         Map<String, OpenHeap> heaps = new TreeMap<>();
         try {
+            HeapRecords.tablesWithLedger(dataDirectories).forEach(tables::of);
             for (HeapSettings settings : all) {
-                heaps.put(settings.name, OpenHeap.open(settings, limitBytes(settings, all), dataDirectories));
+                heaps.put(settings.name, OpenHeap.open(settings, limitBytes(settings, all), tables));
             }
-        } catch (ConfigurationException e) {
+            Restores.markDeleted(tables);
+            for (Path directory : heaps.isEmpty() ? List.<Path>of() : dataDirectories) {
+                Draft.deleteLeftovers(directory);
+            }
+        } catch (ConfigurationException | HeapException | IOException e) {
             heaps.values().forEach(OpenHeap::close);
-            throw e;
+            throw new ConfigurationException(e instanceof IOException ? e.toString() : e.getMessage(), false);
         }
-        PmemEngine engine = new PmemEngine(heaps, dataDirectories);
+        PmemEngine engine = new PmemEngine(heaps, tables);
+        StorageService.instance.addPreShutdownHook(engine::beginDrain);
         shutDownWithNode(engine::shutDown);
         return engine;
     }

@@ -1,8 +1,10 @@
 package io.cassandrapmem.node;
 
+import io.cassandrapmem.disk.FileLedger;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
+import org.apache.commons.lang3.StringUtils;
 
 /** What a node's data directories say of its heaps, each by the name of its memtable configuration. */
 public final class StoppedNode {
@@ -24,6 +26,18 @@ public final class StoppedNode {
     public List<String> heapsAwaitingRefill() {
         return heaps().stream()
                 .filter(name -> new HeapRecords(name, dataDirectories).awaitsRefill())
+                .collect(Collectors.toList());
+    }
+
+    /** The keyspaces that had a table in a heap at the node's last run, as far as its records say. */
+    public List<String> keyspacesIn(String heap) {
+        return HeapRecords.tablesWithLedger(dataDirectories).stream()
+                .map(id -> new FileLedger(HeapRecords.locate(id + FileLedger.SUFFIX, dataDirectories))
+                        .recordedOwner(dataDirectories))
+                .filter(table -> table.heapName().equals(heap))
+                .map(table -> StringUtils.substringBefore(table.tableName(), "."))
+                .distinct()
+                .sorted()
                 .collect(Collectors.toList());
     }
 

@@ -19,19 +19,21 @@ import org.apache.cassandra.dht.Token;
 import org.apache.cassandra.io.sstable.ISSTableScanner;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableMetadata;
+import org.jspecify.annotations.Nullable;
 
 /** Ranges of a generation, where Cassandra expects those of an SSTable. */
 final class HeapScanner extends AbstractUnfilteredPartitionIterator implements ISSTableScanner {
-    final Estimates.Estimate estimate;
+    private final Estimates.Estimate estimate;
 
     private final TableMetadata metadata;
     private final Selection selection;
     private final Iterator<StoredPartition> partitions;
+    private @Nullable UnfilteredRowIterator last;
     private long scannedBytes;
 
-    HeapScanner(Generation generation, Collection<Range<Token>> ranges, Capture.Scope scope, ColumnFilter columns) {
+    HeapScanner(Generation generation, Collection<Range<Token>> ranges, Capture.Scope scope) {
         this.metadata = generation.format().metadata();
-        this.selection = new Selection(Slices.ALL, columns, false);
+        this.selection = new Selection(Slices.ALL, ColumnFilter.all(metadata), false);
         this.estimate = new Estimates(List.of(generation)).of(ranges);
         this.partitions = Iterators.filter(generation.scan(KeyRange.of(ranges)), partition -> {
             scannedBytes += partition.sizeBytes();
@@ -39,14 +41,15 @@ final class HeapScanner extends AbstractUnfilteredPartitionIterator implements I
         });
     }
 
-    private boolean isIn(Capture.Scope scope, StoredPartition partition) {
+    static boolean isIn(Capture.Scope scope, StoredPartition partition) {
         if (scope == Capture.Scope.ALL) {
             return true;
         }
         if (scope == Capture.Scope.REPAIRED && partition.mayBePartlyRepaired()) {
-            throw new IllegalStateException("The pmem engine cannot validate the repaired data of " + metadata
-                    + ": a partition has been written to since its last incremental repair, and a heap does not keep its old rows apart."
-                    + " Run an incremental repair first, or use --preview --full.");
+            throw new IllegalStateException(
+                    "The pmem engine cannot validate the repaired data of " + partition.metadata()
+                            + ": a partition has been written to since its last incremental repair, and a heap does not keep its old rows apart."
+                            + " Run an incremental repair first, or use --preview --full.");
         }
         return partition.isRepaired() == (scope == Capture.Scope.REPAIRED);
     }
@@ -63,7 +66,16 @@ final class HeapScanner extends AbstractUnfilteredPartitionIterator implements I
 
     @Override
     public UnfilteredRowIterator next() {
-        return partitions.next().read(selection);
+        last = partitions.next().read(selection);
+        return last;
+    }
+
+    /** A merge takes one partition ahead, and does not close it if the validation is stopped. */
+    @Override
+    public void close() {
+        if (last != null) {
+            last.close();
+        }
     }
 
     @Override

@@ -1,56 +1,89 @@
 package io.cassandrapmem.operations;
 
 import com.google.common.collect.Lists;
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.format.FormatException;
+import io.cassandrapmem.job.Damage;
 import io.cassandrapmem.memtable.HeapMemtable;
-import io.cassandrapmem.memtable.Standing;
+import io.cassandrapmem.memtable.PmemTable;
 import io.cassandrapmem.overlay.Capture;
-import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.overlay.Pause;
 import io.cassandrapmem.overlay.ResidentTable;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.StoredPartition;
+import java.time.Instant;
 import java.util.Collection;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
-import org.apache.cassandra.db.ColumnFamilyStore;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
+import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.service.snapshot.TableSnapshot;
 import org.apache.cassandra.utils.EstimatedHistogram;
 import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.Pair;
+import org.jspecify.annotations.Nullable;
 
-/** A table as Cassandra's operations see it. Each call works on the generations that it has at that moment, if any. */
+/** A table as Cassandra's operations see it. Each call covers all the generations that it has at that moment, if any. */
 public final class HeapTable implements ResidentTable {
-    private final ColumnFamilyStore table;
-    private final Standing standing;
+    private final PmemTable table;
+    private final Consumer<Boolean> unloading;
 
-    public HeapTable(ColumnFamilyStore table, Standing standing) {
+    /** @param unloading lets go of the table, given whether its data is to be dropped */
+    public HeapTable(PmemTable table, Consumer<Boolean> unloading) {
         this.table = table;
-        this.standing = standing;
+        this.unloading = unloading;
     }
 
     @Override
     public Pause pause() {
-        List<Pause> pauses = Lists.newArrayList(standing.gate.pause());
-        table.viewManager
-                .allViewsCfs()
-                .forEach(view -> pauses.add(Overlay.table(view).pause()));
-        return () -> pauses.forEach(Pause::close);
+        return table.gate.pause();
     }
 
     @Override
     public Capture capture() {
-        return new HeapCapture(table, standing.gate.pause());
+        return HeapCapture.of(table);
+    }
+
+    @Override
+    public void truncate(boolean snapshot, Truncate truncation) {
+        new Truncation(table).run(snapshot, truncation);
+    }
+
+    @Override
+    public void beginDrop() {
+        table.removal.beginDrop();
+    }
+
+    @Override
+    public void unload(boolean dropData) {
+        unloading.accept(dropData);
+    }
+
+    @Override
+    public @Nullable TableSnapshot snapshot(
+            String tag, Instant creationTime, Function<Supplier<List<Descriptor>>, TableSnapshot> snapshot) {
+        return table.isInHeap() ? new HeapSnapshot(table, tag).take(creationTime, snapshot) : snapshot.apply(List::of);
+    }
+
+    @Override
+    public void awaitSpills() {
+        // Incremental backups may have been switched on since the last review.
+        table.writable().ifPresent(HeapMemtable::leaveIfMisplaced);
+        table.node.spiller.awaitAttempts(table);
     }
 
     @Override
     public boolean cleanUp() {
-        String keyspace = table.getKeyspaceName();
+        String keyspace = table.cfs().getKeyspaceName();
         if (!StorageService.instance
                 .getTokenMetadata()
                 .getPendingRanges(keyspace, FBUtilities.getBroadcastAddressAndPort())
@@ -81,29 +114,33 @@ public final class HeapTable implements ResidentTable {
     }
 
     @Override
-    public void verify() {
-        walk(OperationType.VERIFY, Walk::verify);
+    public void verify(boolean invokeFailurePolicy) {
+        try {
+            walk(OperationType.VERIFY, Walk::verify);
+        } catch (HeapDamagedException | FormatException e) {
+            if (invokeFailurePolicy) {
+                table.node.jobs.reportDamage(e);
+            }
+            throw new IllegalStateException(
+                    table + " is damaged. " + Damage.describe(e) + " Run `nodetool scrub` on it.");
+        }
     }
 
     @Override
     public void scrub() {
-        walk(OperationType.SCRUB, Walk::scrub);
+        Set<HeapMemtable> damaged = new LinkedHashSet<>();
+        walk(OperationType.SCRUB, walk -> walk.findDamage().ifPresent(damaged::add));
+        new Scrub(table).mend(damaged);
     }
 
-    /** Rows that a spill takes away from under the walk are in SSTables by the time that the caller turns to those. */
+    /**
+     * Walks every generation, also one whose spill has failed. Rows that a spill takes away from under the walk are in SSTables by
+     * the time that the caller turns to those.
+     */
     private void walk(OperationType type, Consumer<Walk> work) {
-        if (Overlay.residents(table).isEmpty()) {
-            return;
-        }
         awaitSpills();
-        if (table.getCurrentMemtable() instanceof HeapMemtable) {
-            Walk.run((HeapMemtable) table.getCurrentMemtable(), type, work);
-        }
+        table.memtables().forEach(memtable -> Walk.run(memtable, type, work));
         awaitSpills();
-    }
-
-    private void awaitSpills() {
-        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
     }
 
     @Override
@@ -122,7 +159,7 @@ public final class HeapTable implements ResidentTable {
 
     @Override
     public List<DecoratedKey> keySamples(Range<Token> range) {
-        return estimates().keySamples(range, table.metadata().params.minIndexInterval);
+        return estimates().keySamples(range, table.cfs().metadata().params.minIndexInterval);
     }
 
     @Override
@@ -136,11 +173,11 @@ public final class HeapTable implements ResidentTable {
     }
 
     private Estimates estimates() {
-        return new Estimates(Lists.transform(HeapMemtable.of(table), HeapMemtable::generation));
+        return new Estimates(Lists.transform(table.memtables(), HeapMemtable::generation));
     }
 
     @Override
     public CommitLogPosition replayFloor() {
-        return standing.replayFloor();
+        return table.record.replayFloor();
     }
 }

@@ -1,6 +1,7 @@
 package io.cassandrapmem.operations;
 
 import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.PmemTables;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.store.Generation;
 import java.util.Map;
@@ -22,6 +23,12 @@ public final class IncrementalRepairs implements LocalSessions.Listener {
     /** For each session, the last round that it covers in each generation. */
     private final Map<TimeUUID, Map<Generation, Long>> sessions = new ConcurrentHashMap<>();
 
+    private final PmemTables tables;
+
+    public IncrementalRepairs(PmemTables tables) {
+        this.tables = tables;
+    }
+
     @Override
     public void onIRStateChange(LocalSession session) {
         if (session.getState() == ConsistentSession.State.PREPARED) {
@@ -36,8 +43,8 @@ public final class IncrementalRepairs implements LocalSessions.Listener {
         }
     }
 
-    private static Map<Generation, Long> begin(LocalSession session) {
-        return HeapMemtable.current().stream()
+    private Map<Generation, Long> begin(LocalSession session) {
+        return tables.writable().stream()
                 .filter(memtable -> session.tableIds.contains(memtable.metadata().id))
                 .map(HeapMemtable::generation)
                 .collect(Collectors.toMap(Function.identity(), Generation::endRound));

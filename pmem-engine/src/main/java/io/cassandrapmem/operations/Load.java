@@ -1,6 +1,7 @@
 package io.cassandrapmem.operations;
 
-import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.PmemTable;
+import io.cassandrapmem.memtable.PmemTables;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -9,22 +10,24 @@ import org.apache.cassandra.metrics.StorageMetrics;
 
 /** Counts each table's space in the heap as disk space: in the node's load, {@code tablestats} and their metrics. */
 public final class Load {
+    private final PmemTables tables;
     private final Map<ColumnFamilyStore, Long> countedBytes = new HashMap<>();
 
+    public Load(PmemTables tables) {
+        this.tables = tables;
+    }
+
     public synchronized void update() {
-        HeapMemtable.current().forEach(memtable -> countedBytes.putIfAbsent(memtable.table(), 0L));
-        countedBytes.replaceAll((table, counted) -> {
-            long bytes = table.isValid()
-                    ? HeapMemtable.of(table).stream()
-                            .mapToLong(HeapMemtable::getLiveDataSize)
-                            .sum()
-                    : 0;
+        tables.inUse()
+                .forEach(table -> table.memtables().forEach(memtable -> countedBytes.putIfAbsent(memtable.cfs(), 0L)));
+        countedBytes.replaceAll((cfs, counted) -> {
+            long bytes = tables.find(cfs).map(PmemTable::usedBytes).orElse(0L);
             Stream.of(
                             StorageMetrics.load,
                             StorageMetrics.uncompressedLoad,
-                            table.metric.liveDiskSpaceUsed,
-                            table.metric.uncompressedLiveDiskSpaceUsed,
-                            table.metric.totalDiskSpaceUsed)
+                            cfs.metric.liveDiskSpaceUsed,
+                            cfs.metric.uncompressedLiveDiskSpaceUsed,
+                            cfs.metric.totalDiskSpaceUsed)
                     .forEach(counter -> counter.inc(bytes - counted));
             return bytes;
         });

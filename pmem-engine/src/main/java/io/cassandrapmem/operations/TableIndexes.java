@@ -2,9 +2,14 @@ package io.cassandrapmem.operations;
 
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapFullException;
+import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.index.HeapIndex;
+import io.cassandrapmem.job.Job;
 import io.cassandrapmem.maintenance.Progress;
 import io.cassandrapmem.memtable.HeapMemtable;
+import io.cassandrapmem.memtable.IndexRebuild;
+import io.cassandrapmem.memtable.PmemTable;
+import io.cassandrapmem.memtable.Spiller;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.StoredPartition;
@@ -23,25 +28,25 @@ import org.apache.cassandra.db.DeletionPurger;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.db.filter.ClusteringIndexFilter;
-import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.db.rows.UnfilteredRowIterators;
 import org.apache.cassandra.db.transform.Transformation;
 import org.apache.cassandra.index.Index;
 import org.apache.cassandra.index.internal.CassandraIndex;
-import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
 /** The life of a table's indexes in its generations: opening, building, dropping, and reading a legacy one. */
 public final class TableIndexes implements ResidentIndexes {
     private static final int PARTITIONS_PER_BATCH = 256;
 
+    private final PmemTable owner;
     private final ColumnFamilyStore table;
     private final Runnable awaitTablesOpened;
 
-    public TableIndexes(ColumnFamilyStore table, Runnable awaitTablesOpened) {
-        this.table = table;
+    public TableIndexes(PmemTable owner, Runnable awaitTablesOpened) {
+        this.owner = owner;
+        this.table = owner.cfs();
         this.awaitTablesOpened = awaitTablesOpened;
     }
 
@@ -49,7 +54,7 @@ public final class TableIndexes implements ResidentIndexes {
     public @Nullable Callable<?> initialisation(Index index) {
         // Every switch holds this monitor, and attaches to its new memtable the indexes that are registered by then.
         synchronized (table.getTracker()) {
-            HeapMemtable.of(table).forEach(memtable -> memtable.indexes().attach(index));
+            owner.memtables().forEach(memtable -> memtable.indexes().attach(index));
         }
         if (isComplete(index)) {
             return index.getInitializationTask();
@@ -66,31 +71,41 @@ public final class TableIndexes implements ResidentIndexes {
     @Override
     public boolean isComplete(Index index) {
         String definition = HeapIndex.definitionOf(index.getIndexMetadata());
-        return HeapMemtable.of(table).stream()
+        return owner.memtables().stream()
                 .allMatch(memtable -> memtable.generation().indexes().isComplete(definition));
     }
 
+    /** A build that a failed spill has stopped is made again in the background. */
     @Override
     public void build(Index index) {
-        if (HeapMemtable.of(table).isEmpty()) {
+        if (!owner.isInHeap()) {
             return;
         }
-        // This spills a table whose new index a heap cannot keep.
+        // A stock memtable may precede or follow the generations.
         table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED);
-        Memtable current = table.getCurrentMemtable();
-        if (current instanceof HeapMemtable) {
-            HeapMemtable memtable = (HeapMemtable) current;
-            Optional<HeapIndex> kept = HeapIndex.of(table, index);
-            if (kept.isPresent()) {
-                memtable.generation().whileHeld(() -> buildOrSpill(memtable, index, kept.get()));
-            } else {
-                memtable.requireDiskToSpill();
-                FBUtilities.waitOnFuture(
-                        table.switchMemtableIfCurrent(memtable, ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED));
-            }
+        Job job = owner.node.jobs.create(Job.Kind.INDEX_BUILD, owner);
+        job.runOnce(() -> {
+            awaitSpills(index, () -> owner.node.spiller.complete(owner));
+            owner.writable()
+                    .ifPresent(memtable -> HeapIndex.of(table, index)
+                            .ifPresentOrElse(
+                                    kept -> memtable.generation().whileHeld(() -> buildOrSpill(memtable, index, kept)),
+                                    () -> awaitSpills(
+                                            index,
+                                            () -> owner.node.spiller.spill(memtable, Spiller.Reason.MISPLACED))));
+            // A generation that was switched out meanwhile has no entries, and its SSTables must be there for the rest
+            // of the build.
+            awaitSpills(index, () -> owner.node.spiller.complete(owner));
+        });
+    }
+
+    private void awaitSpills(Index index, Runnable spills) {
+        try {
+            spills.run();
+        } catch (IllegalStateException e) {
+            IndexRebuild.schedule(owner, index);
+            throw e;
         }
-        // A spill that began meanwhile has had its generation's entries left out.
-        table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED);
     }
 
     private void buildOrSpill(HeapMemtable memtable, Index index, HeapIndex kept) {
@@ -106,10 +121,10 @@ public final class TableIndexes implements ResidentIndexes {
                 }
             }
         } catch (HeapFullException e) {
-            if (!memtable.maySpill()) {
+            if (memtable.home().settings().whenFull == HeapSettings.WhenFull.REJECT) {
                 throw e;
             }
-            FBUtilities.waitOnFuture(memtable.spill());
+            awaitSpills(index, () -> owner.node.spiller.spill(memtable, Spiller.Reason.REQUEST));
         } finally {
             unused.ifPresent(old -> dropSlot(indexes, old));
         }
@@ -142,7 +157,7 @@ public final class TableIndexes implements ResidentIndexes {
 
     @Override
     public void drop(Index index) {
-        for (HeapMemtable memtable : HeapMemtable.of(table)) {
+        for (HeapMemtable memtable : owner.memtables()) {
             Indexes indexes = memtable.generation().indexes();
             memtable.generation()
                     .whileHeld(() -> indexes.forget(HeapIndex.definitionOf(index.getIndexMetadata()))
@@ -167,7 +182,7 @@ public final class TableIndexes implements ResidentIndexes {
             long nowSecond,
             Supplier<UnfilteredRowIterator> hiddenTable) {
         // First, because a generation leaves only after its entries have reached the hidden table.
-        List<HeapMemtable> memtables = HeapMemtable.of(table);
+        List<HeapMemtable> memtables = owner.memtables();
         if (memtables.isEmpty()) {
             return hiddenTable.get();
         }

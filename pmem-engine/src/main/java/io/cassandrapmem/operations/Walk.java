@@ -4,7 +4,7 @@ import com.google.common.collect.Iterators;
 import com.google.common.collect.PeekingIterator;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.format.FormatException;
-import io.cassandrapmem.index.LegacyIndex;
+import io.cassandrapmem.job.Damage;
 import io.cassandrapmem.maintenance.Progress;
 import io.cassandrapmem.maintenance.TableRules;
 import io.cassandrapmem.memtable.Gate;
@@ -16,16 +16,13 @@ import io.cassandrapmem.store.Batch;
 import io.cassandrapmem.store.Generation;
 import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.stream.Collectors;
 import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
-import org.apache.cassandra.index.Index;
-import org.apache.cassandra.index.SecondaryIndexManager;
-import org.apache.cassandra.utils.FBUtilities;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -45,7 +42,6 @@ final class Walk {
     }
 
     static void run(HeapMemtable memtable, OperationType type, Consumer<Walk> work) {
-        memtable.settle();
         memtable.generation().whileHeld(() -> {
             try (Progress progress = Progress.begin(memtable.metadata(), type, memtable.getLiveDataSize(), List.of())) {
                 work.accept(new Walk(memtable, progress));
@@ -65,11 +61,15 @@ final class Walk {
                             .mapToLong(StoredPartition::sizeBytes)
                             .sum());
                 });
-        memtable.table().cleanupCache();
+        memtable.cfs().cleanupCache();
     }
 
     void purge(KeyRange range) {
-        Gate gate = memtable.standing().gate;
+        // Before the table is settled, the commit log may still bring a row after the tombstone that shadows it.
+        if (!memtable.table().settle()) {
+            return;
+        }
+        Gate gate = memtable.table().gate;
         PurgeRules rules = new TableRules(memtable);
         PeekingIterator<StoredPartition> partitions = Iterators.peekingIterator(generation.scan(range));
         while (partitions.hasNext() && !memtable.isSwitchedOut()) {
@@ -96,26 +96,21 @@ final class Walk {
             }
             progress.advance(partition.sizeBytes());
         });
+        generation.verifyBookkeeping();
         generation.indexes().verify();
     }
 
-    /** A damaged tree cannot be mended in place. What is readable goes out to an SSTable, to be absorbed afresh. */
-    void scrub() {
+    /** Returns the generation's memtable if it is damaged. */
+    Optional<HeapMemtable> findDamage() {
         try {
             verify();
+            return Optional.empty();
         } catch (HeapDamagedException | FormatException e) {
             LOG.warn(
                     "Scrub will keep what is readable of {}. Run a full repair afterwards. {}",
                     memtable.metadata(),
-                    e.getMessage());
-            Set<String> legacy = LegacyIndex.completeIn(memtable.table(), generation).stream()
-                    .map(LegacyIndex::name)
-                    .collect(Collectors.toSet());
-            SecondaryIndexManager indexes = memtable.table().indexManager;
-            legacy.forEach(
-                    name -> indexes.makeIndexNonQueryable(indexes.getIndexByName(name), Index.Status.BUILD_FAILED));
-            FBUtilities.waitOnFuture(memtable.salvage());
-            indexes.rebuildIndexesBlocking(legacy);
+                    Damage.describe(e));
+            return Optional.of(memtable);
         }
     }
 }

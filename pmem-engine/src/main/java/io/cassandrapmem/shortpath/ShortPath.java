@@ -61,7 +61,7 @@ public final class ShortPath {
         Message.Response response = memtable.offersShortPath() && isUnwatched() && isPlain(request, prepared, client)
                 ? run(plan, request, prepared, new QueryState(client))
                 : null;
-        memtable.standing().requests.count(response != null);
+        memtable.table().requests.count(response != null);
         if (response != null) {
             ClientMetrics.instance.markRequestDispatched();
             ClientMetrics.instance.queueTime(0, TimeUnit.NANOSECONDS);

@@ -5,12 +5,14 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.format.ColumnDictionary;
 import io.cassandrapmem.format.Keys;
 import io.cassandrapmem.format.ProjectedRows;
 import io.cassandrapmem.format.RowFormat;
+import io.cassandrapmem.partition.EntryScan;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.PartitionTree;
 import io.cassandrapmem.partition.Repairs;
@@ -30,6 +32,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -55,11 +58,14 @@ import org.jspecify.annotations.Nullable;
 public final class Generation implements Table {
     static final String PARTITIONS = "partitions";
     private static final String PURGE_QUEUE = "purge";
+    /** Cassandra takes the one below for "no timestamp". */
+    private static final long LOWEST_TIMESTAMP = Long.MIN_VALUE + 2;
 
     private final Store store;
     private final long number;
     private final Registration registration;
     private final Indexes indexes;
+    private final ViewLog viewLog;
     private final AtomicReferenceArray<@Nullable PartitionTree> trees;
     private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
     private final AtomicLong minDeletionSecond = new AtomicLong(Cell.NO_DELETION_TIME);
@@ -83,10 +89,11 @@ public final class Generation implements Table {
         this.trees = new AtomicReferenceArray<>(store.heap().shardCount());
         this.registration = new Registration(this, item);
         this.indexes = new Indexes(this, registration);
+        this.viewLog = new ViewLog(store, number);
     }
 
     /** One that was in the catalogue. Until it is {@linkplain #follow given a schema} it has the one stored with it. */
-    Generation(Store store, Catalogue.Item item, Consumer<HeapException> onDamage) {
+    Generation(Store store, Catalogue.Item item) {
         this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)), item);
         for (int shard = 0; shard < trees.length(); shard++) {
             Tree partitions = store.forest().find(shard, Store.treeName(number, PARTITIONS));
@@ -97,7 +104,8 @@ public final class Generation implements Table {
                 try {
                     lowerMinima(tree.minTimestamp(), tree.minDeletionSecond());
                 } catch (HeapDamagedException e) {
-                    onDamage.accept(e);
+                    // One damaged table must not keep the node from starting. The lowest minima are always safe.
+                    lowerMinima(LOWEST_TIMESTAMP, 0);
                 }
             }
         }
@@ -117,6 +125,10 @@ public final class Generation implements Table {
 
     public Indexes indexes() {
         return indexes;
+    }
+
+    public ViewLog viewLog() {
+        return viewLog;
     }
 
     public TableId tableId() {
@@ -171,6 +183,14 @@ public final class Generation implements Table {
         store.heap().shard(shard).await(submit(shard, key, update, false));
     }
 
+    /** The same, with a record for the {@link ViewLog} in the same commit. */
+    public void put(PartitionUpdate update, ViewLog.Addition views) {
+        byte[] key = Keys.partition(update.partitionKey());
+        int shard = shardOf(key);
+        requireNotRetired();
+        store.heap().shard(shard).await(submit(shard, key, update, false, viewLog.adding(shard, views)));
+    }
+
     /** Merges a small update into a small partition, if that means no waiting for a lock, for space or for a disk. Returns whether it did. */
     public boolean tryPut(PartitionUpdate update) {
         byte[] key = Keys.partition(update.partitionKey());
@@ -189,6 +209,10 @@ public final class Generation implements Table {
 
     /** Returns the ticket of the commit. */
     long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired) {
+        return submit(shard, key, update, repaired, commit -> {});
+    }
+
+    private long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired, Consumer<Commit> alongside) {
         Times times = Times.of(update);
         Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
         if (!covers(update.columns())) {
@@ -197,7 +221,10 @@ public final class Generation implements Table {
         PartitionTree tree = treeForWriting(shard);
         // First, so that no reader or compaction ever sees a row that is older than the minima.
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        return store.heap().shard(shard).submit(priority, commit -> tree.merge(commit, key, update, times, repaired));
+        return store.heap().shard(shard).submit(priority, commit -> {
+            alongside.accept(commit);
+            tree.merge(commit, key, update, times, repaired);
+        });
     }
 
     /** Null if there is no such partition. */
@@ -263,12 +290,52 @@ public final class Generation implements Table {
                 .collect(Collectors.toList());
     }
 
+    /** A counter that is damaged counts as zero, so that figures and the jobs of other tables go on. {@link #checkCounters} reports it. */
     public long partitionCount() {
-        return trees().stream().mapToLong(PartitionTree::partitionCount).sum();
+        return trees().stream()
+                .mapToLong(tree -> unlessDamaged(tree::partitionCount, 0))
+                .sum();
     }
 
+    /** As {@link #partitionCount}, it passes over damage. */
     public long sizeBytes() {
-        return trees().stream().mapToLong(PartitionTree::sizeBytes).sum() + indexes.sizeBytes();
+        return trees().stream()
+                        .mapToLong(tree -> unlessDamaged(tree::sizeBytes, 0))
+                        .sum()
+                + unlessDamaged(indexes::sizeBytes, 0);
+    }
+
+    /** Whether it is known to have no partition. */
+    public boolean isEmpty() {
+        return trees().stream().allMatch(tree -> unlessDamaged(tree::partitionCount, 1) == 0);
+    }
+
+    /** Throws a {@link HeapDamagedException} if a counter or a minimum is damaged. */
+    public void checkCounters() {
+        for (PartitionTree tree : trees()) {
+            tree.partitionCount();
+            tree.sizeBytes();
+            tree.minTimestamp();
+            tree.minDeletionSecond();
+        }
+        indexes.sizeBytes();
+    }
+
+    /** Reads, and so checks, what no read of a partition or an index does: the counters, the purge's lists and the view log. */
+    public void verifyBookkeeping() {
+        checkCounters();
+        for (Tree queue : store.trees(Store.treeName(number, PURGE_QUEUE))) {
+            new EntryScan(queue, null, true, true, entry -> false, 0).forEachRemaining(checked -> {});
+        }
+        viewLog.between(0, Long.MAX_VALUE).forEachRemaining(checked -> {});
+    }
+
+    private static long unlessDamaged(LongSupplier counter, long fallback) {
+        try {
+            return counter.getAsLong();
+        } catch (HeapDamagedException e) {
+            return fallback;
+        }
     }
 
     /** Brings the stored description up to date. */

@@ -16,14 +16,19 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.cassandra.schema.TableMetadata;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** One heap, and the generations that live in it. */
 public final class Store {
+    private static final Logger LOG = LoggerFactory.getLogger(Store.class);
+
     private final Forest forest;
     private final Catalogue catalogue;
     private final Occupancy occupancy;
     private final NavigableMap<Long, Generation> live = new ConcurrentSkipListMap<>();
     private final AtomicLong lastNumber = new AtomicLong();
+    private boolean vacating;
 
     /** Hears whether the heap holds any generation: before it first does, and after it no longer does. */
     public interface Occupancy {
@@ -35,7 +40,7 @@ public final class Store {
         this.catalogue = new Catalogue(forest);
         this.occupancy = occupancy;
         for (Catalogue.Item item : catalogue.load(onDamage)) {
-            live.put(item.number, new Generation(this, item, onDamage));
+            live.put(item.number, new Generation(this, item));
         }
         lastNumber.set(live.isEmpty() ? 0 : live.lastKey());
     }
@@ -99,11 +104,24 @@ public final class Store {
     synchronized void erase(Catalogue.Item item) {
         catalogue.remove(item);
         live.remove(item.number);
-        if (live.isEmpty()) {
+        vacating = live.isEmpty();
+        try {
+            vacateIfEmpty();
+        } catch (HeapException e) {
+            // The generation is gone in any case, and the caller must know that.
+            LOG.warn(
+                    "The heap in {} is empty, and still counts as holding rows. {}", heap().location(), e.getMessage());
+        }
+    }
+
+    /** Tells the {@link Occupancy} that the last generation has gone, unless it has been told. */
+    public synchronized void vacateIfEmpty() {
+        if (vacating && live.isEmpty()) {
             // Plain Cassandra may run from now on, so no copy of the heap that has these rows may count any more.
             heap().secure();
             occupancy.set(false);
         }
+        vacating = false;
     }
 
     static String treeName(long generation, String role) {

@@ -9,8 +9,13 @@ import java.io.IOException;
 final class JoinCommand implements Subcommand {
     @Override
     public void run(Arguments arguments, Console console) throws IOException {
+        boolean incomplete = arguments.takeFlag("--incomplete");
         try (RunningNode node = new RunningNode(arguments, arguments::requireNoneLeft)) {
-            node.control.join();
+            if (incomplete) {
+                node.control.joinIncomplete();
+            } else {
+                node.control.join();
+            }
             console.print("The node is in the ring, and serves clients.");
         } catch (IllegalStateException e) {
             throw new Refusal(String.valueOf(e.getMessage()), e);

@@ -81,6 +81,7 @@ public final class OfflineHeap implements AutoCloseable {
     /** Zero if the counter is damaged, which is a finding. */
     long count(Generation generation, ToLongFunction<Generation> counter) {
         try {
+            generation.checkCounters();
             return counter.applyAsLong(generation);
         } catch (HeapDamagedException e) {
             findings.add(generation.format().metadata().toString(), e);

@@ -28,6 +28,8 @@ public final class PmemTool {
             ExportCommand::new,
             "reset",
             ResetCommand::new,
+            "restore",
+            RestoreCommand::new,
             "join",
             JoinCommand::new,
             "spill",

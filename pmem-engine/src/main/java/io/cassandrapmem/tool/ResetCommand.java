@@ -32,6 +32,8 @@ final class ResetCommand implements Subcommand {
             String name = given.orElse("pmem");
             reset(name, node.heap(name), node.dataDirectories(), console);
             printSteps(
+                    name,
+                    node.dataDirectories(),
                     console,
                     "scripts/nodetool --dir " + node.root(),
                     "scripts/pmemtool join --dir " + node.root(),
@@ -42,8 +44,9 @@ final class ResetCommand implements Subcommand {
                     .collect(Collectors.toList());
             List<Path> data = operands.subList(1, operands.size());
             requireDataDirectories(data);
-            reset(configuration(given, data), operands.get(0), data, console);
-            printSteps(console, "nodetool", "pmemtool join", options -> "cassandra " + options);
+            String name = configuration(given, data);
+            reset(name, operands.get(0), data, console);
+            printSteps(name, data, console, "nodetool", "pmemtool join", options -> "cassandra " + options);
         }
     }
 
@@ -79,15 +82,30 @@ final class ResetCommand implements Subcommand {
         folders.forEach(folder -> console.print("Set aside: " + folder));
     }
 
-    private static void printSteps(Console console, String nodetool, String join, UnaryOperator<String> start) {
+    private static void printSteps(
+            String name, List<Path> data, Console console, String nodetool, String join, UnaryOperator<String> start) {
+        StoppedNode node = new StoppedNode(data);
+        if (!node.heapsAwaitingRefill().contains(name)) {
+            console.print(
+                    "The data directories have no record of that heap, so they count as new or restored. Start the node as usual.");
+            return;
+        }
+        List<String> keyspaces = node.keyspacesIn(name);
+        String repairs = (keyspaces.isEmpty()
+                        ? List.of("KEYSPACE    (for each keyspace with a table in this heap)")
+                        : keyspaces)
+                .stream()
+                        .map(keyspace -> "  " + nodetool + " repair --full " + keyspace)
+                        .collect(Collectors.joining("\n"));
         Stream.of(
                         "At that start, the SSTables of its tables become a snapshot: they may hold rows whose tombstones",
                         "were in the heap. Until it has joined the ring again, the node starts only out of service.",
                         "",
                         "To refill it from replicas:",
                         "  " + start.apply(HeapReset.OUT_OF_SERVICE),
-                        "  " + nodetool + " repair --full KEYSPACE    (for each keyspace with a table in this heap)",
+                        repairs,
                         "  " + join,
+                        "To restore its tables from a backup instead, do that now, and start the node as usual.",
                         "If there are no replicas, and it is to serve without the rows:",
                         "  " + start.apply(HeapReset.SERVE_INCOMPLETE),
                         "Either way, leave those JVM options out of later starts, and then delete what was set aside.")

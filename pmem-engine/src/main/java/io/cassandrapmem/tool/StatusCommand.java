@@ -24,6 +24,7 @@ final class StatusCommand implements Subcommand {
         try (RunningNode node = new RunningNode(arguments, arguments::requireNoneLeft)) {
             status.set("heaps", json.valueToTree(node.control.getHeapFigures()));
             status.set("tables", json.valueToTree(node.control.getTableFigures()));
+            status.set("jobs", json.valueToTree(node.control.getJobFigures()));
         }
         if (asJson) {
             console.print(status.toPrettyString());
@@ -38,14 +39,30 @@ final class StatusCommand implements Subcommand {
             return;
         }
         status.path("heaps").forEach(heap -> printHeap(heap, console));
-        printTables(Lists.newArrayList(status.path("tables")), console);
+        List<JsonNode> jobs = Lists.newArrayList(status.path("jobs"));
+        printTables(Lists.newArrayList(status.path("tables")), jobs, console);
+        printJobs(jobs, console);
     }
 
     private static void printHeap(JsonNode heap, Console console) {
         console.print("Heap " + heap.path("name").asText() + " in "
                 + heap.path("directory").asText());
         if (!heap.path("takes_writes").asBoolean()) {
-            console.print("  TAKES NO WRITES: the node is drained, or its log has an error that says why.");
+            console.print(
+                    "  TAKES NO WRITES: " + heap.path("refuses_writes_because").asText());
+        }
+        if (heap.path("refused_writes").asLong() > 0) {
+            console.print("  Refused  " + count(heap, "refused_writes") + " writes that did not fit");
+        }
+        if (heap.path("awaits_refill").asBoolean()) {
+            console.print("  RESET: "
+                    + (heap.hasNonNull("tables_to_repair")
+                            ? "run `nodetool repair --full` for "
+                                    + heap.path("tables_to_repair").asText() + ", then `pmemtool join`."
+                            : "no repair is due. Run `pmemtool join`."));
+        }
+        if (heap.path("saved").asBoolean()) {
+            console.print("  Saved    in the data directory, for a reboot");
         }
         console.print("  Medium   " + heap.path("medium").asText() + ", durability "
                 + heap.path("durability").asText() + "; opened in " + heap.path("open_millis") + " ms");
@@ -62,12 +79,12 @@ final class StatusCommand implements Subcommand {
     }
 
     /** Those with something to report come first, and then the largest. */
-    private static void printTables(List<JsonNode> tables, Console console) {
+    private static void printTables(List<JsonNode> tables, List<JsonNode> jobs, Console console) {
         if (tables.isEmpty()) {
             console.print("No table is in a heap. Create or alter one WITH memtable = 'NAME', after the heap's name.");
             return;
         }
-        tables.sort(Comparator.comparing((JsonNode table) -> noteOn(table).isEmpty())
+        tables.sort(Comparator.comparing((JsonNode table) -> noteOn(table, jobs).isEmpty())
                 .thenComparingLong(table -> -table.path("used_bytes").asLong()));
         List<JsonNode> shown = tables.subList(0, Math.min(tables.size(), MOST_TABLES));
         int width = shown.stream().mapToInt(table -> nameOf(table).length()).reduce("Table".length(), Math::max);
@@ -86,7 +103,7 @@ final class StatusCommand implements Subcommand {
                             count(table, "sstables"),
                             count(table, "purge_backlog"),
                             hitRate.isNumber() ? String.format(Locale.ROOT, "%.1f%%", 100 * hitRate.asDouble()) : "-",
-                            noteOn(table))
+                            noteOn(table, jobs))
                     .stripTrailing());
         }
         if (shown.size() < tables.size()) {
@@ -94,7 +111,33 @@ final class StatusCommand implements Subcommand {
         }
     }
 
-    private static String noteOn(JsonNode table) {
+    /** Those that have failed come first. */
+    private static void printJobs(List<JsonNode> jobs, Console console) {
+        if (!jobs.isEmpty()) {
+            console.print("");
+        }
+        jobs.stream()
+                .sorted(Comparator.comparing(job -> !job.hasNonNull("problem")))
+                .limit(MOST_TABLES)
+                .forEach(job -> console.print("Job: " + job.path("kind").asText() + " of "
+                        + (job.hasNonNull("table_name")
+                                ? job.path("table_name").asText()
+                                : "heap " + job.path("heap").asText())
+                        + ", " + job.path("state").asText()
+                        + (job.hasNonNull("problem")
+                                ? ": " + job.path("problem").asText()
+                                : "")));
+        if (jobs.size() > MOST_TABLES) {
+            console.print("... and " + (jobs.size() - MOST_TABLES) + " more jobs, which --json lists.");
+        }
+    }
+
+    private static String noteOn(JsonNode table, List<JsonNode> jobs) {
+        for (JsonNode job : jobs) {
+            if (job.hasNonNull("problem") && job.path("table_name").asText().equals(nameOf(table))) {
+                return job.path("kind").asText() + " " + job.path("state").asText() + ", see below";
+            }
+        }
         if (table.path("spill_remaining_bytes").asLong() > 0) {
             return "spilling: " + size(table, "spill_remaining_bytes") + " to go";
         }

@@ -7,6 +7,7 @@ import static org.awaitility.Awaitility.await;
 
 import com.datastax.oss.driver.api.core.ConsistencyLevel;
 import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -187,12 +188,20 @@ class AdoptionTest {
     /** A transaction's log outlives its commit for a moment. */
     private static boolean hasAnUnfinishedSSTable() {
         return NODE.files(KEYSPACE, table.name).stream()
-                .anyMatch(file -> file.toString().endsWith(".log") && !Folders.contains(file, "COMMIT"));
+                .anyMatch(file -> isDraft(file) || (isLog(file) && !Folders.contains(file, "COMMIT")));
     }
 
-    /** While one is written, its transaction has a log. */
     private static boolean isWritingAnSSTable() {
-        return NODE.files(KEYSPACE, table.name).stream()
-                .anyMatch(file -> file.toString().endsWith(".log"));
+        return NODE.files(KEYSPACE, table.name).stream().anyMatch(file -> isDraft(file) || isLog(file));
+    }
+
+    /** A spill writes into a draft. */
+    private static boolean isDraft(Path file) {
+        return file.toString().contains("/pmem-draft-");
+    }
+
+    /** A flush or a compaction has a transaction, with a log. */
+    private static boolean isLog(Path file) {
+        return file.toString().endsWith(".log");
     }
 }

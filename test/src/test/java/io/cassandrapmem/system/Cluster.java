@@ -23,9 +23,18 @@ final class Cluster implements AutoCloseable {
 
     /** Returns once the node has joined. */
     Node add(String... nodeOptions) {
+        return start(create(), nodeOptions);
+    }
+
+    /** A node that is yet to be {@linkplain #start started}. */
+    Node create() {
         int host = Node.HOST + 100 + made.size();
         Node node = new Node(Medium.MEMORY, "127.0.0." + host);
         made.add(node);
+        return node;
+    }
+
+    Node start(Node node, String... nodeOptions) {
         List<String> all = new ArrayList<>(List.of("--seed", made.get(0).address(), "--jvm", "-Xmx1g"));
         // Cassandra's waits allow for a large network.
         Stream.of(

@@ -222,8 +222,8 @@ class ClusterTest {
                 // The kill aborts both streams. Cassandra's receiver leaves files behind, until its next start, if that
                 // happens
                 // while it creates an SSTable. So the kill waits until both SSTables have been created and have data.
-                () -> !first.sstables(KEYSPACE, "large").isEmpty() && sstablesWithData(second, "large") >= 2,
-                () -> !repaired.get() && !first.sstables(KEYSPACE, "large").isEmpty(),
+                () -> !first.files(KEYSPACE, "large").isEmpty() && sstablesWithData(second, "large") >= 2,
+                () -> !repaired.get() && !first.files(KEYSPACE, "large").isEmpty(),
                 scale -> {
                     large.put(rows.getAndSet(scale * LARGE_ROWS), rows.get(), LARGE, 0);
                     prepareSlowRefill();

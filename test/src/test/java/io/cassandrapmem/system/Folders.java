@@ -34,6 +34,11 @@ final class Folders {
                 .toList();
     }
 
+    /** Files and folders. */
+    static List<Path> pathsUnder(Path folder) {
+        return childrenFirst(folder.toFile()).map(File::toPath).toList();
+    }
+
     static boolean contains(Path file, String asciiText) {
         try {
             return Files.readString(file, StandardCharsets.ISO_8859_1).contains(asciiText);

@@ -62,8 +62,15 @@ class FullHeapTest {
                 .containsPattern(
                         "A write of \\d+ bytes to ks.filled was refused.*is full: blocks take \\d+ of its \\d+ bytes");
         await().until(() -> NODE.log().contains("strict is filling up"));
+        assertThat(NODE.log())
+                .as("no refusal is logged with a stack trace")
+                .doesNotContainPattern("was refused.*\\n\\tat ");
+        assertThat(takesWrites()).isFalse();
+        assertThat(NODE.heapFigure("strict", "refused_writes")).isEqualTo(2);
+        assertThat(NODE.tryPmemtool("status").orFail()).contains("TAKES NO WRITES: it is full");
 
         table.delete(0, 200);
+        await().until(FullHeapTest::takesWrites);
         rows = refill(table, rows, size);
         NODE.cql().execute("TRUNCATE " + truncated);
         rows = refill(table, rows, size);
@@ -71,6 +78,45 @@ class FullHeapTest {
         rows = refill(table, rows, size);
         table.assertHolds(200, rows, size);
         assertThat(NODE.sstables(KEYSPACE, table.name)).isEmpty();
+    }
+
+    @Test
+    void anAbsorbThatCannotFitSaysWhatItNeedsAndLeavesTheTableSpilled() {
+        Blobs table = new Blobs(NODE, "outgrown", "memtable = 'pmem'");
+        table.put(0, 60, k -> MEGABYTE, 0);
+        NODE.spill(KEYSPACE, table.name);
+        NODE.nodetool("compact", KEYSPACE, table.name);
+
+        Script absorb = NODE.tryPmemtool("absorb", KEYSPACE, table.name);
+        assertThat(absorb.succeeded()).isFalse();
+        assertThat(NODE.tryPmemtool("status").orFail())
+                .doesNotContain("absorbing")
+                .containsPattern(
+                        "absorb of ks.outgrown, stuck: its SSTables need about 7\\d.* MiB, and the heap can spare ");
+        assertThat(NODE.cql()
+                        .execute(
+                                "SELECT * FROM system_pmem.tables WHERE keyspace_name = 'ks' AND table_name = 'outgrown'")
+                        .one())
+                .matches(row -> row.getBoolean("spilled") && row.getInt("failed_jobs") == 1);
+
+        NODE.cql().execute("ALTER TABLE " + table + " WITH memtable = 'default'");
+        NODE.nodetool("flush", KEYSPACE);
+        assertThat(NODE.cql()
+                        .execute("ALTER TABLE " + table + " WITH memtable = 'pmem'")
+                        .getExecutionInfo()
+                        .getWarnings())
+                .singleElement()
+                .asString()
+                .contains("ks.outgrown does not fit in its heap");
+        table.assertHolds(0, 60, k -> MEGABYTE);
+        NODE.cql().execute("DROP TABLE " + table);
+    }
+
+    private static boolean takesWrites() {
+        return NODE.cql()
+                .execute("SELECT takes_writes FROM system_pmem.heaps WHERE name = 'strict'")
+                .one()
+                .getBoolean(0);
     }
 
     /** The 200 rows that have just gone must make room for nearly as many. */

@@ -67,6 +67,7 @@ public final class Node implements AutoCloseable {
     private final Cql cql;
     private final Thread cleanUp = new Thread(this::destroy);
     private List<String> launcher = List.of();
+    private Path root = Path.of("/");
     private boolean hasStarted;
 
     public Node(Medium medium) {
@@ -92,6 +93,11 @@ public final class Node implements AutoCloseable {
     Node startThrough(List<String> command) {
         launcher = command;
         return this;
+    }
+
+    /** Says where the tests find the root of the node's file systems, if the node has mounts of its own. */
+    void mountedAt(Path otherRoot) {
+        root = otherRoot;
     }
 
     void startAt(String otherAddress) {
@@ -177,9 +183,9 @@ public final class Node implements AutoCloseable {
                 .untilAsserted(() -> assertThat(files(keyspace, table)).isEmpty());
     }
 
-    /** Those in the table's folder, and in those of its legacy indexes. */
+    /** The files of SSTables in the table's folder, in its drafts, and in the folders of its legacy indexes. */
     public List<Path> files(String keyspace, String table) {
-        return tableFiles(keyspace, table, "(\\.[^/]*/)?[^/]*");
+        return tableFiles(keyspace, table, "(pmem-draft-[^/]*/)?(\\.[^/]*/)?(?!pmem-folder)[^/]*");
     }
 
     /** Whether {@code compactionstats} shows work of a kind, begun and not nearly done. */
@@ -282,6 +288,30 @@ public final class Node implements AutoCloseable {
         return directory;
     }
 
+    /** Its data directory, as the tests' process reaches it. */
+    Path data() {
+        return root.resolve(directory.getRoot().relativize(directory)).resolve("data");
+    }
+
+    /** The folder of a table, of which there must be one. */
+    Path folder(String keyspace, String table) {
+        return Folders.pathsUnder(data().resolve(keyspace)).stream()
+                .filter(folder -> folder.getFileName().toString().matches(table + "-\\p{XDigit}{32}"))
+                .reduce((one, other) -> {
+                    throw new AssertionError(one + " and " + other + " are both folders of " + table);
+                })
+                .orElseThrow();
+    }
+
+    /** What its descriptors lead to, as {@code /proc} names it. */
+    List<String> openFiles() {
+        return Script.run(List.of("ls", "-l", "/proc/" + pid() + "/fd"))
+                .output()
+                .lines()
+                .map(line -> line.replaceFirst(".* -> ", ""))
+                .toList();
+    }
+
     public Path heap() {
         return scratch.resolve("heap");
     }
@@ -319,7 +349,7 @@ public final class Node implements AutoCloseable {
         destroy();
     }
 
-    private long pid() {
+    long pid() {
         return Long.parseLong(read(directory.resolve("cassandra.pid")).trim());
     }
 
@@ -348,7 +378,7 @@ public final class Node implements AutoCloseable {
     }
 
     private List<Path> tableFiles(String keyspace, String table, String pattern) {
-        Path data = directory.resolve("data");
+        Path data = data();
         String tableFolder = keyspace + "/" + table + "-\\p{XDigit}{32}/";
         return Folders.filesUnder(data.resolve(keyspace)).stream()
                 .filter(file -> data.relativize(file).toString().matches(tableFolder + pattern))

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertAll;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
 import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -195,6 +196,21 @@ class OperationsTest {
     @Test
     void aTableKeepsItsRowsWhenItLeavesAndReturns() {
         moveThrough(SampleTable.loaded(NODE, "returning", Memtable.PMEM), Memtable.STOCK, Memtable.PMEM);
+    }
+
+    @Test
+    void aFlushStartsNoThreadForEachTable() throws IOException {
+        int tables = Boolean.getBoolean("soak") ? 300 : 20;
+        NODE.cql().createKeyspace("many");
+        for (int number = 0; number < tables; number++) {
+            new Blobs(NODE, "many", "t" + number, "memtable = 'pmem'").put(0, 1, k -> 10, 0);
+        }
+        try (Jmx jmx = new Jmx(NODE)) {
+            jmx.storage("forceKeyspaceFlush", "many", new String[0]);
+            assertThat(jmx.threadNames())
+                    .filteredOn(name -> name.matches("Pmem.*|.*Flush.*"))
+                    .hasSizeLessThan(tables);
+        }
     }
 
     @Test

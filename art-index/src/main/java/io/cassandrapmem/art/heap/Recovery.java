@@ -58,6 +58,8 @@ final class Recovery {
         try {
             recovery = new Recovery(medium);
             Word.load(medium, Layout.NONCE);
+            // The heap would fall back on its copy in silence.
+            Word.load(medium, Layout.SHARDS);
         } catch (HeapDamagedException e) {
             findings.accept(e);
             return SuperblockCopy.needsNoReplay(medium, bootHash(bootId));

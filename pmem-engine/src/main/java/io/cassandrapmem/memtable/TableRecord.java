@@ -1,7 +1,7 @@
 package io.cassandrapmem.memtable;
 
+import io.cassandrapmem.disk.DurableFile;
 import java.nio.file.Path;
-import java.util.function.BooleanSupplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.cassandra.db.commitlog.CommitLog;
@@ -15,29 +15,29 @@ import org.apache.cassandra.exceptions.ConfigurationException;
  * <pre>
  * spilled                       its SSTables stay where they are until an operator asks
  * replay after SEGMENT:OFFSET   the commit log has nothing for it up to there
- * settled                       nor after, for as long as a heap holds it: no earlier memtable is left to flush
+ * settled                       all earlier memtables have been flushed, so replay skips the table while it is in a heap
  * </pre>
  *
- * Cassandra learns what not to replay from a table's SSTables, and an absorbed one is gone. Without the last two, an old
+ * <p>Cassandra learns what not to replay from a table's SSTables, and an absorbed one is gone. Without the last two lines, an old
  * entry in the commit log could bring back a row that has since been deleted and purged.
+ *
+ * <p>A change that throws has not happened, and {@link #flush} then puts the file right. This object's monitor guards changes.
  */
-public final class Standing {
+public final class TableRecord {
     public static final String SUFFIX = ".table";
 
     private static final Pattern TEXT =
             Pattern.compile("(spilled\n)?(?:replay after (\\d{1,18}):(\\d{1,9})\n)?(settled\n)?");
 
-    public final Gate gate = new Gate();
-    public final RequestCounts requests = new RequestCounts();
-
     private final Path file;
-    private final BooleanSupplier hasReplayed;
+
     private volatile boolean spilled;
     private volatile boolean settled;
     private volatile CommitLogPosition floor = CommitLogPosition.NONE;
+    /** Whether the file may say something else than the fields. */
+    private boolean behind;
 
-    public Standing(Path file, BooleanSupplier hasReplayed) {
-        this.hasReplayed = hasReplayed;
+    TableRecord(Path file) {
         this.file = file;
         Matcher text = TEXT.matcher(DurableFile.read(file).orElse(""));
         if (!text.matches()) {
@@ -67,10 +67,8 @@ public final class Standing {
         save(value, settled, floor);
     }
 
-    synchronized void settle(boolean hasNoSSTable) {
-        if (hasReplayed.getAsBoolean()) {
-            save(spilled && !hasNoSSTable, true, settled ? floor : CommitLog.instance.getCurrentPosition());
-        }
+    synchronized void settle(boolean isAllInOneGeneration) {
+        save(spilled && !isAllInOneGeneration, true, settled ? floor : CommitLog.instance.getCurrentPosition());
     }
 
     /** For a start at which no heap holds the table: plain Cassandra may have run since, and logged writes to it. */
@@ -83,23 +81,37 @@ public final class Standing {
         save(false, false, replayFloor());
     }
 
-    public synchronized void forget() {
-        save(false, false, CommitLogPosition.NONE);
+    /** For a table that has been dropped. The file goes with the next {@link #flush}. */
+    synchronized void forget() {
+        behind |= spilled || settled || !floor.equals(CommitLogPosition.NONE);
+        spilled = false;
+        settled = false;
+        floor = CommitLogPosition.NONE;
+    }
+
+    synchronized boolean isBehind() {
+        return behind;
+    }
+
+    synchronized void flush() {
+        save(spilled, settled, floor);
     }
 
     private void save(boolean nextSpilled, boolean nextSettled, CommitLogPosition nextFloor) {
-        if (nextSpilled == spilled && nextSettled == settled && nextFloor.equals(floor)) {
+        if (!behind && nextSpilled == spilled && nextSettled == settled && nextFloor.equals(floor)) {
             return;
         }
         String replay = nextFloor.equals(CommitLogPosition.NONE)
                 ? ""
                 : "replay after " + nextFloor.segmentId + ":" + nextFloor.position + "\n";
         String text = (nextSpilled ? "spilled\n" : "") + replay + (nextSettled ? "settled\n" : "");
+        behind = true;
         if (text.isEmpty()) {
             DurableFile.delete(file);
         } else {
             DurableFile.replace(file, text);
         }
+        behind = false;
         spilled = nextSpilled;
         settled = nextSettled;
         floor = nextFloor;

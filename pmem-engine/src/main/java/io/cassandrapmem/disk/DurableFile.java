@@ -1,4 +1,4 @@
-package io.cassandrapmem.memtable;
+package io.cassandrapmem.disk;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
@@ -7,20 +7,20 @@ import io.cassandrapmem.art.HeapException;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.Optional;
-import org.apache.cassandra.io.util.File;
-import org.apache.cassandra.io.util.PathUtils;
-import org.apache.cassandra.utils.SyncUtil;
 
-/** A small text file that a crash leaves as it was, or as it was meant to become. */
+/** A small text file that a crash leaves as it was, or as it was meant to become. A change that throws may have been made. */
 public final class DurableFile {
     private DurableFile() {}
 
     public static Optional<String> read(Path file) {
         try {
-            return Files.exists(file) ? Optional.of(new String(Files.readAllBytes(file), UTF_8)) : Optional.empty();
+            return Optional.of(new String(Files.readAllBytes(file), UTF_8));
+        } catch (NoSuchFileException absent) {
+            return Optional.empty();
         } catch (IOException e) {
             throw new HeapException("Cannot read " + file + ": " + e, e);
         }
@@ -28,11 +28,11 @@ public final class DurableFile {
 
     public static void replace(Path file, String text) {
         Path folder = requireNonNull(file.getParent());
-        Path unfinished = folder.resolve(file.getFileName() + ".new");
+        Path unfinished = unfinished(file);
         try {
             if (!Files.isDirectory(folder)) {
                 Files.createDirectories(folder);
-                SyncUtil.trySyncDir(new File(folder.getParent()));
+                Folders.sync(requireNonNull(folder.getParent()));
             }
             // A stream, because an interrupt of the calling thread would close a channel.
             try (FileOutputStream out = new FileOutputStream(unfinished.toFile())) {
@@ -40,16 +40,25 @@ public final class DurableFile {
                 out.getFD().sync();
             }
             Files.move(unfinished, file, StandardCopyOption.ATOMIC_MOVE);
-            SyncUtil.trySyncDir(new File(folder));
+            Folders.sync(folder);
         } catch (IOException e) {
             throw new HeapException("Cannot write " + file + ": " + e, e);
         }
     }
 
+    /** Also deletes what a failed {@link #replace} has left. */
     public static void delete(Path file) {
-        if (Files.exists(file)) {
-            PathUtils.delete(file);
-            SyncUtil.trySyncDir(new File(file.getParent()));
+        try {
+            Files.deleteIfExists(unfinished(file));
+            if (Files.deleteIfExists(file)) {
+                Folders.sync(requireNonNull(file.getParent()));
+            }
+        } catch (IOException e) {
+            throw new HeapException("Cannot delete " + file + ": " + e, e);
         }
+    }
+
+    private static Path unfinished(Path file) {
+        return file.resolveSibling(file.getFileName() + ".new");
     }
 }

@@ -1,0 +1,83 @@
+package io.cassandrapmem.overlay;
+
+import java.nio.file.Path;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.jspecify.annotations.Nullable;
+
+/** Stands in when the overlay is on the class path and the engine is not. Cassandra then behaves as it does without either. */
+final class NoEngine implements Engine {
+    @Override
+    public Memtable createMemtable(
+            ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+        return factory.create(lowerBound, table.metadata, table);
+    }
+
+    @Override
+    public void schemaLoaded() {
+        // There is no heap to compare with the tables' folders.
+    }
+
+    @Override
+    public void tablesOpened() {
+        // There is no spill to resume.
+    }
+
+    @Override
+    public void commitLogReplayed() {
+        // There is no job to start.
+    }
+
+    @Override
+    public void drained() {
+        // There is no heap to save.
+    }
+
+    @Override
+    public SSTableId sstableId(TableId table, SSTableId proposed) {
+        return proposed;
+    }
+
+    @Override
+    public boolean isDiscarded(TableId table, Descriptor sstable) {
+        return false;
+    }
+
+    @Override
+    public boolean isRefusedWrite(Throwable failure) {
+        return false;
+    }
+
+    @Override
+    public void inspect(Throwable failure) {
+        // No failure can come from a heap.
+    }
+
+    @Override
+    public ResidentTable table(ColumnFamilyStore table) {
+        return ResidentTable.NONE;
+    }
+
+    @Override
+    public ResidentIndexes indexes(ColumnFamilyStore table) {
+        return ResidentIndexes.NONE;
+    }
+
+    @Override
+    public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
+        return null;
+    }
+
+    @Override
+    public boolean owns(Path file) {
+        return false;
+    }
+}
