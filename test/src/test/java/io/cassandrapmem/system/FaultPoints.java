@@ -1,0 +1,206 @@
+package io.cassandrapmem.system;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import com.datastax.oss.driver.api.core.DriverException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+
+/**
+ * Runs one job of a node again and again, and each time fails another of its file operations. After each fault, with no restart,
+ * the job must have finished or said that it failed, the table must equal its model, and nothing may have leaked.
+ */
+final class FaultPoints {
+    private static final boolean EXHAUSTIVE = Boolean.getBoolean("soak");
+    private static final int SAMPLED_POINTS = 2;
+    private static final Duration RECOVERY = Duration.ofSeconds(30);
+    /** More than the catalogue and the trees' directories take. */
+    private static final int OVERHEAD_BYTES = 64 << 10;
+
+    private final long seed = Long.getLong("seed", 11);
+    private final Random random = new Random(seed);
+    private final Node node;
+    private final Jmx jmx;
+    private final FileFaults faults;
+    private int total;
+
+    /** One job, on one table. */
+    interface Job {
+        /** Brings the table into the state in which the job has work to do. No fault is armed. */
+        void prepare();
+
+        /** Begins the job, and throws if its caller hears of a failure. */
+        void run();
+
+        /** For work that goes on in the background after {@link #run}. */
+        default boolean isDone() {
+            return true;
+        }
+
+        /** Compares the table with the model, after the fault has been lifted and all jobs have ended. */
+        void check(boolean acknowledged);
+    }
+
+    private interface Round {
+        /** Runs the job with one fault. Returns how many of its operations could have had that error. */
+        int run(FileFaults.Kind kind, int spared, boolean lasts);
+    }
+
+    FaultPoints(Node node, Jmx jmx, FileFaults faults) {
+        this.node = node;
+        this.jmx = jmx;
+        this.faults = faults;
+    }
+
+    int total() {
+        return total;
+    }
+
+    /** Fails every operation with each error that it can have, or a seeded sample of them. */
+    void failEach(String name, Job job) {
+        failEach(name, (kind, spared, lasts) -> runOnce(job, kind, spared, lasts));
+        assertNoDescriptorLeaked();
+    }
+
+    /**
+     * The same for work that a drained node does within one call.
+     *
+     * @param check is told whether the call succeeded
+     */
+    void failEachAfterDrain(String name, Runnable prepare, Runnable run, Consumer<Boolean> check) {
+        failEach(name, (kind, spared, lasts) -> {
+            prepare.run();
+            faults.arm(kind, spared, lasts);
+            boolean acknowledged = isAcknowledged(run);
+            faults.lift();
+            check.accept(acknowledged);
+            return faults.seen();
+        });
+    }
+
+    private void failEach(String name, Round round) {
+        int before = total;
+        for (FileFaults.Kind kind : FileFaults.Kind.ERRORS) {
+            int operations = round.run(kind, Integer.MAX_VALUE, false);
+            assertThat(operations)
+                    .as("the operations of %s that can fail with %s", name, kind)
+                    .isPositive();
+            for (int spared : (EXHAUSTIVE ? IntStream.range(0, operations) : random.ints(SAMPLED_POINTS, 0, operations))
+                    .toArray()) {
+                boolean lasts = random.nextBoolean();
+                try {
+                    round.run(kind, spared, lasts);
+                } catch (RuntimeException | AssertionError e) {
+                    throw new AssertionError(
+                            "%s, seed %d: %s at operation %d (%s), %s: %s"
+                                    .formatted(
+                                            name,
+                                            seed,
+                                            kind,
+                                            spared,
+                                            faults.hit(),
+                                            lasts ? "lasting" : "once",
+                                            e.getMessage()),
+                            e);
+                }
+                total += faults.hasHit() ? 1 : 0;
+            }
+        }
+        assertThat(total).isGreaterThan(before);
+        System.out.println("Fault points of " + name + ": " + (total - before));
+    }
+
+    private int runOnce(Job job, FileFaults.Kind kind, int spared, boolean lasts) {
+        job.prepare();
+        eventually(this::assertAtRest);
+        faults.arm(kind, spared, lasts);
+        CompletableFuture<Boolean> acknowledged = CompletableFuture.supplyAsync(() -> isAcknowledged(job::run));
+        try {
+            // Whatever is unfinished must be known: to the caller that it failed, or else to anyone who asks for the
+            // status.
+            eventually(() -> {
+                if (!faults.hasHit() || jmx.failedJobs().isEmpty()) {
+                    assertThat(acknowledged).isDone();
+                    assertThat(acknowledged.join() ? job.isDone() : faults.hasHit())
+                            .as("it is done, or was refused for the fault")
+                            .isTrue();
+                    assertAtRest();
+                }
+            });
+        } finally {
+            faults.lift();
+        }
+        boolean wasAcknowledged = acknowledged.join();
+        eventually(() -> {
+            assertThat(!wasAcknowledged || job.isDone()).as("it is done").isTrue();
+            assertAtRest();
+        });
+        job.check(wasAcknowledged);
+        return faults.seen();
+    }
+
+    private static boolean isAcknowledged(Runnable call) {
+        try {
+            call.run();
+            return true;
+        } catch (Jmx.Failure | DriverException refused) {
+            System.out.println("Refused: " + refused.getMessage());
+            return false;
+        }
+    }
+
+    /** No job is left, and every file and block belongs to something. */
+    private void assertAtRest() {
+        assertThat(jmx.jobs()).isEmpty();
+        assertThat(jmx.servesClients())
+                .as("no failure policy has stopped the node")
+                .isTrue();
+        List<Map<String, Object>> tables = jmx.tables();
+        List<String> files = Folders.pathsUnder(node.data()).stream()
+                .map(file -> node.data().relativize(file).toString())
+                .filter(file -> !file.startsWith("system"))
+                .toList();
+        assertThat(files).noneMatch(file -> file.matches(".*(pmem-draft.*|\\.new|\\.tmp|\\.log)"));
+        assertThat(files.stream().filter(file -> file.matches(".*/nb-\\d+-big-.*")))
+                .as("the files of SSTables")
+                .allMatch(file -> files.contains(file.replaceFirst("-big-.*", "-big-Data.db")));
+        assertThat(files.stream().filter(file -> file.matches(".*/snapshots/[^/]*")))
+                .as("the snapshots")
+                .allMatch(snapshot ->
+                        files.contains(snapshot + "/manifest.json") && files.contains(snapshot + "/schema.cql"));
+        for (Map<String, Object> table : tables) {
+            String data = table.get("keyspace_name") + "/" + table.get("table_name") + "-[^/]*/[^/]*-Data.db";
+            assertThat(files).filteredOn(file -> file.matches(data)).hasSize((Integer) table.get("sstables"));
+        }
+        Map<String, Object> heap = jmx.heap("pmem");
+        assertThat((Long) heap.get("used_bytes")
+                        - tables.stream()
+                                .mapToLong(table -> (Long) table.get("used_bytes"))
+                                .sum())
+                .as("the space that belongs to no table")
+                .isLessThan(OVERHEAD_BYTES);
+    }
+
+    private void assertNoDescriptorLeaked() {
+        eventually(() -> {
+            jmx.collectGarbage();
+            assertThat(node.openFiles())
+                    .filteredOn(file -> file.startsWith(node.data().toString()))
+                    .noneMatch(file -> file.endsWith("(deleted)"));
+        });
+    }
+
+    static void eventually(Runnable assertions) {
+        await().atMost(RECOVERY)
+                .pollDelay(Duration.ZERO)
+                .pollInterval(Duration.ofMillis(15))
+                .pollInSameThread()
+                .untilAsserted(assertions::run);
+    }
+}

@@ -1,0 +1,118 @@
+package io.cassandrapmem.system;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteOrder;
+import java.nio.MappedByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** Makes the file operations of one node fail, through the library {@code faults.c}, which has the fault model. */
+final class FileFaults {
+    private static final int ERROR = 0;
+    private static final int LASTS = 4;
+    private static final int SEEN = 8;
+    private static final int SPARED = 12;
+    private static final int FIRST = 16;
+    private static final int FIRST_BYTES = 512;
+
+    private final MappedByteBuffer control;
+    private final Path folder;
+
+    enum Kind {
+        NO_SPACE(28),
+        IO_ERROR(5),
+        TOO_MANY_FILES(24),
+        STALL(-1),
+        KILL(-2);
+
+        static final List<Kind> ERRORS = List.of(NO_SPACE, IO_ERROR, TOO_MANY_FILES);
+
+        private final int code;
+
+        Kind(int code) {
+            this.code = code;
+        }
+    }
+
+    /** Has each later start of a node load the library. Its first start must be given {@link #options}. */
+    FileFaults(Node node, Path... watched) {
+        folder = node.scratch().resolve("faults");
+        // JNA looks functions up in the C library itself, unless it finds another of that name.
+        Path library = folder.resolve("libc.so");
+        try (FileChannel file = FileChannel.open(
+                Files.createDirectories(folder).resolve("control"),
+                StandardOpenOption.CREATE,
+                StandardOpenOption.READ,
+                StandardOpenOption.WRITE)) {
+            control = file.map(FileChannel.MapMode.READ_WRITE, 0, FIRST + FIRST_BYTES);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        control.order(ByteOrder.nativeOrder());
+        Script.run(List.of(
+                        "cc",
+                        "-shared",
+                        "-fPIC",
+                        "-Wall",
+                        "-Wextra",
+                        "-Werror",
+                        "-U_FORTIFY_SOURCE",
+                        "-o",
+                        library.toString(),
+                        Script.ROOT.resolve("test/src/test/c/faults.c").toString(),
+                        "-ldl"))
+                .orFail();
+        node.startThrough(List.of(
+                "env",
+                "LD_PRELOAD=" + library,
+                "FAULT_CONTROL=" + folder.resolve("control"),
+                "FAULT_PATHS=" + Stream.of(watched).map(Path::toString).collect(Collectors.joining(":"))));
+    }
+
+    /** Those of {@code scripts/node start}, followed by some more. */
+    String[] options(String... more) {
+        return Stream.concat(Stream.of("--jvm", "-Djna.library.path=" + folder), Stream.of(more))
+                .toArray(String[]::new);
+    }
+
+    /**
+     * Fails one of the operations that can have an error.
+     *
+     * @param spared how many of them succeed first
+     * @param lasts whether all later ones fail too
+     */
+    void arm(Kind kind, int spared, boolean lasts) {
+        control.putInt(SEEN, 0)
+                .putInt(SPARED, spared)
+                .putInt(LASTS, lasts ? 1 : 0)
+                .put(FIRST, (byte) 0);
+        control.putInt(ERROR, kind.code);
+    }
+
+    void lift() {
+        control.putInt(ERROR, 0);
+    }
+
+    /** How many operations that can have the error there have been since it was armed. */
+    int seen() {
+        return control.getInt(SEEN);
+    }
+
+    boolean hasHit() {
+        return seen() > control.getInt(SPARED);
+    }
+
+    /** The operation that failed first, and its file. */
+    String hit() {
+        byte[] text = new byte[FIRST_BYTES];
+        control.get(FIRST, text);
+        return new String(text, StandardCharsets.UTF_8).split("\0", 2)[0];
+    }
+}

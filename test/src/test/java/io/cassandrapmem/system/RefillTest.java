@@ -1,0 +1,60 @@
+package io.cassandrapmem.system;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.function.IntUnaryOperator;
+import org.junit.jupiter.api.Test;
+
+/** A node that has lost its heap, beside a replica. */
+class RefillTest {
+    private static final IntUnaryOperator ROW = k -> 10_000;
+    private static final int ROWS = 1000;
+
+    @Test
+    void itJoinsOnlyOnceEveryKeyspaceIsRepairedAndItsRowsComeInPieces() throws IOException {
+        try (Cluster cluster = new Cluster()) {
+            Node replica = cluster.create();
+            try (SmallDisks disks = new SmallDisks(replica)) {
+                disks.mount(replica.directory().resolve("data"), 64);
+                // The replica has less disk to spare than the rows take.
+                cluster.start(replica, "--set", "min_free_space_per_drive=46MiB");
+                refill(replica, cluster.add());
+            }
+        }
+    }
+
+    private static void refill(Node replica, Node node) {
+        replica.cql().createKeyspace("first", 2);
+        replica.cql().createKeyspace("second", 2);
+        Blobs large = new Blobs(replica, "first", "t", "memtable = 'pmem'");
+        Blobs small = new Blobs(replica, "second", "t", "memtable = 'pmem'");
+        Cluster.awaitAgreement(replica, node);
+        large.put(0, ROWS, ROW, 0);
+        small.put(0, 10, ROW, 0);
+        await().atMost(Duration.ofMinutes(1)).until(() -> node.tableFigure("second", "t", "partitions") == 10);
+        node.stop();
+        Folders.delete(node.heap());
+
+        assertThat(node.tryPmemtool("reset").orFail()).contains("repair --full first\n", "repair --full second\n");
+        node.start("--jvm", "-Dcassandra.join_ring=false", "--jvm", "-Dcassandra.start_native_transport=false");
+        await().atMost(Duration.ofMinutes(1))
+                .pollDelay(Duration.ZERO)
+                .until(() -> node.tryNodetool("repair", "--full", "first").succeeded());
+        node.nodetool("repair", "--full", "--partitioner-range", "second");
+
+        Script early = node.tryPmemtool("join");
+        assertThat(early.succeeded()).as(early.output()).isFalse();
+        assertThat(early.output()).contains("second.t would lack rows").doesNotContain("first.t");
+        assertThat(node.tryPmemtool("status").orFail()).contains("RESET: run `nodetool repair --full` for second.t,");
+
+        node.nodetool("repair", "--full", "second");
+        node.tryPmemtool("join").orFail();
+        node.awaitAbsorbed("first", "t");
+        assertThat(node.tableFigure("first", "t", "partitions")).isEqualTo(ROWS);
+        assertThat(Folders.filesUnder(replica.folder("first", "t")))
+                .noneMatch(file -> file.toString().endsWith(".db"));
+    }
+}
