@@ -58,6 +58,7 @@ final class Recovery {
         try {
             recovery = new Recovery(medium);
             Word.load(medium, Layout.NONCE);
+            Word.load(medium, Layout.BOOT);
             // The heap would fall back on its copy in silence.
             Word.load(medium, Layout.SHARDS);
         } catch (HeapDamagedException e) {
