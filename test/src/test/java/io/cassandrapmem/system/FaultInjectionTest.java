@@ -371,7 +371,7 @@ class FaultInjectionTest {
         table.assertIntact();
     }
 
-    /** The kills fall among the last file operations, which follow the snapshot and remove the rows. */
+    /** Most kills fall among the last file operations, which follow the snapshot and remove the rows. */
     @Test
     @Order(6)
     void aKillInATruncateLeavesEveryRowOrNone() {
@@ -379,11 +379,19 @@ class FaultInjectionTest {
         table.addView();
         node.nodetool("flush", "system_schema");
         Set<Boolean> outcomes = new HashSet<>();
-        for (int fromEnd = LAST_OPERATIONS; fromEnd > 0; fromEnd -= SOAK ? 1 : LAST_OPERATIONS - 12) {
+        // The number of operations varies with the background work, so a kill can miss.
+        for (int attempt = 0; outcomes.size() < 2 || (SOAK && attempt < LAST_OPERATIONS); attempt++) {
+            assertThat(attempt)
+                    .as("attempts at kills before and after the rows had gone")
+                    .isLessThan(LAST_OPERATIONS + 10);
             jmx = new Jmx(node);
             node.cql().execute("TRUNCATE " + table);
-            truncateUntil(table, truncateUntil(table, Integer.MAX_VALUE) - fromEnd);
-            assertThat(faults.hasHit()).as("the kill has hit").isTrue();
+            int operations = truncateUntil(table, Integer.MAX_VALUE);
+            boolean early = outcomes.contains(true) && (!SOAK || attempt >= LAST_OPERATIONS);
+            truncateUntil(table, early ? operations / 3 : operations - 12 - attempt);
+            if (!faults.hasHit()) {
+                continue;
+            }
             FaultPoints.eventually(() -> assertThat(node.isRunning()).isFalse());
             System.out.println("Killed at " + faults.hit());
             node.cql().disconnect();
@@ -395,7 +403,6 @@ class FaultInjectionTest {
             table.expect(rows);
             table.assertIntact();
         }
-        assertThat(outcomes).as("kills before and after the rows had gone").hasSize(2);
     }
 
     /** Fills an empty table and truncates it, with a kill at one file operation. Returns how many there have been. */
