@@ -3,6 +3,7 @@ package io.cassandrapmem.crash;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Lists;
+import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.sim.CrashDriver;
@@ -24,6 +25,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -91,7 +93,7 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
         for (int shard = 0; shard < store.heap().shardCount(); shard++) {
             try (Pin pin = store.heap().shard(shard).pin()) {
                 for (Tree tree : store.forest().trees(shard)) {
-                    if (!tree.name().equals("catalogue")) {
+                    if (!tree.name().matches("catalogue|\\d+/views")) {
                         String owner = tree.name().substring(0, tree.name().indexOf('/'));
                         assertThat(uncountedBytes.computeIfPresent(owner, (same, bytes) -> bytes - tree.sizeBytes(pin)))
                                 .as("the generation of tree %s", tree.name())
@@ -120,6 +122,18 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
         if (generation.indexes().isComplete(MarkerIndex.DEFINITION)) {
             MarkerIndex.assertNoRowLacksItsEntry(generation);
         }
-        return state;
+        return state.withLastViewRecord(lastOfUnbrokenViewRecords(generation));
+    }
+
+    /** The records are all of one base row. A gap would let an old update of a view be sent again without the newer one. */
+    private static long lastOfUnbrokenViewRecords(Generation generation) {
+        long last = generation.viewLog().lastNumber();
+        List<Long> numbers = Lists.transform(
+                Lists.newArrayList(generation.viewLog().between(0, Long.MAX_VALUE)), Longs::fromByteArray);
+        assertThat(numbers)
+                .isEqualTo(LongStream.rangeClosed(last - numbers.size() + 1, last)
+                        .boxed()
+                        .toList());
+        return last;
     }
 }

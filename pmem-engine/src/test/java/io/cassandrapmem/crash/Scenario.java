@@ -59,6 +59,25 @@ enum Scenario {
         }
     },
 
+    /** One base row gains records for its views, which are then removed in several commits. */
+    VIEW_RECORDS {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            int records = 140;
+            for (int number = 0; number <= records; number++) {
+                run.driver.crashOneIn(number < 4 ? 1 : 0);
+                table.writeWithViewRecord(updates.rows(1, 10), number);
+            }
+            run.driver.crashOneIn(run.medium().kind() == MediumKind.FILE ? 1 : 4);
+            table.removeViewRecordsBefore(records);
+        }
+    },
+
     /** The heap gains a segment in the middle of a commit. */
     GROWTH {
         @Override

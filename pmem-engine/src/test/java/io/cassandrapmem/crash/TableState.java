@@ -14,19 +14,24 @@ import org.apache.cassandra.schema.TableMetadata;
  *
  * @param columns those of the stored description, dropped ones too
  * @param partitions the digest of each that has something to show
+ * @param lastViewRecord the highest number in the view log, which commits with its base row
  */
-record TableState(TableId id, Set<String> columns, Map<DecoratedKey, String> partitions) {
+record TableState(TableId id, Set<String> columns, Map<DecoratedKey, String> partitions, long lastViewRecord) {
     static TableState empty(TableMetadata table) {
         Set<String> columns = new HashSet<>();
         table.columns().forEach(column -> columns.add(column.name.toString()));
         table.droppedColumns.values().forEach(dropped -> columns.add(dropped.column.name + "@" + dropped.droppedTime));
-        return new TableState(table.id, columns, Map.of());
+        return new TableState(table.id, columns, Map.of(), -1);
     }
 
     /** A null digest is a partition with nothing to show. */
     TableState with(DecoratedKey key, String digest) {
         Map<DecoratedKey, String> next = new HashMap<>(partitions);
         next.compute(key, (same, old) -> digest);
-        return new TableState(id, columns, next);
+        return new TableState(id, columns, next, lastViewRecord);
+    }
+
+    TableState withLastViewRecord(long number) {
+        return new TableState(id, columns, partitions, number);
     }
 }

@@ -1,5 +1,6 @@
 package io.cassandrapmem.crash;
 
+import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.sim.CrashDriver;
 import io.cassandrapmem.art.sim.Fault;
@@ -16,10 +17,12 @@ import io.cassandrapmem.store.Batch;
 import io.cassandrapmem.store.Generation;
 import io.cassandrapmem.store.Indexes;
 import io.cassandrapmem.store.Store;
+import io.cassandrapmem.store.ViewLog;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.SplittableRandom;
+import java.util.function.UnaryOperator;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
@@ -116,13 +119,29 @@ final class Workload {
         }
 
         void write(PartitionUpdate update) {
+            write(update, state -> state, () -> generation.put(update));
+        }
+
+        /** Each record holds its own number. After this, the table takes no step but further writes. */
+        void writeWithViewRecord(PartitionUpdate update, long number) {
+            write(
+                    update,
+                    state -> state.withLastViewRecord(number),
+                    () -> generation.put(update, new ViewLog.Addition(number, Longs.toByteArray(number))));
+        }
+
+        void removeViewRecordsBefore(long number) {
+            generation.viewLog().removeBefore(number);
+        }
+
+        private void write(PartitionUpdate update, UnaryOperator<TableState> alongside, Runnable put) {
             long lane = generation.number();
             if (history.newest(lane) == null) {
                 history.propose(lane, TableState.empty(source.table()));
             }
             stock.put(update);
-            history.propose(lane, with(history.newest(lane), update.partitionKey()));
-            generation.put(update);
+            history.propose(lane, alongside.apply(with(history.newest(lane), update.partitionKey())));
+            put.run();
             history.acknowledge(lane);
         }
 
