@@ -4,6 +4,7 @@ import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Command;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.node.SavedHeap;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.Arrays;
@@ -66,6 +67,7 @@ public final class NodeCommand {
             throw new Refusal("there is no directory " + directory + ". Give the --dir that start was given.");
         }
         Optional<NodeProcess> node = NodeProcess.find(directory);
+        long logBytes = directory.systemLog().toFile().length();
         if (node.isEmpty()) {
             System.out.println("No node is running in " + directory + ".");
         } else if (kill) {
@@ -76,6 +78,10 @@ public final class NodeCommand {
             System.out.println("Stopped the node in " + directory + ".");
         }
         Files.deleteIfExists(directory.pidFile());
+        if (NodeDirectory.readFrom(directory.systemLog(), logBytes).contains(SavedHeap.NOT_SAVED)) {
+            throw new Refusal("its heap " + SavedHeap.NOT_SAVED + " " + directory.systemLog()
+                    + " says why. Remove the cause, then start the node and stop it again.");
+        }
         return 0;
     }
 

@@ -2,6 +2,9 @@ package io.cassandrapmem.local;
 
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Refusal;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -77,6 +80,14 @@ final class NodeDirectory {
     /** Among the logs, because a refused start leaves nothing anywhere else. */
     Path startLock() {
         return logs().resolve(".start.lock");
+    }
+
+    /** What a log has gained since it had some length. */
+    static String readFrom(Path log, long startBytes) throws IOException {
+        byte[] bytes = Files.exists(log) ? Files.readAllBytes(log) : new byte[0];
+        // A log that has become shorter was rotated, and is all new.
+        int start = startBytes <= bytes.length ? (int) startBytes : 0;
+        return new String(bytes, start, bytes.length - start, StandardCharsets.UTF_8);
     }
 
     @Override

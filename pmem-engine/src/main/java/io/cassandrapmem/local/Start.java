@@ -4,7 +4,6 @@ import io.cassandrapmem.cli.Refusal;
 import java.io.File;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -84,9 +83,9 @@ final class Start {
         rollback.run();
         String cause = StartFailure.cause(
                 process.exitValue(),
-                read(directory.stdout(), 0),
-                read(directory.stderr(), 0),
-                read(directory.systemLog(), logStartBytes));
+                NodeDirectory.readFrom(directory.stdout(), 0),
+                NodeDirectory.readFrom(directory.stderr(), 0),
+                NodeDirectory.readFrom(directory.systemLog(), logStartBytes));
         String heap = options.isStock() ? "" : "The heap is " + options.heap(directory) + ". ";
         throw new Refusal(
                 "the node did not start: " + cause + "\n" + heap + "The logs are in " + directory.logs() + ".");
@@ -95,7 +94,7 @@ final class Start {
     private boolean isReady(NodeProcess node, long logStartBytes) throws IOException {
         return options.servesCql()
                 ? node.listensOn(ports.cql())
-                : read(directory.systemLog(), logStartBytes).contains("Startup complete");
+                : NodeDirectory.readFrom(directory.systemLog(), logStartBytes).contains("Startup complete");
     }
 
     /** The options are stored first: if this command is interrupted, the node goes on starting with them. */
@@ -112,12 +111,5 @@ final class Start {
                 .redirectOutput(directory.stdout().toFile())
                 .redirectError(directory.stderr().toFile())
                 .start();
-    }
-
-    private static String read(Path log, long startBytes) throws IOException {
-        byte[] bytes = Files.exists(log) ? Files.readAllBytes(log) : new byte[0];
-        // A log that has become shorter was rotated, and is all new.
-        int start = startBytes <= bytes.length ? (int) startBytes : 0;
-        return new String(bytes, start, bytes.length - start, StandardCharsets.UTF_8);
     }
 }

@@ -20,7 +20,10 @@ import org.slf4j.LoggerFactory;
  * The copy that carries a heap in memory across a planned reboot. It exists from a drain to the next open and no longer, so it
  * serves once. Should one outlive that, the witness has moved on and refuses it as stale.
  */
-final class SavedHeap {
+public final class SavedHeap {
+    /** Part of the log's line for a save that has failed. A node that SIGTERM drains has no other way to report the failure. */
+    public static final String NOT_SAVED = "is NOT saved, and a reboot would lose it.";
+
     private static final Logger LOG = LoggerFactory.getLogger(SavedHeap.class);
 
     private final HeapSettings settings;
@@ -71,9 +74,7 @@ final class SavedHeap {
     synchronized void save(Heap open) {
         if (settings.saveOnDrain && open.kind() == MediumKind.MEMORY && !heap.isDevice()) {
             if (!job.attempt(() -> makeCopy(open))) {
-                LOG.error(
-                        "The heap in {} is NOT saved, and a reboot would lose it. Remove the cause, and run `nodetool drain` again.",
-                        heap);
+                LOG.error("The heap in {} {} Remove the cause, and run `nodetool drain` again.", heap, NOT_SAVED);
             }
         }
     }
