@@ -18,7 +18,8 @@ public interface ResidentIndexes {
         return index.getInitializationTask();
     }
 
-    default boolean isComplete(Index index) {
+    /** Asked when a build has ended. An answer of false keeps the index from answering queries. */
+    default boolean approve(Index index) {
         return true;
     }
 

@@ -1,5 +1,6 @@
 package io.cassandrapmem.memtable;
 
+import com.google.common.base.Preconditions;
 import io.cassandrapmem.job.Job;
 import java.util.Collection;
 import java.util.List;
@@ -31,8 +32,11 @@ public final class IndexRebuild {
             if (hasFailed(table, index)) {
                 table.node.spiller.complete(table);
                 table.cfs().indexManager.rebuildIndexesBlocking(Set.of(index.getIndexMetadata().name));
+                Preconditions.checkState(!hasFailed(table, index), "The index has failed again during its build.");
             }
             table.rebuilding.remove(index);
+            // A failure since the check has found this job still listed, and so has scheduled none.
+            scheduleFailed(table, List.of(index));
         });
     }
 

@@ -1,5 +1,6 @@
 package io.cassandrapmem.operations;
 
+import com.google.common.base.Throwables;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.config.HeapSettings;
@@ -10,6 +11,7 @@ import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.IndexRebuild;
 import io.cassandrapmem.memtable.PmemTable;
 import io.cassandrapmem.memtable.Spiller;
+import io.cassandrapmem.overlay.JobThread;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.partition.KeyRange;
 import io.cassandrapmem.partition.StoredPartition;
@@ -20,6 +22,8 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -33,7 +37,9 @@ import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.db.rows.UnfilteredRowIterators;
 import org.apache.cassandra.db.transform.Transformation;
 import org.apache.cassandra.index.Index;
+import org.apache.cassandra.index.IndexStatusManager;
 import org.apache.cassandra.index.internal.CassandraIndex;
+import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
 /** The life of a table's indexes in its generations: opening, building, dropping, and reading a legacy one. */
@@ -64,12 +70,37 @@ public final class TableIndexes implements ResidentIndexes {
             build(index);
             // After the heap, so that it also covers what a spill has meanwhile taken out of the build's reach.
             Callable<?> ofSSTables = isRegistered(index) ? index.getInitializationTask() : null;
-            return ofSSTables == null ? null : ofSSTables.call();
+            return ofSSTables == null ? null : buildOfSSTables(index, ofSSTables);
         };
     }
 
+    /** Runs Cassandra's part of a first build as part of a job, so that a file error only leads to another build. */
+    private <T> T buildOfSSTables(Index index, Callable<T> build) throws InterruptedException, ExecutionException {
+        FutureTask<T> task = new FutureTask<>(build);
+        JobThread.run(task);
+        try {
+            return task.get();
+        } catch (ExecutionException e) {
+            if (Throwables.getRootCause(e) instanceof JobThread.FileFailure) {
+                IndexRebuild.schedule(owner, index);
+            }
+            throw e;
+        }
+    }
+
+    /** If SAI cannot open the files of a spill's SSTable, it leaves that SSTable out, and a build under way still succeeds. */
     @Override
-    public boolean isComplete(Index index) {
+    public boolean approve(Index index) {
+        Index.Status status = IndexStatusManager.instance.getIndexStatus(
+                FBUtilities.getBroadcastAddressAndPort(), table.getKeyspaceName(), index.getIndexMetadata().name);
+        if (status == Index.Status.BUILD_FAILED && !owner.heapName().isEmpty()) {
+            IndexRebuild.schedule(owner, index);
+            return false;
+        }
+        return isComplete(index);
+    }
+
+    private boolean isComplete(Index index) {
         String definition = HeapIndex.definitionOf(index.getIndexMetadata());
         return owner.memtables().stream()
                 .allMatch(memtable -> memtable.generation().indexes().isComplete(definition));
