@@ -1,5 +1,6 @@
 package io.cassandrapmem.maintenance;
 
+import com.google.common.base.Throwables;
 import com.google.common.collect.ConcurrentHashMultiset;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Multiset;
@@ -11,15 +12,22 @@ import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.PmemTable;
 import io.cassandrapmem.memtable.PmemTables;
 import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.compaction.CompactionInfo;
 import org.apache.cassandra.db.compaction.CompactionManager;
+import org.apache.cassandra.io.sstable.CorruptSSTableException;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.io.util.ChannelProxy;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,6 +40,12 @@ public final class Absorber {
     private final PmemTables tables;
     /** The tables that an operator waits for, which are absorbed at full speed. */
     private final Multiset<PmemTable> awaited = ConcurrentHashMultiset.create();
+
+    /**
+     * The SSTables in which an absorb has found wrong bytes. Cassandra's own mark is no guide, because one failed read sets it
+     * until a restart. Only the worker's thread uses the set.
+     */
+    private final Set<SSTableReader> damaged = Collections.newSetFromMap(new WeakHashMap<>());
 
     private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> !awaited.isEmpty(), this::round);
 
@@ -115,7 +129,8 @@ public final class Absorber {
     }
 
     /**
-     * Returns whether it did. The smallest SSTable goes first, which soonest spares reads one.
+     * Returns whether it did. The smallest SSTable goes first, which soonest spares reads one. One that a read has
+     * failed on goes last, so that it holds up no other.
      *
      * @throws Obstacle if none can go in without more room or a scrub
      */
@@ -126,20 +141,19 @@ public final class Absorber {
         }
         Heap heap = memtable.generation().store().heap();
         table.absorb.measureBy(() -> bytesToRead(memtable.cfs()));
-        List<SSTableReader> idle = Ordering.from(SSTableReader.sizeComparator)
+        List<SSTableReader> idle = Ordering.from(Comparator.comparing(SSTableReader::isMarkedSuspect)
+                        .thenComparing(SSTableReader.sizeComparator))
                 .sortedCopy(Iterables.filter(
                         memtable.cfs().getTracker().getUncompacting(), sstable -> !sstable.isPendingRepair()));
         for (SSTableReader sstable : idle) {
-            if (!sstable.isMarkedSuspect()
-                    && shortage(List.of(sstable), heap).isEmpty()
-                    && new Absorption(memtable, sstable).run(worker::pace)) {
+            if (!damaged.contains(sstable) && shortage(List.of(sstable), heap).isEmpty() && absorb(memtable, sstable)) {
                 LOG.info("Absorbed {}", sstable.getFilename());
                 table.settle();
                 return true;
             }
         }
         idle.stream()
-                .filter(SSTableReader::isMarkedSuspect)
+                .filter(damaged::contains)
                 .findAny()
                 .map(sstable -> sstable.getFilename() + " is damaged. Run `nodetool scrub` on the table.")
                 .or(() -> shortage(idle, heap))
@@ -147,5 +161,22 @@ public final class Absorber {
                     throw new Obstacle(problem);
                 });
         return false;
+    }
+
+    private boolean absorb(HeapMemtable memtable, SSTableReader sstable) {
+        try {
+            return new Absorption(memtable, sstable).run(worker::pace);
+        } catch (CorruptSSTableException e) {
+            if (!isFailedRead(e)) {
+                damaged.add(sstable);
+            }
+            throw e;
+        }
+    }
+
+    /** Cassandra reports a failed read and wrong bytes with the same exceptions. Only where the first was thrown tells them apart. */
+    private static boolean isFailedRead(CorruptSSTableException failure) {
+        return Stream.of(Throwables.getRootCause(failure).getStackTrace())
+                .anyMatch(frame -> frame.getClassName().equals(ChannelProxy.class.getName()));
     }
 }
