@@ -28,6 +28,8 @@ import org.apache.cassandra.io.util.File;
  * <p>Reservations are made under this object's monitor, so two jobs never count on the same bytes.
  */
 public final class Disks {
+    public final FailedSnapshots failedSnapshots;
+
     private final Jobs jobs;
     private final Supplier<Map<File, Long>> compactionBytes;
     private final Set<Share> shares = ConcurrentHashMap.newKeySet();
@@ -62,6 +64,7 @@ public final class Disks {
     /** @param compactionBytes what compactions have yet to write, by folder */
     public Disks(Jobs jobs, Supplier<Map<File, Long>> compactionBytes) {
         this.jobs = jobs;
+        this.failedSnapshots = new FailedSnapshots(jobs);
         this.compactionBytes = compactionBytes;
     }
 

@@ -6,6 +6,7 @@ import io.cassandrapmem.disk.LedgerText.Field;
 import io.cassandrapmem.job.Job;
 import io.cassandrapmem.store.Generation;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
@@ -13,12 +14,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.io.sstable.SSTableIdFactory;
 import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.utils.NoSpamLogger;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -30,8 +34,8 @@ import org.slf4j.LoggerFactory;
  *   <li>At a start it tells the table's own SSTables from those that a restore has brought; see {@link FolderChanges}.
  * </ul>
  *
- * <p>A ledger that is out of date is still true, since ids only grow: it says nothing of SSTables above its newest id. So no
- * flush, compaction or stream has to wait for it. This object's monitor guards its state.
+ * <p>Each id is {@linkplain #nextId recorded} before its SSTable has a file, so even after a crash an SSTable that the ledger
+ * does not know came from elsewhere. This object's monitor guards its state.
  */
 public final class FileLedger {
     public static final String SUFFIX = ".files";
@@ -45,12 +49,11 @@ public final class FileLedger {
     private final Path file;
     private final String mark = UUID.randomUUID().toString();
     private final Set<String> discarded;
+    private final Set<String> orphaned;
     private final Set<String> truncated;
     private final Set<String> ofViews;
     /** The folders that have this run's mark. */
     private final Set<Path> marked = new HashSet<>();
-
-    private boolean closed;
 
     private volatile LedgerText stored;
     /** Whether the file may differ from {@link #stored}, or {@link #stored} from the sets. */
@@ -60,6 +63,11 @@ public final class FileLedger {
     public interface Owner extends Job.Subject {
         /** One in each data directory. */
         List<Path> folders();
+
+        /** The table as it is now, whichever table takes its id later. */
+        default Owner frozen() {
+            return of(heapName(), tableName(), folders());
+        }
 
         static Owner of(String heapName, String tableName, List<Path> folders) {
             return new Owner() {
@@ -86,6 +94,7 @@ public final class FileLedger {
         this.file = file;
         this.stored = LedgerText.read(file);
         this.discarded = Sets.newConcurrentHashSet(stored.all(Field.DISCARDED));
+        this.orphaned = Sets.newConcurrentHashSet(stored.all(Field.ORPHANED));
         this.truncated = new HashSet<>(stored.all(Field.TRUNCATED));
         this.ofViews = new HashSet<>(stored.all(Field.VIEW));
         stored.one(Field.NEWEST).map(SSTableIdFactory.instance::fromString).ifPresent(ids::pass);
@@ -120,7 +129,7 @@ public final class FileLedger {
     /** Compares the table's folders with what was recorded. Only meaningful before the table has been opened. */
     public FolderChanges changes(List<Path> folders) {
         try {
-            return FolderChanges.between(stored, folders);
+            return FolderChanges.between(file, stored, discarded, folders);
         } catch (IOException e) {
             throw new HeapException("Cannot read " + folders + ": " + e, e);
         }
@@ -131,10 +140,38 @@ public final class FileLedger {
         write(owner, discarded, truncated, ofViews);
     }
 
+    /** The same, if the ledger has something that its file lacks. A ledger that has been deleted stays so. */
+    public synchronized void catchUp(Owner owner) {
+        if (behind) {
+            update(owner);
+        }
+    }
+
+    /**
+     * Gives out the id of an SSTable that is to lie in the table's folder, and records it. A failed write fails no flush,
+     * compaction or stream: the ledger stays behind, and the next update has the id.
+     */
+    public synchronized SSTableId nextId(Owner owner, SSTableId proposed) {
+        SSTableId id = ids.next(proposed);
+        try {
+            if (exists()) {
+                update(owner);
+            }
+        } catch (HeapException | UncheckedIOException e) {
+            NoSpamLogger.log(
+                    LOG,
+                    NoSpamLogger.Level.WARN,
+                    1,
+                    TimeUnit.MINUTES,
+                    "A new SSTable is not recorded yet. {}",
+                    e.getMessage());
+        }
+        return id;
+    }
+
     /** The last update of a run, after which no SSTable is expected any more. */
     public synchronized void close(Owner owner) {
         ids.expectNone();
-        closed = true;
         update(owner);
     }
 
@@ -171,9 +208,18 @@ public final class FileLedger {
         }
     }
 
-    /** It waits for no write. */
-    public boolean isDiscarded(String sstable) {
-        return discarded.contains(sstable);
+    /** Whether an SSTable is discarded or orphaned, so that no table may load it. The call waits for no write. */
+    public boolean hasLeft(String sstable) {
+        return discarded.contains(sstable) || orphaned.contains(sstable);
+    }
+
+    /** Notes, for the next write, SSTables of a dropped table that stay in its folder until a snapshot has them. */
+    public synchronized void orphan(Set<String> sstables) {
+        behind |= orphaned.addAll(sstables);
+    }
+
+    public Set<String> orphaned() {
+        return Set.copyOf(orphaned);
     }
 
     /** Notes an SSTable that is on disk and must not become the table's, with the next write. */
@@ -181,8 +227,10 @@ public final class FileLedger {
         behind |= discarded.add(sstable);
     }
 
-    public synchronized void deleted(String sstable) {
+    /** Forgets that an SSTable has left the table, because it is deleted or an operator has put it back. */
+    public synchronized void forget(String sstable) {
         behind |= discarded.remove(sstable);
+        behind |= orphaned.remove(sstable);
     }
 
     public synchronized void retired(String generation) {
@@ -199,7 +247,7 @@ public final class FileLedger {
             LOG.info(
                     "Deleting {} from {}, if it is there: it left the table before the node stopped", sstable, folders);
             Folders.unchecked(() -> SSTableFiles.delete(folders, sstable));
-            deleted(sstable);
+            forget(sstable);
         }
     }
 
@@ -217,7 +265,9 @@ public final class FileLedger {
 
     /** Deletes the file and the folders' marks, once the table is in no heap and all that it has discarded is gone. */
     public synchronized void deleteIfUnused(Owner owner, BooleanSupplier isInHeap) {
-        if (exists() && discarded.isEmpty() && truncated.isEmpty() && ofViews.isEmpty() && !isInHeap.getAsBoolean()) {
+        if (exists()
+                && Stream.of(discarded, orphaned, truncated, ofViews).allMatch(Set::isEmpty)
+                && !isInHeap.getAsBoolean()) {
             behind = true;
             stored = new LedgerText();
             marked.clear();
@@ -265,8 +315,8 @@ public final class FileLedger {
                 .add(Field.HEAP, Set.of(owner.heapName()))
                 .add(Field.FOLDER, Set.of(first.subpath(first.getNameCount() - 2, first.getNameCount())))
                 .add(Field.MARK, Set.of(mark))
-                .add(Field.CLOSED, closed ? Set.of("yes") : Set.of())
                 .add(Field.DISCARDED, nextDiscarded)
+                .add(Field.ORPHANED, orphaned)
                 .add(Field.TRUNCATED, nextTruncated);
         Folders.unchecked(() -> addOwn(text, owner.folders(), nextDiscarded));
         return text;

@@ -1,28 +1,29 @@
 package io.cassandrapmem.disk;
 
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Sets;
 import io.cassandrapmem.disk.LedgerText.Field;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.FileTime;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
-import org.apache.cassandra.io.sstable.SSTableId;
-import org.apache.cassandra.io.sstable.SSTableIdFactory;
+import java.util.stream.Collectors;
 
 /** What has been done to a table's folders while the node was stopped, judged by their {@link FolderMark} and its {@link FileLedger}. */
 public final class FolderChanges {
     private static final int MOST_NAMES_SHOWN = 3;
-    /** A ledger has each id within a second, unless it cannot be written. So an SSTable that it lacks was begun shortly before a crash. */
-    private static final Duration LONGEST_UNRECORDED = Duration.ofMinutes(10);
 
     /** The verdict. */
     public enum Kind {
@@ -41,10 +42,20 @@ public final class FolderChanges {
     /** For {@link Kind#UNCLEAR}: what was found, as the end of a sentence that begins with the folder. */
     public final String finding;
 
-    private FolderChanges(Kind kind, Path folder, String finding) {
+    /** The SSTables that have left the table and are still in its folders, or are there again. */
+    public final Set<String> leftovers;
+
+    /** The discarded SSTables whose files were copied, linked or moved after the ledger was written. */
+    public final Set<String> returned;
+
+    private FolderChanges(Survey survey, Kind kind, Path folder, String finding) {
         this.kind = kind;
         this.folder = folder;
         this.finding = finding;
+        this.leftovers = Sets.filter(
+                survey.sstables.keySet(),
+                name -> survey.discarded.contains(name) || survey.ledger.has(Field.ORPHANED, name));
+        this.returned = survey.returned;
     }
 
     /** Renames the manifest that a restore has left in a table's folders, so that no later start takes it for another restore. */
@@ -65,8 +76,9 @@ public final class FolderChanges {
                                 folder -> Files.isDirectory(folder.resolve("..").normalize()));
     }
 
-    static FolderChanges between(LedgerText ledger, List<Path> folders) throws IOException {
-        return new Survey(ledger, folders).judge();
+    static FolderChanges between(Path file, LedgerText ledger, Set<String> discarded, List<Path> folders)
+            throws IOException {
+        return new Survey(file, ledger, discarded, folders).judge();
     }
 
     /** The folders as they are. */
@@ -78,9 +90,11 @@ public final class FolderChanges {
         /** The folder of each SSTable, by its name. */
         private final SortedMap<String, Path> sstables = new TreeMap<>();
 
+        private final Set<String> discarded;
+        private final Set<String> returned = new HashSet<>();
         private final boolean hasManifest;
 
-        Survey(LedgerText ledger, List<Path> folders) throws IOException {
+        Survey(Path file, LedgerText ledger, Set<String> allDiscarded, List<Path> folders) throws IOException {
             this.ledger = ledger;
             this.folders = folders;
             this.first = Iterables.find(folders, Files::isDirectory, folders.get(0));
@@ -89,9 +103,16 @@ public final class FolderChanges {
                 FolderMark.in(folder).ifPresent(mark -> marks.put(folder, mark));
                 SSTableFiles.namesIn(folder).forEach(name -> sstables.put(name, folder));
             }
+            this.discarded = ImmutableSet.copyOf(Sets.intersection(sstables.keySet(), allDiscarded));
+            for (String name : discarded) {
+                Path data = requireNonNull(sstables.get(name)).resolve(name + SSTableFiles.DATA_SUFFIX);
+                if (placed(data).compareTo(placed(file)) > 0) {
+                    returned.add(name);
+                }
+            }
         }
 
-        FolderChanges judge() throws IOException {
+        FolderChanges judge() {
             if (isChosen(FolderMark.Choice.MERGE)) {
                 return clear(Kind.MERGED);
             }
@@ -99,19 +120,22 @@ public final class FolderChanges {
                 return folders.stream()
                         .filter(folder -> hasExpectedMark(folder) && sstables.containsValue(folder))
                         .findFirst()
-                        .map(left -> new FolderChanges(
-                                Kind.UNCLEAR,
-                                left,
-                                "still has SSTables, though it was replaced in another data directory"))
+                        .map(left ->
+                                unclear(left, "still has SSTables, though it was replaced in another data directory"))
                         .orElse(clear(Kind.REPLACED));
             }
             if (ledger.isEmpty()) {
                 // Format 1 has no ledger. It absorbs a backup's SSTables, and leaves their manifest.
                 return hasManifest && !sstables.isEmpty() && manifestListsAll()
-                        ? new FolderChanges(Kind.UNCLEAR, first, "holds a backup's manifest and SSTables")
+                        ? unclear(first, "holds a backup's manifest and SSTables")
                         : clear(Kind.NONE);
             }
             return folders.stream().anyMatch(this::hasExpectedMark) ? judgeAdded() : judgeUnmarked();
+        }
+
+        /** No copy can set this time. */
+        private static FileTime placed(Path file) throws IOException {
+            return (FileTime) Files.getAttribute(file, "unix:ctime");
         }
 
         private FolderChanges judgeUnmarked() {
@@ -121,16 +145,14 @@ public final class FolderChanges {
                 return clear(Kind.REPLACED);
             }
             String mark = marks.isEmpty() ? "has lost its file " : "has an old copy of the file ";
-            return new FolderChanges(Kind.UNCLEAR, first, mark + FolderMark.FILE_NAME + ", and holds no backup");
+            return unclear(first, mark + FolderMark.FILE_NAME + ", and holds no backup");
         }
 
-        private FolderChanges judgeAdded() throws IOException {
-            List<String> added = new ArrayList<>();
-            for (Map.Entry<String, Path> sstable : sstables.entrySet()) {
-                if (!isKnown(sstable.getKey()) && !mayBeUnrecorded(sstable.getKey(), sstable.getValue())) {
-                    added.add(sstable.getKey());
-                }
-            }
+        private FolderChanges judgeAdded() {
+            // Cassandra itself refuses or ignores a name without an id.
+            List<String> added = sstables.keySet().stream()
+                    .filter(name -> SSTableFiles.idOf(name).isPresent() && !isKnown(name))
+                    .collect(Collectors.toCollection(ArrayList::new));
             if (hasManifest && ledger.one(Field.MANIFEST).isEmpty()) {
                 added.add(FileLedger.MANIFEST);
             }
@@ -139,14 +161,17 @@ public final class FolderChanges {
             }
             String names = String.join(", ", Iterables.limit(added, MOST_NAMES_SHOWN))
                     + (added.size() > MOST_NAMES_SHOWN ? ", ..." : "");
-            return new FolderChanges(
-                    Kind.UNCLEAR,
+            return unclear(
                     sstables.getOrDefault(added.get(0), first),
-                    "holds files that this node did not put there (" + names + ")");
+                    "holds files that this node has no record of putting there (" + names + ")");
         }
 
         private FolderChanges clear(Kind kind) {
-            return new FolderChanges(kind, first, "");
+            return new FolderChanges(this, kind, first, "");
+        }
+
+        private FolderChanges unclear(Path folder, String finding) {
+            return new FolderChanges(this, Kind.UNCLEAR, folder, finding);
         }
 
         private boolean isChosen(FolderMark.Choice choice) {
@@ -166,27 +191,11 @@ public final class FolderChanges {
         }
 
         private boolean isKnown(String name) {
-            return ledger.has(Field.DISCARDED, name)
-                    || SSTableFiles.idOf(name)
+            return discarded.contains(name)
+                    ? !returned.contains(name)
+                    : SSTableFiles.idOf(name)
                             .filter(id -> ledger.has(Field.OWN, id.toString()))
                             .isPresent();
-        }
-
-        /** Whether the node may have written an SSTable between the last update of the ledger and a crash. */
-        private boolean mayBeUnrecorded(String name, Path folder) throws IOException {
-            Optional<SSTableId> id = SSTableFiles.idOf(name);
-            SSTableId newest = SSTableIdFactory.instance.fromString(
-                    ledger.one(Field.NEWEST).orElse("0"));
-            if (id.isEmpty()) {
-                // Cassandra refuses or ignores such a name by itself.
-                return true;
-            }
-            // No copy can set this time.
-            FileTime placed =
-                    (FileTime) Files.getAttribute(folder.resolve(name + SSTableFiles.DATA_SUFFIX), "unix:ctime");
-            return ledger.one(Field.CLOSED).isEmpty()
-                    && SSTableIdFactory.COMPARATOR.compare(id.get(), newest) > 0
-                    && !SSTableIds.isFromBefore(id.get(), placed.toInstant().minus(LONGEST_UNRECORDED));
         }
     }
 }

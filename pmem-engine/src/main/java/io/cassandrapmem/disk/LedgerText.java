@@ -20,8 +20,8 @@ import java.util.stream.Collectors;
  * mark MARK               the {@link FolderMark} that its folders have
  * newest ID               no SSTable had a higher id when this was written
  * own ID                  for each SSTable up to that id that may be in its folders
- * closed yes              the node had drained, so it wrote no SSTable afterwards
  * manifest yes            a snapshot's manifest lay in one of them
+ * orphaned NAME           for each SSTable of a dropped table that waits for its snapshot
  * discarded NAME          for each SSTable that has left the table, and may not have been deleted yet
  * truncated NUMBER HEAP   for each generation that a TRUNCATE has ended, and that may not have been retired yet
  * view ID LINE            a line of the last two kinds that the ledger of a view may still lack
@@ -36,8 +36,8 @@ final class LedgerText {
         MARK,
         NEWEST,
         OWN,
-        CLOSED,
         MANIFEST,
+        ORPHANED,
         DISCARDED,
         TRUNCATED,
         VIEW;

@@ -1,9 +1,9 @@
 package io.cassandrapmem.disk;
 
 import com.google.common.base.Throwables;
+import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import io.cassandrapmem.job.Job;
-import io.cassandrapmem.job.Jobs;
 import io.cassandrapmem.store.Generation;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -11,7 +11,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Set;
 import org.apache.cassandra.db.Directories;
 import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.service.snapshot.SnapshotManifest;
@@ -22,13 +24,11 @@ import org.apache.cassandra.utils.FBUtilities;
  * other. The schema is the one stored with the rows. The manifest is written last, and a snapshot that fails is deleted.
  */
 public final class OrphanSnapshot {
-    private final Jobs jobs;
     private final Disks disks;
     private final FileLedger.Owner table;
     private final SSTableIds ids;
 
-    public OrphanSnapshot(Jobs jobs, Disks disks, FileLedger.Owner table, SSTableIds ids) {
-        this.jobs = jobs;
+    public OrphanSnapshot(Disks disks, FileLedger.Owner table, SSTableIds ids) {
         this.disks = disks;
         this.table = table;
         this.ids = ids;
@@ -37,28 +37,25 @@ public final class OrphanSnapshot {
     /**
      * Returns the snapshot's tag, which has a number added if it was taken. What damage has made unreadable is logged and left out.
      *
-     * @param schema the CQL that creates the table
-     * @param withSSTables whether the SSTables in the table's folders are linked into it too
+     * @param sstables the names of SSTables in the table's folders that are linked into it too
      */
-    public String write(Job job, String tag, String schema, List<Generation> generations, boolean withSSTables) {
+    public String write(Job job, String tag, List<Generation> generations, Set<String> sstables) {
         String free = tag;
         for (int number = 2; foldersOf(table, free).stream().anyMatch(Files::exists); number++) {
             free = tag + "-" + number;
         }
         List<Path> snapshot = foldersOf(table, free);
+        disks.failedSnapshots.finishDeleting(snapshot);
         try {
             List<String> dataFiles = new ArrayList<>();
             for (Generation generation : generations) {
                 dataFiles.addAll(export(job, generation, free));
             }
-            if (withSSTables) {
-                dataFiles.addAll(link(free));
-            }
-            describe(snapshot, dataFiles, schema);
+            dataFiles.addAll(link(sstables, free));
+            describe(snapshot, dataFiles, generations);
             return free;
         } catch (IOException | RuntimeException | Error e) {
-            jobs.runNowOrLater(
-                    table, () -> snapshot.forEach(folder -> Folders.unchecked(() -> Folders.delete(folder))));
+            disks.failedSnapshots.delete(table, snapshot);
             Throwables.throwIfUnchecked(e);
             throw new UncheckedIOException((IOException) e);
         }
@@ -79,10 +76,10 @@ public final class OrphanSnapshot {
         }
     }
 
-    private List<String> link(String tag) throws IOException {
+    private List<String> link(Set<String> sstables, String tag) throws IOException {
         List<String> dataFiles = new ArrayList<>();
         for (Path folder : table.folders()) {
-            for (String name : SSTableFiles.namesIn(folder)) {
+            for (String name : Iterables.filter(SSTableFiles.namesIn(folder), sstables::contains)) {
                 Path snapshot = Files.createDirectories(folderOf(folder, tag));
                 for (Path file : SSTableFiles.filesOf(folder, name)) {
                     Files.createLink(snapshot.resolve(file.getFileName()), file);
@@ -93,9 +90,14 @@ public final class OrphanSnapshot {
         return dataFiles;
     }
 
-    private static void describe(List<Path> snapshot, List<String> dataFiles, String schema) throws IOException {
+    private static void describe(List<Path> snapshot, List<String> dataFiles, List<Generation> generations)
+            throws IOException {
         Path home = snapshot.stream().filter(Files::exists).findFirst().orElse(snapshot.get(0));
-        DurableFile.replace(home.resolve("schema.cql"), schema);
+        Files.createDirectories(home);
+        generations.stream()
+                .max(Comparator.comparingLong(Generation::number))
+                .ifPresent(newest -> DurableFile.replace(
+                        home.resolve("schema.cql"), newest.description().cql()));
         new SnapshotManifest(dataFiles, null, FBUtilities.now(), false)
                 .serializeToJsonFile(new File(home.resolve(FileLedger.MANIFEST)));
         secure(snapshot);

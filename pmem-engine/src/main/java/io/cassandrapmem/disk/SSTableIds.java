@@ -12,8 +12,6 @@ import java.util.stream.Stream;
 import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.io.sstable.SSTableIdFactory;
 import org.apache.cassandra.io.sstable.SequenceBasedSSTableId;
-import org.apache.cassandra.io.sstable.UUIDBasedSSTableId;
-import org.apache.cassandra.utils.TimeUUID;
 
 /**
  * Numbers one table's SSTables so that no id is used twice, also after a restart with no SSTable on disk. Backup tools take a
@@ -28,15 +26,15 @@ public final class SSTableIds {
     /** A clock that is decades fast must not use up the ids. */
     private static final int LARGEST_CLOCK_ID = 1_500_000_000;
 
-    /** The ids whose files may be about to appear in the table's folder. Cassandra creates them within moments. */
+    /** The ids whose files may be about to appear in the table's folder. An import that copies a large SSTable takes longest. */
     private final Cache<SSTableId, Boolean> expected =
-            CacheBuilder.newBuilder().expireAfterWrite(1, TimeUnit.MINUTES).build();
+            CacheBuilder.newBuilder().expireAfterWrite(6, TimeUnit.HOURS).build();
 
     private SSTableId newest = new SequenceBasedSSTableId(clock());
     private int lastSequential = clock();
 
     /** The id of an SSTable that is to lie in the table's folder. */
-    public synchronized SSTableId next(SSTableId proposed) {
+    synchronized SSTableId next(SSTableId proposed) {
         SSTableId id = proposed instanceof SequenceBasedSSTableId
                 ? new SequenceBasedSSTableId(
                         Ints.max(((SequenceBasedSSTableId) proposed).generation, lastSequential + 1, clock()))
@@ -82,19 +80,7 @@ public final class SSTableIds {
         return Set.copyOf(expected.asMap().keySet());
     }
 
-    /** Whether an id was given out before a moment. For an id that has run ahead of the clock, it may answer false. */
-    static boolean isFromBefore(SSTableId id, Instant moment) {
-        SSTableId first = id instanceof SequenceBasedSSTableId
-                ? new SequenceBasedSSTableId(clockAt(moment))
-                : new UUIDBasedSSTableId(TimeUUID.minAtUnixMillis(moment.toEpochMilli()));
-        return SSTableIdFactory.COMPARATOR.compare(id, first) < 0;
-    }
-
     private static int clock() {
-        return clockAt(Instant.now());
-    }
-
-    private static int clockAt(Instant moment) {
-        return (int) Longs.constrainToRange(moment.getEpochSecond() - EPOCH_SECOND, 0, LARGEST_CLOCK_ID);
+        return (int) Longs.constrainToRange(Instant.now().getEpochSecond() - EPOCH_SECOND, 0, LARGEST_CLOCK_ID);
     }
 }

@@ -178,6 +178,16 @@ public final class PmemTable implements FileLedger.Owner {
                         .toList();
     }
 
+    /** The generations that have a successor. A switch under way counts, although it has not yet told its generation. */
+    List<HeapMemtable> switchedOut() {
+        // In this order, so that a generation that arrives between the two reads is not taken for one of them.
+        List<HeapMemtable> all = memtables();
+        Optional<HeapMemtable> current = writable();
+        return all.stream()
+                .filter(memtable -> !current.equals(Optional.of(memtable)))
+                .collect(Collectors.toList());
+    }
+
     /** The generation that takes its writes, unless a stock memtable does. */
     public Optional<HeapMemtable> writable() {
         return Optional.ofNullable(cfs)
@@ -241,7 +251,7 @@ public final class PmemTable implements FileLedger.Owner {
 
     /** The id of its next SSTable. A table that has nothing to do with a heap keeps Cassandra's. */
     public SSTableId nextSSTableId(SSTableId proposed) {
-        return heapName.isEmpty() ? proposed : ledger.ids.next(proposed);
+        return heapName.isEmpty() ? proposed : ledger.nextId(this, proposed);
     }
 
     /** Brings its records up to date. One thread calls this every second, and a failure shows as a job. */

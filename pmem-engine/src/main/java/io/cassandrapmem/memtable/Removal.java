@@ -7,6 +7,7 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.common.collect.Sets;
 import io.cassandrapmem.disk.Discards;
+import io.cassandrapmem.disk.FileLedger;
 import io.cassandrapmem.disk.Folders;
 import io.cassandrapmem.disk.SSTableFiles;
 import io.cassandrapmem.job.Job;
@@ -17,9 +18,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -53,6 +55,9 @@ public final class Removal {
     private volatile @Nullable Pause dropping;
 
     private volatile boolean lacksSnapshot;
+
+    /** The SSTables that the DROP under way leaves for its snapshot. */
+    private final Set<String> orphaned = ConcurrentHashMap.newKeySet();
 
     Removal(PmemTable table) {
         this.table = table;
@@ -117,10 +122,10 @@ public final class Removal {
         Throwables.maybeFail(Throwables.perform(null, cuts.stream().map(cut -> cut::apply)));
     }
 
-    /** Whether an SSTable lies in the table's folder only until it can be deleted. */
+    /** Whether an SSTable lies in the table's folder only until it can be deleted, or moved to a snapshot. */
     public boolean isDiscarded(Descriptor sstable) {
         String name = SSTableFiles.nameOf(sstable);
-        return table.ledger.isDiscarded(name)
+        return table.ledger.hasLeft(name)
                 && table.folders().stream()
                         .map(folder -> new File(folder.resolve(name)).parent().toCanonical())
                         .anyMatch(sstable.directory::equals);
@@ -153,9 +158,9 @@ public final class Removal {
      * Lets go of the table. It throws for no file error, since a DROP cannot stop half way.
      *
      * @param keep takes the generations if they stay in their heaps: all of them if the data is not to be dropped, or if the
-     *     snapshot of the DROP is still to be made
+     *     snapshot of the DROP is still to be made. It also takes the SSTables that belong in that snapshot.
      */
-    public void unload(boolean dropData, Consumer<List<Generation>> keep) {
+    public void unload(boolean dropData, BiConsumer<List<Generation>, Set<String>> keep) {
         ColumnFamilyStore cfs = table.cfs();
         try (Pause pause = Objects.requireNonNullElseGet(dropping, this::stopJobs)) {
             dropping = null;
@@ -163,14 +168,17 @@ public final class Removal {
             memtables.forEach(table.node.spiller::forget);
             if (dropData && !memtables.isEmpty()) {
                 cfs.concatWithIndexes().forEach(part -> dropSSTables(part, part.equals(cfs) && lacksSnapshot));
+                FileLedger.Owner dropped = table.frozen();
+                table.node.jobs.runNowOrLater(dropped, () -> table.ledger.catchUp(dropped));
             }
             table.unbind();
             if (dropData && !lacksSnapshot) {
                 memtables.forEach(this::end);
             } else if (!memtables.isEmpty()) {
-                keep.accept(Lists.transform(memtables, HeapMemtable::generation));
+                keep.accept(Lists.transform(memtables, HeapMemtable::generation), Set.copyOf(orphaned));
             }
             lacksSnapshot = false;
+            orphaned.clear();
             if (dropData) {
                 table.record.forget();
             }
@@ -183,16 +191,17 @@ public final class Removal {
         table.node.jobs.runNowOrLater(table, () -> delete(sstable));
     }
 
-    /** The schema no longer has the table, so no start will load these, and the ledger need not be written. */
+    /** The ledger must know these SSTables, because a new table may get the same id, and so the same folder. */
     private void dropSSTables(ColumnFamilyStore from, boolean keepFiles) {
         Set<SSTableReader> idle = ImmutableSet.copyOf(from.getTracker().getUncompacting());
         try (LifecycleTransaction claim = from.getTracker().tryModify(idle, OperationType.UNKNOWN)) {
             if (claim == null) {
                 LOG.debug("A compaction has claimed SSTables of {}, which Cassandra will delete", table);
             } else if (keepFiles) {
+                orphaned.addAll(namesOf(idle));
+                table.ledger.orphan(orphaned);
                 from.getTracker().remove(List.of(), idle, sstable -> () -> {});
             } else {
-                // A new table may get the same id, and so the same folder.
                 namesOf(idle).forEach(table.ledger::abandon);
                 from.getTracker().remove(List.of(), idle, deletion(from));
             }
@@ -226,7 +235,7 @@ public final class Removal {
 
     private void delete(String sstable) {
         Folders.unchecked(() -> SSTableFiles.delete(table.folders(), sstable));
-        table.ledger.deleted(sstable);
+        table.ledger.forget(sstable);
     }
 
     private static Set<String> namesOf(Iterable<SSTableReader> sstables) {

@@ -85,9 +85,7 @@ public final class Spiller {
      * @throws IllegalStateException if one fails, and says why
      */
     public void complete(PmemTable table) {
-        table.memtables().stream()
-                .filter(HeapMemtable::isSwitchedOut)
-                .forEach(memtable -> spill(memtable, Reason.SWITCHED_OUT));
+        table.switchedOut().forEach(memtable -> spill(memtable, Reason.SWITCHED_OUT));
     }
 
     /** Ends the pause of each failed spill of a table. */

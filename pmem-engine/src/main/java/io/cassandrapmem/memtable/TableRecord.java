@@ -73,7 +73,9 @@ public final class TableRecord {
 
     /** For a start at which no heap holds the table: plain Cassandra may have run since, and logged writes to it. */
     public synchronized void unsettle() {
-        save(spilled, false, floor);
+        if (settled) {
+            save(spilled, false, floor);
+        }
     }
 
     /** Comes before a memtable that needs the commit log takes a write. */

@@ -2,6 +2,11 @@ package io.cassandrapmem.node;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multimaps;
+import io.cassandrapmem.disk.FileLedger;
+import io.cassandrapmem.disk.Folders;
+import io.cassandrapmem.disk.SSTableFiles;
 import io.cassandrapmem.maintenance.Absorber;
 import io.cassandrapmem.memtable.HeapMemtable;
 import io.cassandrapmem.memtable.Home;
@@ -15,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
@@ -118,29 +124,41 @@ final class Placement {
         }
         unclaimed.keySet().forEach(id -> unclaimed(id).forEach(Generation::markOrphan));
         unclaimed.clear();
-        for (OpenHeap heap : heaps.values()) {
-            heap.store().generations().stream()
-                    .filter(Generation::isOrphan)
-                    .collect(Collectors.groupingBy(Generation::tableId))
-                    .forEach((id, generations) -> {
-                        PmemTable table = tables.of(id);
-                        orphans.submit(
-                                table.asStoredIn(generations.get(0), heap.settings().name),
-                                table.ledger.ids,
-                                generations,
-                                () -> false);
-                    });
-        }
+        ListMultimap<TableId, Generation> orphaned = Multimaps.index(
+                heaps.values().stream()
+                        .flatMap(heap -> heap.store().generations().stream())
+                        .filter(Generation::isOrphan)
+                        .iterator(),
+                Generation::tableId);
+        orphaned.keySet().forEach(tables::of);
+        tables.all().forEach(table -> exportOrphans(table, orphaned.get(table.id)));
         review();
+    }
+
+    private void exportOrphans(PmemTable table, List<Generation> generations) {
+        FileLedger.Owner owner = generations.isEmpty()
+                ? table.frozen()
+                : table.asStoredIn(
+                        generations.get(0), heapOf(generations.get(0)).settings().name);
+        if (!generations.isEmpty() && !table.isBound()) {
+            // The generations have the tombstones of these, so a new table with the same id must not load them.
+            owner.folders()
+                    .forEach(folder ->
+                            Folders.unchecked(() -> table.ledger.orphan(Set.copyOf(SSTableFiles.namesIn(folder)))));
+            tables.jobs.runNowOrLater(owner, () -> table.ledger.catchUp(owner));
+        }
+        Set<String> sstables = table.ledger.orphaned();
+        if (!generations.isEmpty() || !sstables.isEmpty()) {
+            orphans.submit(owner, table.ledger, generations, sstables);
+        }
     }
 
     /** Lets go of a table that was dropped, or that the node is about to open again. */
     void unload(PmemTable table, boolean dropData) {
-        table.removal.unload(dropData, kept -> {
+        table.removal.unload(dropData, (kept, sstables) -> {
             if (dropData) {
                 tables.jobs.runNowOrLater(table, () -> kept.forEach(Generation::markOrphan));
-                // A new table with the same id has taken the SSTables for its own.
-                orphans.submit(table, table.ledger.ids, kept, () -> !table.isBound());
+                orphans.submit(table.frozen(), table.ledger, kept, sstables);
             } else {
                 kept.forEach(this::shelve);
             }

@@ -2,7 +2,6 @@ package io.cassandrapmem.node;
 
 import com.google.common.base.Joiner;
 import com.google.common.collect.FluentIterable;
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Maps;
 import io.cassandrapmem.disk.FileLedger;
 import io.cassandrapmem.disk.FolderChanges;
@@ -16,7 +15,6 @@ import io.cassandrapmem.memtable.PmemTables;
 import io.cassandrapmem.memtable.Residency;
 import io.cassandrapmem.operations.TableRestore;
 import io.cassandrapmem.store.Generation;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -70,11 +68,11 @@ final class Restores {
     void apply() {
         List<PmemTable> recorded =
                 tables.all().stream().filter(table -> table.ledger.exists()).collect(Collectors.toList());
+        recorded.forEach(base -> base.ledger.forEachOfViews((view, discards) ->
+                tables.find(view).filter(recorded::contains).ifPresent(found -> found.ledger.adopt(discards))));
         Map<PmemTable, FolderChanges> changes = FluentIterable.from(recorded)
                 .append(unrecorded())
                 .toMap(table -> table.ledger.changes(table.folders()));
-        recorded.forEach(base -> base.ledger.forEachOfViews((view, discards) ->
-                tables.find(view).filter(recorded::contains).ifPresent(found -> found.ledger.adopt(discards))));
         Set<PmemTable> replaced = Maps.filterValues(changes, change -> change.kind == FolderChanges.Kind.REPLACED)
                 .keySet();
         requireClearIntent(changes);
@@ -88,6 +86,7 @@ final class Restores {
             if (replaced.contains(table)) {
                 setAside(table, tag);
             } else {
+                change.returned.forEach(table.ledger::forget);
                 table.ledger.deleteDiscarded(table.folders());
             }
         });
@@ -127,23 +126,30 @@ final class Restores {
     private void requireClearIntent(Map<PmemTable, FolderChanges> changes) {
         List<String> questions = new ArrayList<>();
         changes.forEach((table, change) -> {
-            boolean matters =
-                    !rowsOf(table).isEmpty() || heaps.stream().anyMatch(heap -> heap.refill.wouldSetAside(table));
+            boolean matters = !rowsOf(table).isEmpty()
+                    || !change.leftovers.isEmpty()
+                    || heaps.stream().anyMatch(heap -> heap.refill.wouldSetAside(table));
             if (change.kind == FolderChanges.Kind.UNCLEAR
                     && matters
                     && Schema.instance.getTableMetadata(table.id) != null) {
-                Path folder = change.folder;
-                questions.add(
-                        "The folder of " + table + " " + change.finding + ", and the table also has rows in a heap."
-                                + " To make the folder's SSTables the whole table, and save the heap's rows as a snapshot, run `pmemtool restore --replace "
-                                + folder
-                                + "`. To keep the heap's rows and add the SSTables to them, run `pmemtool restore --merge "
-                                + folder + "`.");
+                questions.add(question(table, change));
             }
         });
         if (!questions.isEmpty()) {
             throw new ConfigurationException(String.join(" ", questions) + " Then start the node again.", false);
         }
+    }
+
+    private static String question(PmemTable table, FolderChanges change) {
+        String leftovers = change.leftovers.isEmpty()
+                ? ""
+                : " A TRUNCATE, a DROP or an absorb had removed " + String.join(", ", change.leftovers)
+                        + ". If you put those files back, choose --replace; otherwise move them away first.";
+        return "The folder of " + table + ", a table in a heap, " + change.finding + "." + leftovers
+                + " To make the folder's SSTables the whole table, and save the heap's rows as a snapshot, run `pmemtool restore --replace "
+                + change.folder
+                + "`. To keep the heap's rows and add the SSTables to them, run `pmemtool restore --merge "
+                + change.folder + "`.";
     }
 
     private void requireRoom(Set<PmemTable> replaced) {
@@ -165,18 +171,18 @@ final class Restores {
         List<Generation> rows = rowsOf(table);
         if (!rows.isEmpty()) {
             Job job = tables.jobs.create(Job.Kind.RESTORE, table);
-            OrphanSnapshot snapshot = new OrphanSnapshot(tables.jobs, tables.disks, table, table.ledger.ids);
+            OrphanSnapshot snapshot = new OrphanSnapshot(tables.disks, table, table.ledger.ids);
             try {
                 job.runOnce(() -> LOG.warn(
                         "The folder of {} was restored. The rows that it had in the heap are now its snapshot {}",
                         table,
-                        snapshot.write(
-                                job, tag, Iterables.getLast(rows).description().cql(), rows, false)));
+                        snapshot.write(job, tag, rows, Set.of())));
             } catch (IllegalStateException e) {
                 throw refusal(List.of(table), e);
             }
         }
         placement.unclaimed(table.id).forEach(Restores::end);
+        table.ledger.orphaned().forEach(table.ledger::forget);
         table.record.setSpilled(false);
     }
 

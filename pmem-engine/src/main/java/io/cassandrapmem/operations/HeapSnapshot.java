@@ -54,8 +54,7 @@ final class HeapSnapshot {
             return taken.get();
         } catch (IllegalStateException e) {
             if (isNew) {
-                table.node.jobs.runNowOrLater(
-                        table, () -> folders().forEach(folder -> Folders.unchecked(() -> Folders.delete(folder))));
+                table.node.disks.failedSnapshots.delete(table, folders());
             }
             if (!table.removal.isDropping()) {
                 table.node.jobs.runNowOrLater(table, () -> clearOthers(creationTime));

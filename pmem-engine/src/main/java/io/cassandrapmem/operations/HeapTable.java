@@ -2,6 +2,7 @@ package io.cassandrapmem.operations;
 
 import com.google.common.collect.Lists;
 import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.disk.OrphanSnapshot;
 import io.cassandrapmem.format.FormatException;
 import io.cassandrapmem.job.Damage;
 import io.cassandrapmem.memtable.HeapMemtable;
@@ -25,6 +26,7 @@ import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
 import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.service.snapshot.TableSnapshot;
 import org.apache.cassandra.utils.EstimatedHistogram;
@@ -71,6 +73,7 @@ public final class HeapTable implements ResidentTable {
     @Override
     public @Nullable TableSnapshot snapshot(
             String tag, Instant creationTime, Function<Supplier<List<Descriptor>>, TableSnapshot> snapshot) {
+        table.node.disks.failedSnapshots.finishDeleting(OrphanSnapshot.foldersOf(table, tag));
         return table.isInHeap() ? new HeapSnapshot(table, tag).take(creationTime, snapshot) : snapshot.apply(List::of);
     }
 
@@ -131,6 +134,10 @@ public final class HeapTable implements ResidentTable {
         Set<HeapMemtable> damaged = new LinkedHashSet<>();
         walk(OperationType.SCRUB, walk -> walk.findDamage().ifPresent(damaged::add));
         new Scrub(table).mend(damaged);
+        if (table.isInHeap()) {
+            // Cassandra's scrub, which follows, passes over an SSTable in which a read or an absorb has met damage.
+            table.cfs().getLiveSSTables().forEach(SSTableReader::unmarkSuspect);
+        }
     }
 
     /**

@@ -23,6 +23,7 @@ import org.apache.cassandra.db.streaming.CassandraOutgoingFile;
 import org.apache.cassandra.db.streaming.CassandraStreamHeader;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
+import org.apache.cassandra.io.FSReadError;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ActiveRepairService;
@@ -101,6 +102,10 @@ final class StreamPiece implements OutgoingStream {
             } else {
                 send(written.sstable, session, out, version);
             }
+        } catch (FSReadError e) {
+            // Part of the piece may have been sent, so the session fails. An Error would also go to
+            // disk_failure_policy.
+            throw new IOException("Cannot read " + e.path + ": " + e.getMessage());
         }
     }
 

@@ -43,8 +43,8 @@ class FileLedgerTest {
     }
 
     @Test
-    void anSSTableThatCameBetweenTheLastUpdateAndACrashIsTheTablesOwn() throws IOException {
-        write(ledger.ids.next(FIRST));
+    void anSSTableThatCameJustBeforeACrashIsTheTablesOwn() throws IOException {
+        write(ledger.nextId(table, FIRST));
 
         assertThat(verdict()).isEqualTo(Kind.NONE);
     }
@@ -71,20 +71,50 @@ class FileLedgerTest {
     }
 
     @Test
-    void afterADrainEvenAnSSTableWithAHigherIdIsAnothers() throws IOException {
-        ledger.close(table);
-        write(ledger.ids.next(FIRST));
+    void afterACrashEvenAnSSTableWithAHigherIdIsAnothers() throws IOException {
+        write(new SSTableIds().next(new SequenceBasedSSTableId(2_000_000_000)));
 
         assertThat(verdict()).isEqualTo(Kind.UNCLEAR);
     }
 
     @Test
-    void afterACrashAnSSTableThatIsMuchOlderThanItsFileIsAnothers() throws IOException {
-        Path file = data.resolve("1.files");
-        Files.writeString(file, Files.readString(file).replaceFirst("newest .*", "newest 5"));
-        write(new SequenceBasedSSTableId(6));
+    void anIdThatCannotBeRecordedIsGivenOutAndRecordedLater() throws IOException {
+        Path obstacle = Files.createDirectory(data.resolve("1.files.new"));
+        write(ledger.nextId(table, FIRST));
+        assertThat(ledger.isBehind()).isTrue();
 
-        assertThat(verdict()).isEqualTo(Kind.UNCLEAR);
+        Files.delete(obstacle);
+        ledger.update(table);
+        assertThat(verdict()).isEqualTo(Kind.NONE);
+    }
+
+    @Test
+    void aDiscardedSSTableThatIsPutBackIsAQuestion() throws IOException, InterruptedException {
+        ledger.discard(table, new Discards(Set.of(own), Set.of()), Map.of());
+        assertThat(verdict()).isEqualTo(Kind.NONE);
+
+        // A file's times advance in steps of some milliseconds. A move keeps the time of its last modification.
+        Thread.sleep(20);
+        Path file = folder.resolve(own + "-Data.db");
+        Files.move(Files.move(file, data.resolve("aside")), file);
+
+        FolderChanges changes = reopen().changes(table.folders());
+        assertThat(changes.kind).isEqualTo(Kind.UNCLEAR);
+        assertThat(changes.returned).containsExactly(own);
+    }
+
+    @Test
+    void aStartKeepsAnOrphanedSSTableFromItsTableAndDoesNotDeleteIt() throws IOException {
+        ledger.orphan(Set.of(own));
+        ledger.update(table);
+
+        FileLedger next = reopen();
+        next.deleteDiscarded(table.folders());
+        next.clearDiscards();
+        next.deleteIfUnused(table, () -> false);
+
+        assertThat(reopen().hasLeft(own) && next.hasLeft(own)).isTrue();
+        assertThat(SSTableFiles.namesIn(folder)).containsExactly(own);
     }
 
     @Test
@@ -135,7 +165,7 @@ class FileLedgerTest {
             assertThat(found).isEqualTo(id);
             view.adopt(discards);
         });
-        assertThat(view.isDiscarded("nb-3-big") && view.isTruncated("8 pmem")).isTrue();
+        assertThat(view.hasLeft("nb-3-big") && view.isTruncated("8 pmem")).isTrue();
 
         ledger.viewHasRecorded(id, ofView);
         ledger.update(table);

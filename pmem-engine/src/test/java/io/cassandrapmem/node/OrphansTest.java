@@ -7,7 +7,6 @@ import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.disk.Disks;
 import io.cassandrapmem.disk.FileLedger;
 import io.cassandrapmem.disk.Folders;
-import io.cassandrapmem.disk.SSTableIds;
 import io.cassandrapmem.job.Job;
 import io.cassandrapmem.job.Jobs;
 import io.cassandrapmem.model.FakeClock;
@@ -20,6 +19,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import org.apache.cassandra.service.snapshot.SnapshotLoader;
@@ -91,9 +91,9 @@ class OrphansTest {
         new Orphans(jobs, new Disks(jobs, Map::of))
                 .submit(
                         FileLedger.Owner.of("pmem", "ks.t", List.of(folder())),
-                        new SSTableIds(),
+                        new FileLedger(data.resolve("1.files")),
                         List.of(orphan),
-                        () -> false);
+                        Set.of());
     }
 
     private static void waitUntil(BooleanSupplier condition) {
