@@ -38,7 +38,7 @@ struct control {
 enum { STALL = -1, KILL = -2 };
 
 /* What an operation needs besides a working disk. */
-enum { NOTHING = 0, SPACE = 1, DESCRIPTOR = 2, DATA = 4 };
+enum { NOTHING = 0, SPACE = 1, DESCRIPTOR = 2, DATA = 4, RIGHT_TO_DELETE = 8 };
 
 static struct control *control;
 static const char *folders;
@@ -63,7 +63,7 @@ static int can_have(int needs)
 {
     int error = control == NULL ? 0 : control->error;
     return error == EIO || error == KILL || (error == ENOSPC && (needs & SPACE)) || (error == EMFILE && (needs & DESCRIPTOR))
-           || (error == STALL && (needs & DATA));
+           || (error == EPERM && (needs & RIGHT_TO_DELETE)) || (error == STALL && (needs & DATA));
 }
 
 static int is_watched(const char *path)
@@ -137,7 +137,7 @@ GUARD(int, fdatasync, (int d), (d), fails_on("sync", SPACE, d), -1)
 GUARD(int, mkdir, (const char *p, mode_t m), (p, m), access(p, F_OK) != 0 && fails("mkdir", SPACE, p), -1)
 GUARD(int, link, (const char *from, const char *p), (from, p), fails("link", SPACE, p), -1)
 GUARD(int, rename, (const char *from, const char *p), (from, p), fails("rename to", SPACE, p), -1)
-GUARD(int, unlink, (const char *p), (p), fails("unlink", NOTHING, p), -1)
+GUARD(int, unlink, (const char *p), (p), fails("unlink", RIGHT_TO_DELETE, p), -1)
 GUARD(int, rmdir, (const char *p), (p), fails("rmdir", NOTHING, p), -1)
 GUARD(DIR *, opendir, (const char *p), (p), fails("list", DESCRIPTOR, p), NULL)
 

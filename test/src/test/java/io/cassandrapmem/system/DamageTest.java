@@ -11,6 +11,7 @@ import java.io.RandomAccessFile;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -89,6 +90,28 @@ class DamageTest {
 
         assertThat(NODE.snapshotFiles(KEYSPACE, table.name, "dropped-[^/]*"))
                 .anyMatch(file -> file.toString().endsWith("-Data.db"));
+    }
+
+    @Test
+    @Order(1)
+    void anAbsorbLeavesADamagedSSTableAloneUntilAScrub() throws IOException {
+        Blobs table = new Blobs(NODE, "rotten", "memtable = 'pmem'");
+        table.put(0, 20, ROW, 0);
+        NODE.spill(KEYSPACE, table.name);
+        Path data = NODE.sstables(KEYSPACE, table.name).get(0);
+        byte[] bytes = Files.readAllBytes(data);
+        bytes[bytes.length / 2] ^= 1;
+        Files.write(data, bytes, StandardOpenOption.WRITE);
+
+        assertThat(NODE.tryPmemtool("absorb", KEYSPACE, table.name).succeeded()).isFalse();
+        eventually(() -> assertThat(NODE.tryPmemtool("status").orFail())
+                .containsPattern("absorb of ks.rotten, stuck: .* is damaged. Run `nodetool scrub`"));
+
+        // Cassandra's scrub mends the SSTable, and then fails an assertion of its own about the damaged chunk.
+        NODE.tryNodetool("scrub", "--no-snapshot", KEYSPACE, table.name);
+        NODE.awaitAbsorbed(KEYSPACE, table.name);
+        assertThat(table.figure("partitions")).isBetween(1L, 19L);
+        dropAndAwaitEmptyHeap(table);
     }
 
     @Test

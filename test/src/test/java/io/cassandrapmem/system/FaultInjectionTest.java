@@ -4,7 +4,6 @@ import static io.cassandrapmem.system.SampleTable.KEYSPACE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import com.datastax.oss.driver.api.core.DriverException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -162,14 +161,16 @@ class FaultInjectionTest {
                     table.change();
                 },
                 () -> node.cql().execute("CREATE INDEX nearest ON " + table + " (place) USING 'sai'"),
-                () -> {
-                    try {
-                        return table.select(" ORDER BY place ANN OF [1.0, 1.0] LIMIT 100")
-                                .equals(table.rows());
-                    } catch (DriverException notYetBuilt) {
-                        return false;
-                    }
-                });
+                // A client's read of an SSTable is no part of the job, and its failure would set off the policy.
+                () -> node
+                                .cql()
+                                .rows("SELECT is_queryable FROM system_views.sai_column_indexes"
+                                        + " WHERE keyspace_name = 'ks' AND index_name = 'nearest'")
+                                .stream()
+                                .anyMatch(row -> row.getBoolean(0))
+                        && (faults.isArmed()
+                                || table.select(" ORDER BY place ANN OF [1.0, 1.0] LIMIT 100")
+                                        .equals(table.rows())));
     }
 
     @Test
@@ -204,11 +205,13 @@ class FaultInjectionTest {
     void aTruncate(String keyspace) {
         ModelTable table = new ModelTable(node, keyspace, "truncated", true);
         Path folder = table.folder();
-        table.addView();
+        table.addView(Memtable.PMEM);
         points.failEach("TRUNCATE in " + keyspace, new FaultPoints.Job() {
             @Override
             public void prepare() {
-                jmx.control("absorb", table.toString());
+                // Otherwise each TRUNCATE that fails would leave more files to the next.
+                node.cql().execute("TRUNCATE " + table);
+                table.expect(Map.of());
                 jmx.clearSnapshots();
                 fillBothTiers(table);
             }
@@ -336,7 +339,12 @@ class FaultInjectionTest {
 
                 @Override
                 public void check(boolean acknowledged) {
-                    assertThat(acknowledged).isTrue();
+                    if (!acknowledged) {
+                        assertThat(faults.hit())
+                                .as("only a piece that cannot be read while it is sent fails the session")
+                                .matches("(open|read) .*-Data.db");
+                        run();
+                    }
                     peerJmx.control("absorb", table.toString());
                     assertThat(peer.tableFigure("ks_shared", table.name, "partitions"))
                             .isEqualTo(node.tableFigure("ks_shared", table.name, "partitions"));
@@ -371,12 +379,23 @@ class FaultInjectionTest {
         table.assertIntact();
     }
 
+    @Test
+    @Order(7)
+    void aStopWhoseSaveFailsSaysSo() {
+        faults.arm(FileFaults.Kind.NO_SPACE, 0, true);
+        Script stop = node.tryStop();
+        faults.lift();
+
+        assertThat(stop.succeeded()).isFalse();
+        assertThat(stop.output()).contains("NOT saved");
+    }
+
     /** Most kills fall among the last file operations, which follow the snapshot and remove the rows. */
     @Test
     @Order(6)
     void aKillInATruncateLeavesEveryRowOrNone() {
         ModelTable table = new ModelTable(node, UNLOGGED, "cut_off", false);
-        table.addView();
+        table.addView(Memtable.PMEM);
         node.nodetool("flush", "system_schema");
         Set<Boolean> outcomes = new HashSet<>();
         // The number of operations varies with the background work, so a kill can miss.

@@ -7,6 +7,7 @@ import com.datastax.oss.driver.api.core.DriverException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.PrimitiveIterator;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -91,8 +92,12 @@ final class FaultPoints {
             assertThat(operations)
                     .as("the operations of %s that can fail with %s", name, kind)
                     .isPositive();
-            for (int spared : (EXHAUSTIVE ? IntStream.range(0, operations) : random.ints(SAMPLED_POINTS, 0, operations))
-                    .toArray()) {
+            // The number of operations varies a little, so an exhaustive run goes on for as long as its faults hit.
+            IntStream points = EXHAUSTIVE
+                    ? IntStream.iterate(0, spared -> spared < operations || faults.hasHit(), spared -> spared + 1)
+                    : random.ints(SAMPLED_POINTS, 0, operations);
+            for (PrimitiveIterator.OfInt next = points.iterator(); next.hasNext(); ) {
+                int spared = next.nextInt();
                 boolean lasts = random.nextBoolean();
                 try {
                     round.run(kind, spared, lasts);

@@ -29,6 +29,7 @@ final class FileFaults {
         NO_SPACE(28),
         IO_ERROR(5),
         TOO_MANY_FILES(24),
+        UNDELETABLE(1),
         STALL(-1),
         KILL(-2);
 
@@ -98,6 +99,10 @@ final class FileFaults {
 
     void lift() {
         control.putInt(ERROR, 0);
+    }
+
+    boolean isArmed() {
+        return control.getInt(ERROR) != 0;
     }
 
     /** How many operations that can have the error there have been since it was armed. */

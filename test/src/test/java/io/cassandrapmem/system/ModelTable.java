@@ -52,11 +52,11 @@ final class ModelTable {
         this(node, SampleTable.KEYSPACE, name, false);
     }
 
-    /** Gives it a view in the heap, which {@link #assertIntact} then checks too. */
-    void addView() {
+    /** Gives it a view, which {@link #assertIntact} then checks too. */
+    void addView(String memtable) {
         node.cql().execute("""
                 CREATE MATERIALIZED VIEW %s_view AS SELECT k, v FROM %<s WHERE k IS NOT NULL AND v IS NOT NULL
-                PRIMARY KEY (v, k) WITH memtable = 'pmem'""".formatted(this));
+                PRIMARY KEY (v, k) WITH memtable = '%s'""".formatted(this, memtable));
         hasView = true;
         await().atMost(Duration.ofMinutes(1))
                 .until(() -> !node.cql()

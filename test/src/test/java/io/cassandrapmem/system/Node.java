@@ -139,8 +139,12 @@ public final class Node implements AutoCloseable {
     }
 
     public void stop() {
+        tryStop().orFail();
+    }
+
+    Script tryStop() {
         cql.disconnect();
-        control("stop").orFail();
+        return control("stop");
     }
 
     /** The signal goes out at once; the script, which takes a moment to start, then waits for its effect. */
@@ -353,7 +357,7 @@ public final class Node implements AutoCloseable {
         return Long.parseLong(read(directory.resolve("cassandra.pid")).trim());
     }
 
-    private Script tryStart(String... options) {
+    Script tryStart(String... options) {
         List<String> arguments = new ArrayList<>(concat(
                 launcher, Script.ROOT.resolve("scripts/node").toString(), "start", "--dir", directory.toString()));
         if (!hasStarted) {

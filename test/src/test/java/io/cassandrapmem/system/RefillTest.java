@@ -4,9 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
 /** A node that has lost its heap, beside a replica. */
 class RefillTest {
@@ -24,6 +27,40 @@ class RefillTest {
                 refill(replica, cluster.add());
             }
         }
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = "soak", matches = "true")
+    void aRepairWithinOneDataCentreDoesNotCount() throws IOException {
+        try (Cluster cluster = new Cluster("--set", "endpoint_snitch=GossipingPropertyFileSnitch")) {
+            Node near = startIn(cluster, "datacenter1");
+            Node node = startIn(cluster, "datacenter1");
+            startIn(cluster, "remote");
+            near.cql().createKeyspace("ks", 3);
+            Blobs table = new Blobs(near, "t", "memtable = 'pmem'");
+            table.put(0, 10, ROW, 0);
+            await().atMost(Duration.ofMinutes(1))
+                    .ignoreExceptions()
+                    .until(() -> node.tableFigure("ks", "t", "partitions") == 10);
+            node.stop();
+            node.tryPmemtool("reset").orFail();
+            node.start("--jvm", "-Dcassandra.join_ring=false", "--jvm", "-Dcassandra.start_native_transport=false");
+
+            await().atMost(Duration.ofMinutes(1))
+                    .until(() -> node.tryNodetool("repair", "--full", "--in-local-dc", "ks")
+                            .succeeded());
+            assertThat(node.tryPmemtool("join").output()).contains("ks.t would lack rows");
+
+            await().atMost(Duration.ofMinutes(1))
+                    .until(() -> node.tryNodetool("repair", "--full", "ks").succeeded());
+            node.tryPmemtool("join").orFail();
+        }
+    }
+
+    private static Node startIn(Cluster cluster, String dataCentre) throws IOException {
+        Node node = cluster.create();
+        Path place = Files.writeString(node.scratch().resolve("rackdc"), "dc=" + dataCentre + "\nrack=rack1\n");
+        return cluster.start(node, "--jvm", "-Dcassandra-rackdc.properties=" + place.toUri());
     }
 
     private static void refill(Node replica, Node node) {

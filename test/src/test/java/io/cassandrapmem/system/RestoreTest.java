@@ -22,6 +22,8 @@ import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The ways of going back to a backup. In each, the table was changed after the backup: rows were added, overwritten and deleted. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
@@ -34,11 +36,12 @@ class RestoreTest {
         NODE.start("--pmem", "size=48MiB").cql().createKeyspace(KEYSPACE);
     }
 
-    @Test
+    @ParameterizedTest(name = "with the view in {0}")
+    @ValueSource(strings = {Memtable.PMEM, Memtable.STOCK})
     @Order(1)
-    void pmemtoolRestoresATableWithItsIndexesAndViewAndCanUndoThat() {
+    void pmemtoolRestoresATableWithItsIndexesAndViewAndCanUndoThat(String viewMemtable) {
         ModelTable table = new ModelTable(NODE, KEYSPACE, "live", true).change();
-        table.addView();
+        table.addView(viewMemtable);
         NODE.spill(KEYSPACE, table.name);
         Map<Integer, Integer> then = backUp(table.change(), "monday");
         Map<Integer, Integer> now = table.change().rows();
@@ -56,6 +59,7 @@ class RestoreTest {
         assertHolds(table, now);
         NODE.cql().execute("DROP MATERIALIZED VIEW ks.live_view");
         NODE.cql().execute("DROP TABLE " + table);
+        NODE.nodetool("clearsnapshot", "--all");
     }
 
     @Test
@@ -210,13 +214,20 @@ class RestoreTest {
 
     @Test
     @Order(6)
-    void aNewNodeTakesASnapshotOfAnother() {
+    void aNewNodeWithADirectoryForItsSystemKeyspacesTakesASnapshotOfAnother() {
         ModelTable table = new ModelTable(NODE, "cloned").change();
         Map<Integer, Integer> then = backUp(table, "clone");
         NODE.stop();
 
         try (Node fresh = new Node(Medium.MEMORY)) {
-            fresh.start("--pmem", "size=48MiB").cql().createKeyspace(KEYSPACE);
+            fresh.start(
+                            "--pmem",
+                            "size=48MiB",
+                            "--set",
+                            "local_system_data_file_directory="
+                                    + fresh.directory().resolve("system"))
+                    .cql()
+                    .createKeyspace(KEYSPACE);
             ModelTable clone = new ModelTable(fresh, table.name);
             fresh.tryPmemtool(
                             "restore",
@@ -225,6 +236,15 @@ class RestoreTest {
                     .orFail();
             fresh.awaitAbsorbed(KEYSPACE, clone.name);
             assertHolds(clone, then);
+
+            clone.change();
+            fresh.kill();
+            Path folder = clone.folder();
+            Folders.delete(folder);
+            fresh.start();
+            assertHolds(clone, Map.of());
+            assertThat(Folders.filesUnder(folder))
+                    .anyMatch(file -> file.toString().matches(".*/before-restore-.*-Data.db"));
         }
     }
 
