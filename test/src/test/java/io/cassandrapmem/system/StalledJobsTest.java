@@ -112,6 +112,9 @@ class StalledJobsTest {
         node.spill(KEYSPACE, table.name);
         eventually(() ->
                 assertThat(node.heapFigure("pmem", "used_bytes")).isLessThan(usedBytes - 19L * ROW.applyAsInt(0)));
+        // A stream that was still open would have moved on to the spill's SSTables, and would keep their files.
+        jmx.control("absorb", table.toString());
+        eventually(() -> assertThat(node.sstables(KEYSPACE, table.name)).isEmpty());
     }
 
     private static Blobs blobs(String keyspace, String name) {
