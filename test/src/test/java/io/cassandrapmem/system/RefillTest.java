@@ -38,10 +38,12 @@ class RefillTest {
             startIn(cluster, "remote");
             near.cql().createKeyspace("ks", 3);
             Blobs table = new Blobs(near, "t", "memtable = 'pmem'");
-            table.put(0, 10, ROW, 0);
+            // Cassandra drops a write that reaches a replica while the replica creates the table.
             await().atMost(Duration.ofMinutes(1))
                     .ignoreExceptions()
-                    .until(() -> node.tableFigure("ks", "t", "partitions") == 10);
+                    .until(() -> node.tableFigure("ks", "t", "partitions") == 0);
+            table.put(0, 10, ROW, 0);
+            await().atMost(Duration.ofMinutes(1)).until(() -> node.tableFigure("ks", "t", "partitions") == 10);
             node.stop();
             node.tryPmemtool("reset").orFail();
             node.start("--jvm", "-Dcassandra.join_ring=false", "--jvm", "-Dcassandra.start_native_transport=false");
