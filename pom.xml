@@ -20,6 +20,7 @@
     <module>art-index</module>
     <module>cassandra-patches</module>
     <module>pmem-engine</module>
+    <module>pmem-tools</module>
     <module>test</module>
   </modules>
 

@@ -28,6 +28,13 @@
       <artifactId>agrona</artifactId>
       <version>1.17.1</version>
     </dependency>
+    <!-- For @GuardedBy, which only the compiler reads. This is the version that Cassandra ships. -->
+    <dependency>
+      <groupId>com.google.code.findbugs</groupId>
+      <artifactId>jsr305</artifactId>
+      <version>2.0.2</version>
+      <scope>provided</scope>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>

@@ -10,7 +10,7 @@
   </parent>
 
   <artifactId>pmem-engine</artifactId>
-  <description>The memtable that is a table's lasting store, and the tools around it.</description>
+  <description>The memtable that is a table's lasting store: all of the engine that runs in a node.</description>
 
   <dependencies>
     <!-- The overlay replaces classes of cassandra-all, so it must stay above it. -->
@@ -60,43 +60,20 @@
           </systemPropertyVariables>
         </configuration>
       </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <executions>
+          <!-- Shares the test tables with pmem-tools. Made even when tests are skipped, or the reactor could not resolve it. -->
+          <execution>
+            <goals>
+              <goal>test-jar</goal>
+            </goals>
+            <configuration>
+              <skip>false</skip>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
     </plugins>
   </build>
-
-  <profiles>
-    <!-- Gathers the jars that a node runs on, for scripts/lib/runtime.sh. -->
-    <profile>
-      <id>runtime</id>
-      <activation>
-        <property>
-          <name>runtime.directory</name>
-        </property>
-      </activation>
-      <build>
-        <plugins>
-          <plugin>
-            <artifactId>maven-jar-plugin</artifactId>
-            <configuration>
-              <outputDirectory>${runtime.directory}/engine</outputDirectory>
-            </configuration>
-          </plugin>
-          <plugin>
-            <artifactId>maven-dependency-plugin</artifactId>
-            <executions>
-              <execution>
-                <phase>package</phase>
-                <goals>
-                  <goal>copy-dependencies</goal>
-                </goals>
-                <configuration>
-                  <includeScope>runtime</includeScope>
-                  <outputDirectory>${runtime.directory}/cassandra</outputDirectory>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
-  </profiles>
 </project>

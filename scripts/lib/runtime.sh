@@ -5,6 +5,7 @@
 #   overlay/    the patched Cassandra classes
 #   engine/     the engine, the tree and LLPL
 #   cassandra/  Cassandra and its libraries
+#   tools/      the programs behind scripts/, which are never on a node's class path
 #   sources/    what scripts/install needs to rebuild the first two for another release of Cassandra
 
 CASSANDRA_STRESS=org.apache.cassandra:apache-cassandra:4.0-alpha2:tar.gz:bin
@@ -39,7 +40,7 @@ maven() {
 
 source_fingerprint() {
     cd "$ROOT" || return
-    find pom.xml scripts/lib/runtime.sh art-index cassandra-patches pmem-engine \
+    find pom.xml scripts/lib/runtime.sh art-index cassandra-patches pmem-engine pmem-tools \
         \( -path '*/src/test' -o -regex '[^/]*/target' \) -prune -o -type f -print0 |
         LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -c1-16
 }
@@ -49,11 +50,12 @@ build_runtime() {
     [[ -d $into ]] && return
     say "Building the engine ..."
     rm -rf "$stage"
-    mkdir -p "$stage/overlay" "$BUILD/runtime"
-    maven "the build" package --projects pmem-engine --also-make -Dmaven.test.skip=true \
+    mkdir -p "$stage"/{overlay,engine} "$BUILD/runtime"
+    maven "the build" package --projects pmem-tools --also-make -Dmaven.test.skip=true \
         -Doutput.folder=target/runtime "-Druntime.directory=$stage"
     mv "$stage"/cassandra/cassandra-patches-*.jar "$stage/overlay"
-    mv "$stage"/cassandra/{art-index,llpl,jspecify}-*.jar "$stage/engine"
+    mv "$stage"/cassandra/{pmem-engine,art-index,llpl,jspecify}-*.jar "$stage/engine"
+    mv "$stage"/cassandra/picocli-*.jar "$stage/tools"
     local patches=$ROOT/cassandra-patches
     mkdir "$stage/sources"
     cp -r "$patches"/{patches,backports,src/build/java/ApplyPatches.java,target/runtime/build-tools/java-diff-utils.jar} \
@@ -102,7 +104,7 @@ executable_tmp() {
     die "neither /tmp nor /var/tmp is writable and mounted without noexec. Point TMPDIR at a directory that is."
 }
 
-# exec_tool CLASS ARGUMENTS...: replaces the shell with a short-lived program of the engine's jar.
+# exec_tool CLASS ARGUMENTS...: replaces the shell with a short-lived program of pmem-tools.
 exec_tool() {
     use_runtime
     local tmp
@@ -111,7 +113,7 @@ exec_tool() {
         "-Dlogback.configurationFile=$ROOT/config/logback-tools.xml" "-Djava.io.tmpdir=$tmp" "-Djna.tmpdir=$tmp" \
         "-Dcassandrapmem.root=$ROOT" "-Dcassandrapmem.lib=$LIB" "-Dcassandrapmem.jamm=$JAMM_JAR" \
         "-Dcassandrapmem.classpath.stock=$STOCK_CLASS_PATH" "-Dcassandrapmem.classpath.engine=$ENGINE_CLASS_PATH" \
-        -cp "$ENGINE_CLASS_PATH" "$@"
+        -cp "$LIB/tools/*:$ENGINE_CLASS_PATH" "$@"
 }
 
 fetch_stress() {

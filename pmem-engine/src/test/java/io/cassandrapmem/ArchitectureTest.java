@@ -1,46 +1,46 @@
 package io.cassandrapmem;
 
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
-import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 
 import com.tngtech.archunit.core.domain.JavaClasses;
-import com.tngtech.archunit.core.importer.ClassFileImporter;
 import org.junit.jupiter.api.Test;
 
+/** Keeps the engine's jar to what runs in a node, with its packages in layers. */
 class ArchitectureTest {
-    private static final JavaClasses ENGINE = new ClassFileImporter()
-            .importUrl(PmemMemtable.class.getProtectionDomain().getCodeSource().getLocation());
-
-    private static final String[] WITHOUT_A_NODE = {
-        "io.cassandrapmem.format", "io.cassandrapmem.partition", "io.cassandrapmem.store", "io.cassandrapmem.config"
-    };
+    private static final JavaClasses ENGINE = Layers.moduleOf(PmemMemtable.class);
 
     @Test
-    void packagesDependOneWay() {
-        slices().matching("io.(**)").should().beFreeOfCycles().check(ENGINE);
+    void everyClassIsInALayerAndUsesOnlyLayersBelow() {
+        Layers.fromTop(
+                        "",
+                        "node node.lifecycle",
+                        "node.operations node.metrics node.shortpath",
+                        "node.maintenance",
+                        "node.table",
+                        "node.index",
+                        "node.disk",
+                        "node.job",
+                        "host storage storage.sstable",
+                        "storage.store",
+                        "storage.partition",
+                        "storage.format",
+                        "config")
+                .check(ENGINE);
     }
 
     @Test
-    void whatTheOfflineToolUsesNeedsNoRunningNode() {
+    void whatTheOfflineToolsUseNeedsNoRunningNode() {
         noClasses()
                 .that()
-                .resideInAnyPackage(WITHOUT_A_NODE)
+                .resideInAnyPackage("io.cassandrapmem.storage..", "io.cassandrapmem.config", "io.cassandrapmem.host")
                 .should()
                 .dependOnClassesThat()
                 .haveNameMatching(
                         "org\\.apache\\.cassandra\\.(db\\.(ColumnFamilyStore|Keyspace|SystemKeyspace)|schema\\.Schema"
                                 + "|config\\.DatabaseDescriptor|(service|gms|net|db\\.(commitlog|compaction|lifecycle|memtable))\\..*)(\\$.*)?")
-                .check(ENGINE);
-    }
-
-    @Test
-    void theLowerPackagesKnowNoOthers() {
-        noClasses()
-                .that()
-                .resideInAnyPackage(WITHOUT_A_NODE)
-                .should()
+                .orShould()
                 .dependOnClassesThat()
-                .haveNameMatching("io\\.cassandrapmem\\.(?!(art|format|partition|store|config)\\.).*")
+                .resideInAPackage("io.cassandrapmem.overlay")
                 .check(ENGINE);
     }
 

@@ -63,6 +63,7 @@ class ArchitectureTest {
                 .resideInAnyPackage(
                         ROOT + "..",
                         "java..",
+                        "javax.annotation.concurrent",
                         "sun.misc",
                         "com.intel.pmem.llpl",
                         "com.sun.jna..",

@@ -1,5 +1,0 @@
-/** Runs the engine's background work, shows its state, tries it again when it fails, and reports what a failure policy must hear. */
-@NullMarked
-package io.cassandrapmem.job;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,8 +1,0 @@
-/**
- * A table in a heap: its generations as Cassandra's memtables, what the node records of it, and the ways in which its rows leave
- * the heap.
- */
-@NullMarked
-package io.cassandrapmem.memtable;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,87 @@
+package io.cassandrapmem.node.disk;
+
+import com.google.common.base.Splitter;
+import com.google.common.collect.Streams;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.Optional;
+
+/**
+ * The file {@code pmem-folder.txt} in each folder of a table in a heap. No snapshot holds it, and a copy of the data directory
+ * does. So a folder without the mark that the table's {@link FileLedger} expects has been replaced, as a restore does.
+ *
+ * <p>Its last line is {@code mark NEW after OLD}, or an operator's {@link Choice}. Each run of the node makes a new mark, and
+ * writes it here before it writes it in the ledger; so the ledger has one of the two.
+ */
+public final class FolderMark {
+    public static final String FILE_NAME = "pmem-folder.txt";
+
+    private static final String EXPLANATION =
+            "This table keeps rows in a pmem heap. Move or copy this file with the folder.\n"
+                    + "A node that finds other SSTables here, and not this file, takes them for a restored backup.\n";
+
+    /** What an operator can say of SSTables that were put in a table's folder by hand. */
+    public enum Choice {
+        /** They are the table from now on. */
+        REPLACE,
+        /** They join the rows in the heap. */
+        MERGE;
+
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    private final String line;
+
+    private FolderMark(String line) {
+        this.line = line;
+    }
+
+    /** Records a choice for the next start. */
+    public static void choose(Path folder, Choice choice) {
+        write(folder, choice.toString());
+    }
+
+    public static boolean isInAnyTableOf(Path dataDirectory) {
+        try {
+            return Folders.ofTables(dataDirectory).stream().anyMatch(table -> Files.exists(table.resolve(FILE_NAME)));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    static Optional<FolderMark> in(Path folder) {
+        return DurableFile.read(folder.resolve(FILE_NAME))
+                .map(text -> new FolderMark(
+                        Streams.findLast(text.strip().lines()).orElse("").strip()));
+    }
+
+    static void place(Path folder, String mark, String previous) {
+        write(folder, "mark " + mark + " after " + previous);
+    }
+
+    static void remove(Path folder) {
+        DurableFile.delete(folder.resolve(FILE_NAME));
+    }
+
+    boolean matches(String mark) {
+        return Splitter.on(' ').splitToList(line).contains(mark);
+    }
+
+    boolean isChoice() {
+        return is(Choice.REPLACE) || is(Choice.MERGE);
+    }
+
+    boolean is(Choice choice) {
+        return line.equals(choice.toString());
+    }
+
+    private static void write(Path folder, String line) {
+        DurableFile.replace(folder.resolve(FILE_NAME), EXPLANATION + line + "\n");
+    }
+}

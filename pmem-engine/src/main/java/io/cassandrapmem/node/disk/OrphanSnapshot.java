@@ -1,0 +1,131 @@
+package io.cassandrapmem.node.disk;
+
+import com.google.common.base.Throwables;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
+import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.storage.store.Generation;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Set;
+import org.apache.cassandra.db.Directories;
+import org.apache.cassandra.io.util.File;
+import org.apache.cassandra.service.snapshot.SnapshotManifest;
+import org.apache.cassandra.utils.FBUtilities;
+
+/**
+ * Writes generations that no open table has as a snapshot in their table's folders, where nodetool lists and clears it like any
+ * other. The schema is the one stored with the rows. The manifest is written last, and a snapshot that fails is deleted.
+ */
+public final class OrphanSnapshot {
+    private final Disks disks;
+    private final FileLedger.Owner table;
+    private final SSTableIds ids;
+
+    public OrphanSnapshot(Disks disks, FileLedger.Owner table, SSTableIds ids) {
+        this.disks = disks;
+        this.table = table;
+        this.ids = ids;
+    }
+
+    /**
+     * Returns the snapshot's tag, which has a number added if it was taken. What damage has made unreadable is logged and left out.
+     *
+     * @param sstables the names of SSTables in the table's folders that are linked into it too
+     */
+    public String write(Job job, String tag, List<Generation> generations, Set<String> sstables) {
+        String free = tag;
+        for (int number = 2; foldersOf(table, free).stream().anyMatch(Files::exists); number++) {
+            free = tag + "-" + number;
+        }
+        List<Path> snapshot = foldersOf(table, free);
+        disks.failedSnapshots.finishDeleting(snapshot);
+        try {
+            List<String> dataFiles = new ArrayList<>();
+            for (Generation generation : generations) {
+                dataFiles.addAll(export(job, generation, free));
+            }
+            dataFiles.addAll(link(sstables, free));
+            describe(snapshot, dataFiles, generations);
+            return free;
+        } catch (IOException | RuntimeException | Error e) {
+            disks.failedSnapshots.delete(table, snapshot);
+            Throwables.throwIfUnchecked(e);
+            throw new UncheckedIOException((IOException) e);
+        }
+    }
+
+    private List<String> export(Job job, Generation generation, String tag) throws IOException {
+        try (Draft draft = disks.draft(table, table.folders(), generation.sizeBytes());
+                Export export = new Export(generation, () -> false)) {
+            job.measureBy(export::remainingBytes);
+            draft.write(
+                    "",
+                    export.salvage(),
+                    key -> null,
+                    export.plainWriters(ids::nextForSnapshot, export.partitionCount));
+            return Lists.transform(
+                    draft.publish(ids::nextForSnapshot, sstable -> Directories.getSnapshotDirectory(sstable, tag)),
+                    sstable -> SSTableFiles.nameOf(sstable) + SSTableFiles.DATA_SUFFIX);
+        }
+    }
+
+    private List<String> link(Set<String> sstables, String tag) throws IOException {
+        List<String> dataFiles = new ArrayList<>();
+        for (Path folder : table.folders()) {
+            for (String name : Iterables.filter(SSTableFiles.namesIn(folder), sstables::contains)) {
+                Path snapshot = Files.createDirectories(folderOf(folder, tag));
+                for (Path file : SSTableFiles.filesOf(folder, name)) {
+                    Files.createLink(snapshot.resolve(file.getFileName()), file);
+                }
+                dataFiles.add(name + SSTableFiles.DATA_SUFFIX);
+            }
+        }
+        return dataFiles;
+    }
+
+    private static void describe(List<Path> snapshot, List<String> dataFiles, List<Generation> generations)
+            throws IOException {
+        Path home = snapshot.stream().filter(Files::exists).findFirst().orElse(snapshot.get(0));
+        Files.createDirectories(home);
+        generations.stream()
+                .max(Comparator.comparingLong(Generation::number))
+                .ifPresent(newest -> DurableFile.replace(
+                        home.resolve("schema.cql"), newest.description().cql()));
+        new SnapshotManifest(dataFiles, null, FBUtilities.now(), false)
+                .serializeToJsonFile(new File(home.resolve(FileLedger.MANIFEST)));
+        secure(snapshot);
+    }
+
+    /** Makes a snapshot durable, given its folders. Cassandra syncs none of it, and the rows' other copy may be about to go. */
+    public static void secure(Collection<Path> snapshot) throws IOException {
+        for (Path folder : snapshot) {
+            for (Path entry : Folders.list(folder)) {
+                if (Files.isDirectory(entry) || entry.endsWith(FileLedger.MANIFEST) || entry.endsWith("schema.cql")) {
+                    Folders.sync(entry);
+                }
+            }
+            // Up to the table's folder, which holds the folder of all its snapshots.
+            for (Path made : List.of(folder, folder.resolve(".."), folder.resolve("../.."))) {
+                if (Files.exists(made)) {
+                    Folders.sync(made);
+                }
+            }
+        }
+    }
+
+    /** The folders that a snapshot of a table may have, one in each data directory. */
+    public static List<Path> foldersOf(FileLedger.Owner table, String tag) {
+        return Lists.transform(table.folders(), folder -> folderOf(folder, tag));
+    }
+
+    private static Path folderOf(Path tableFolder, String tag) {
+        return tableFolder.resolve(Directories.SNAPSHOT_SUBDIR).resolve(tag);
+    }
+}

@@ -1,0 +1,125 @@
+package io.cassandrapmem.node.lifecycle;
+
+import io.cassandrapmem.node.maintenance.Absorber;
+import io.cassandrapmem.node.metrics.Metrics;
+import io.cassandrapmem.node.operations.TableRestore;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.table.Spiller;
+import io.cassandrapmem.overlay.Pause;
+import java.io.IOException;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.apache.cassandra.service.StorageService;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The engine's MBean. Only exceptions of the JDK leave it, so that any JMX client can read them. */
+public final class Control implements ControlMBean {
+    private static final Logger LOG = LoggerFactory.getLogger(Control.class);
+
+    private final PmemTables tables;
+    private final Collection<OpenHeap> heaps;
+    private final Absorber absorber;
+    private final Metrics metrics;
+
+    Control(PmemTables tables, Collection<OpenHeap> heaps, Absorber absorber, Metrics metrics) {
+        this.tables = tables;
+        this.heaps = heaps;
+        this.absorber = absorber;
+        this.metrics = metrics;
+    }
+
+    @Override
+    public List<String> getTables() {
+        return tables.inUse().stream()
+                .filter(PmemTable::isInHeap)
+                .map(PmemTable::tableName)
+                .collect(Collectors.toList());
+    }
+
+    @Override
+    public List<Map<String, @Nullable Object>> getHeapFigures() {
+        return metrics.ofHeaps();
+    }
+
+    @Override
+    public List<Map<String, @Nullable Object>> getTableFigures() {
+        return metrics.ofTables();
+    }
+
+    @Override
+    public List<Map<String, @Nullable Object>> getJobFigures() {
+        return metrics.ofJobs();
+    }
+
+    @Override
+    public void spill(String name) {
+        PmemTable table = findForChange(name);
+        // An absorb that is under way would otherwise leave some rows in the next generation.
+        try (Pause pause = table.gate.pause()) {
+            table.writable().ifPresent(memtable -> tables.spiller.spill(memtable, Spiller.Reason.REQUEST));
+            tables.spiller.complete(table);
+        }
+    }
+
+    @Override
+    public void absorb(String name) {
+        absorber.absorb(findForChange(name));
+    }
+
+    @Override
+    public String restore(String name, String snapshot) {
+        return new TableRestore(findForChange(name), snapshot).run();
+    }
+
+    @Override
+    public void join() {
+        List<String> due =
+                heaps.stream().flatMap(heap -> heap.refill.due().stream()).collect(Collectors.toList());
+        if (!due.isEmpty()) {
+            throw new IllegalStateException("The node stays out of service, because " + String.join(", ", due)
+                    + " would lack rows. Run `nodetool repair --full KEYSPACE` on this node for each of those keyspaces."
+                    + " To serve without the rows, run `pmemtool join --incomplete`.");
+        }
+        joinIncomplete();
+    }
+
+    @Override
+    public void joinIncomplete() {
+        try {
+            StorageService.instance.joinRing();
+            StorageService.instance.startNativeTransport();
+        } catch (IOException | RuntimeException e) {
+            LOG.error("Cannot join the ring", e);
+            throw new IllegalStateException("Cannot join the ring: " + e.getMessage());
+        }
+    }
+
+    @Override
+    public long bytesToSpill(String name) {
+        return tables.spiller.remainingBytes(find(name));
+    }
+
+    @Override
+    public long bytesToAbsorb(String name) {
+        return Absorber.bytesToRead(find(name).cfs());
+    }
+
+    private PmemTable findForChange(String name) {
+        if (StorageService.instance.isShutdown()) {
+            throw new IllegalStateException("The node has been drained.");
+        }
+        return find(name);
+    }
+
+    private PmemTable find(String name) {
+        return tables.inUse().stream()
+                .filter(table -> table.isInHeap() && table.tableName().equals(name))
+                .findAny()
+                .orElseThrow(() -> new IllegalArgumentException(name + " is not a table in a heap."));
+    }
+}

@@ -1,0 +1,179 @@
+package io.cassandrapmem.node.lifecycle;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.llpl.LlplMedium;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.node.disk.Disks;
+import io.cassandrapmem.node.job.Policies;
+import io.cassandrapmem.node.maintenance.Maintenance;
+import io.cassandrapmem.node.maintenance.Pressure;
+import io.cassandrapmem.node.metrics.HeapFigures;
+import io.cassandrapmem.node.metrics.HeapTimers;
+import io.cassandrapmem.node.operations.TableRestore;
+import io.cassandrapmem.node.table.Home;
+import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.storage.store.Store;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The heap of one memtable configuration, from the node's start to its drain. */
+final class OpenHeap implements Home, HeapFigures.Source {
+    private static final Logger LOG = LoggerFactory.getLogger(OpenHeap.class);
+
+    final Refill refill;
+    final SavedHeap saved;
+    final HeapFigures figures;
+
+    private final HeapSettings settings;
+    private final Store store;
+    private final HeapTimers timers;
+    private final Maintenance maintenance;
+
+    private OpenHeap(
+            HeapSettings settings,
+            Store store,
+            PmemTables tables,
+            SavedHeap saved,
+            Refill refill,
+            HeapTimers timers,
+            long openMillis) {
+        this.settings = settings;
+        this.store = store;
+        this.saved = saved;
+        this.refill = refill;
+        this.timers = timers;
+        this.maintenance = new Maintenance(settings, store, tables);
+        this.figures = new HeapFigures(settings, store.heap(), openMillis, timers, tables.jobs, this);
+    }
+
+    /**
+     * @param limitBytes how far it may grow, which can be less than its size
+     * @throws ConfigurationException if the heap is refused
+     */
+    static OpenHeap open(HeapSettings settings, long limitBytes, PmemTables tables) {
+        HeapTimers timers = new HeapTimers(settings);
+        long startNanos = System.nanoTime();
+        HeapPath path = new HeapPath(settings.directory);
+        HeapRecords records = new HeapRecords(settings.name, tables.dataDirectories);
+        SavedHeap saved = new SavedHeap(settings, records.savedHeap(), tables.jobs);
+        Refill refill = new Refill(settings, records, tables);
+        Heap heap = null;
+        try {
+            // After a restore, only the schema can tell whether any table still lacks rows.
+            if (records.awaitsRefill()
+                    && !Restores.replacedIn(settings.name, tables).contains(true)) {
+                refill.requireOutOfService();
+            }
+            saved.restoreIfHeapIsGone();
+            forgetIfLostAndRestored(settings, records, tables);
+            heap = Heap.open(
+                    LlplMedium.open(path),
+                    settings.heapOptions()
+                            .growUpTo(limitBytes)
+                            .leaveFree(() -> Disks.headroomBytes(path, tables.dataDirectories))
+                            .witness(records)
+                            .onSync(timers::synced)
+                            .onStop(cause -> Policies.heapStopped(settings.directory, cause)));
+            Store store = Store.open(heap, records);
+            long openMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos);
+            LOG.info(
+                    "Opened the heap in {} in {} ms: medium {}, durability {}, {} shards, size {}",
+                    heap.location(),
+                    openMillis,
+                    heap.kind(),
+                    settings.durability,
+                    heap.shardCount(),
+                    Sizes.format(settings.sizeBytes));
+            if (heap.usableBytes() < limitBytes / 2) {
+                LOG.warn(
+                        "The heap in {} will be full at {}, well short of its size: its file system has no more room.",
+                        heap.location(),
+                        Sizes.format(heap.usableBytes()));
+            }
+            saved.heapOpened(heap.kind());
+            return new OpenHeap(settings, store, tables, saved, refill, timers, openMillis);
+        } catch (HeapException e) {
+            if (heap != null) {
+                heap.close();
+            }
+            throw settings.refusal(String.valueOf(e.getMessage()));
+        }
+    }
+
+    /** A heap that is lost is not missed if a restore has replaced every table that it held. */
+    private static void forgetIfLostAndRestored(HeapSettings settings, HeapRecords records, PmemTables tables) {
+        HeapPath path = new HeapPath(settings.directory);
+        if (!path.isDevice()
+                && path.presentSegments().isEmpty()
+                && records.read().isPresent()) {
+            List<Boolean> replaced = Restores.replacedIn(settings.name, tables);
+            if (!replaced.isEmpty() && !replaced.contains(false)) {
+                LOG.warn(
+                        "The heap in {} is missing, and all its tables were restored. A new heap takes its place.",
+                        path);
+                records.setAside(TableRestore.newTag());
+            }
+        }
+    }
+
+    @Override
+    public HeapSettings settings() {
+        return settings;
+    }
+
+    @Override
+    public Store store() {
+        return store;
+    }
+
+    @Override
+    public Pressure room() {
+        return maintenance.pressure();
+    }
+
+    @Override
+    public void committed(long nanos) {
+        timers.committed(nanos);
+    }
+
+    @Override
+    public boolean isSaved() {
+        return saved.exists();
+    }
+
+    @Override
+    public boolean awaitsRefill() {
+        return refill.isPending();
+    }
+
+    @Override
+    public List<String> tablesToRepair() {
+        return refill.due();
+    }
+
+    void startMaintenance() {
+        refill.begin();
+        maintenance.start();
+    }
+
+    /** The heap stays mapped: a drained node still answers nodetool. Its rows are saved even if it cannot be closed cleanly. */
+    synchronized void shutDown() {
+        try {
+            maintenance.stop();
+            store.heap().shutDown();
+        } finally {
+            saved.save(store.heap());
+        }
+    }
+
+    /** For a start that is refused after this heap has opened, and so has used up its saved copy. */
+    void close() {
+        shutDown();
+        store.heap().close();
+    }
+}

@@ -1,0 +1,189 @@
+package io.cassandrapmem.node.lifecycle;
+
+import com.google.common.base.Throwables;
+import com.google.common.collect.Maps;
+import com.google.common.util.concurrent.Uninterruptibles;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.node.job.Damage;
+import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.node.maintenance.Absorber;
+import io.cassandrapmem.node.maintenance.Worker;
+import io.cassandrapmem.node.metrics.Metrics;
+import io.cassandrapmem.node.operations.HeapTable;
+import io.cassandrapmem.node.operations.IncrementalRepairs;
+import io.cassandrapmem.node.operations.Load;
+import io.cassandrapmem.node.operations.TableIndexes;
+import io.cassandrapmem.node.shortpath.ShortPath;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.table.RefusedWrite;
+import io.cassandrapmem.overlay.Engine;
+import io.cassandrapmem.overlay.ResidentIndexes;
+import io.cassandrapmem.overlay.ResidentTable;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.repair.consistent.LocalSessions;
+import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.apache.cassandra.utils.MBeanWrapper;
+import org.jspecify.annotations.Nullable;
+
+/** The engine in a node, from the moment that its heaps are open to its drain. */
+final class PmemEngine implements Engine {
+    private static final long REVIEW_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+    private final Collection<OpenHeap> heaps;
+    private final PmemTables tables;
+    private final Placement placement;
+    private final Metrics metrics;
+    private final Absorber absorber;
+    private final Load load;
+    private final Map<OpenHeap, Job> refills;
+    private final Worker reviews = new Worker("PmemReview", REVIEW_NANOS, () -> true, this::review);
+    private final ShortPath shortPath = new ShortPath();
+    private final CountDownLatch tablesOpen = new CountDownLatch(1);
+
+    PmemEngine(Map<String, OpenHeap> heaps, PmemTables tables) {
+        this.heaps = heaps.values();
+        this.tables = tables;
+        this.metrics =
+                new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables);
+        this.placement = new Placement(heaps, tables);
+        this.absorber = new Absorber(tables);
+        this.load = new Load(tables);
+        this.refills = Maps.toMap(
+                heaps.values(), heap -> tables.jobs.create(Job.Kind.UPKEEP, Job.Subject.of(heap.settings().name, "")));
+    }
+
+    @Override
+    public Memtable createMemtable(
+            ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+        return placement.createMemtable(table, factory, lowerBound);
+    }
+
+    @Override
+    public void schemaLoaded() {
+        try {
+            new Restores(tables, placement, heaps).apply();
+        } catch (HeapException | UncheckedIOException e) {
+            throw new ConfigurationException(String.valueOf(e.getMessage()), false);
+        }
+    }
+
+    @Override
+    public void tablesOpened() {
+        placement.resume();
+        heaps.forEach(OpenHeap::startMaintenance);
+        tables.spiller.start();
+        metrics.register();
+        tablesOpen.countDown();
+    }
+
+    @Override
+    public void commitLogReplayed() {
+        tables.commitLogReplayed();
+        if (!heaps.isEmpty()) {
+            LocalSessions.registerListener(new IncrementalRepairs(tables));
+            absorber.start();
+            load.update();
+            reviews.start();
+        }
+        MBeanWrapper.instance.registerMBean(new Control(tables, heaps, absorber, metrics), ControlMBean.NAME);
+    }
+
+    /** What is cheaper to look at every second than to be told of. It never has more to do at once. */
+    private boolean review() {
+        if (!StorageService.instance.isShutdown()) {
+            tables.all().forEach(PmemTable::keepRecords);
+            refills.forEach((heap, job) -> job.attemptIfDue(heap.refill::review));
+            placement.review();
+        }
+        load.update();
+        metrics.followTables();
+        return false;
+    }
+
+    @Override
+    public void drained() {
+        heaps.forEach(heap -> heap.saved.requireSaved(heap.store().heap()));
+    }
+
+    @Override
+    public SSTableId sstableId(TableId id, SSTableId proposed) {
+        return tables.find(id).map(table -> table.nextSSTableId(proposed)).orElse(proposed);
+    }
+
+    @Override
+    public boolean isDiscarded(TableId id, Descriptor sstable) {
+        return tables.find(id)
+                .filter(table -> table.removal.isDiscarded(sstable))
+                .isPresent();
+    }
+
+    @Override
+    public boolean isRefusedWrite(Throwable failure) {
+        return Throwables.getRootCause(failure) instanceof RefusedWrite;
+    }
+
+    @Override
+    public void inspect(Throwable failure) {
+        if (Damage.is(failure)) {
+            tables.jobs.reportDamage(failure);
+        }
+    }
+
+    @Override
+    public ResidentTable table(ColumnFamilyStore cfs) {
+        return tables.find(cfs)
+                .<ResidentTable>map(table -> new HeapTable(table, dropData -> placement.unload(table, dropData)))
+                .orElse(ResidentTable.NONE);
+    }
+
+    @Override
+    public ResidentIndexes indexes(ColumnFamilyStore cfs) {
+        return tables.find(cfs)
+                .<ResidentIndexes>map(
+                        table -> new TableIndexes(table, () -> Uninterruptibles.awaitUninterruptibly(tablesOpen)))
+                .orElse(ResidentIndexes.NONE);
+    }
+
+    @Override
+    public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
+        return heaps.isEmpty() ? null : shortPath.answer(request, client);
+    }
+
+    @Override
+    public boolean owns(Path file) {
+        return HeapRecords.isMarker(file);
+    }
+
+    /** A spill needs parts of Cassandra that a drain stops, so the drain first waits for those that have begun. */
+    void beginDrain() {
+        tables.spiller.awaitAttempts();
+    }
+
+    void shutDown() {
+        reviews.stop();
+        tables.spiller.stop();
+        absorber.stop();
+        tables.jobs.stop();
+        tables.all().forEach(PmemTable::closeRecords);
+        org.apache.cassandra.utils.Throwables.maybeFail(org.apache.cassandra.utils.Throwables.perform(
+                null, heaps.stream().map(heap -> heap::shutDown)));
+    }
+}

@@ -1,0 +1,122 @@
+package io.cassandrapmem.node.lifecycle;
+
+import static java.util.Objects.requireNonNull;
+
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.llpl.HeapCopy;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.node.job.Jobs;
+import io.cassandrapmem.node.job.Obstacle;
+import java.nio.file.Path;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The copy that carries a heap in memory across a planned reboot. It exists from a drain to the next open and no longer, so it
+ * serves once. Should one outlive that, the witness has moved on and refuses it as stale.
+ */
+final class SavedHeap {
+    private static final Logger LOG = LoggerFactory.getLogger(SavedHeap.class);
+
+    private final HeapSettings settings;
+    private final HeapPath heap;
+    private final HeapPath copy;
+    private final Job job;
+
+    SavedHeap(HeapSettings settings, Path folder, Jobs jobs) {
+        this.job = jobs.create(Job.Kind.SAVE, Job.Subject.of(settings.name, ""));
+        this.settings = settings;
+        this.heap = new HeapPath(settings.directory);
+        this.copy = new HeapPath(folder);
+    }
+
+    /** Whatever {@code save_on_drain} says now: it was the last drain that made the promise. */
+    void restoreIfHeapIsGone() {
+        if (!heap.isDevice() && !heap.holdsHeap() && copy.holdsHeap()) {
+            copy("Restoring", copy, heap);
+        }
+    }
+
+    /** Ends the copy, and tells the operator now what would otherwise come as a surprise at drain. */
+    void heapOpened(MediumKind medium) {
+        HeapCopy.delete(copy);
+        if (!settings.saveOnDrain) {
+            return;
+        }
+        if (medium != MediumKind.MEMORY) {
+            LOG.info("save_on_drain does nothing for the heap in {}: medium {} outlives a reboot", heap, medium);
+        } else if (heap.isDevice()) {
+            LOG.warn("save_on_drain cannot copy the device {}, so a reboot loses its heap. Use tmpfs instead.", heap);
+        } else if (roomBytes() < settings.sizeBytes) {
+            LOG.warn(
+                    "save_on_drain may fail: the heap in {} takes {} and can grow to {}, and there is {} free for {}",
+                    heap,
+                    Sizes.format(heap.sizeBytes()),
+                    Sizes.format(settings.sizeBytes),
+                    Sizes.format(roomBytes()),
+                    copy);
+        }
+    }
+
+    boolean exists() {
+        return copy.holdsHeap();
+    }
+
+    /** Saves a heap that takes no more writes, if its settings ask for that. A failure stays listed as a job. */
+    synchronized void save(Heap open) {
+        if (settings.saveOnDrain && open.kind() == MediumKind.MEMORY && !heap.isDevice()) {
+            if (!job.attempt(() -> makeCopy(open))) {
+                LOG.error(
+                        "The heap in {} {} Remove the cause, and run `nodetool drain` again.",
+                        heap,
+                        StoppedNode.NOT_SAVED);
+            }
+        }
+    }
+
+    /** Saves the heap unless a whole copy is there, and fails the drain if it cannot. */
+    synchronized void requireSaved(Heap open) {
+        save(open);
+        if (job.problem().isPresent()) {
+            throw new IllegalStateException(job.failure().getMessage()
+                    + " A reboot would lose the heap's rows. Remove the cause, and run `nodetool drain` again.");
+        }
+    }
+
+    private void makeCopy(Heap open) {
+        // What an earlier attempt has left may not be durable, even if it looks whole.
+        if (job.failures() > 0 || !copy.holdsHeap()) {
+            HeapCopy.delete(copy);
+            try {
+                if (roomBytes() < heap.sizeBytes()) {
+                    throw new Obstacle("it takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
+                            + Sizes.format(roomBytes()) + " free for " + copy + ".");
+                }
+                copy("Saving", heap, copy);
+            } catch (HeapException e) {
+                HeapCopy.delete(copy);
+                throw e;
+            }
+        }
+        if (!open.isClosedCleanly()) {
+            throw new Obstacle("the heap could not be closed, so after a reboot its copy in " + copy
+                    + " is good only for `pmemtool export`." + " Start the node and drain it again.");
+        }
+    }
+
+    private long roomBytes() {
+        return requireNonNull(copy.path().getParent()).toFile().getUsableSpace();
+    }
+
+    private static void copy(String action, HeapPath from, HeapPath to) {
+        String total = Sizes.format(from.sizeBytes());
+        LOG.info("{} the heap: copying {} from {} to {}", action, total, from, to);
+        HeapCopy.make(from, to, bytes -> LOG.info("{} the heap: {} of {}", action, Sizes.format(bytes), total));
+        LOG.info("{} the heap: done, it is in {}", action, to);
+    }
+}

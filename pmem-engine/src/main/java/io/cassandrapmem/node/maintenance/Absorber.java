@@ -1,0 +1,182 @@
+package io.cassandrapmem.node.maintenance;
+
+import com.google.common.base.Throwables;
+import com.google.common.collect.ConcurrentHashMultiset;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Multiset;
+import com.google.common.collect.Ordering;
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.node.job.Obstacle;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.PmemTables;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.compaction.CompactionInfo;
+import org.apache.cassandra.db.compaction.CompactionManager;
+import org.apache.cassandra.io.sstable.CorruptSSTableException;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.io.util.ChannelProxy;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The one thread that moves the SSTables of pmem tables, from ALTER, streaming or import, into their heaps. */
+public final class Absorber {
+    private static final Logger LOG = LoggerFactory.getLogger(Absorber.class);
+    private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+    private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+
+    private final PmemTables tables;
+    /** The tables that an operator waits for, which are absorbed at full speed. */
+    private final Multiset<PmemTable> awaited = ConcurrentHashMultiset.create();
+
+    /**
+     * The SSTables in which an absorb has found wrong bytes. Cassandra's own mark is no guide, because one failed read sets it
+     * until a restart. Only the worker's thread uses the set.
+     */
+    private final Set<SSTableReader> damaged = Collections.newSetFromMap(new WeakHashMap<>());
+
+    private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> !awaited.isEmpty(), this::round);
+
+    public Absorber(PmemTables tables) {
+        this.tables = tables;
+    }
+
+    public void start() {
+        worker.start();
+    }
+
+    public void stop() {
+        worker.stop();
+    }
+
+    /**
+     * Has all of a table's SSTables absorbed, also after a spill, and waits for that.
+     *
+     * @throws IllegalStateException at the first failure, and says why. The absorb goes on in the background when it can.
+     */
+    public void absorb(PmemTable table) {
+        tables.spiller.complete(table);
+        awaited.add(table);
+        try {
+            table.recall();
+            worker.wake();
+            while (!table.cfs().getLiveSSTables().isEmpty() || table.record.isSpilled()) {
+                if (table.writable().isEmpty() || worker.isStopping() || !table.wantsAbsorb()) {
+                    throw new IllegalStateException(
+                            table + " has left its heap or was spilled again, or the node is draining.");
+                }
+                if (table.absorb.problem().isPresent()) {
+                    throw table.absorb.failure();
+                }
+                LockSupport.parkNanos(POLL_NANOS);
+            }
+        } finally {
+            awaited.remove(table);
+        }
+    }
+
+    /** How much of a table's SSTables is left to absorb. */
+    public static long bytesToRead(ColumnFamilyStore table) {
+        long readBytes = CompactionManager.instance.active.getCompactions().stream()
+                .filter(Progress.class::isInstance)
+                .map(CompactionInfo.Holder::getCompactionInfo)
+                .filter(info -> info.getTableMetadata().id.equals(table.metadata.id)
+                        && !info.getSSTables().isEmpty())
+                .mapToLong(CompactionInfo::getCompleted)
+                .sum();
+        return Math.max(0, uncompressedBytes(table.getLiveSSTables()) - readBytes);
+    }
+
+    /** Says how much room some SSTables need and how much a heap can spare, if that is less. */
+    public static Optional<String> shortage(Collection<SSTableReader> sstables, Heap heap) {
+        long needBytes = Absorption.needBytes(uncompressedBytes(sstables));
+        return needBytes <= Absorption.roomBytes(heap)
+                ? Optional.empty()
+                : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
+                        + Sizes.format(Absorption.roomBytes(heap))
+                        + ". They stay in use. Raise `size`, or delete data.");
+    }
+
+    private static long uncompressedBytes(Collection<SSTableReader> sstables) {
+        return sstables.stream().mapToLong(SSTableReader::uncompressedLength).sum();
+    }
+
+    private boolean round() {
+        AtomicBoolean more = new AtomicBoolean();
+        for (PmemTable table : tables.inUse()) {
+            Optional<HeapMemtable> target = table.writable()
+                    .filter(memtable -> table.wantsAbsorb() && !memtable.isMisplaced())
+                    .filter(memtable -> !memtable.cfs().getLiveSSTables().isEmpty());
+            if (target.isEmpty()) {
+                table.absorb.end();
+            } else if (!table.gate.isPaused()) {
+                table.absorb.attemptIfDue(() -> more.compareAndSet(false, absorbOne(target.get())));
+            }
+        }
+        return more.get();
+    }
+
+    /**
+     * Returns whether it did. The smallest SSTable goes first, which soonest spares reads one. One that a read has
+     * failed on goes last, so that it holds up no other.
+     *
+     * @throws Obstacle if none can go in without more room or a scrub
+     */
+    private boolean absorbOne(HeapMemtable memtable) {
+        PmemTable table = memtable.table();
+        if (!table.settle()) {
+            return false;
+        }
+        Heap heap = memtable.generation().store().heap();
+        table.absorb.measureBy(() -> bytesToRead(memtable.cfs()));
+        List<SSTableReader> idle = Ordering.from(Comparator.comparing(SSTableReader::isMarkedSuspect)
+                        .thenComparing(SSTableReader.sizeComparator))
+                .sortedCopy(Iterables.filter(
+                        memtable.cfs().getTracker().getUncompacting(), sstable -> !sstable.isPendingRepair()));
+        for (SSTableReader sstable : idle) {
+            if (!damaged.contains(sstable) && shortage(List.of(sstable), heap).isEmpty() && absorb(memtable, sstable)) {
+                LOG.info("Absorbed {}", sstable.getFilename());
+                table.settle();
+                return true;
+            }
+        }
+        idle.stream()
+                .filter(damaged::contains)
+                .findAny()
+                .map(sstable -> sstable.getFilename() + " is damaged. Run `nodetool scrub` on the table.")
+                .or(() -> shortage(idle, heap))
+                .ifPresent(problem -> {
+                    throw new Obstacle(problem);
+                });
+        return false;
+    }
+
+    private boolean absorb(HeapMemtable memtable, SSTableReader sstable) {
+        try {
+            return new Absorption(memtable, sstable).run(worker::pace);
+        } catch (CorruptSSTableException e) {
+            if (!isFailedRead(e)) {
+                damaged.add(sstable);
+            }
+            throw e;
+        }
+    }
+
+    /** Cassandra reports a failed read and wrong bytes with the same exceptions. Only where the first was thrown tells them apart. */
+    private static boolean isFailedRead(CorruptSSTableException failure) {
+        return Stream.of(Throwables.getRootCause(failure).getStackTrace())
+                .anyMatch(frame -> frame.getClassName().equals(ChannelProxy.class.getName()));
+    }
+}

@@ -1,0 +1,85 @@
+package io.cassandrapmem.node.metrics;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.node.maintenance.Absorber;
+import io.cassandrapmem.node.maintenance.TableRules;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.table.Residency;
+import io.cassandrapmem.storage.partition.PartitionTree;
+import io.cassandrapmem.storage.partition.PurgeRules;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.jspecify.annotations.Nullable;
+
+/** The figures of a table that is, or asks to be, in a heap. It may be dropped while they are read. */
+final class TableFigures {
+    /** The backlog is counted when it is asked for, and no further than this. */
+    private static final int MOST_BACKLOG = 100_000;
+
+    static final List<Figure<TableFigures>> ALL = List.of(
+            Figure.text("keyspace_name", of -> of.cfs.getKeyspaceName()),
+            Figure.text("table_name", of -> of.cfs.getTableName()),
+            Figure.bigint(
+                    "partitions",
+                    of -> of.table.memtables().stream()
+                            .mapToLong(HeapMemtable::partitionCount)
+                            .sum()),
+            Figure.bigint("used_bytes", of -> of.table.usedBytes()),
+            Figure.integer("sstables", of -> of.cfs.getLiveSSTables().size()),
+            Figure.flag("spilled", of -> of.table.writable().isPresent() && of.table.record.isSpilled()),
+            Figure.bigint("spill_remaining_bytes", of -> of.table.node.spiller.remainingBytes(of.table)),
+            Figure.bigint(
+                    "absorb_remaining_bytes",
+                    of -> of.table.writable().isPresent() && of.table.wantsAbsorb() ? Absorber.bytesToRead(of.cfs) : 0),
+            Figure.bigint(
+                    "purge_backlog",
+                    of -> of.table.writable().map(TableFigures::purgeBacklog).orElse(0L)),
+            Figure.integer(
+                    "failed_jobs",
+                    of -> JobFigures.countFailed(
+                            of.table.node.jobs, subject -> subject.tableName().equals(of.table.tableName()))),
+            Figure.bigint("short_path_hits", of -> of.table.requests.hits()),
+            Figure.bigint("short_path_misses", of -> of.table.requests.misses()),
+            Figure.ratio("short_path_hit_rate", TableFigures::hitRate),
+            Figure.text(
+                    "kept_in_sstables_because",
+                    of -> Residency.obstacle(of.cfs.metadata()).orElse(null)));
+
+    final ColumnFamilyStore cfs;
+
+    private final PmemTable table;
+
+    private TableFigures(PmemTable table, ColumnFamilyStore cfs) {
+        this.table = table;
+        this.cfs = cfs;
+    }
+
+    static List<TableFigures> of(PmemTables tables) {
+        return tables.inUse().stream()
+                .flatMap(table -> table.bound().map(cfs -> new TableFigures(table, cfs)).stream())
+                .collect(Collectors.toList());
+    }
+
+    /** Null if the purge's list is damaged, which the purge itself reports. */
+    private static @Nullable Long purgeBacklog(HeapMemtable memtable) {
+        PurgeRules rules = new TableRules(memtable);
+        int due = 0;
+        try {
+            for (PartitionTree tree : memtable.generation().trees()) {
+                due += tree.countDue(rules, MOST_BACKLOG - due);
+            }
+        } catch (HeapDamagedException e) {
+            return null;
+        }
+        return (long) due;
+    }
+
+    private @Nullable Double hitRate() {
+        long hits = table.requests.hits();
+        long all = hits + table.requests.misses();
+        return all == 0 ? null : (double) hits / all;
+    }
+}

@@ -1,0 +1,211 @@
+package io.cassandrapmem.node.operations;
+
+import com.google.common.base.Throwables;
+import com.google.common.collect.Iterables;
+import com.google.common.io.Closer;
+import io.cassandrapmem.node.disk.Draft;
+import io.cassandrapmem.node.disk.Folders;
+import io.cassandrapmem.node.disk.OrphanSnapshot;
+import io.cassandrapmem.node.disk.SSTableFiles;
+import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.node.table.PmemTable;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.Directories;
+import org.apache.cassandra.io.FSError;
+import org.apache.cassandra.io.sstable.Component;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.IVerifier;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.io.util.File;
+import org.apache.cassandra.service.snapshot.SnapshotManifest;
+import org.apache.cassandra.utils.OutputHandler;
+
+/**
+ * Gives a table of a running node the rows of a snapshot, and no others. The snapshot is checked first, and never changed. The
+ * table is then truncated on this node alone, with its rows saved as another snapshot, and the SSTables are imported.
+ */
+public final class TableRestore {
+    private static final DateTimeFormatter TAG = DateTimeFormatter.ofPattern(
+                    "'before-restore-'yyyyMMdd'T'HHmmss.SSS", Locale.ROOT)
+            .withZone(ZoneOffset.UTC);
+
+    private final PmemTable table;
+    private final String snapshot;
+
+    /** @param snapshot a tag, or the full path of a folder with SSTables */
+    public TableRestore(PmemTable table, String snapshot) {
+        this.table = table;
+        this.snapshot = snapshot;
+    }
+
+    /** Names the snapshot of the rows that a restore replaces. */
+    public static String newTag() {
+        return TAG.format(Instant.now());
+    }
+
+    /**
+     * Returns the tag of the snapshot that has the table's former rows.
+     *
+     * @throws IllegalStateException if it fails, and says why
+     */
+    public String run() {
+        String tag = newTag();
+        table.node.jobs.create(Job.Kind.RESTORE, table).runOnce(() -> Folders.unchecked(() -> restore(tag)));
+        return tag;
+    }
+
+    private void restore(String tag) throws IOException {
+        ColumnFamilyStore base = table.cfs();
+        if (base.metadata().isView()) {
+            throw new IllegalStateException("it is a view. Restore its base table, which restores the view too.");
+        }
+        try (Closer drafts = Closer.create()) {
+            Map<ColumnFamilyStore, Set<String>> staged = new LinkedHashMap<>();
+            for (ColumnFamilyStore cfs : Iterables.concat(List.of(base), base.viewManager.allViewsCfs())) {
+                staged.put(cfs, stage(table.node.find(cfs).orElseThrow(), drafts));
+            }
+            new Truncation(table)
+                    .run(
+                            true,
+                            (flush, commit) -> base.truncateBlocking(true, flush, truncatedAtMillis -> {
+                                Instant now = Instant.now();
+                                staged.keySet().forEach(cfs -> cfs.snapshotWithoutMemtable(tag, now));
+                                commit.accept(truncatedAtMillis);
+                            }));
+            staged.forEach((cfs, folders) -> {
+                if (!folders.isEmpty()
+                        && !cfs.importNewSSTables(folders, true, true, false, false, true, false, false)
+                                .isEmpty()) {
+                    throw new IllegalStateException("Cassandra could not import the SSTables of " + cfs.metadata()
+                            + ", and its log says why. The table lacks rows until you restore it again; its former rows are in the snapshot "
+                            + tag + ".");
+                }
+            });
+            table.recall();
+        }
+    }
+
+    /** Links or copies the SSTables of one table into drafts, and checks them. Returns the drafts' folders. */
+    private Set<String> stage(PmemTable owner, Closer drafts) throws IOException {
+        Set<String> staged = new HashSet<>();
+        for (Path source : sourcesOf(owner)) {
+            List<Path> files = new ArrayList<>();
+            for (String name : SSTableFiles.namesIn(source)) {
+                files.addAll(SSTableFiles.filesOf(source, name));
+            }
+            Optional<Path> home =
+                    owner.folders().stream().filter(source::startsWith).findAny();
+            Draft draft = home.isPresent()
+                    ? table.node.disks.draft(owner, List.of(home.get()), 0)
+                    : table.node.disks.draft(
+                            owner,
+                            owner.writableFolders(),
+                            files.stream()
+                                    .mapToLong(file -> file.toFile().length())
+                                    .sum());
+            drafts.register(draft::close);
+            Path folder = draft.folder();
+            for (Path file : files) {
+                // Cassandra appends to an SSTable's list of components, which a link would share with the snapshot.
+                if (home.isPresent() && !file.toString().endsWith("-TOC.txt")) {
+                    Files.createLink(folder.resolve(file.getFileName()), file);
+                } else {
+                    Folders.sync(Files.copy(file, folder.resolve(file.getFileName())));
+                }
+            }
+            verify(owner.cfs(), folder, source);
+            staged.add(folder.toString());
+        }
+        return staged;
+    }
+
+    private List<Path> sourcesOf(PmemTable owner) throws IOException {
+        boolean isPath = snapshot.startsWith("/");
+        if (isPath && !owner.equals(table)) {
+            throw new IllegalStateException(
+                    "its view " + owner + " needs a snapshot too. Give a tag that both have, or drop the view first.");
+        }
+        List<Path> sources = (isPath ? List.of(Path.of(snapshot)) : OrphanSnapshot.foldersOf(owner, snapshot))
+                .stream().filter(Files::isDirectory).collect(Collectors.toList());
+        if (sources.isEmpty()) {
+            throw new IllegalStateException(
+                    isPath
+                            ? "the node finds no folder " + snapshot + "."
+                            : owner + " has no snapshot '" + snapshot
+                                    + "'. `nodetool listsnapshots` shows those that it has.");
+        }
+        // A snapshot without a manifest was cut off. Another folder, such as an export, need only have SSTables.
+        boolean hasManifest = sources.stream().anyMatch(source -> Files.exists(source.resolve("manifest.json")));
+        Path first = sources.get(0);
+        boolean isSnapshot = first.resolve("..").normalize().endsWith(Directories.SNAPSHOT_SUBDIR);
+        if (!hasManifest && (isSnapshot || SSTableFiles.namesIn(first).isEmpty())) {
+            throw new IllegalStateException(first + " is no whole snapshot of a table: it has no manifest.json."
+                    + " If the snapshot has a folder in each data directory, give its tag, or copy them all into one.");
+        }
+        if (hasManifest) {
+            requireListedFiles(sources);
+        }
+        return sources;
+    }
+
+    private static void requireListedFiles(List<Path> sources) throws IOException {
+        Path manifest = sources.stream()
+                .map(source -> source.resolve("manifest.json"))
+                .filter(Files::exists)
+                .findFirst()
+                .orElseThrow();
+        for (String file :
+                SnapshotManifest.deserializeFromJsonFile(new File(manifest)).getFiles()) {
+            // Those of legacy indexes are built anew.
+            if (!file.startsWith(".") && sources.stream().noneMatch(source -> Files.exists(source.resolve(file)))) {
+                throw new IllegalStateException(manifest + " lists " + file + ", which is missing.");
+            }
+        }
+    }
+
+    private static void verify(ColumnFamilyStore cfs, Path folder, Path source) throws IOException {
+        Map<Descriptor, Set<Component>> sstables = cfs.getDirectories()
+                .sstableLister(new File(folder), Directories.OnTxnErr.IGNORE)
+                .list(true);
+        // The import would pass over the others in silence.
+        if (sstables.size() != SSTableFiles.namesIn(folder).size()) {
+            throw new IllegalStateException(
+                    source + " has data files whose names Cassandra does not know, and nothing has changed.");
+        }
+        sstables.forEach((descriptor, components) -> {
+            try {
+                SSTableReader sstable = SSTableReader.open(cfs, descriptor, components, cfs.metadata);
+                try (IVerifier verifier = sstable.getVerifier(
+                        cfs,
+                        new OutputHandler.LogOutput(),
+                        false,
+                        IVerifier.options().mutateRepairStatus(false).build())) {
+                    verifier.verify();
+                } finally {
+                    sstable.selfRef().release();
+                }
+            } catch (RuntimeException | FSError e) {
+                throw new IllegalStateException(
+                        source.resolve(descriptor.baseFile().name())
+                                + " is damaged, or not of this table, and nothing has changed: "
+                                + Throwables.getRootCause(e).getMessage(),
+                        e);
+            }
+        });
+    }
+}

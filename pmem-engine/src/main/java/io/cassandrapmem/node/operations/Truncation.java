@@ -1,0 +1,94 @@
+package io.cassandrapmem.node.operations;
+
+import io.cassandrapmem.node.disk.Disks;
+import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.node.job.Obstacle;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.Removal;
+import io.cassandrapmem.overlay.Pause;
+import io.cassandrapmem.overlay.ResidentTable;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.cassandra.config.DatabaseDescriptor;
+
+/**
+ * One TRUNCATE of a table and its views. Cassandra switches their memtables and takes the snapshot; then the generations
+ * and SSTables of all that are in a heap go in one step. A TRUNCATE that fails before that step leaves every row, and its switched-out generations are
+ * spilled like any others.
+ */
+final class Truncation {
+    /** Cassandra ends a TRUNCATE by flushing a system table, and a flush that fails goes to {@code disk_failure_policy}. */
+    private static final long SYSTEM_FLUSH_BYTES = 1 << 20;
+
+    private final PmemTable base;
+    private final List<PmemTable> tables = new ArrayList<>();
+    private boolean committed;
+
+    Truncation(PmemTable base) {
+        this.base = base;
+        tables.add(base);
+        base.cfs()
+                .viewManager
+                .allViewsCfs()
+                .forEach(view -> base.node.find(view).ifPresent(tables::add));
+    }
+
+    /** @param snapshot whether the TRUNCATE writes a snapshot of the base table */
+    void run(boolean snapshot, ResidentTable.Truncate cassandra) {
+        List<Pause> pauses = new ArrayList<>();
+        try {
+            tables.forEach(table -> pauses.add(table.removal.stopJobs()));
+            boolean anyInHeap = tables.stream().anyMatch(PmemTable::isInHeap);
+            if (anyInHeap) {
+                requirePossible(snapshot);
+            }
+            cassandra.run(base.isInHeap(), this::commit);
+            if (anyInHeap && !committed) {
+                throw refusal("its compactions did not stop. Try again.");
+            }
+        } finally {
+            try {
+                // Without durable writes, Cassandra has told SAI to forget the old generations.
+                tables.stream()
+                        .flatMap(table -> table.memtables().stream())
+                        .forEach(memtable -> memtable.indexes().showToSai());
+            } finally {
+                pauses.forEach(Pause::close);
+            }
+        }
+    }
+
+    private void requirePossible(boolean snapshot) {
+        if (!tables.stream().allMatch(table -> table.removal.isPossible())) {
+            throw refusal(
+                    "its heap takes no writes, or a spill has failed at its last step. `pmemtool status` says why.");
+        }
+        if (Stream.of(DatabaseDescriptor.getLocalSystemKeyspacesDataFileLocations())
+                .anyMatch(directory -> Disks.freeBytes(Path.of(directory)) < SYSTEM_FLUSH_BYTES)) {
+            throw refusal("the disk of the system keyspaces is full. Free some space there.");
+        }
+        try {
+            base.node.disks.requireRoom(base.writableFolders(), snapshot ? base.usedBytes() : 0);
+        } catch (Obstacle e) {
+            throw refusal("for its snapshot " + e.getMessage());
+        }
+    }
+
+    private void commit(long truncatedAtMillis) {
+        List<PmemTable> inHeaps = tables.stream().filter(PmemTable::isInHeap).collect(Collectors.toList());
+        if (!inHeaps.isEmpty()) {
+            base.node
+                    .jobs
+                    .create(Job.Kind.UPKEEP, inHeaps.get(0))
+                    .runOnce(() -> Removal.truncate(inHeaps, truncatedAtMillis));
+        }
+        committed = true;
+    }
+
+    private IllegalStateException refusal(String cause) {
+        return new IllegalStateException("Cannot truncate " + base + ", and nothing has changed: " + cause);
+    }
+}

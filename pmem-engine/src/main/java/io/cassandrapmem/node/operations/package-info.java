@@ -1,0 +1,8 @@
+/**
+ * The heap's part in Cassandra's operations: streaming, repair, snapshots, nodetool's walks, and the figures that tools read.
+ * The overlay calls in through {@link io.cassandrapmem.node.operations.HeapTable}.
+ */
+@NullMarked
+package io.cassandrapmem.node.operations;
+
+import org.jspecify.annotations.NullMarked;

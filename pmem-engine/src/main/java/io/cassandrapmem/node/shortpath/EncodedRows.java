@@ -1,0 +1,44 @@
+package io.cassandrapmem.node.shortpath;
+
+import io.cassandrapmem.storage.format.ProjectedRows;
+import io.netty.buffer.ByteBuf;
+import java.nio.ByteBuffer;
+import java.util.EnumSet;
+import java.util.List;
+import org.apache.cassandra.cql3.ResultSet;
+import org.apache.cassandra.transport.CBUtil;
+import org.apache.cassandra.transport.Envelope;
+import org.apache.cassandra.transport.ProtocolVersion;
+import org.apache.cassandra.transport.messages.ResultMessage;
+
+/** A result whose rows are bytes already. Cassandra sees its metadata and no rows. It carries no trace. */
+final class EncodedRows extends ResultMessage.Rows {
+    private final ProjectedRows rows;
+
+    EncodedRows(ResultSet.ResultMetadata metadata, ProjectedRows rows) {
+        super(new ResultSet(metadata, List.of()));
+        this.rows = rows;
+    }
+
+    @Override
+    public Envelope encode(ProtocolVersion version, int streamId) {
+        ByteBuffer values = rows.bytes();
+        List<String> warnings = getWarnings();
+        int headBytes = (warnings == null ? 0 : CBUtil.sizeOfStringList(warnings))
+                + ResultMessage.codec.encodedSize(this, version);
+        ByteBuf body = CBUtil.allocator.buffer(headBytes + values.remaining());
+        EnumSet<Envelope.Header.Flag> flags = EnumSet.noneOf(Envelope.Header.Flag.class);
+        if (version.isBeta()) {
+            flags.add(Envelope.Header.Flag.USE_BETA);
+        }
+        if (warnings != null) {
+            flags.add(Envelope.Header.Flag.WARNING);
+            CBUtil.writeStringList(warnings, body);
+        }
+        ResultMessage.codec.encode(this, body, version);
+        // The head ends with the number of rows.
+        body.setInt(headBytes - Integer.BYTES, rows.count());
+        body.writeBytes(values);
+        return Envelope.create(type, streamId, version, flags, body);
+    }
+}

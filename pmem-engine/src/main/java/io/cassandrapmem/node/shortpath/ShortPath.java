@@ -1,0 +1,146 @@
+package io.cassandrapmem.node.shortpath;
+
+import com.google.common.collect.MapMaker;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.overlay.Detour;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentMap;
+import java.util.concurrent.TimeUnit;
+import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.cql3.CQLStatement;
+import org.apache.cassandra.cql3.QueryEvents;
+import org.apache.cassandra.cql3.QueryHandler;
+import org.apache.cassandra.cql3.QueryOptions;
+import org.apache.cassandra.cql3.QueryProcessor;
+import org.apache.cassandra.cql3.ResultSet;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.exceptions.RequestValidationException;
+import org.apache.cassandra.metrics.ClientMetrics;
+import org.apache.cassandra.service.ClientState;
+import org.apache.cassandra.service.ClientWarn;
+import org.apache.cassandra.service.QueryState;
+import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.ProtocolVersion;
+import org.apache.cassandra.transport.messages.ErrorMessage;
+import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.apache.cassandra.transport.messages.ResultMessage;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What every request must meet to take the short path, and the part of Cassandra's handling that all of them share. */
+public final class ShortPath {
+    private static final Logger LOG = LoggerFactory.getLogger(ShortPath.class);
+    /** This bounds the work of a write, and keeps it far below any {@code max_mutation_size}. */
+    private static final int MAX_REQUEST_BYTES = 8 << 10;
+
+    /** A plan goes with its statement, which Cassandra evicts when the schema changes under it. */
+    private final ConcurrentMap<QueryHandler.Prepared, Optional<Plan>> plans =
+            new MapMaker().weakKeys().makeMap();
+
+    /** Null if the request is to take the ordinary path. */
+    public Message.@Nullable Response answer(ExecuteMessage request, ClientState client) {
+        Detour.allow(true);
+        try {
+            return offer(request, client);
+        } finally {
+            Detour.allow(false);
+        }
+    }
+
+    private Message.@Nullable Response offer(ExecuteMessage request, ClientState client) {
+        QueryHandler.Prepared prepared = QueryProcessor.instance.getPrepared(request.statementId);
+        Plan plan = prepared == null ? null : planOf(prepared);
+        Memtable current = plan == null ? null : plan.table.getCurrentMemtable();
+        if (prepared == null || plan == null || !(current instanceof HeapMemtable)) {
+            return null;
+        }
+        HeapMemtable memtable = (HeapMemtable) current;
+        Message.Response response = memtable.offersShortPath() && isUnwatched() && isPlain(request, prepared, client)
+                ? run(plan, request, prepared, new QueryState(client))
+                : null;
+        memtable.table().requests.count(response != null);
+        if (response != null) {
+            ClientMetrics.instance.markRequestDispatched();
+            ClientMetrics.instance.queueTime(0, TimeUnit.NANOSECONDS);
+            QueryProcessor.metrics.preparedStatementsExecuted.inc();
+        }
+        return response;
+    }
+
+    private @Nullable Plan planOf(QueryHandler.Prepared prepared) {
+        Optional<Plan> plan = plans.get(prepared);
+        return (plan != null ? plan : plans.computeIfAbsent(prepared, Plan::of)).orElse(null);
+    }
+
+    /** Whether nothing is set up that has to see each request, and may block while it does. */
+    private static boolean isUnwatched() {
+        return ClientState.getCQLQueryHandler().equals(QueryProcessor.instance)
+                && !QueryEvents.instance.hasListeners()
+                && StorageService.instance.getTraceProbability() == 0
+                && !DatabaseDescriptor.getPartitionDenylistEnabled()
+                && !DatabaseDescriptor.getCIDRAuthorizer().requireAuthorization();
+    }
+
+    private static boolean isPlain(ExecuteMessage request, QueryHandler.Prepared prepared, ClientState client) {
+        return request.getSource().header.bodySizeInBytes + prepared.rawCQLStatement.length() <= MAX_REQUEST_BYTES
+                && request.getCustomPayload() == null
+                && request.options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V4)
+                && request.options.getPageSize() != 0
+                && (prepared.fullyQualified || Objects.equals(client.getRawKeyspace(), prepared.keyspace));
+    }
+
+    private static Message.@Nullable Response run(
+            Plan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
+        ClientWarn.instance.captureWarnings();
+        try {
+            Message.Response response = execute(plan, request, prepared, state);
+            if (response != null) {
+                response.setWarnings(ClientWarn.instance.getWarnings());
+            }
+            return response;
+        } catch (Detour wouldBlock) {
+            return null;
+        } catch (RuntimeException | AssertionError | InternalError e) {
+            LOG.debug("The ordinary path is left to meet this failure again, and to report it", e);
+            return null;
+        } finally {
+            ClientWarn.instance.resetWarnings();
+        }
+    }
+
+    private static Message.@Nullable Response execute(
+            Plan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
+        CQLStatement statement = prepared.statement;
+        QueryOptions options = request.options.prepare(statement.getBindVariables());
+        if (options.getValues().size() != statement.getBindVariables().size()) {
+            return null;
+        }
+        try {
+            statement.authorize(state.getClientState());
+            ResultMessage result = plan.execute(state, options);
+            if (result instanceof ResultMessage.Rows) {
+                chooseMetadata(((ResultMessage.Rows) result).result.metadata, request, prepared);
+            }
+            return result;
+        } catch (RequestValidationException refusal) {
+            // Answered here, or a guardrail would report one violation twice.
+            return ErrorMessage.fromExceptionNoStreamId(refusal);
+        }
+    }
+
+    /** The columns' names and types are left out if the client has asked for that, and knows the right ones. */
+    private static void chooseMetadata(
+            ResultSet.ResultMetadata metadata, ExecuteMessage request, QueryHandler.Prepared prepared) {
+        boolean clientTells = request.options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V5);
+        boolean isKnown = metadata.getResultMetadataId()
+                .equals(clientTells ? request.resultMetadataId : prepared.resultMetadataId);
+        if (isKnown && request.options.skipMetadata()) {
+            metadata.setSkipMetadata();
+        } else if (!isKnown && clientTells) {
+            metadata.setMetadataChanged();
+        }
+    }
+}

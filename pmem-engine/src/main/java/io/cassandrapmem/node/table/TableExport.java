@@ -1,0 +1,88 @@
+package io.cassandrapmem.node.table;
+
+import com.google.common.collect.Maps;
+import io.cassandrapmem.node.disk.Draft;
+import io.cassandrapmem.node.disk.Export;
+import io.cassandrapmem.node.index.LegacyIndex;
+import io.cassandrapmem.storage.store.Generation;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.Directories;
+import org.apache.cassandra.db.DiskBoundaries;
+import org.apache.cassandra.db.SerializationHeader;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.commitlog.IntervalSet;
+import org.apache.cassandra.service.ActiveRepairService;
+import org.jspecify.annotations.Nullable;
+
+/** Writes a generation of an open table into a draft, as a flush would: split among the data directories, and with its indexes. */
+public final class TableExport {
+    private final ColumnFamilyStore cfs;
+    private final Generation generation;
+    private final Export export;
+    private final Draft draft;
+
+    public TableExport(HeapMemtable memtable, Export export, Draft draft) {
+        this.cfs = memtable.cfs();
+        this.generation = memtable.generation();
+        this.export = export;
+        this.draft = draft;
+    }
+
+    /**
+     * Writes the rows, and the entries of the legacy indexes. SAI indexes the rows as they pass.
+     *
+     * @param salvage whether to leave out what is damaged. The entries of a damaged generation are not trusted, and not written.
+     * @param commitLog the part of the commit log that the SSTables make redundant
+     */
+    public void write(boolean salvage, IntervalSet<CommitLogPosition> commitLog) {
+        draft.write(
+                "",
+                salvage ? export.salvage() : export.all(),
+                homes(),
+                writers(cfs, export.partitionCount, export.header, commitLog));
+        for (LegacyIndex index : salvage ? List.<LegacyIndex>of() : LegacyIndex.completeIn(cfs, generation)) {
+            ColumnFamilyStore hidden = index.hiddenTable();
+            draft.write(
+                    Directories.SECONDARY_INDEX_NAME_SEPARATOR + index.name(),
+                    index.partitions(generation),
+                    key -> null,
+                    writers(
+                            hidden,
+                            Math.max(1, generation.indexes().count(index.definition)),
+                            SerializationHeader.makeWithoutStats(hidden.metadata()),
+                            IntervalSet.empty()));
+        }
+    }
+
+    private Function<DecoratedKey, @Nullable Path> homes() {
+        DiskBoundaries boundaries = cfs.getDiskBoundaries();
+        if (boundaries.positions == null || boundaries.directories.size() == 1) {
+            return key -> null;
+        }
+        Map<Directories.DataDirectory, Path> folders = Maps.toMap(
+                boundaries.directories,
+                disk -> cfs.getDirectories().getLocationForDisk(disk).toPath());
+        return key -> folders.get(boundaries.getCorrectDiskForKey(key));
+    }
+
+    private static Draft.Writers writers(
+            ColumnFamilyStore table,
+            long partitions,
+            SerializationHeader header,
+            IntervalSet<CommitLogPosition> commitLog) {
+        return (folder, tracker) -> table.createSSTableMultiWriter(
+                table.newSSTableDescriptor(folder),
+                partitions,
+                ActiveRepairService.UNREPAIRED_SSTABLE,
+                ActiveRepairService.NO_PENDING_REPAIR,
+                false,
+                commitLog,
+                header,
+                tracker);
+    }
+}

@@ -1,8 +1,0 @@
-/**
- * The heap's part in Cassandra's operations: streaming, repair, snapshots, nodetool's walks, and the figures that tools read.
- * The overlay calls in through {@link io.cassandrapmem.operations.HeapTable}.
- */
-@NullMarked
-package io.cassandrapmem.operations;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Writes a generation's rows as ordinary SSTables, in a node or without one. */
-@NullMarked
-package io.cassandrapmem.sstable;
-
-import org.jspecify.annotations.NullMarked;

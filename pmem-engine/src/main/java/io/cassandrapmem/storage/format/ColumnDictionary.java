@@ -1,0 +1,132 @@
+package io.cassandrapmem.storage.format;
+
+import com.google.common.collect.ImmutableListMultimap;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.cassandra.cql3.ColumnIdentifier;
+import org.apache.cassandra.db.Columns;
+import org.apache.cassandra.db.RegularAndStaticColumns;
+import org.apache.cassandra.schema.ColumnMetadata;
+
+/**
+ * Small, stable ids for the regular and static columns that a table has ever stored, and all that is needed to
+ * decode their cells. Immutable.
+ *
+ * <p>Entries are only appended, so a dictionary reads every row that was written with one of its predecessors.
+ */
+public final class ColumnDictionary {
+    public static final ColumnDictionary EMPTY = new ColumnDictionary(List.of());
+
+    static final int ABSENT = -1;
+
+    /** Rows have no version of their own: their dictionary's stands for them. */
+    private static final int FORMAT_VERSION = 1;
+
+    private final StoredColumn[] entries;
+    private final ImmutableListMultimap<ColumnIdentifier, Integer> idsByName;
+
+    private ColumnDictionary(List<StoredColumn> entries) {
+        this.entries = entries.toArray(new StoredColumn[0]);
+        ImmutableListMultimap.Builder<ColumnIdentifier, Integer> ids = ImmutableListMultimap.builder();
+        for (int id = 0; id < entries.size(); id++) {
+            ids.put(entries.get(id).name(), id);
+        }
+        this.idsByName = ids.build();
+    }
+
+    /** The inverse of {@link #encode()}. */
+    public static ColumnDictionary decode(byte[] bytes) {
+        Input in = new Input(bytes, 0, bytes.length);
+        int version = in.readByte();
+        if (version != FORMAT_VERSION) {
+            throw new FormatException("The row format has version " + version + ", but this release reads version "
+                    + FORMAT_VERSION + ". Use the release that wrote it.");
+        }
+        List<StoredColumn> entries = new ArrayList<>();
+        for (int left = in.readLength(); left > 0; left--) {
+            entries.add(StoredColumn.read(in));
+        }
+        in.expectEnd();
+        ColumnDictionary dictionary = new ColumnDictionary(entries);
+        dictionary.checkEntriesAreDistinct();
+        return dictionary;
+    }
+
+    public byte[] encode() {
+        Output out = new Output();
+        out.writeByte(FORMAT_VERSION);
+        out.writeUnsignedVInt(entries.length);
+        for (StoredColumn entry : entries) {
+            entry.write(out);
+        }
+        return out.toByteArray();
+    }
+
+    /** Whether every one of the columns has an id. */
+    public boolean covers(RegularAndStaticColumns columns) {
+        return covers(columns.regulars) && covers(columns.statics);
+    }
+
+    /** Returns a dictionary that keeps all ids of this one and covers the columns: this one, if it already does. */
+    public ColumnDictionary extendedWith(RegularAndStaticColumns columns) {
+        List<StoredColumn> extended = new ArrayList<>(List.of(entries));
+        // Regular columns go first: a row that starts at id 0 need not say so.
+        for (Columns group : List.of(columns.regulars, columns.statics)) {
+            for (ColumnMetadata column : group) {
+                if (idOf(column, 0) == ABSENT) {
+                    extended.add(new StoredColumn(column));
+                }
+            }
+        }
+        return extended.size() == entries.length ? this : new ColumnDictionary(extended);
+    }
+
+    /** The number of ids. Of two dictionaries of one table, the larger is the later. */
+    public int size() {
+        return entries.length;
+    }
+
+    StoredColumn entry(int id) {
+        return entries[id];
+    }
+
+    /**
+     * Returns the column's id, or {@link #ABSENT}. Columns tend to come in the order that gave them their ids, so
+     * a caller that passes the previous id plus one as {@code likelyId} seldom pays for hashing a name.
+     */
+    int idOf(ColumnMetadata column, int likelyId) {
+        if (likelyId < entries.length && entries[likelyId].describes(column)) {
+            return likelyId;
+        }
+        for (int id : idsByName.get(column.name)) {
+            if (entries[id].describes(column)) {
+                return id;
+            }
+        }
+        return ABSENT;
+    }
+
+    private boolean covers(Columns columns) {
+        if (columns.isEmpty()) {
+            return true;
+        }
+        int id = -1;
+        for (ColumnMetadata column : columns) {
+            id = idOf(column, id + 1);
+            if (id == ABSENT) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private void checkEntriesAreDistinct() {
+        for (int id = 0; id < entries.length; id++) {
+            for (int namesake : idsByName.get(entries[id].name())) {
+                if (namesake != id && entries[namesake].hasLayoutOf(entries[id])) {
+                    throw new FormatException("The column dictionary lists " + entries[id].name() + " twice");
+                }
+            }
+        }
+    }
+}

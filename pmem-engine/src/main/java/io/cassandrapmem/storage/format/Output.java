@@ -1,0 +1,158 @@
+package io.cassandrapmem.storage.format;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import org.apache.cassandra.db.DeletionTime;
+import org.apache.cassandra.db.marshal.ByteArrayAccessor;
+import org.apache.cassandra.db.marshal.ValueAccessor;
+import org.apache.cassandra.db.rows.Cell;
+
+/** A growing byte array that is written front to back, for an {@link Input} to read. Not thread-safe. */
+public final class Output {
+    static final VarHandle BIG_ENDIAN_LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
+
+    private static final VarHandle BIG_ENDIAN_INT =
+            MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.BIG_ENDIAN);
+    private static final int DEFAULT_CAPACITY_BYTES = 128;
+    private static final int MAX_VINT_BYTES = 10;
+
+    private byte[] bytes;
+    private int size;
+
+    public Output() {
+        this(DEFAULT_CAPACITY_BYTES);
+    }
+
+    public Output(int initialCapacityBytes) {
+        bytes = new byte[initialCapacityBytes];
+    }
+
+    /** Writes the low eight bits. */
+    public void writeByte(int value) {
+        reserve(1);
+        bytes[size++] = (byte) value;
+    }
+
+    /** Writes a length of four bytes, big-endian, and then that many bytes, or none if it is negative. */
+    void writeWithIntLength(byte[] source, int offset, int length) {
+        reserve(Integer.BYTES + Math.max(length, Long.BYTES));
+        BIG_ENDIAN_INT.set(bytes, size, length);
+        size += Integer.BYTES;
+        if (length <= Long.BYTES && offset <= source.length - Long.BYTES) {
+            // Most values are this short, and one move of too much is far cheaper than a call to copy them exactly.
+            BIG_ENDIAN_LONG.set(bytes, size, (long) BIG_ENDIAN_LONG.get(source, offset));
+        } else if (length > 0) {
+            System.arraycopy(source, offset, bytes, size, length);
+        }
+        size += Math.max(length, 0);
+    }
+
+    /** Writes eight bytes, big-endian. */
+    public void writeLong(long value) {
+        reserve(Long.BYTES);
+        BIG_ENDIAN_LONG.set(bytes, size, value);
+        size += Long.BYTES;
+    }
+
+    /** Writes LEB128: seven bits a byte, lowest first, with the top bit set on all bytes but the last. */
+    public void writeUnsignedVInt(long value) {
+        if ((value & ~0x7FL) == 0) {
+            writeByte((int) value);
+            return;
+        }
+        reserve(MAX_VINT_BYTES);
+        long rest = value;
+        for (; (rest & ~0x7FL) != 0; rest >>>= 7) {
+            bytes[size++] = (byte) (rest | 0x80);
+        }
+        bytes[size++] = (byte) rest;
+    }
+
+    /** Writes the zigzag form, which is short for small values of either sign. */
+    public void writeSignedVInt(long value) {
+        writeUnsignedVInt((value << 1) ^ (value >> 63));
+    }
+
+    public void writeBytes(byte[] source, int offset, int length) {
+        reserve(length);
+        System.arraycopy(source, offset, bytes, size, length);
+        size += length;
+    }
+
+    /** Writes one byte for a live deletion time, and about thirteen for any other. */
+    public void writeDeletionTime(DeletionTime deletion) {
+        writeDeletionTime(deletion, 0);
+    }
+
+    public int size() {
+        return size;
+    }
+
+    /** Returns a copy of what has been written. */
+    public byte[] toByteArray() {
+        return Arrays.copyOf(bytes, size);
+    }
+
+    /** What has been written, without a copy. */
+    ByteBuffer asBuffer() {
+        return ByteBuffer.wrap(bytes, 0, size);
+    }
+
+    void writeDeletionTime(DeletionTime deletion, long baseTimestamp) {
+        if (deletion.isLive()) {
+            writeByte(0);
+            return;
+        }
+        writeUnsignedVInt(Math.min(deletion.localDeletionTime(), Cell.INVALID_DELETION_TIME) + 1);
+        writeSignedVInt(deletion.markedForDeleteAt() - baseTimestamp);
+    }
+
+    <V> void writeValue(V value, ValueAccessor<V> accessor) {
+        int length = accessor.size(value);
+        reserve(length);
+        accessor.copyTo(value, 0, bytes, ByteArrayAccessor.instance, size, length);
+        size += length;
+    }
+
+    <V> void writeValueWithLength(V value, ValueAccessor<V> accessor) {
+        writeUnsignedVInt(accessor.size(value));
+        writeValue(value, accessor);
+    }
+
+    /** Replaces a byte that has already been written. */
+    void setByte(int position, int value) {
+        bytes[position] = (byte) value;
+    }
+
+    /** Flips every bit written since {@code position}. */
+    void invertFrom(int position) {
+        for (int i = position; i < size; i++) {
+            bytes[i] = (byte) ~bytes[i];
+        }
+    }
+
+    private void reserve(int extraBytes) {
+        if (extraBytes > bytes.length - size) {
+            grow(extraBytes);
+        }
+    }
+
+    private void grow(int extraBytes) {
+        // The slack past a large value keeps the few bytes that follow it from copying it again.
+        int needed = Math.addExact(size, Math.addExact(extraBytes, DEFAULT_CAPACITY_BYTES));
+        bytes = Arrays.copyOf(bytes, Math.max(needed, 2 * bytes.length));
+    }
+
+    /** Writes a length and that many bytes. */
+    public void writeSized(byte[] source, int offset, int length) {
+        writeUnsignedVInt(length);
+        writeBytes(source, offset, length);
+    }
+
+    public void writeSized(byte[] source) {
+        writeSized(source, 0, source.length);
+    }
+}

@@ -1,0 +1,250 @@
+package io.cassandrapmem.storage.partition;
+
+import com.google.common.collect.Iterators;
+import com.google.common.collect.Lists;
+import io.cassandrapmem.storage.format.FormatException;
+import io.cassandrapmem.storage.format.Input;
+import io.cassandrapmem.storage.format.Output;
+import io.cassandrapmem.storage.format.ProjectedRows;
+import io.cassandrapmem.storage.format.RowFormat;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.ClusteringBound;
+import org.apache.cassandra.db.ClusteringComparator;
+import org.apache.cassandra.db.ClusteringPrefix;
+import org.apache.cassandra.db.RangeTombstone;
+import org.apache.cassandra.db.Slice;
+import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.rows.Row;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A small partition, all in its entry's value, so that a read is one random access. Rows are decoded only when asked for,
+ * and those that an update does not touch are copied as bytes.
+ *
+ * <pre>
+ * twice the number of range tombstones, plus one if there is a static row
+ * the static row, the range tombstones, then rows to the end: each a length and that many bytes, in clustering order
+ * </pre>
+ */
+final class PackedContent implements Content {
+    private final RowFormat format;
+    private final ClusteringComparator comparator;
+    private final List<Span> rows = new ArrayList<>();
+    private final List<RangeTombstone> ranges = new ArrayList<>();
+    private @Nullable Span staticRow;
+
+    PackedContent(RowFormat format) {
+        this.format = format;
+        this.comparator = format.metadata().comparator;
+    }
+
+    /** Reads the rest of an input, which is over {@code bytes}. */
+    static PackedContent read(RowFormat format, byte[] bytes, Input in) {
+        PackedContent content = new PackedContent(format);
+        long counts = in.readUnsignedVInt();
+        if ((counts & 1) != 0) {
+            content.staticRow = Span.read(bytes, in);
+        }
+        for (long left = counts >>> 1; left > 0; left--) {
+            Span span = Span.read(bytes, in);
+            content.ranges.add(format.decodeRange(bytes, span.offset, span.length));
+        }
+        while (in.remaining() > 0) {
+            content.rows.add(Span.read(bytes, in));
+        }
+        return content;
+    }
+
+    /** Answers from the first bytes of the content. */
+    static boolean hasStaticRow(Input in) {
+        return (in.readUnsignedVInt() & 1) != 0;
+    }
+
+    void write(Output out) {
+        out.writeUnsignedVInt(2L * ranges.size() + (staticRow == null ? 0 : 1));
+        if (staticRow != null) {
+            staticRow.write(out);
+        }
+        for (RangeTombstone range : ranges) {
+            out.writeSized(format.encodeRange(range));
+        }
+        for (Span row : rows) {
+            row.write(out);
+        }
+    }
+
+    int items() {
+        return rows.size() + ranges.size() + (staticRow == null ? 0 : 1);
+    }
+
+    boolean hasRowLargerThan(int bytes) {
+        for (int i = 0; i < rows.size(); i++) {
+            if (rows.get(i).length > bytes) {
+                return true;
+            }
+        }
+        return staticRowBytes() > bytes;
+    }
+
+    @Override
+    public int staticRowBytes() {
+        return staticRow == null ? 0 : staticRow.length;
+    }
+
+    /** All of them, since they are in memory already. */
+    @Override
+    public Portion<Row> firstRows(Slice slice, Portion.Taker taker) {
+        return new Portion<>(Lists.newArrayList(rows(slice, false, null)), true);
+    }
+
+    @Override
+    public @Nullable Row row(Clustering<?> clustering, @Nullable ColumnFilter filter) {
+        if (isStatic(clustering)) {
+            return staticRow == null ? null : decode(staticRow, filter);
+        }
+        int index = search(clustering);
+        return index < 0 ? null : decode(rows.get(index), filter);
+    }
+
+    @Override
+    public Iterator<Row> rows(Slice slice, boolean reversed, @Nullable ColumnFilter filter) {
+        List<Span> selected = rowsIn(slice);
+        return Iterators.transform(
+                (reversed ? Lists.reverse(selected) : selected).iterator(), span -> decode(span, filter));
+    }
+
+    void project(Slice slice, long deletedUpTo, int limit, ProjectedRows into) {
+        List<Span> selected = rowsIn(slice);
+        for (int i = 0; i < selected.size() && into.count() < limit; i++) {
+            Span row = selected.get(i);
+            into.add(row.bytes, row.offset, row.length, deletedUpTo);
+        }
+    }
+
+    private List<Span> rowsIn(Slice slice) {
+        // A bound equals no row, so a search for one always gives an insertion point.
+        int from = slice.start().isBottom() ? 0 : ~search(slice.start());
+        int to = slice.end().isTop() ? rows.size() : ~search(slice.end());
+        return rows.subList(from, Math.max(from, to));
+    }
+
+    @Override
+    public Iterator<RangeTombstone> ranges(Slice slice, boolean reversed) {
+        if (ranges.isEmpty()) {
+            return Collections.emptyIterator();
+        }
+        List<RangeTombstone> selected = ranges.subList(firstEndingAfter(slice.start()), ranges.size());
+        return Iterators.filter(
+                (reversed ? Lists.reverse(selected) : selected).iterator(),
+                range -> Content.overlap(comparator, range.deletedSlice(), slice));
+    }
+
+    @Override
+    public boolean hasRanges() {
+        return !ranges.isEmpty();
+    }
+
+    @Override
+    public boolean isEmpty() {
+        return items() == 0;
+    }
+
+    @Override
+    public void put(Row row) {
+        byte[] bytes = format.encodeRow(row);
+        Span span = new Span(bytes, 0, bytes.length);
+        span.clustering = row.clustering();
+        if (row.isStatic()) {
+            staticRow = span;
+            return;
+        }
+        int index = search(row.clustering());
+        if (index >= 0) {
+            rows.set(index, span);
+        } else {
+            rows.add(~index, span);
+        }
+    }
+
+    @Override
+    public void remove(Clustering<?> clustering) {
+        if (isStatic(clustering)) {
+            staticRow = null;
+            return;
+        }
+        int index = search(clustering);
+        if (index >= 0) {
+            rows.remove(index);
+        }
+    }
+
+    @Override
+    public void put(RangeTombstone range) {
+        ranges.add(firstEndingAfter(range.deletedSlice().start()), range);
+    }
+
+    @Override
+    public void remove(RangeTombstone range) {
+        ranges.remove(firstEndingAfter(range.deletedSlice().start()));
+    }
+
+    private int firstEndingAfter(ClusteringBound<?> start) {
+        int index = Collections.binarySearch(
+                Lists.transform(ranges, range -> range.deletedSlice().end()), start, comparator);
+        return index >= 0 ? index + 1 : ~index;
+    }
+
+    private int search(ClusteringPrefix<?> prefix) {
+        return Collections.binarySearch(Lists.transform(rows, this::clusteringOf), prefix, comparator);
+    }
+
+    private Clustering<?> clusteringOf(Span span) {
+        if (span.clustering == null) {
+            span.clustering = format.decodeClustering(span.bytes, span.offset, span.length);
+        }
+        return span.clustering;
+    }
+
+    private Row decode(Span span, @Nullable ColumnFilter filter) {
+        Row row = format.decodeRow(span.bytes, span.offset, span.length, filter);
+        if (row.isStatic() != span.equals(staticRow)) {
+            throw new FormatException("A partition has a static row and a regular one in each other's place.");
+        }
+        return row;
+    }
+
+    private static boolean isStatic(Clustering<?> clustering) {
+        return clustering.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING;
+    }
+
+    /** Encoded bytes within an array. */
+    private static final class Span {
+        final byte[] bytes;
+        final int offset;
+        final int length;
+
+        @Nullable
+        Clustering<?> clustering;
+
+        Span(byte[] bytes, int offset, int length) {
+            this.bytes = bytes;
+            this.offset = offset;
+            this.length = length;
+        }
+
+        static Span read(byte[] bytes, Input in) {
+            int length = in.readLength();
+            Span span = new Span(bytes, in.position(), length);
+            in.skip(length);
+            return span;
+        }
+
+        void write(Output out) {
+            out.writeSized(bytes, offset, length);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+package io.cassandrapmem.storage.partition;
+
+import com.google.common.base.Suppliers;
+import com.google.common.collect.Iterators;
+import io.cassandrapmem.art.heap.Lease;
+import io.cassandrapmem.art.heap.Pin;
+import io.cassandrapmem.art.heap.View;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.storage.format.FormatException;
+import io.cassandrapmem.storage.format.Input;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.function.Supplier;
+import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.ClusteringBound;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.DeletionTime;
+import org.apache.cassandra.db.RangeTombstone;
+import org.apache.cassandra.db.Slice;
+import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.rows.AbstractUnfilteredRowIterator;
+import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.RowAndDeletionMergeIterator;
+import org.apache.cassandra.db.rows.Rows;
+import org.apache.cassandra.db.rows.Unfiltered;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.db.rows.UnfilteredRowIterators;
+import org.apache.cassandra.schema.TableMetadata;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One version of a partition as Cassandra reads it, with the very rows, markers and digest that a stock memtable would give.
+ * A small packed one has been copied out. Any other is read as its rows are asked for, under a lease that ends with the last row
+ * or with {@link #close}. For one thread at a time.
+ */
+final class PartitionRows extends AbstractUnfilteredRowIterator {
+    private final Supplier<Content> content;
+    private final Selection selection;
+    private final @Nullable Lease lease;
+    private int slicesDone;
+    private Iterator<Unfiltered> slice = Collections.emptyIterator();
+
+    private PartitionRows(
+            Table table,
+            DecoratedKey key,
+            DeletionTime deletion,
+            Row staticRow,
+            Supplier<Content> content,
+            Selection selection,
+            @Nullable Lease lease) {
+        super(
+                table.format().metadata(),
+                key,
+                deletion,
+                selection.columns.fetchedColumns(),
+                staticRow,
+                selection.reversed,
+                table.stats());
+        this.content = content;
+        this.selection = selection;
+        this.lease = lease;
+    }
+
+    /** Of a whole packed entry. */
+    static UnfilteredRowIterator of(Table table, DecoratedKey key, Entry entry, Selection selection) {
+        Input in = Header.input(entry);
+        Header header = Header.read(in);
+        if (header.wide) {
+            throw new FormatException("A wide partition has no subtrees.");
+        }
+        return of(table, key, header.deletion, PackedContent.read(table.format(), entry.array(), in), selection, null);
+    }
+
+    /** Of any entry, with the pin of the read that found it. */
+    static UnfilteredRowIterator of(
+            Table table, DecoratedKey key, Entry entry, Pin pin, Reader reader, Selection selection) {
+        if (SmallPartition.isSmall(entry)) {
+            return of(table, key, entry, selection);
+        }
+        Lease lease = reader.lease(pin);
+        try {
+            Input start = startOf(entry);
+            Header header = Header.read(start);
+            Supplier<Content> content = Suppliers.memoize(() -> contentOf(table, entry.whole(lease), lease));
+            boolean mayHaveStaticRow = header.wide || PackedContent.hasStaticRow(start);
+            return of(table, key, header.deletion, content, mayHaveStaticRow, selection, lease);
+        } catch (RuntimeException | Error e) {
+            lease.close();
+            throw e;
+        }
+    }
+
+    /** The header of an entry and the first bytes after it, also if the entry is not whole. */
+    static Input startOf(Entry entry) {
+        byte[] start = entry.valueStart();
+        return new Input(start, 0, start.length);
+    }
+
+    static Content contentOf(Table table, Entry whole, View view) {
+        Input in = Header.input(whole);
+        return Header.read(in).content(whole, in, table.format(), view);
+    }
+
+    static UnfilteredRowIterator of(
+            Table table,
+            DecoratedKey key,
+            DeletionTime deletion,
+            Content content,
+            Selection selection,
+            @Nullable Lease lease) {
+        return of(table, key, deletion, () -> content, true, selection, lease);
+    }
+
+    private static UnfilteredRowIterator of(
+            Table table,
+            DecoratedKey key,
+            DeletionTime deletion,
+            Supplier<Content> content,
+            boolean mayHaveStaticRow,
+            Selection selection,
+            @Nullable Lease lease) {
+        TableMetadata metadata = table.format().metadata();
+        Row stored =
+                !mayHaveStaticRow || selection.columns.fetchedColumns().statics.isEmpty()
+                        ? null
+                        : content.get().row(Clustering.STATIC_CLUSTERING, selection.columns);
+        Row filtered = stored == null ? null : stored.filter(selection.columns, deletion, false, metadata);
+        Row staticRow = filtered == null || filtered.isEmpty() ? Rows.EMPTY_STATIC_ROW : filtered;
+        PartitionRows rows = new PartitionRows(table, key, deletion, staticRow, content, selection, lease);
+        if (selection.slices.size() > 0) {
+            return rows;
+        }
+        rows.close();
+        return UnfilteredRowIterators.noRowsIterator(metadata, key, staticRow, deletion, selection.reversed);
+    }
+
+    @Override
+    protected Unfiltered computeNext() {
+        Unfiltered next = lease == null ? advance() : lease.<@Nullable Unfiltered>use(this::advance);
+        if (next != null) {
+            return next;
+        }
+        close();
+        return endOfData();
+    }
+
+    private @Nullable Unfiltered advance() {
+        Slices slices = selection.slices;
+        while (true) {
+            while (slice.hasNext()) {
+                Unfiltered next = slice.next();
+                // A row is empty if all it had were columns that are dropped, or not fetched.
+                if (!next.isEmpty()) {
+                    return next;
+                }
+            }
+            if (slicesDone == slices.size()) {
+                return null;
+            }
+            slice = open(slices.get(isReverseOrder ? slices.size() - 1 - slicesDone : slicesDone));
+            slicesDone++;
+        }
+    }
+
+    private Iterator<Unfiltered> open(Slice bounds) {
+        return new RowAndDeletionMergeIterator(
+                metadata,
+                partitionKey,
+                partitionLevelDeletion,
+                selection.columns,
+                Rows.EMPTY_STATIC_ROW,
+                isReverseOrder,
+                stats,
+                content.get().rows(bounds, isReverseOrder, selection.columns),
+                Iterators.transform(content.get().ranges(bounds, isReverseOrder), range -> clip(range, bounds)),
+                true);
+    }
+
+    private RangeTombstone clip(RangeTombstone range, Slice bounds) {
+        Slice whole = range.deletedSlice();
+        ClusteringBound<?> start =
+                metadata.comparator.compare(whole.start(), bounds.start()) < 0 ? bounds.start() : whole.start();
+        ClusteringBound<?> end =
+                metadata.comparator.compare(bounds.end(), whole.end()) < 0 ? bounds.end() : whole.end();
+        return new RangeTombstone(Slice.make(start, end), range.deletionTime());
+    }
+
+    @Override
+    public void close() {
+        if (lease != null) {
+            lease.close();
+        }
+    }
+}

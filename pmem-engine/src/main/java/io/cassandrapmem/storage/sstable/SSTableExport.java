@@ -1,0 +1,91 @@
+package io.cassandrapmem.storage.sstable;
+
+import com.google.common.collect.Iterators;
+import io.cassandrapmem.storage.partition.KeyRange;
+import io.cassandrapmem.storage.partition.StoredPartition;
+import io.cassandrapmem.storage.partition.Table;
+import io.cassandrapmem.storage.store.Generation;
+import java.nio.file.Path;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.cassandra.db.SerializationHeader;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.io.sstable.SSTableTxnWriter;
+import org.apache.cassandra.io.sstable.SequenceBasedSSTableId;
+import org.apache.cassandra.io.sstable.format.Version;
+import org.apache.cassandra.io.util.File;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.schema.TableMetadataRef;
+import org.apache.cassandra.service.ActiveRepairService;
+
+/** Writes partitions to an SSTable that no table is tracking. A crash in the middle leaves nothing that a node would load. */
+public final class SSTableExport {
+    private SSTableExport() {}
+
+    /** Names an SSTable that a folder outside any running table does not have yet. */
+    public static Descriptor descriptorIn(Path folder, TableMetadata table, Version version) {
+        File directory = new File(folder);
+        Stream<SSTableId> taken = Stream.of(directory.tryList(Descriptor::isValidFile))
+                .map(file -> Descriptor.fromFileWithComponent(file, table.keyspace, table.name).left.id);
+        return new Descriptor(
+                version,
+                directory,
+                table.keyspace,
+                table.name,
+                SequenceBasedSSTableId.Builder.instance.generator(taken).get());
+    }
+
+    public static void write(Generation generation, Descriptor descriptor) {
+        write(
+                generation,
+                Iterators.transform(generation.scan(KeyRange.ALL), StoredPartition::unfilteredIterator),
+                generation.partitionCount(),
+                descriptor);
+    }
+
+    /**
+     * Returns how many partitions were written; if none, there is no SSTable.
+     *
+     * @param partitions in token order, with no column beyond {@link StoredPartition#columnsOf}
+     */
+    public static long write(
+            Table table, Iterator<UnfilteredRowIterator> partitions, long expectedPartitions, Descriptor descriptor) {
+        TableMetadata metadata = table.format().metadata();
+        SerializationHeader header =
+                new SerializationHeader(true, metadata, StoredPartition.columnsOf(metadata), table.stats());
+        try (SSTableTxnWriter writer = SSTableTxnWriter.create(
+                TableMetadataRef.forOfflineTools(metadata),
+                descriptor,
+                Math.max(expectedPartitions, 1),
+                ActiveRepairService.UNREPAIRED_SSTABLE,
+                /* pendingRepair= */ null,
+                false,
+                header,
+                List.of(),
+                null)) {
+            long written = append(partitions, writer::append);
+            if (written > 0) {
+                writer.finish(false);
+            }
+            return written;
+        }
+    }
+
+    /** Gives a writer the partitions that are not empty, and returns how many those were. */
+    public static long append(Iterator<UnfilteredRowIterator> partitions, Consumer<UnfilteredRowIterator> writer) {
+        long written = 0;
+        while (partitions.hasNext()) {
+            try (UnfilteredRowIterator partition = partitions.next()) {
+                if (!partition.isEmpty()) {
+                    writer.accept(partition);
+                    written++;
+                }
+            }
+        }
+        return written;
+    }
+}

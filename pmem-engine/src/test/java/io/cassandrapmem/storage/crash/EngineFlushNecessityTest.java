@@ -1,0 +1,51 @@
+package io.cassandrapmem.storage.crash;
+
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.sim.CallSite;
+import io.cassandrapmem.art.sim.SimulatedMedium;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.LongStream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Takes each flush and sync out in turn, and requires that the engine's crash test notices. */
+class EngineFlushNecessityTest {
+    private static final int MOST_SEEDS = 3;
+
+    /**
+     * These matter only under `durability: process`, or when a heap changes its medium, which art-index's own test covers.
+     * The number says which of a method's sites is meant.
+     */
+    private static final Map<String, Integer> OUT_OF_REACH =
+            Map.of("Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "Redo.replay flush", 0);
+
+    static List<CallSite> sites() {
+        List<CallSite> sites = new ArrayList<>(CallSite.all());
+        OUT_OF_REACH.forEach((name, index) -> sites.remove(
+                sites.stream().filter(site -> site.name().equals(name)).toList().get(index)));
+        return sites;
+    }
+
+    @ParameterizedTest
+    @MethodSource("sites")
+    void aCrashImageIsWrongWithout(CallSite site) {
+        MediumKind kind = site.name().endsWith("sync") ? MediumKind.FILE : MediumKind.DAX;
+        Scenario scenario =
+                switch (site.name()) {
+                    case "RingJournal.appendLarge flush" -> Scenario.UPDATE_TOO_LARGE_FOR_A_RECORD;
+                    case "Log.persistAll sync", "Ring.persistAll flush", "Recovery.recover sync", "Redo.replay flush" ->
+                        Scenario.RECOVERY;
+                    case "Circle.syncFloor sync" -> Scenario.JOURNAL_WRAPS;
+                    default -> Scenario.EVERY_STEP;
+                };
+
+        assertThatThrownBy(() -> LongStream.rangeClosed(1, MOST_SEEDS)
+                        .forEach(seed -> scenario.run(new SimulatedMedium(kind).suppress(site::isAt), seed)))
+                .isInstanceOf(AssertionError.class)
+                .hasMessageStartingWith("Image ");
+    }
+}

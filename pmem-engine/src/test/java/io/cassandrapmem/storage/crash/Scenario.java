@@ -1,0 +1,174 @@
+package io.cassandrapmem.storage.crash;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.sim.Fault;
+import io.cassandrapmem.art.sim.SimulatedMedium;
+import io.cassandrapmem.storage.model.FakeClock;
+import java.util.List;
+
+/** What the engine is put through. Each asserts that it reached what it is there for. */
+enum Scenario {
+    /** Three tables and every kind of step, with a crash at every point from the making of the heap on. */
+    EVERY_STEP {
+        @Override
+        void play(Workload run) {
+            run.open();
+            for (int tables = 0; tables < 3; tables++) {
+                run.create(new SmallUpdates(run.random, run.clock));
+            }
+            for (int step = 0; step < 60; step++) {
+                run.randomStep();
+            }
+        }
+    },
+
+    /** Random schemas and large updates, whose purge and garbage take many commits. Images are dear, so they are a sample. */
+    ANY_SCHEMA {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(run.medium().kind() == MediumKind.FILE ? 8 : 150);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            run.create(Source.varied(run.random, run.clock));
+            run.create(Source.varied(run.random, run.clock));
+            for (int step = 0; step < 60; step++) {
+                run.randomStep();
+            }
+        }
+    },
+
+    /** One wide partition is thinned out, moved, expired and truncated. */
+    LIFE_OF_A_WIDE_PARTITION {
+        @Override
+        void play(Workload run) {
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            table.write(updates.rows(18, 3900));
+            table.write(updates.deleteRows(1, 6));
+            table.write(updates.deleteRows(9, 14));
+            assertThat(run.defragment()).isTrue();
+            table.alter();
+            run.passTimeAndPurge(2 * FakeClock.GRACE_SECONDS);
+            table.write(updates.deleteRows(0, 17));
+            table.write(updates.rows(3, 3900));
+            table.truncate();
+            run.collectGarbage();
+        }
+    },
+
+    /** One base row gains records for its views, which are then removed in several commits. */
+    VIEW_RECORDS {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            int records = 140;
+            for (int number = 0; number <= records; number++) {
+                run.driver.crashOneIn(number < 4 ? 1 : 0);
+                table.writeWithViewRecord(updates.rows(1, 10), number);
+            }
+            run.driver.crashOneIn(run.medium().kind() == MediumKind.FILE ? 1 : 4);
+            table.removeViewRecordsBefore(records);
+        }
+    },
+
+    /** The heap gains a segment in the middle of a commit. */
+    GROWTH {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            run.driver.crashOneRecoveryIn(0);
+            run.driver.crashOneIn(1);
+            table.write(updates.rows(1, 2 << 20));
+            assertThat(run.medium().extents()).isEqualTo(2);
+        }
+    },
+
+    /** Overwrites go round the log several times with no restart between them, and reuse each other's blocks. */
+    JOURNAL_WRAPS {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(run.medium().kind() == MediumKind.FILE ? 1 : 8);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            for (int write = 0; write < 40; write++) {
+                table.write(updates.rows(1 + write % 3, 3000));
+            }
+        }
+    },
+
+    /** Every recovery is itself crashed at every point. */
+    RECOVERY {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            table.write(updates.rows(2, 100));
+            run.restart();
+            run.driver.crashOneIn(1);
+            run.driver.crashOneRecoveryIn(1);
+            table.write(updates.update());
+            run.driver.crashOneRecoveryIn(4);
+            table.truncate();
+        }
+    },
+
+    /** An update that changes more words than a ring's record holds, and more bytes than the log's. */
+    UPDATE_TOO_LARGE_FOR_A_RECORD {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            SmallUpdates updates = new SmallUpdates(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            table.write(updates.rows(17, 1 << 20));
+            int[] crashes = {0};
+            run.medium().observe(new SimulatedMedium.Observer() {
+                @Override
+                public void crashPoint(boolean before) {
+                    if (!before && isStepOfLargeCommit()) {
+                        crashes[0]++;
+                        run.driver.crash(Fault.DROP);
+                    }
+                }
+            });
+            table.write(updates.rows(17, 1 << 20));
+            assertThat(crashes[0]).isGreaterThanOrEqualTo(3);
+        }
+
+        /** Not the flushes of its blocks and words, which are thousands and like those of any commit. */
+        private boolean isStepOfLargeCommit() {
+            List<String> methods = StackWalker.getInstance()
+                    .walk(frames ->
+                            frames.map(StackWalker.StackFrame::getMethodName).toList());
+            return methods.contains("recordOf")
+                    || methods.contains("lead")
+                    || (methods.contains("appendLarge")
+                            && !methods.contains("flushBlocks")
+                            && !methods.contains("moveFloor"));
+        }
+    };
+
+    abstract void play(Workload run);
+
+    /** Returns the number of images that were verified. */
+    int run(SimulatedMedium blank, long seed) {
+        Workload run = new Workload(blank, seed);
+        play(run);
+        return run.driver.finish();
+    }
+}

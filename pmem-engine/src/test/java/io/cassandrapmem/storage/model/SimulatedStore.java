@@ -1,0 +1,92 @@
+package io.cassandrapmem.storage.model;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.sim.Fault;
+import io.cassandrapmem.art.sim.SimulatedMedium;
+import io.cassandrapmem.art.tree.Check;
+import io.cassandrapmem.storage.format.RandomRows;
+import io.cassandrapmem.storage.partition.PartitionTree;
+import io.cassandrapmem.storage.partition.PurgeRules;
+import io.cassandrapmem.storage.store.Generation;
+import io.cassandrapmem.storage.store.Store;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.function.BooleanSupplier;
+
+/** A store on a simulated medium, which a test can restart. */
+public final class SimulatedStore implements AutoCloseable {
+    private final List<Boolean> occupancy = new ArrayList<>();
+    private SimulatedMedium medium;
+    private Store store;
+
+    public SimulatedStore(MediumKind kind) {
+        this(new SimulatedMedium(kind));
+    }
+
+    public SimulatedStore(SimulatedMedium medium) {
+        RandomRows.initializeCassandra();
+        open(medium);
+    }
+
+    public SimulatedMedium medium() {
+        return medium;
+    }
+
+    public Store store() {
+        return store;
+    }
+
+    /** All that the store has said of its occupancy, across restarts. */
+    public List<Boolean> occupancy() {
+        return occupancy;
+    }
+
+    /** Opens what a power loss leaves. The generations of the old store are of no more use. */
+    public void loseAndRegainPower() {
+        open(medium.crash(Fault.DROP, new Random(0)));
+    }
+
+    public void collectGarbage() {
+        collectGarbage(store);
+    }
+
+    public static void collectGarbage(Store store) {
+        for (int shard = 0; shard < store.heap().shardCount(); shard++) {
+            while (store.forest().collectGarbage(shard)) {
+                store.heap().tidy();
+            }
+        }
+    }
+
+    /** Counters equal a full walk, and exactly what can be reached is allocated. */
+    public void assertSound() {
+        assertThat(Check.findings(store.forest())).isEmpty();
+    }
+
+    /** Purges all that is due. */
+    public static void purge(Generation generation, PurgeRules rules) {
+        purge(generation, rules, () -> true);
+    }
+
+    public static void purge(Generation generation, PurgeRules rules, BooleanSupplier pace) {
+        for (PartitionTree tree : generation.trees()) {
+            tree.purge(rules, Integer.MAX_VALUE, pace, failure -> {
+                throw failure;
+            });
+        }
+    }
+
+    @Override
+    public void close() {
+        store.heap().close();
+    }
+
+    private void open(SimulatedMedium next) {
+        medium = next;
+        store = Store.open(Heap.open(next, next.options().logBytes(8 << 20)), occupancy::add);
+    }
+}

@@ -1,0 +1,77 @@
+package io.cassandrapmem.storage.model;
+
+import com.google.common.collect.Lists;
+import java.util.NavigableMap;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import org.apache.cassandra.db.Clusterable;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.DeletionInfo;
+import org.apache.cassandra.db.RegularAndStaticColumns;
+import org.apache.cassandra.db.partitions.ImmutableBTreePartition;
+import org.apache.cassandra.db.partitions.Partition;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.ComplexColumnData;
+import org.apache.cassandra.db.rows.EncodingStats;
+import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.Rows;
+import org.apache.cassandra.schema.DroppedColumn;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.utils.btree.BTree;
+import org.apache.cassandra.utils.btree.UpdateFunction;
+
+/** A table as a stock memtable holds it: Cassandra's own B-tree partitions, which keep all that is shadowed. */
+public final class StockTable {
+    private final NavigableMap<DecoratedKey, Held> partitions = new TreeMap<>();
+
+    private record Held(RegularAndStaticColumns columns, Row staticRow, Object[] rows, DeletionInfo deletions) {
+        static final Held EMPTY =
+                new Held(RegularAndStaticColumns.NONE, Rows.EMPTY_STATIC_ROW, BTree.empty(), DeletionInfo.LIVE);
+    }
+
+    public void put(PartitionUpdate update) {
+        Held old = partitions.getOrDefault(update.partitionKey(), Held.EMPTY);
+        partitions.put(
+                update.partitionKey(),
+                new Held(
+                        update.columns().mergeTo(old.columns),
+                        update.staticRow().isEmpty() ? old.staticRow : Rows.merge(old.staticRow, update.staticRow()),
+                        BTree.<Clusterable, Row, Row>update(
+                                old.rows,
+                                BTree.build(Lists.newArrayList(update)),
+                                update.metadata().comparator,
+                                UpdateFunction.Simple.of(Rows::merge)),
+                        old.deletions.mutableCopy().add(update.deletionInfo())));
+    }
+
+    public Set<DecoratedKey> keys() {
+        return partitions.keySet();
+    }
+
+    /** Empty if it was never written. */
+    public Partition partition(TableMetadata table, DecoratedKey key) {
+        Held held = partitions.getOrDefault(key, Held.EMPTY);
+        Row staticRow = Objects.requireNonNullElse(asFlushed(table, held.staticRow), Rows.EMPTY_STATIC_ROW);
+        Object[] rows = table.droppedColumns.isEmpty()
+                ? held.rows
+                : BTree.<Row, Row>transformAndFilter(held.rows, row -> asFlushed(table, row));
+        return new ImmutableBTreePartition(
+                table, key, held.columns, staticRow, rows, held.deletions, EncodingStats.NO_STATS) {
+            @Override
+            protected boolean canHaveShadowedData() {
+                return true;
+            }
+        };
+    }
+
+    /** A stock memtable goes on showing the deletion of a collection that was dropped. An SSTable does not, nor does a heap. */
+    private static Row asFlushed(TableMetadata table, Row row) {
+        return row.transformAndFilter(data -> {
+            DroppedColumn dropped = table.droppedColumns.get(data.column().name.bytes);
+            return dropped != null && data instanceof ComplexColumnData complex
+                    ? complex.purge((timestamp, second) -> timestamp <= dropped.droppedTime, Long.MIN_VALUE)
+                    : data;
+        });
+    }
+}

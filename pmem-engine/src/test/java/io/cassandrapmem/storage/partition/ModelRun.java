@@ -1,0 +1,174 @@
+package io.cassandrapmem.storage.partition;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
+import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.storage.format.Input;
+import io.cassandrapmem.storage.format.Keys;
+import io.cassandrapmem.storage.model.FakeClock;
+import io.cassandrapmem.storage.model.Lens;
+import io.cassandrapmem.storage.model.RandomUpdates;
+import io.cassandrapmem.storage.model.SimulatedStore;
+import io.cassandrapmem.storage.model.StockTable;
+import io.cassandrapmem.storage.store.Generation;
+import java.util.List;
+import java.util.NavigableSet;
+import java.util.Random;
+import java.util.SplittableRandom;
+import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.DeletionTime;
+import org.apache.cassandra.db.PartitionPosition;
+import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.partitions.ImmutableBTreePartition;
+import org.apache.cassandra.db.partitions.Partition;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+
+/** A generation and a stock table that are given the same random history. */
+final class ModelRun implements AutoCloseable {
+    final Random random;
+    final FakeClock clock = new FakeClock();
+    final RandomUpdates updates;
+    final SimulatedStore machine;
+    Generation generation;
+
+    private final StockTable stock = new StockTable();
+
+    ModelRun(long seed) {
+        random = new Random(new SplittableRandom(seed).nextLong());
+        updates = new RandomUpdates(random, clock, 8);
+        machine = new SimulatedStore(seed % 4 == 0 ? MediumKind.FILE : MediumKind.DAX);
+        generation = machine.store().newGeneration(updates::table);
+    }
+
+    /** Returns the key that it wrote to. */
+    DecoratedKey write() {
+        PartitionUpdate update = updates.update();
+        generation.put(update);
+        stock.put(update);
+        return update.partitionKey();
+    }
+
+    void alter() {
+        updates.alter();
+        generation.schemaChanged();
+    }
+
+    void restart() {
+        long partitions = generation.partitionCount();
+        long sizeBytes = generation.sizeBytes();
+        machine.loseAndRegainPower();
+        generation = Iterables.getOnlyElement(machine.store().generations());
+        generation.follow(updates::table);
+        assertThat(generation.partitionCount()).isEqualTo(partitions);
+        assertThat(generation.sizeBytes()).isEqualTo(sizeBytes);
+    }
+
+    static boolean isWide(Generation generation, DecoratedKey key) {
+        for (PartitionTree tree : generation.trees()) {
+            byte[] value = tree.partitions.get(Keys.partition(key));
+            if (value != null) {
+                return Header.read(new Input(value, 0, value.length)).wide;
+            }
+        }
+        return false;
+    }
+
+    void compareSlices(DecoratedKey key, Lens lens, ColumnFilter columns) {
+        Slices slices = updates.slices();
+        // The digest of no slices covers the names of purged static cells, so in stock too a compaction changes it.
+        while (slices.isEmpty() && !lens.equals(Lens.RAW)) {
+            slices = updates.slices();
+        }
+        boolean reversed = random.nextBoolean();
+        lens.assertSame(
+                slices.size() + " slices, reversed " + reversed,
+                generation.read(key, new Selection(slices, columns, reversed)),
+                expected(key).unfilteredIterator(columns, slices, reversed));
+    }
+
+    /** Scans a random range, and reads each of its partitions by random names. */
+    void compareScan(Lens lens) {
+        PartitionPosition from = updates.position();
+        PartitionPosition to = updates.position();
+        boolean fromInclusive = random.nextBoolean();
+        boolean toInclusive = random.nextBoolean();
+        List<StoredPartition> found =
+                Lists.newArrayList(generation.scan(new KeyRange(from, fromInclusive, to, toInclusive)));
+        assertThat(Lists.transform(found, StoredPartition::partitionKey))
+                .isEqualTo(stock.keys().stream()
+                        .filter(key -> key.compareTo(from) >= (fromInclusive ? 0 : 1))
+                        .filter(key -> to.isMinimum() || key.compareTo(to) <= (toInclusive ? 0 : -1))
+                        .filter(generation::contains)
+                        .toList());
+        for (StoredPartition partition : found) {
+            boolean reversed = random.nextBoolean();
+            ColumnFilter columns = updates.columnFilter();
+            NavigableSet<Clustering<?>> names = updates.names(reversed);
+            lens.assertSame(
+                    "names, reversed " + reversed,
+                    partition.unfilteredIterator(columns, names, reversed),
+                    expected(partition.partitionKey()).unfilteredIterator(columns, names, reversed));
+        }
+    }
+
+    void compareAll(Lens lens) {
+        ColumnFilter columns = ColumnFilter.all(updates.table());
+        for (DecoratedKey key : updates.keys()) {
+            lens.assertSame(
+                    "a whole partition",
+                    generation.read(key, new Selection(Slices.ALL, columns, false)),
+                    expected(key).unfilteredIterator(columns, Slices.ALL, false));
+        }
+    }
+
+    void checkCounters() {
+        machine.assertSound();
+        List<StoredPartition> all = Lists.newArrayList(generation.scan(KeyRange.ALL));
+        assertThat(generation.partitionCount()).isEqualTo(all.size());
+        for (StoredPartition partition : all) {
+            try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
+                ImmutableBTreePartition whole = ImmutableBTreePartition.create(rows);
+                checkMinima(whole.staticRow());
+                whole.forEach(this::checkMinima);
+                checkMinima(whole.partitionLevelDeletion());
+                whole.deletionInfo().rangeIterator(false).forEachRemaining(range -> checkMinima(range.deletionTime()));
+            }
+        }
+    }
+
+    private void checkMinima(Row row) {
+        checkMinima(row.deletion().time());
+        if (!row.primaryKeyLivenessInfo().isEmpty()) {
+            checkMinima(
+                    row.primaryKeyLivenessInfo().timestamp(),
+                    row.primaryKeyLivenessInfo().localExpirationTime());
+        }
+        row.cells().forEach(cell -> checkMinima(cell.timestamp(), cell.localDeletionTime()));
+    }
+
+    private void checkMinima(DeletionTime deletion) {
+        if (!deletion.isLive()) {
+            checkMinima(deletion.markedForDeleteAt(), deletion.localDeletionTime());
+        }
+    }
+
+    private void checkMinima(long timestamp, long deletionSecond) {
+        assertThat(generation.minTimestamp()).isLessThanOrEqualTo(timestamp);
+        assertThat(generation.minDeletionSecond()).isLessThanOrEqualTo(deletionSecond);
+    }
+
+    Partition expected(DecoratedKey key) {
+        return stock.partition(updates.table(), key);
+    }
+
+    @Override
+    public void close() {
+        machine.close();
+    }
+}
