@@ -1,7 +1,7 @@
 package io.cassandrapmem;
 
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.overlay.Overlay;
+import io.cassandrapmem.overlay.Hooks;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
@@ -64,7 +64,7 @@ public final class PmemMemtable {
         @Override
         public Memtable create(
                 AtomicReference<CommitLogPosition> lowerBound, TableMetadataRef metadata, Memtable.Owner owner) {
-            return Overlay.engine().createMemtable((ColumnFamilyStore) owner, this, lowerBound);
+            return Hooks.engine().createMemtable((ColumnFamilyStore) owner, this, lowerBound);
         }
 
         /** If so, Cassandra refuses {@code cdc = true}. */

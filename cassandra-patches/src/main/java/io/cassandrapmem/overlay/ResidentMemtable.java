@@ -8,7 +8,7 @@ import org.apache.cassandra.index.sai.memory.MemoryIndex;
 /** A memtable that is a lasting store: its rows stay there until they are spilled, truncated or dropped. */
 public interface ResidentMemtable extends Memtable {
     /** Holds a write back while its heap is nearly full and being relieved. Called outside any write group. */
-    Admission admit(PartitionUpdate update);
+    SpaceReservation admit(PartitionUpdate update);
 
     /** Begins a write to it that also updates views. */
     ViewWrite newViewWrite();

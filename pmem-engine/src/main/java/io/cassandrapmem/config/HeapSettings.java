@@ -71,8 +71,8 @@ public final class HeapSettings {
     /** Reads that one parameter, and refuses nothing. */
     public static boolean asksForCommitLog(Map<?, ?> parameters) {
         return parameters.entrySet().stream()
-                .anyMatch(parameter -> Typed.key(parameter.getKey()).equals(COMMIT_LOG)
-                        && YES.matcher(Typed.value(parameter.getValue())).matches());
+                .anyMatch(parameter -> UserInput.key(parameter.getKey()).equals(COMMIT_LOG)
+                        && YES.matcher(UserInput.value(parameter.getValue())).matches());
     }
 
     public HeapOptions heapOptions() {
@@ -85,12 +85,12 @@ public final class HeapSettings {
     }
 
     private void accept(Object key, @Nullable Object value) {
-        String known = Typed.key(key);
+        String known = UserInput.key(key);
         if (!KEYS.contains(known)) {
-            throw refusal("unknown parameter '" + Typed.value(key) + "'." + Typed.suggestion(known, KEYS)
+            throw refusal("unknown parameter '" + UserInput.value(key) + "'." + UserInput.suggestion(known, KEYS)
                     + " The parameters are " + String.join(", ", KEYS) + ".");
         }
-        if (given.put(known, Typed.value(value)) != null) {
+        if (given.put(known, UserInput.value(value)) != null) {
             throw refusal("the parameter " + known + " is given twice. Keep one.");
         }
     }
@@ -105,7 +105,7 @@ public final class HeapSettings {
 
     private Path directory(String text) {
         try {
-            Path path = Typed.path(text, System.getProperty("user.home"));
+            Path path = UserInput.path(text, System.getProperty("user.home"));
             if (!path.isAbsolute()) {
                 throw refusal("directory '" + text
                         + "' is relative, and would move with the node's working directory. Give its full path.");

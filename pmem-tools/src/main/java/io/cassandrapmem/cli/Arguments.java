@@ -1,6 +1,6 @@
 package io.cassandrapmem.cli;
 
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -25,7 +25,7 @@ public final class Arguments {
     /** Absolute, with {@code ~} expanded as the shell does not after an equals sign. */
     public static Path path(String typed) {
         try {
-            return Typed.path(typed, System.getenv().getOrDefault("HOME", System.getProperty("user.home")))
+            return UserInput.path(typed, System.getenv().getOrDefault("HOME", System.getProperty("user.home")))
                     .toAbsolutePath()
                     .normalize();
         } catch (InvalidPathException e) {
@@ -53,7 +53,7 @@ public final class Arguments {
                 at++;
             }
         }
-        if (values.stream().anyMatch(value -> Typed.value(value).isEmpty())) {
+        if (values.stream().anyMatch(value -> UserInput.value(value).isEmpty())) {
             throw new Refusal(option + " needs a value. See --help.");
         }
         return values;
@@ -79,7 +79,7 @@ public final class Arguments {
             if (equals <= 0) {
                 throw new Refusal(option + " takes KEY=VALUE, not '" + pair + "'.");
             }
-            pairs.add(Map.entry(Typed.key(pair.substring(0, equals)), pair.substring(equals + 1)));
+            pairs.add(Map.entry(UserInput.key(pair.substring(0, equals)), pair.substring(equals + 1)));
         }
         return pairs;
     }
@@ -110,6 +110,6 @@ public final class Arguments {
 
     private void refuse(String word) {
         throw new Refusal("unknown option '" + word + "'."
-                + Typed.suggestion(word.replaceFirst("=.*", ""), knownOptions) + " See --help.");
+                + UserInput.suggestion(word.replaceFirst("=.*", ""), knownOptions) + " See --help.");
     }
 }

@@ -1,7 +1,7 @@
 package io.cassandrapmem.cli;
 
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -16,7 +16,7 @@ public final class HeapParameters {
     /** Takes each {@code --pmem}. One that is given again replaces the old. */
     public void update(Arguments arguments) {
         for (Map.Entry<String, String> pair : arguments.takePairs("--pmem")) {
-            String value = Typed.value(pair.getValue());
+            String value = UserInput.value(pair.getValue());
             boolean isPath = pair.getKey().equals(HeapSettings.DIRECTORY) && !value.isEmpty();
             given.put(pair.getKey(), isPath ? Arguments.path(value).toString() : value);
         }

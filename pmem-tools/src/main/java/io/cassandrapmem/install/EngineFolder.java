@@ -38,7 +38,7 @@ final class EngineFolder {
     }
 
     /** @param files the source of each, by its path in the folder */
-    void planToHold(Plan plan, Map<Path, Path> files) throws IOException {
+    void planToHold(InstallPlan plan, Map<Path, Path> files) throws IOException {
         if (!holds(files)) {
             plan.add(
                     (Files.exists(folder) ? "Replace " : "Create ") + folder + ", with " + files.size() + " files",
@@ -47,13 +47,13 @@ final class EngineFolder {
         }
     }
 
-    void planToDelete(Plan plan) {
+    void planToDelete(InstallPlan plan) {
         if (Files.exists(folder)) {
             plan.add("Delete " + folder, this::remove, lib);
         }
     }
 
-    void planToRecover(Plan plan) {
+    void planToRecover(InstallPlan plan) {
         if (Files.exists(next)) {
             plan.add("Delete " + next + ", which an earlier run left", () -> delete(next), lib);
         }

@@ -1,7 +1,7 @@
 package io.cassandrapmem.install;
 
 import io.cassandrapmem.cli.Console;
-import io.cassandrapmem.overlay.Overlay;
+import io.cassandrapmem.overlay.Hooks;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Map;
@@ -32,11 +32,11 @@ final class EngineJars {
     Map<Path, Path> gather() throws IOException {
         Map<Path, Path> files = new TreeMap<>();
         add(files, ENGINE, lib.resolve(ENGINE));
-        if (home.version.equals(Overlay.builtFor()) && sources.isEmpty()) {
+        if (home.version.equals(Hooks.builtFor()) && sources.isEmpty()) {
             add(files, OVERLAY, lib.resolve(OVERLAY));
         } else {
             files.keySet().removeIf(jar -> jar.getFileName().toString().startsWith("pmem-engine"));
-            Rebuild rebuild = new Rebuild(home, lib, scratch, console);
+            OverlayRebuild rebuild = new OverlayRebuild(home, lib, scratch, console);
             Path jar = rebuild.run(sources.isPresent() ? sources.get() : rebuild.fetchSources(), files.values());
             files.put(OVERLAY.resolve(jar.getFileName()), jar);
         }

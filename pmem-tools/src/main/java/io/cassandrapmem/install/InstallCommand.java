@@ -41,7 +41,7 @@ public final class InstallCommand {
         }
         console.print("Found " + home + ".");
 
-        Plan recovery = new Plan();
+        InstallPlan recovery = new InstallPlan();
         new UserFile(home.environment).planToRecover(recovery);
         new UserFile(home.yaml).planToRecover(recovery);
         new EngineFolder(home).planToRecover(recovery);
@@ -51,8 +51,8 @@ public final class InstallCommand {
 
         Path scratch = Files.createTempDirectory("cassandra-pmem-install");
         try {
-            Plan plan = uninstall
-                    ? Removal.plan(home, console)
+            InstallPlan plan = uninstall
+                    ? Uninstallation.plan(home, console)
                     : Installation.plan(home, parameters, new EngineJars(home, sources, scratch, console).gather());
             plan.run(dryRun, console);
         } catch (HeapException | ConfigurationException e) {

@@ -5,7 +5,7 @@ import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.cli.HeapParameters;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -24,8 +24,8 @@ final class Installation {
     private Installation() {}
 
     /** @param files the source of each file that {@code lib/pmem} is to have, by its path in there */
-    static Plan plan(CassandraHome home, HeapParameters parameters, Map<Path, Path> files) throws IOException {
-        Plan plan = new Plan();
+    static InstallPlan plan(CassandraHome home, HeapParameters parameters, Map<Path, Path> files) throws IOException {
+        InstallPlan plan = new InstallPlan();
         new EngineFolder(home).planToHold(plan, files);
 
         String lines = CLASS_PATH
@@ -75,7 +75,7 @@ final class Installation {
     /** The user's settings are kept, so a parameter that differs from them would be silently lost. */
     private static void requireNothingNew(CassandraHome home, HeapParameters given, Map<?, ?> present) {
         Map<String, String> had = new HashMap<>();
-        present.forEach((key, value) -> had.put(Typed.key(key), Typed.value(value)));
+        present.forEach((key, value) -> had.put(UserInput.key(key), UserInput.value(value)));
         if (!had.entrySet().containsAll(given.given().entrySet())) {
             throw new Refusal(home.yaml + " configures the engine already, and not with " + given.given()
                     + ". Change its parameters there, and leave out --pmem.");

@@ -73,7 +73,7 @@ final class MarkedFile {
     }
 
     /** Plans to give the file this text, unless it has it. */
-    void plan(Plan plan, String description, String next) {
+    void plan(InstallPlan plan, String description, String next) {
         if (!next.equals(text)) {
             file.planToHold(plan, description, next.getBytes(charset));
         }

@@ -46,12 +46,12 @@ final class UserFile {
         return Files.exists(copy) ? copy : path;
     }
 
-    void planToHold(Plan plan, String description, byte[] content) {
+    void planToHold(InstallPlan plan, String description, byte[] content) {
         plan.add(description, () -> replace(content), path, folder);
     }
 
     /** Plans to undo what a run that was cut off has left. */
-    void planToRecover(Plan plan) throws IOException {
+    void planToRecover(InstallPlan plan) throws IOException {
         if (Files.exists(copy)) {
             if (!isStartOf(copy) && !(Files.exists(next) && isStartOf(next))) {
                 throw new Refusal("an earlier run was cut off while it wrote " + path

@@ -6,7 +6,7 @@ import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
-import io.cassandrapmem.overlay.Overlay;
+import io.cassandrapmem.overlay.Hooks;
 import java.io.IOException;
 import java.io.StringReader;
 import java.nio.file.Path;
@@ -84,21 +84,21 @@ final class YamlFile {
                 YamlText.mapAt(ancestor, "parameters").forEach(parameters::putIfAbsent);
                 ancestor = all.get(YamlText.at(ancestor, "inherits"));
             }
-            if (Overlay.MEMTABLE_CLASS.equals(className)) {
+            if (Hooks.MEMTABLE_CLASS.equals(className)) {
                 heaps.put(String.valueOf(name), parameters);
             }
         });
         return heaps;
     }
 
-    void planToAdd(Plan plan, Map<String, String> parameters) {
+    void planToAdd(InstallPlan plan, Map<String, String> parameters) {
         if (configurationsIn(settings).containsKey(NAME) || file.hasBlock()) {
             throw new Refusal(file.path + " has a memtable configuration '" + NAME
-                    + "', or a block of this installer's, without class_name " + Overlay.MEMTABLE_CLASS
+                    + "', or a block of this installer's, without class_name " + Hooks.MEMTABLE_CLASS
                     + ". Correct it or remove it.");
         }
         Map<String, ?> entry =
-                Map.of(NAME, ImmutableMap.of("class_name", Overlay.MEMTABLE_CLASS, "parameters", parameters));
+                Map.of(NAME, ImmutableMap.of("class_name", Hooks.MEMTABLE_CLASS, "parameters", parameters));
         String next = inserted(entry)
                 .filter(text -> Objects.equals(
                                 entry.get(NAME), configurationsIn(parse(text)).get(NAME))
@@ -109,7 +109,7 @@ final class YamlFile {
         file.plan(plan, "Add a memtable configuration to " + file.path + ":\n" + YamlText.render(entry), next);
     }
 
-    void planToRemove(Plan plan) {
+    void planToRemove(InstallPlan plan) {
         if (!file.hasBlock()) {
             return;
         }

@@ -2,7 +2,7 @@ package io.cassandrapmem.local;
 
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
-import io.cassandrapmem.overlay.Overlay;
+import io.cassandrapmem.overlay.Hooks;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -69,7 +69,7 @@ final class CassandraYaml {
         configurations.put("trie", Map.of(CLASS_NAME, "TrieMemtable"));
         if (!options.isStock()) {
             Map<String, Object> pmem = new LinkedHashMap<>();
-            pmem.put(CLASS_NAME, Overlay.MEMTABLE_CLASS);
+            pmem.put(CLASS_NAME, Hooks.MEMTABLE_CLASS);
             pmem.put("parameters", options.engineParameters(directory));
             configurations.put("pmem", pmem);
         }

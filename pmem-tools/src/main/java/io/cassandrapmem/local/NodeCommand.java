@@ -3,7 +3,7 @@ package io.cassandrapmem.local;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Command;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import io.cassandrapmem.node.lifecycle.StoppedNode;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -28,7 +28,7 @@ public final class NodeCommand {
         String action = args.length == 0 ? "" : args[0];
         if (!ACTIONS.contains(action)) {
             throw new Refusal("the first argument must be start, stop, kill or status."
-                    + Typed.suggestion(action, ACTIONS) + " See --help.");
+                    + UserInput.suggestion(action, ACTIONS) + " See --help.");
         }
         Arguments arguments = new Arguments(Arrays.copyOfRange(args, 1, args.length));
         NodeDirectory directory = NodeDirectory.take(arguments);
@@ -42,7 +42,7 @@ public final class NodeCommand {
     private static int start(NodeDirectory directory, Arguments arguments) throws IOException {
         NodeOptions options = RememberedOptions.load(directory);
         options.update(arguments);
-        NodeProcess node = new Start(directory, options).run();
+        NodeProcess node = new NodeStart(directory, options).run();
         System.out.println("Started " + describe(directory, node, options));
         if (options.isStock() && Files.exists(options.heap(directory))) {
             System.err.println("warning: plain Cassandra does not see the rows in " + options.heap(directory)

@@ -5,7 +5,7 @@ import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.HeapParameters;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -117,8 +117,8 @@ final class NodeOptions {
     }
 
     private void forget(String key) {
-        if (!engineParameters.forget(Typed.key(key))
-                && settings.remove(Typed.key(key)) == null
+        if (!engineParameters.forget(UserInput.key(key))
+                && settings.remove(UserInput.key(key)) == null
                 && jvmOptions.remove(jvmOptionName(key)) == null) {
             throw new Refusal("--forget " + key + ": the node remembers no such option. It has: "
                     + String.join(" ", toArguments()));

@@ -1,6 +1,6 @@
 package io.cassandrapmem.local;
 
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import java.lang.reflect.Field;
 import java.util.Optional;
 import java.util.regex.MatchResult;
@@ -55,7 +55,7 @@ final class StartFailure {
     private static String suggestionFor(String message) {
         return last(UNKNOWN_SETTING, message)
                 .map(setting -> "."
-                        + Typed.suggestion(
+                        + UserInput.suggestion(
                                 setting.group(1),
                                 Stream.of(Config.class.getFields())
                                         .map(Field::getName)

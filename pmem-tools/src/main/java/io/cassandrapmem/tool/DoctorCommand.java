@@ -9,7 +9,7 @@ import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
-import io.cassandrapmem.host.Site;
+import io.cassandrapmem.host.HeapSite;
 import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -23,7 +23,7 @@ final class DoctorCommand implements Subcommand {
     public void run(Arguments arguments, Console console) throws IOException {
         HeapPath path =
                 new HeapPath(Arguments.path(arguments.takeOperands("DIR").get(0)));
-        Site site = new Site(path);
+        HeapSite site = new HeapSite(path);
         console.print("Directory  " + path + (path.holdsHeap() ? ", which holds a heap" : ""));
         console.print("Medium     " + site.medium + ", on " + site.fileSystem);
         console.print("Room       " + Sizes.format(site.roomBytes));
@@ -53,7 +53,7 @@ final class DoctorCommand implements Subcommand {
                 .collect(Collectors.joining(" ", "  ", "")));
     }
 
-    private static List<String> promiseOf(Site site) throws IOException {
+    private static List<String> promiseOf(HeapSite site) throws IOException {
         switch (site.medium) {
             case DAX:
                 return List.of("An acknowledged write survives a power loss. It waits for a few cache-line flushes.");

@@ -5,7 +5,7 @@ import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Command;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.Typed;
+import io.cassandrapmem.config.UserInput;
 import io.cassandrapmem.storage.format.FormatException;
 import java.io.IOException;
 import java.util.Arrays;
@@ -51,7 +51,8 @@ public final class PmemTool {
         if (subcommand == null) {
             throw new Refusal((args.length == 0
                             ? "no command was given."
-                            : "unknown command '" + args[0] + "'." + Typed.suggestion(args[0], SUBCOMMANDS.keySet()))
+                            : "unknown command '" + args[0] + "'."
+                                    + UserInput.suggestion(args[0], SUBCOMMANDS.keySet()))
                     + " The commands are " + String.join(", ", SUBCOMMANDS.keySet()) + ". See --help.");
         }
         try {

@@ -4,9 +4,9 @@ import com.google.common.collect.Iterables;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.Typed;
-import io.cassandrapmem.node.lifecycle.StoppedNode;
+import io.cassandrapmem.config.UserInput;
 import io.cassandrapmem.host.OpenFiles;
+import io.cassandrapmem.node.lifecycle.StoppedNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -35,7 +35,7 @@ final class RestoreCommand implements Subcommand {
         List<String> operands = new ArrayList<>();
         try (RunningNode node = new RunningNode(arguments, () -> operands.addAll(takeOperands(arguments)))) {
             String typed = operands.remove(operands.size() - 1);
-            String snapshot = typed.contains("/") ? Arguments.path(typed).toString() : Typed.value(typed);
+            String snapshot = typed.contains("/") ? Arguments.path(typed).toString() : UserInput.value(typed);
             String table = Iterables.getOnlyElement(MoveCommand.select(node.control.getTables(), operands));
             String saved = node.control.restore(table, snapshot);
             console.print(table + " has the rows of " + snapshot + " on this node. Its former rows are in the snapshot "
@@ -66,7 +66,8 @@ final class RestoreCommand implements Subcommand {
         }
         if (replace) {
             StoppedNode.replaceAtNextStart(folder);
-            console.print("At the next start, the table's SSTables become the whole table, and its rows in the heap a snapshot.");
+            console.print(
+                    "At the next start, the table's SSTables become the whole table, and its rows in the heap a snapshot.");
         } else {
             StoppedNode.mergeAtNextStart(folder);
             console.print("At the next start, the table's SSTables join its rows in the heap.");

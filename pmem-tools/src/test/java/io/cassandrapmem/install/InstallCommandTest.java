@@ -18,10 +18,10 @@ import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
+import io.cassandrapmem.overlay.Hooks;
 import io.cassandrapmem.storage.format.RandomRows;
 import io.cassandrapmem.storage.model.FakeClock;
 import io.cassandrapmem.storage.model.PlainTable;
-import io.cassandrapmem.overlay.Overlay;
 import io.cassandrapmem.storage.store.Store;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -81,7 +81,7 @@ class InstallCommandTest {
         System.setProperty("cassandrapmem.root", top.resolve("release").toString());
         System.setProperty("cassandrapmem.lib", top.resolve("release/lib").toString());
         home = top.resolve("my cassandra");
-        writeCassandra(home.resolve("lib"), Overlay.builtFor());
+        writeCassandra(home.resolve("lib"), Hooks.builtFor());
         configureIn(home.resolve("conf"));
     }
 
@@ -109,7 +109,7 @@ class InstallCommandTest {
         assertThat(YamlText.mapAt(YamlText.parse(Files.readString(yaml)), "memtable", "configurations", "pmem"))
                 .isEqualTo(Map.of(
                         "class_name",
-                        Overlay.MEMTABLE_CLASS,
+                        Hooks.MEMTABLE_CLASS,
                         "parameters",
                         Map.of("directory", "/var/lib/my heap", "size", "4GiB")));
         assertThat(Files.readString(yaml).lines()).containsAll(original.lines().toList());
@@ -157,9 +157,9 @@ class InstallCommandTest {
     @Test
     void aPackagesOwnScriptSaysWhereItsConfigurationAndDataAre() throws IOException {
         home = top.resolve("usr/share/cassandra");
-        writeCassandra(home, Overlay.builtFor());
+        writeCassandra(home, Hooks.builtFor());
         Files.createSymbolicLink(
-                home.resolve("apache-cassandra.jar"), Path.of("apache-cassandra-" + Overlay.builtFor() + ".jar"));
+                home.resolve("apache-cassandra.jar"), Path.of("apache-cassandra-" + Hooks.builtFor() + ".jar"));
         write(home.resolve("lib/guava.jar"), "");
         write(
                 home.resolve("cassandra.in.sh"),
@@ -207,7 +207,7 @@ class InstallCommandTest {
     void aReleaseThatThePatchesAreNotForIsRefused(String version) throws IOException {
         writeCassandra(home.resolve("lib"), version);
         assertRefused("Remove all but one", ON_DISK);
-        Files.delete(home.resolve("lib/apache-cassandra-" + Overlay.builtFor() + ".jar"));
+        Files.delete(home.resolve("lib/apache-cassandra-" + Hooks.builtFor() + ".jar"));
         assertRefused("does not fit Cassandra " + version, ON_DISK);
     }
 

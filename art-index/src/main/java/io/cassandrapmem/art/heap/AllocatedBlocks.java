@@ -36,7 +36,7 @@ public final class AllocatedBlocks {
 
     private static long loadOrZero(Medium medium, long address, Consumer<HeapException> onDamage) {
         try {
-            return Word.load(medium, address);
+            return CheckedWord.load(medium, address);
         } catch (HeapDamagedException e) {
             onDamage.accept(e);
             return 0;

@@ -31,7 +31,7 @@ final class Allocator {
 
     private final int shard;
     private final Medium medium;
-    private final Overlay words;
+    private final PendingWords words;
     private final PagePool pool;
     private final PageLists lists;
     private final int[] heads = new int[SizeClass.COUNT];
@@ -44,7 +44,7 @@ final class Allocator {
     private final BitSet condemned = new BitSet();
     private final AtomicInteger pages = new AtomicInteger();
 
-    Allocator(int shard, Medium medium, Overlay words, PagePool pool, PageLists lists) {
+    Allocator(int shard, Medium medium, PendingWords words, PagePool pool, PageLists lists) {
         this.shard = shard;
         this.medium = medium;
         this.words = words;

@@ -27,7 +27,7 @@ public final class Census {
      */
     public int reach(Shard shard, long address) {
         int page = Layout.pageOf(address);
-        long entry = Word.load(medium, Layout.directoryWord(page));
+        long entry = CheckedWord.load(medium, Layout.directoryWord(page));
         if (Layout.shardOf(entry) != shard.number()) {
             throw new HeapDamagedException(
                     medium.placeOf(address),
@@ -52,7 +52,7 @@ public final class Census {
     public void finish() {
         try {
             // Only the next open for writing reads it, and would refuse a heap that was just called sound.
-            Word.load(medium, Layout.LOG_FLOOR);
+            CheckedWord.load(medium, Layout.LOG_FLOOR);
         } catch (HeapDamagedException e) {
             findings.accept(e);
         }
@@ -81,13 +81,13 @@ public final class Census {
     }
 
     private void compare(int page, long[] usedBytes) {
-        long entry = Word.load(medium, Layout.directoryWord(page));
+        long entry = CheckedWord.load(medium, Layout.directoryWord(page));
         long[] expected = reached[page] == null ? new long[0] : reached[page];
         int allocated = 0;
         int leaked = 0;
         int unallocated = 0;
         for (int word = 0; word < Layout.BITMAP_BYTES / Long.BYTES; word++) {
-            long bits = Word.load(medium, Layout.bitmapWord(page, word));
+            long bits = CheckedWord.load(medium, Layout.bitmapWord(page, word));
             long wanted = word < expected.length ? expected[word] : 0;
             allocated += Long.bitCount(bits);
             leaked += Long.bitCount(bits & ~wanted);

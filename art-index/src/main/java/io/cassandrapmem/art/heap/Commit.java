@@ -18,9 +18,9 @@ public final class Commit extends View {
     /** Every block's address is a multiple of this. */
     public static final int ALIGNMENT_BYTES = SizeClass.GRAIN_BYTES;
 
-    public static final long MAX_WORD = (1L << Word.VALUE_BITS) - 1;
+    public static final long MAX_WORD = (1L << CheckedWord.VALUE_BITS) - 1;
 
-    private final Overlay words;
+    private final PendingWords words;
     private final Allocator allocator;
     /** The length of each new block. */
     private final WordMap fresh = new WordMap();
@@ -30,7 +30,7 @@ public final class Commit extends View {
     private long growthBytes;
     private @Nullable BitSet avoided;
 
-    Commit(Shard shard, Overlay words, Allocator allocator) {
+    Commit(Shard shard, PendingWords words, Allocator allocator) {
         super(shard);
         this.words = words;
         this.allocator = allocator;
@@ -86,7 +86,7 @@ public final class Commit extends View {
 
     /** Sets a word of a fresh block. */
     public void initialise(long address, long value) {
-        Word.store(medium, address, value);
+        CheckedWord.store(medium, address, value);
     }
 
     /** Sets a word that readers can reach. They see the words of a commit change in the order they were first set. */
@@ -109,7 +109,7 @@ public final class Commit extends View {
     }
 
     /** Builds the commit and hands it to the journal; returns zero if it changes nothing. */
-    long buildAndFinish(Consumer<Commit> build, Journal journal, Limbo limbo) {
+    long buildAndFinish(Consumer<Commit> build, Journal journal, PendingFrees limbo) {
         try {
             build.accept(this);
             PendingFault.raise();
@@ -128,7 +128,7 @@ public final class Commit extends View {
         return MemoryFault.isReadable(medium, fresh.address(freshBlock), (int) fresh.value(freshBlock));
     }
 
-    private long finish(Journal journal, Limbo limbo) {
+    private long finish(Journal journal, PendingFrees limbo) {
         if (growthBytes != 0) {
             long used = Layout.usedBytes(shard.number());
             words.put(used, words.get(used) + growthBytes);

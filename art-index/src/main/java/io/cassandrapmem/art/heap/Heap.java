@@ -37,33 +37,33 @@ public final class Heap implements AutoCloseable {
     private static final int LEASE_ROUNDS_WHEN_SHORT = 15;
 
     private final Medium medium;
-    private final Fuse fuse;
+    private final FailStop fuse;
     private final List<Shard> shards = new ArrayList<>();
     private final Space space;
     private final @Nullable ScheduledExecutorService threads;
-    private final List<Chore> housekeeping = new CopyOnWriteArrayList<>();
+    private final List<BackgroundTask> housekeeping = new CopyOnWriteArrayList<>();
     private long rounds;
     /** Set before the heap is handed out. */
     private boolean allocationIsExact = true;
 
     private final AtomicBoolean closed = new AtomicBoolean();
 
-    private Heap(Medium medium, Trust trust, State state, long limitBytes, HeapOptions options) {
+    private Heap(Medium medium, IdentityCheck trust, ShutdownState state, long limitBytes, HeapOptions options) {
         this.medium = medium;
-        this.fuse = new Fuse(medium.location(), stopListener(options));
+        this.fuse = new FailStop(medium.location(), stopListener(options));
         this.threads = options.background ? newThreads() : null;
         Executor executor = threads == null ? Runnable::run : threads;
         // A heap that is only inspected may have lost its superblock, and its journals take no record.
-        boolean inspected = state == State.CLOSED;
+        boolean inspected = state == ShutdownState.CLOSED;
         int shardCount = SuperblockCopy.shardCount(medium);
-        long nonce = inspected ? 0 : Word.load(medium, Layout.NONCE);
+        long nonce = inspected ? 0 : CheckedWord.load(medium, Layout.NONCE);
         this.space = new Space(medium, trust, fuse, shards, shardCount, limitBytes, executor);
-        Journal log = state == State.LOG
+        Journal log = state == ShutdownState.LOG
                 ? new LogJournal(
-                        Circle.log(medium, medium.log().sizeBytes()), fuse, nonce, executor, options.syncListener)
+                        JournalArea.log(medium, medium.log().sizeBytes()), fuse, nonce, executor, options.syncListener)
                 : null;
         for (int number = 0; number < shardCount; number++) {
-            Circle ring = Circle.ring(medium, number);
+            JournalArea ring = JournalArea.ring(medium, number);
             Journal journal =
                     log != null ? log : new RingJournal(ring, space.pool, fuse, nonce, inspected ? 0 : ring.floor());
             shards.add(new Shard(number, medium, journal, space.pool, space.lists, fuse));
@@ -77,19 +77,20 @@ public final class Heap implements AutoCloseable {
      */
     public static Heap open(Medium medium, HeapOptions options) {
         try {
-            State state = State.whileOpen(medium, options.durability);
-            long logBytes = state == State.LOG ? options.logBytes : 0;
+            ShutdownState state = ShutdownState.whileOpen(medium, options.durability);
+            long logBytes = state == ShutdownState.LOG ? options.logBytes : 0;
             long limitBytes = Math.min(options.sizeBytes - logBytes, options.growthLimitBytes);
             String bootId = options.bootId.get();
             medium.leaveFree(options.leaveFreeBytes);
             if (medium.extents() == 0) {
-                Space.create(medium, Trust.found(medium, options.witness, randomWord()), options.shards, limitBytes);
+                Space.create(
+                        medium, IdentityCheck.found(medium, options.witness, randomWord()), options.shards, limitBytes);
             }
-            Trust trust = Trust.verify(medium, options.witness);
+            IdentityCheck trust = IdentityCheck.verify(medium, options.witness);
             Recovery recovery = new Recovery(medium);
             recovery.requireSameBoot(bootId);
             recovery.requireLog();
-            medium.beginWriting(State.load(medium) == State.CLOSED);
+            medium.beginWriting(ShutdownState.load(medium) == ShutdownState.CLOSED);
             trust.resume();
             recovery.recover(state, randomWord(), logBytes, bootId);
 
@@ -125,10 +126,10 @@ public final class Heap implements AutoCloseable {
                 throw new HeapException("There is no heap in " + medium.location()
                         + ". Name the `directory` of a pmem memtable configuration.");
             }
-            Trust trust = Trust.inspect(medium, findings);
+            IdentityCheck trust = IdentityCheck.inspect(medium, findings);
             HeapOptions options = new HeapOptions(HeapOptions.MIN_SIZE_BYTES).withoutThreads();
             boolean exact = Recovery.inspect(medium, options.bootId.get(), findings);
-            Heap heap = new Heap(medium, trust, State.CLOSED, 0, options);
+            Heap heap = new Heap(medium, trust, ShutdownState.CLOSED, 0, options);
             heap.allocationIsExact = exact || assumeExact;
             heap.fuse.shutDown();
             return heap;
@@ -140,14 +141,14 @@ public final class Heap implements AutoCloseable {
 
     /** Where in its heap a segment belongs, given a medium of that segment alone. */
     public static int firstExtentOf(Medium segment) {
-        return Trust.claimedFirstExtent(segment);
+        return IdentityCheck.claimedFirstExtent(segment);
     }
 
     /** Its id and counter, as its witness should have them. */
     public String identity() {
         long start = Layout.extent(medium.firstExtents()[0]);
-        return "heap " + Long.toHexString(Word.load(medium, start + Layout.SEGMENT_HEAP_ID)) + " count "
-                + Word.load(medium, start + Layout.SEGMENT_COUNTER);
+        return "heap " + Long.toHexString(CheckedWord.load(medium, start + Layout.SEGMENT_HEAP_ID)) + " count "
+                + CheckedWord.load(medium, start + Layout.SEGMENT_COUNTER);
     }
 
     /**
@@ -165,12 +166,12 @@ public final class Heap implements AutoCloseable {
 
     /** Adds work to each round of {@link #tidy}, and to the start of {@link #shutDown}. It may commit. A failure is logged. */
     public void addHousekeeping(String description, Runnable work) {
-        housekeeping.add(new Chore(description, Runnable::run, work));
+        housekeeping.add(new BackgroundTask(description, Runnable::run, work));
     }
 
     /** False while it is open for writing, and if it was inspected after a crash. */
     public boolean isClosedCleanly() {
-        return State.load(medium) == State.CLOSED;
+        return ShutdownState.load(medium) == ShutdownState.CLOSED;
     }
 
     /** False once it has shut down, or a failed sync has stopped it. */
@@ -258,7 +259,7 @@ public final class Heap implements AutoCloseable {
         if (++rounds % ROUNDS_PER_TRUST == 0 || witnessFailure().isPresent()) {
             space.advanceTrust();
         }
-        housekeeping.forEach(Chore::request);
+        housekeeping.forEach(BackgroundTask::request);
     }
 
     /** Ends all writing and leaves the heap durable and cleanly closed, even if its witness cannot be written. Reads go on. */
@@ -267,7 +268,7 @@ public final class Heap implements AutoCloseable {
             return;
         }
         if (!fuse.isBlown()) {
-            housekeeping.forEach(Chore::request);
+            housekeeping.forEach(BackgroundTask::request);
         }
         fuse.shutDown();
         try {
@@ -275,7 +276,7 @@ public final class Heap implements AutoCloseable {
                 shards.forEach(Shard::drain);
                 fuse.guard(() -> {
                     medium.sync();
-                    State.CLOSED.persist(medium);
+                    ShutdownState.CLOSED.persist(medium);
                 });
                 space.endWriting();
             }
@@ -306,7 +307,7 @@ public final class Heap implements AutoCloseable {
     @SuppressWarnings("FutureReturnValueIgnored") // The chore logs its failures, and stopping the threads cancels it.
     private void startTidying() {
         if (threads != null) {
-            Chore tidying = new Chore("tidy " + location(), Runnable::run, this::tidy);
+            BackgroundTask tidying = new BackgroundTask("tidy " + location(), Runnable::run, this::tidy);
             threads.scheduleWithFixedDelay(tidying::request, ROUND_SECONDS, ROUND_SECONDS, TimeUnit.SECONDS);
         }
     }

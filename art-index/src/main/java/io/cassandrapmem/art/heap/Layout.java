@@ -24,7 +24,7 @@ final class Layout {
     static final long ADDRESS_SPACE_BYTES = 1L << 43;
     static final int MAX_SHARDS = 32;
     static final int RING_BYTES = 2 * PAGE_BYTES;
-    static final int BLOCKS_PER_WORD = Word.VALUE_BITS;
+    static final int BLOCKS_PER_WORD = CheckedWord.VALUE_BITS;
 
     static final int SEGMENT_HEAP_ID = Medium.EXTENT_HEAD_BYTES;
     static final int SEGMENT_FIRST_EXTENT = SEGMENT_HEAP_ID + 8;

@@ -21,10 +21,10 @@ final class LogJournal implements Journal {
     private static final int BATCH_BYTES = 1 << 20;
 
     private final Medium medium;
-    private final Circle log;
-    private final Fuse fuse;
+    private final JournalArea log;
+    private final FailStop fuse;
     private final long nonce;
-    private final Chore checkpointer;
+    private final BackgroundTask checkpointer;
     private final LongConsumer syncListener;
     /** The leader's alone. */
     private final byte[] batch;
@@ -32,19 +32,19 @@ final class LogJournal implements Journal {
     private final Object checkpointLock = new Object();
     private final ReentrantLock lock = new ReentrantLock();
     private final Condition groupDone = lock.newCondition();
-    private List<Redo> queue = new ArrayList<>();
+    private List<RedoRecord> queue = new ArrayList<>();
     private boolean led;
     private volatile long tail;
     private volatile long applied;
     private volatile long floor;
 
-    LogJournal(Circle log, Fuse fuse, long nonce, Executor background, LongConsumer syncListener) {
+    LogJournal(JournalArea log, FailStop fuse, long nonce, Executor background, LongConsumer syncListener) {
         this.syncListener = syncListener;
         this.medium = log.medium;
         this.log = log;
         this.fuse = fuse;
         this.nonce = nonce;
-        this.checkpointer = new Chore("checkpoint " + medium.location(), background, this::checkpoint);
+        this.checkpointer = new BackgroundTask("checkpoint " + medium.location(), background, this::checkpoint);
         this.batch = new byte[(int) Math.min(BATCH_BYTES, log.capacityLines * Layout.LINE_BYTES)];
         floor = log.floor();
         applied = floor;
@@ -53,7 +53,7 @@ final class LogJournal implements Journal {
 
     @Override
     public long append(WordMap words, WordMap blocks, Priority priority) {
-        Redo record = recordOf(words, blocks);
+        RedoRecord record = recordOf(words, blocks);
         while (true) {
             long ticket = enqueue(record);
             if (ticket > 0) {
@@ -64,11 +64,11 @@ final class LogJournal implements Journal {
         }
     }
 
-    private Redo recordOf(WordMap words, WordMap blocks) {
-        if (Redo.sizeBytes(words, blocks) <= log.capacityLines * Layout.LINE_BYTES / 4) {
-            return Redo.of(words, blocks, medium);
+    private RedoRecord recordOf(WordMap words, WordMap blocks) {
+        if (RedoRecord.sizeBytes(words, blocks) <= log.capacityLines * Layout.LINE_BYTES / 4) {
+            return RedoRecord.of(words, blocks, medium);
         }
-        Redo record = Redo.of(words);
+        RedoRecord record = RedoRecord.of(words);
         if (record.lines() > log.capacityLines) {
             throw new HeapException("A commit of " + words.size() + " words is too large for " + log.location()
                     + ". Split it, or use a larger heap.");
@@ -80,14 +80,14 @@ final class LogJournal implements Journal {
     }
 
     /** Returns the ticket, or zero if the log has no room. */
-    private long enqueue(Redo record) {
+    private long enqueue(RedoRecord record) {
         lock.lock();
         try {
             fuse.requireIntact();
             if (tail + record.lines() - floor > log.capacityLines) {
                 return 0;
             }
-            record.stamp(Redo.stampFor(nonce, tail));
+            record.stamp(RedoRecord.stampFor(nonce, tail));
             queue.add(record);
             long ticket = tail + record.lines();
             tail = ticket;
@@ -100,7 +100,7 @@ final class LogJournal implements Journal {
     @Override
     public void await(long ticket) {
         while (applied < ticket) {
-            List<Redo> group = followOrLead(ticket);
+            List<RedoRecord> group = followOrLead(ticket);
             if (!group.isEmpty()) {
                 lead(group);
             }
@@ -108,7 +108,7 @@ final class LogJournal implements Journal {
     }
 
     /** Returns the group to sync, or nothing once another leader has applied the ticket. */
-    private List<Redo> followOrLead(long ticket) {
+    private List<RedoRecord> followOrLead(long ticket) {
         lock.lock();
         try {
             while (led && applied < ticket) {
@@ -118,7 +118,7 @@ final class LogJournal implements Journal {
                 return List.of();
             }
             fuse.requireIntact();
-            List<Redo> group = queue;
+            List<RedoRecord> group = queue;
             queue = new ArrayList<>();
             led = true;
             return group;
@@ -127,7 +127,7 @@ final class LogJournal implements Journal {
         }
     }
 
-    private void lead(List<Redo> group) {
+    private void lead(List<RedoRecord> group) {
         long[] syncNanos = new long[1];
         try {
             fuse.guard(() -> {
@@ -154,10 +154,10 @@ final class LogJournal implements Journal {
         syncListener.accept(syncNanos[0]);
     }
 
-    private long write(List<Redo> group) {
+    private long write(List<RedoRecord> group) {
         long position = applied;
         int filled = 0;
-        for (Redo record : group) {
+        for (RedoRecord record : group) {
             int padded = record.lines() * Layout.LINE_BYTES;
             if (filled > 0 && filled + padded > batch.length) {
                 log.write(position - filled / Layout.LINE_BYTES, batch, filled);

@@ -16,24 +16,24 @@ import java.util.function.Consumer;
  */
 final class Recovery {
     private final Medium medium;
-    private final State left;
-    private final List<Circle> circles = new ArrayList<>();
+    private final ShutdownState left;
+    private final List<JournalArea> circles = new ArrayList<>();
 
     Recovery(Medium medium) {
         this.medium = medium;
-        this.left = State.load(medium);
-        if (left == State.LOG) {
-            circles.add(Circle.log(medium, Word.load(medium, Layout.LOG_BYTES)));
-        } else if (left != State.CLOSED) {
-            for (int shard = 0; shard < Word.load(medium, Layout.SHARDS); shard++) {
-                circles.add(Circle.ring(medium, shard));
+        this.left = ShutdownState.load(medium);
+        if (left == ShutdownState.LOG) {
+            circles.add(JournalArea.log(medium, CheckedWord.load(medium, Layout.LOG_BYTES)));
+        } else if (left != ShutdownState.CLOSED) {
+            for (int shard = 0; shard < CheckedWord.load(medium, Layout.SHARDS); shard++) {
+                circles.add(JournalArea.ring(medium, shard));
             }
         }
     }
 
     /** Refuses a heap that may have lost any of its pages. */
     void requireSameBoot(String bootId) {
-        if (left == State.VOLATILE && Word.load(medium, Layout.BOOT) != bootHash(bootId)) {
+        if (left == ShutdownState.VOLATILE && CheckedWord.load(medium, Layout.BOOT) != bootHash(bootId)) {
             throw new HeapException(
                     "The heap in " + medium.location()
                             + " was open under `durability: process` when the machine went down, so any"
@@ -42,7 +42,7 @@ final class Recovery {
     }
 
     void requireLog() {
-        if (left == State.LOG && medium.log().sizeBytes() != Word.load(medium, Layout.LOG_BYTES)) {
+        if (left == ShutdownState.LOG && medium.log().sizeBytes() != CheckedWord.load(medium, Layout.LOG_BYTES)) {
             throw new HeapDamagedException(
                     medium.log().location(), "the log is missing or cut short, and holds the newest commits");
         }
@@ -57,10 +57,10 @@ final class Recovery {
         Recovery recovery;
         try {
             recovery = new Recovery(medium);
-            Word.load(medium, Layout.NONCE);
-            Word.load(medium, Layout.BOOT);
+            CheckedWord.load(medium, Layout.NONCE);
+            CheckedWord.load(medium, Layout.BOOT);
             // The heap would fall back on its copy in silence.
-            Word.load(medium, Layout.SHARDS);
+            CheckedWord.load(medium, Layout.SHARDS);
         } catch (HeapDamagedException e) {
             findings.accept(e);
             return SuperblockCopy.needsNoReplay(medium, bootHash(bootId));
@@ -78,7 +78,7 @@ final class Recovery {
 
     /** Replays the journals, reporting each that is damaged. Returns where they end. */
     long[] replay(Consumer<HeapException> onDamage) {
-        long nonce = Word.load(medium, Layout.NONCE);
+        long nonce = CheckedWord.load(medium, Layout.NONCE);
         long[] ends = new long[circles.size()];
         for (int i = 0; i < ends.length; i++) {
 
@@ -93,12 +93,12 @@ final class Recovery {
     }
 
     /** Replays, and then readies the heap to be written in another state. */
-    void recover(State next, long nonce, long logBytes, String bootId) {
+    void recover(ShutdownState next, long nonce, long logBytes, String bootId) {
         long[] ends = replay(damage -> {
             throw damage;
         });
         // Between two volatile opens the page cache is all there is, and syncing it would cost as much as a reload.
-        boolean durable = left != State.VOLATILE || next != State.VOLATILE;
+        boolean durable = left != ShutdownState.VOLATILE || next != ShutdownState.VOLATILE;
         if (durable) {
             // Also when there was nothing to replay: the files may be a copy that has not reached the disk yet.
 
@@ -109,13 +109,13 @@ final class Recovery {
         }
         if (durable) {
             medium.sync(Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
-            State.CLOSED.persist(medium);
+            ShutdownState.CLOSED.persist(medium);
         }
         // Nothing is above any floor now, so the journals may change.
         medium.log().resize(logBytes);
-        Word.persist(medium, Layout.LOG_BYTES, logBytes);
-        Word.persist(medium, Layout.NONCE, nonce);
-        Word.persist(medium, Layout.BOOT, bootHash(bootId));
+        CheckedWord.persist(medium, Layout.LOG_BYTES, logBytes);
+        CheckedWord.persist(medium, Layout.NONCE, nonce);
+        CheckedWord.persist(medium, Layout.BOOT, bootHash(bootId));
         next.persist(medium);
     }
 

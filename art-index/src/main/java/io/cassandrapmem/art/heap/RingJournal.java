@@ -13,15 +13,15 @@ final class RingJournal implements Journal {
     private static final int MAX_RECORD_BYTES = Layout.RING_BYTES / 2;
 
     private final Medium medium;
-    private final Circle ring;
+    private final JournalArea ring;
     private final PagePool pool;
-    private final Fuse fuse;
+    private final FailStop fuse;
     private final long nonce;
     private final WordMap dirtyLines = new WordMap();
     private long floor;
     private long tail;
 
-    RingJournal(Circle ring, PagePool pool, Fuse fuse, long nonce, long floor) {
+    RingJournal(JournalArea ring, PagePool pool, FailStop fuse, long nonce, long floor) {
         this.medium = ring.medium;
         this.ring = ring;
         this.pool = pool;
@@ -33,8 +33,8 @@ final class RingJournal implements Journal {
 
     @Override
     public long append(WordMap words, WordMap blocks, Priority priority) {
-        Redo record = Redo.of(words);
-        record.stamp(Redo.stampFor(nonce, tail));
+        RedoRecord record = RedoRecord.of(words);
+        record.stamp(RedoRecord.stampFor(nonce, tail));
         if (record.lengthBytes() <= MAX_RECORD_BYTES) {
             fuse.guard(() -> commit(record, record, blocks));
         } else {
@@ -44,7 +44,7 @@ final class RingJournal implements Journal {
     }
 
     /** Borrows free pages for a record that the ring cannot hold. Recovery reads them before it allocates anything. */
-    private void appendLarge(Redo record, WordMap blocks, Priority priority) {
+    private void appendLarge(RedoRecord record, WordMap blocks, Priority priority) {
         WordMap pages = new WordMap();
         try {
             for (int done = 0; done < record.lengthBytes(); done += Layout.PAGE_BYTES) {
@@ -55,12 +55,12 @@ final class RingJournal implements Journal {
                 PendingFault.raise();
                 medium.flush(page, length);
             }
-            Redo pointer = Redo.pointingTo(pages);
+            RedoRecord pointer = RedoRecord.pointingTo(pages);
             if (pointer.lengthBytes() > MAX_RECORD_BYTES) {
                 throw new HeapException("A commit of " + record.words() + " words is too large for the heap in "
                         + medium.location() + ". Split it.");
             }
-            pointer.stamp(Redo.stampFor(nonce, tail));
+            pointer.stamp(RedoRecord.stampFor(nonce, tail));
             fuse.guard(() -> commit(pointer, record, blocks));
             drain();
         } finally {
@@ -70,7 +70,7 @@ final class RingJournal implements Journal {
         }
     }
 
-    private void commit(Redo entry, Redo record, WordMap blocks) {
+    private void commit(RedoRecord entry, RedoRecord record, WordMap blocks) {
         flushBlocks(blocks);
         if (tail + entry.lines() - floor > ring.capacityLines) {
             moveFloor();

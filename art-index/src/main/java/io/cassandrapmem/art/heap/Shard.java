@@ -24,22 +24,22 @@ public final class Shard {
 
     private final int number;
     private final Journal journal;
-    private final Fuse fuse;
+    private final FailStop fuse;
     private final ReentrantLock lock = new ReentrantLock();
-    private final Overlay words;
-    private final Limbo limbo;
+    private final PendingWords words;
+    private final PendingFrees limbo;
     private final Commit commit;
     private long lastTicket;
     private volatile boolean closed;
 
-    Shard(int number, Medium medium, Journal journal, PagePool pool, PageLists lists, Fuse fuse) {
+    Shard(int number, Medium medium, Journal journal, PagePool pool, PageLists lists, FailStop fuse) {
         this.number = number;
         this.medium = medium;
         this.journal = journal;
         this.fuse = fuse;
-        this.words = new Overlay(medium);
+        this.words = new PendingWords(medium);
         this.allocator = new Allocator(number, medium, words, pool, lists);
-        this.limbo = new Limbo(allocator, epochs);
+        this.limbo = new PendingFrees(allocator, epochs);
         this.commit = new Commit(this, words, allocator);
     }
 

@@ -29,13 +29,13 @@ final class Space implements PagePool.Supply {
     final PageLists lists = new PageLists();
 
     private final Medium medium;
-    private final Trust trust;
-    private final Fuse fuse;
+    private final IdentityCheck trust;
+    private final FailStop fuse;
     private final List<Shard> shards;
     private final int shardCount;
     private final long limitBytes;
-    private final Chore grower;
-    private final Setback growth;
+    private final BackgroundTask grower;
+    private final LastFailure growth;
     /** Not counting a segment in the making. */
     private volatile int extents;
 
@@ -43,8 +43,8 @@ final class Space implements PagePool.Supply {
 
     Space(
             Medium medium,
-            Trust trust,
-            Fuse fuse,
+            IdentityCheck trust,
+            FailStop fuse,
             List<Shard> shards,
             int shardCount,
             long limitBytes,
@@ -56,16 +56,16 @@ final class Space implements PagePool.Supply {
         this.shardCount = shardCount;
         this.limitBytes = limitBytes;
         this.pool = new PagePool(shardCount, this);
-        this.grower = new Chore("grow " + medium.location(), background, this::growIfLow);
-        this.growth = new Setback("add a segment to " + medium.location());
+        this.grower = new BackgroundTask("grow " + medium.location(), background, this::growIfLow);
+        this.growth = new LastFailure("add a segment to " + medium.location());
     }
 
     /** Makes the first segment of a new heap. */
-    static void create(Medium medium, Trust trust, int shardCount, long limitBytes) {
+    static void create(Medium medium, IdentityCheck trust, int shardCount, long limitBytes) {
         boolean made = medium.grow(limitBytes, () -> {
             format(medium, trust, 0);
             zero(medium, Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
-            Word.store(medium, Layout.SHARDS, shardCount);
+            CheckedWord.store(medium, Layout.SHARDS, shardCount);
             medium.flush(Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
         });
         if (!made) {
@@ -74,7 +74,7 @@ final class Space implements PagePool.Supply {
         }
     }
 
-    private static void format(Medium medium, Trust trust, int firstExtent) {
+    private static void format(Medium medium, IdentityCheck trust, int firstExtent) {
         trust.brand(firstExtent);
         for (int extent = firstExtent; extent < medium.extents(); extent++) {
             zero(medium, Layout.extent(extent) + Layout.DIRECTORY, Layout.BITMAPS_END - Layout.DIRECTORY);
@@ -85,7 +85,7 @@ final class Space implements PagePool.Supply {
 
     private static void zero(Medium medium, long start, int length) {
         for (long address = start; address < start + length; address += Long.BYTES) {
-            Word.store(medium, address, 0);
+            CheckedWord.store(medium, address, 0);
         }
     }
 
@@ -93,7 +93,7 @@ final class Space implements PagePool.Supply {
     synchronized void takeStock() {
         int known = extents;
         lists.cover(medium.extents());
-        Word.persist(medium, Layout.EXTENTS, medium.extents());
+        CheckedWord.persist(medium, Layout.EXTENTS, medium.extents());
         SuperblockCopy.markOpen(medium, known);
         trust.advance();
         for (int page = known * Layout.PAGES_PER_EXTENT; page < medium.extents() * Layout.PAGES_PER_EXTENT; page++) {
@@ -108,7 +108,7 @@ final class Space implements PagePool.Supply {
         pool.count();
         long entry;
         try {
-            entry = Word.load(medium, Layout.directoryWord(page));
+            entry = CheckedWord.load(medium, Layout.directoryWord(page));
         } catch (HeapDamagedException e) {
             LOG.error("One page stays readable, but out of use. {}", e.getMessage());
             return;

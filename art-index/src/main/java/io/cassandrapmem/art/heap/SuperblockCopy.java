@@ -18,7 +18,7 @@ final class SuperblockCopy {
 
     /** Marks the segments from an extent on. */
     static void markOpen(Medium medium, int fromExtent) {
-        mark(medium, fromExtent, openedIn(Word.load(medium, Layout.BOOT)));
+        mark(medium, fromExtent, openedIn(CheckedWord.load(medium, Layout.BOOT)));
     }
 
     static void markClosed(Medium medium) {
@@ -28,7 +28,7 @@ final class SuperblockCopy {
     /** The number of shards, from the superblock or else from a copy. */
     static int shardCount(Medium medium) {
         try {
-            return (int) Word.load(medium, Layout.SHARDS);
+            return (int) CheckedWord.load(medium, Layout.SHARDS);
         } catch (HeapDamagedException e) {
             return (int) firstReadable(medium, Layout.SEGMENT_SHARDS).orElseThrow(() -> e);
         }
@@ -46,7 +46,7 @@ final class SuperblockCopy {
     /** A word of the head of the first segment in which it passes its check. */
     static OptionalLong firstReadable(Medium medium, int offset) {
         for (int extent : medium.firstExtents()) {
-            OptionalLong value = Word.tryLoad(medium, Layout.extent(extent) + offset);
+            OptionalLong value = CheckedWord.tryLoad(medium, Layout.extent(extent) + offset);
             if (value.isPresent()) {
                 return value;
             }
@@ -55,12 +55,12 @@ final class SuperblockCopy {
     }
 
     private static void mark(Medium medium, int fromExtent, long openedIn) {
-        long shards = Word.load(medium, Layout.SHARDS);
+        long shards = CheckedWord.load(medium, Layout.SHARDS);
         for (int extent : medium.firstExtents()) {
             if (extent >= fromExtent) {
                 // Both words lie in one cache line.
-                Word.store(medium, Layout.extent(extent) + Layout.SEGMENT_SHARDS, shards);
-                Word.persist(medium, Layout.extent(extent) + Layout.SEGMENT_OPENED_IN, openedIn);
+                CheckedWord.store(medium, Layout.extent(extent) + Layout.SEGMENT_SHARDS, shards);
+                CheckedWord.persist(medium, Layout.extent(extent) + Layout.SEGMENT_OPENED_IN, openedIn);
             }
         }
     }

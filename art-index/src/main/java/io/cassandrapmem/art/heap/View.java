@@ -23,7 +23,7 @@ public abstract class View {
      * @throws HeapDamagedException if it fails its check bits
      */
     public long word(long address) {
-        return Word.load(medium, address);
+        return CheckedWord.load(medium, address);
     }
 
     /** Eight immutable bytes, unchecked, in little-endian order. */

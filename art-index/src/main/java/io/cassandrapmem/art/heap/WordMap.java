@@ -58,7 +58,7 @@ final class WordMap {
 
     private int slotOf(long address) {
         int mask = slots.length - 1;
-        int slot = (int) (Word.hash(address) >>> Long.numberOfLeadingZeros(mask));
+        int slot = (int) (CheckedWord.hash(address) >>> Long.numberOfLeadingZeros(mask));
         while (slots[slot] != 0 && addresses[slots[slot] - 1] != address) {
             slot = (slot + 1) & mask;
         }

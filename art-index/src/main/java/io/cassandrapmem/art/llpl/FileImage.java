@@ -39,19 +39,19 @@ final class FileImage implements AutoCloseable {
     }
 
     long getLong(long offset) {
-        return Memory.getLong(readable(offset, Long.BYTES));
+        return NativeMemory.getLong(readable(offset, Long.BYTES));
     }
 
     void read(long offset, byte[] into, int intoOffset, int length) {
-        Memory.read(readable(offset, length), into, intoOffset, length);
+        NativeMemory.read(readable(offset, length), into, intoOffset, length);
     }
 
     void putLong(long offset, long value) {
-        Memory.putLong(writable(offset, Long.BYTES), value);
+        NativeMemory.putLong(writable(offset, Long.BYTES), value);
     }
 
     void write(long offset, byte[] from, int fromOffset, int length) {
-        Memory.write(writable(offset, length), from, fromOffset, length);
+        NativeMemory.write(writable(offset, length), from, fromOffset, length);
     }
 
     /** What {@link #dropUnchanged} would give back. */

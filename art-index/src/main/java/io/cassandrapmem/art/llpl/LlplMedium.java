@@ -66,7 +66,7 @@ public final class LlplMedium implements Medium {
 
     /** Checks the metadata that PMDK needs to open a segment file, which {@link #openPrivately} does without. */
     public static void verifyPoolMetadata(Path segment) {
-        Label.read(segment).verifySeal();
+        SegmentLabel.read(segment).verifySeal();
         PoolHeader.verify(segment);
     }
 
@@ -157,7 +157,7 @@ public final class LlplMedium implements Medium {
             }
         }
         finished = mapping.segments;
-        finished.forEach(segment -> Label.upgrade(segment.file()));
+        finished.forEach(segment -> SegmentLabel.upgrade(segment.file()));
         // The last process may have died between naming a segment and syncing the name.
         Linux.sync(path.path());
     }
@@ -169,22 +169,22 @@ public final class LlplMedium implements Medium {
 
     @Override
     public long getLong(long address) {
-        return Memory.getLong(pointer(address, Long.BYTES));
+        return NativeMemory.getLong(pointer(address, Long.BYTES));
     }
 
     @Override
     public void putLong(long address, long value) {
-        Memory.putLong(pointer(address, Long.BYTES), value);
+        NativeMemory.putLong(pointer(address, Long.BYTES), value);
     }
 
     @Override
     public void read(long address, byte[] into, int offset, int length) {
-        Memory.read(pointer(address, length), into, offset, length);
+        NativeMemory.read(pointer(address, length), into, offset, length);
     }
 
     @Override
     public void write(long address, byte[] from, int offset, int length) {
-        Memory.write(pointer(address, length), from, offset, length);
+        NativeMemory.write(pointer(address, length), from, offset, length);
     }
 
     @Override

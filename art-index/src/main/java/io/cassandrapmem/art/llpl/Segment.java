@@ -40,7 +40,8 @@ final class Segment implements AutoCloseable {
         this.pool = pool;
         this.base = base;
         this.sizeBytes = sizeBytes;
-        this.extentOffsets = ExtentList.require(file, offset -> Memory.getLong(base + offset), sizeBytes, listOffset);
+        this.extentOffsets =
+                ExtentList.require(file, offset -> NativeMemory.getLong(base + offset), sizeBytes, listOffset);
         this.wholePool = pool == null ? null : pool.compactMemoryBlockFromHandle(FIRST_HANDLE);
     }
 
@@ -60,15 +61,16 @@ final class Segment implements AutoCloseable {
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
             long list = allocateExtents(file, pool, extents);
             pool.setRoot(list);
-            Segment segment = new Segment(file, pool, Pmdk.base(pool), bytesFor(extents) - Label.BYTES, list);
-            Label.write(file, list, LongStream.of(segment.extentOffsets).min().orElseThrow());
+            Segment segment = new Segment(file, pool, Pmdk.base(pool), bytesFor(extents) - SegmentLabel.BYTES, list);
+            SegmentLabel.write(
+                    file, list, LongStream.of(segment.extentOffsets).min().orElseThrow());
             return segment;
         });
     }
 
     /** Checks that a file is fit to {@link #open}, and maps it privately. */
     static Segment examine(Path file) {
-        Label label = Label.read(file);
+        SegmentLabel label = SegmentLabel.read(file);
         label.verifySeal();
         PoolHeader.verify(file);
         Linux.allocateHoles(file, label.sizeBytes);
@@ -76,7 +78,7 @@ final class Segment implements AutoCloseable {
     }
 
     static Segment open(Path file, ShutdownCheck check, boolean closedCleanly) {
-        Label label = Label.read(file);
+        SegmentLabel label = SegmentLabel.read(file);
         Heap pool = llpl("open", file, () -> check.open(file, closedCleanly));
         return closingOnFailure(
                 () -> Pmdk.close(pool),
@@ -85,7 +87,7 @@ final class Segment implements AutoCloseable {
 
     /** Maps a file without PMDK, and so that no store reaches it. */
     private static Segment openPrivately(Path file) {
-        Label label = Label.read(file);
+        SegmentLabel label = SegmentLabel.read(file);
         long base = Linux.mapPrivately(file, label.sizeBytes);
         return closingOnFailure(
                 () -> Linux.unmap(file, base, label.sizeBytes),
@@ -157,7 +159,7 @@ final class Segment implements AutoCloseable {
             Linux.allowWriting(file, base, PoolHeader.BYTES);
         }
         byte[] erased = new byte[PoolHeader.SHUTDOWN_STATE_BYTES];
-        Memory.write(base + PoolHeader.SHUTDOWN_STATE, erased, 0, erased.length);
+        NativeMemory.write(base + PoolHeader.SHUTDOWN_STATE, erased, 0, erased.length);
         flush(base + PoolHeader.SHUTDOWN_STATE, erased.length);
     }
 

@@ -38,7 +38,8 @@ final class SegmentRemains implements AutoCloseable {
 
     private static long[] findExtents(FileImage image, Consumer<HeapException> findings) {
         try {
-            return ExtentList.require(image.file, image::getLong, image.sizeBytes, Label.read(image.file).listOffset);
+            return ExtentList.require(
+                    image.file, image::getLong, image.sizeBytes, SegmentLabel.read(image.file).listOffset);
         } catch (HeapDamagedException damage) {
             for (long offset = Long.BYTES;
                     offset < Math.min(image.sizeBytes, LIST_SEARCH_BYTES);

@@ -69,7 +69,7 @@ public final class Check {
         }
         current = null;
         attempt(() -> reach(pin, Forest.directory(pin), anchors));
-        attempt(() -> reach(pin, pin.word(pin.shard().root(Garbage.ROOT)), anchors));
+        attempt(() -> reach(pin, pin.word(pin.shard().root(GarbageList.ROOT)), anchors));
     }
 
     private void checkTree(Pin pin, Tree tree) {
@@ -121,7 +121,7 @@ public final class Check {
         for (long leaf = cursor.nextLeaf(); leaf != Ref.NONE; leaf = cursor.nextLeaf(), entries++) {
             Entry entry = Leaf.readHead(pin, leaf);
             if ((previous != null && previous.compareKeyTo(entry) >= 0)
-                    || Trail.find(pin, root, entry.key(), 0) == null) {
+                    || NodePath.find(pin, root, entry.key(), 0) == null) {
                 throw pin.damage(Ref.address(leaf), "an entry is out of order, or no lookup finds it");
             }
             for (Subtree subtree : entry.subtrees()) {

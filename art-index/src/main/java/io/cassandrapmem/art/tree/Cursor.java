@@ -10,14 +10,14 @@ import org.jspecify.annotations.Nullable;
 public final class Cursor {
     private final View view;
     private final boolean forward;
-    private final Trail trail;
+    private final NodePath trail;
     /** What to visit before the trail's last node goes on to its next edge. */
     private long pending;
 
     Cursor(View view, long root, Scan scan) {
         this.view = view;
         this.forward = scan.forward;
-        this.trail = new Trail(view);
+        this.trail = new NodePath(view);
         this.pending = scan.start == null ? root : seek(root, scan.start, scan.inclusive);
     }
 
@@ -70,7 +70,7 @@ public final class Cursor {
     }
 
     /** The nodes above the leaf that was last returned. */
-    Trail trail() {
+    NodePath trail() {
         return trail;
     }
 }

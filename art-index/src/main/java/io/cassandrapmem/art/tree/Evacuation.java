@@ -133,7 +133,7 @@ final class Evacuation {
 
     private static boolean mustMove(Commit commit, Cursor cursor, long leaf) {
         boolean[] move = {false};
-        Trail trail = cursor.trail();
+        NodePath trail = cursor.trail();
         for (int level = 0; level < trail.length; level++) {
             move[0] |= commit.shouldMove(Ref.address(trail.nodes[level]));
         }

@@ -128,7 +128,7 @@ public final class Forest {
                     setDirectory(
                             commit,
                             editDirectory(commit, tree.name().getBytes(UTF_8)).remove());
-                    Garbage.add(commit, tree.anchor);
+                    GarbageList.add(commit, tree.anchor);
                     tree.markDropped();
                 });
                 named.remove(tree.name());
@@ -139,15 +139,15 @@ public final class Forest {
     /** Frees a bounded part of a shard's garbage, if it has any. Returns whether it had. */
     public boolean collectGarbage(int shard) {
         try (Pin pin = heap.shard(shard).pin()) {
-            if (Garbage.isEmpty(pin)) {
+            if (GarbageList.isEmpty(pin)) {
                 return false;
             }
         }
         // Nothing depends on this commit, so it need not wait for a sync of its own unless it is the last.
         boolean[] last = new boolean[1];
         long ticket = heap.shard(shard).submit(Priority.RECLAIM, commit -> {
-            Garbage.collectSome(commit);
-            last[0] = Garbage.isEmpty(commit);
+            GarbageList.collectSome(commit);
+            last[0] = GarbageList.isEmpty(commit);
         });
         if (last[0]) {
             heap.shard(shard).await(ticket);
@@ -182,8 +182,8 @@ public final class Forest {
         return view.word(view.shard().root(DIRECTORY_ROOT));
     }
 
-    static Edit editDirectory(Commit commit, byte[] name) {
-        return new Edit(commit, directory(commit), false, name);
+    static TreeEdit editDirectory(Commit commit, byte[] name) {
+        return new TreeEdit(commit, directory(commit), false, name);
     }
 
     static void setDirectory(Commit commit, long root) {

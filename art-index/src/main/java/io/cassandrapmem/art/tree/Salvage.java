@@ -71,7 +71,7 @@ public final class Salvage implements Iterator<Entry> {
     }
 
     private void pushChildren(long node, int parentDepth) {
-        long header = Trail.headerBelow(view, node, parentDepth);
+        long header = NodePath.headerBelow(view, node, parentDepth);
         long[] children = new long[Node.capacity(header) + 1];
         for (int i = 0; i < children.length; i++) {
             int index = i;

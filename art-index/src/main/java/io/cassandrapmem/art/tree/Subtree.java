@@ -31,12 +31,12 @@ public final class Subtree {
     }
 
     public @Nullable Entry get(View view, byte[] key) {
-        return Trail.find(view, root, key, Tree.MAX_VALUE_BYTES);
+        return NodePath.find(view, root, key, Tree.MAX_VALUE_BYTES);
     }
 
     /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
     public @Nullable Entry get(View view, byte[] key, int maxValueBytes) {
-        return Trail.find(view, root, key, maxValueBytes);
+        return NodePath.find(view, root, key, maxValueBytes);
     }
 
     public Cursor cursor(View view, Scan scan) {
@@ -45,17 +45,17 @@ public final class Subtree {
 
     public Subtree put(Commit commit, byte[] key, byte[] value) {
         long before = commit.growthBytes();
-        return changed(commit, before, new Edit(commit, root, true, key).put(value, NONE));
+        return changed(commit, before, new TreeEdit(commit, root, true, key).put(value, NONE));
     }
 
     public Subtree remove(Commit commit, byte[] key) {
         long before = commit.growthBytes();
-        return changed(commit, before, new Edit(commit, root, true, key).remove());
+        return changed(commit, before, new TreeEdit(commit, root, true, key).remove());
     }
 
     /** Drops all entries at a constant cost, by way of the garbage list. */
     public Subtree clear(Commit commit) {
-        Garbage.add(commit, root);
+        GarbageList.add(commit, root);
         return EMPTY;
     }
 

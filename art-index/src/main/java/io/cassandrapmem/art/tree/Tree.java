@@ -76,11 +76,11 @@ public final class Tree {
 
     /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
     public @Nullable Entry get(View view, byte[] key, int maxValueBytes) {
-        return Trail.find(view, root(view), key, maxValueBytes);
+        return NodePath.find(view, root(view), key, maxValueBytes);
     }
 
     public boolean contains(View view, byte[] key) {
-        return Trail.find(view, root(view), key, 0) != null;
+        return NodePath.find(view, root(view), key, 0) != null;
     }
 
     public Cursor cursor(View view, Scan scan) {
@@ -135,7 +135,7 @@ public final class Tree {
     }
 
     private BitSet segmentsOf(View view, byte[] key) {
-        Trail trail = new Trail(view);
+        NodePath trail = new NodePath(view);
         trail.locate(root(view), key);
         BitSet segments = new BitSet();
         if (trail.found != null) {
@@ -147,7 +147,7 @@ public final class Tree {
     private void put(Commit commit, byte[] key, byte[] value, Subtree[] subtrees, @Nullable BitSet avoidedSegments) {
         requireLive();
         long before = commit.growthBytes();
-        Edit edit = new Edit(commit, root(commit), false, key);
+        TreeEdit edit = new TreeEdit(commit, root(commit), false, key);
         Entry old = edit.existing();
         commit.avoidSegments(avoidedSegments);
         long leaf = Leaf.write(commit, key, value, subtrees, tag);
@@ -166,7 +166,7 @@ public final class Tree {
     public boolean remove(Commit commit, byte[] key) {
         requireLive();
         long before = commit.growthBytes();
-        Edit edit = new Edit(commit, root(commit), false, key);
+        TreeEdit edit = new TreeEdit(commit, root(commit), false, key);
         Entry old = edit.existing();
         if (old == null) {
             return false;
@@ -174,7 +174,7 @@ public final class Tree {
         long root = edit.remove();
         publish(commit, root, -1, commit.growthBytes() - before - sizeOf(old.subtrees()));
         for (Subtree subtree : old.subtrees()) {
-            Garbage.add(commit, subtree.root);
+            GarbageList.add(commit, subtree.root);
         }
         return true;
     }

@@ -43,7 +43,7 @@ class MalformedRecordTest {
     void aChangedRecordWithAForgedChecksumIsRefusedOrReplayedWithinBounds() {
         int[] outcomes = new int[3];
         for (int left = Soak.count(20_000, 2_000_000); left > 0; left--) {
-            Redo record = read(forged(Mutant.of(anyRecord(), random)));
+            RedoRecord record = read(forged(Mutant.of(anyRecord(), random)));
             try {
                 if (record != null) {
                     record.replay(medium);
@@ -58,11 +58,11 @@ class MalformedRecordTest {
 
     private byte[] anyRecord() {
         WordMap words = anyAddresses();
-        Redo record =
+        RedoRecord record =
                 switch (random.nextInt(3)) {
-                    case 0 -> Redo.of(words);
-                    case 1 -> Redo.of(words, anyAddresses(), medium);
-                    default -> Redo.pointingTo(words);
+                    case 0 -> RedoRecord.of(words);
+                    case 1 -> RedoRecord.of(words, anyAddresses(), medium);
+                    default -> RedoRecord.pointingTo(words);
                 };
         record.stamp(STAMP);
         return record.array();
@@ -84,9 +84,9 @@ class MalformedRecordTest {
         return record.putLong(0, STAMP).putInt(8, (int) crc.getValue()).array();
     }
 
-    private static Redo read(byte[] bytes) {
+    private static RedoRecord read(byte[] bytes) {
         byte[] circle = Arrays.copyOf(bytes, CAPACITY_BYTES);
-        return Redo.read(
+        return RedoRecord.read(
                 (offset, into, intoOffset, length) -> System.arraycopy(circle, (int) offset, into, intoOffset, length),
                 STAMP,
                 CAPACITY_BYTES);

@@ -204,12 +204,15 @@ class SegmentFilesTest {
     void aNewerFormatIsRefused() throws IOException {
         write(1);
         try (RandomAccessFile file = new RandomAccessFile(segment(0).toFile(), "rw")) {
-            ByteBuffer label = ByteBuffer.allocate(Label.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-            file.getChannel().read(label, file.length() - Label.BYTES);
+            ByteBuffer label = ByteBuffer.allocate(SegmentLabel.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+            file.getChannel().read(label, file.length() - SegmentLabel.BYTES);
             CRC32C crc = new CRC32C();
-            crc.update(label.putInt(8, Label.FORMAT_VERSION + 1).array(), 0, Label.BYTES - 4);
+            crc.update(label.putInt(8, SegmentLabel.FORMAT_VERSION + 1).array(), 0, SegmentLabel.BYTES - 4);
             file.getChannel()
-                    .write(label.putInt(Label.BYTES - 4, (int) crc.getValue()).flip(), file.length() - Label.BYTES);
+                    .write(
+                            label.putInt(SegmentLabel.BYTES - 4, (int) crc.getValue())
+                                    .flip(),
+                            file.length() - SegmentLabel.BYTES);
         }
         assertRefused(segment(0).toString(), "has format version 3", "Run the release that wrote it");
     }
@@ -218,19 +221,19 @@ class SegmentFilesTest {
     @ValueSource(booleans = {false, true})
     void anOlderFormatIsUpgradedAlsoIfAPowerLossLeftThatHalfDone(boolean halfDone) throws IOException {
         write(1);
-        ByteBuffer label = ByteBuffer.allocate(Label.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        ByteBuffer label = ByteBuffer.allocate(SegmentLabel.BYTES).order(ByteOrder.LITTLE_ENDIAN);
         try (RandomAccessFile file = new RandomAccessFile(segment(0).toFile(), "rw")) {
-            file.getChannel().read(label, file.length() - Label.BYTES);
+            file.getChannel().read(label, file.length() - SegmentLabel.BYTES);
             byte[] current = label.array().clone();
             CRC32C crc = new CRC32C();
-            crc.update(label.putInt(8, 1).array(), 0, Label.BYTES - 4);
+            crc.update(label.putInt(8, 1).array(), 0, SegmentLabel.BYTES - 4);
             if (!halfDone) {
-                label.putInt(Label.BYTES - 4, (int) crc.getValue());
+                label.putInt(SegmentLabel.BYTES - 4, (int) crc.getValue());
             }
-            file.getChannel().write(label.flip(), file.length() - Label.BYTES);
+            file.getChannel().write(label.flip(), file.length() - SegmentLabel.BYTES);
 
             assertOpensWith(1);
-            file.getChannel().read(label.clear(), file.length() - Label.BYTES);
+            file.getChannel().read(label.clear(), file.length() - SegmentLabel.BYTES);
             assertThat(label.array()).isEqualTo(current);
         }
     }

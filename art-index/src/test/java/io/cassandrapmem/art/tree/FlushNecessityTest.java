@@ -28,8 +28,8 @@ class FlushNecessityTest {
     private static final int MOST_SEEDS = 20;
 
     private static final Map<String, Proof> PROOFS = Map.ofEntries(
-            entry("Circle.moveFloor flush", by(Scenario.PAGES_CHANGE_HANDS, DAX)),
-            entry("Circle.syncFloor sync", by(Scenario.JOURNAL_WRAPS, FILE)),
+            entry("JournalArea.moveFloor flush", by(Scenario.PAGES_CHANGE_HANDS, DAX)),
+            entry("JournalArea.syncFloor sync", by(Scenario.JOURNAL_WRAPS, FILE)),
             entry("Log.persistAll sync", by(Scenario.RECOVERY, FILE)),
             entry("Ring.persistAll flush", by(Scenario.RECOVERY, DAX)),
             entry("Ring.writePiece flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
@@ -37,7 +37,7 @@ class FlushNecessityTest {
             entry("Heap.shutDown sync", by(Scenario.DURABILITY_CHANGES, FILE)),
             entry("LogJournal.checkpoint sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)),
             entry("LogJournal.lead sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)),
-            entry("Redo.replay flush", by(Scenario.MEDIUM_CHANGES, FILE)),
+            entry("RedoRecord.replay flush", by(Scenario.MEDIUM_CHANGES, FILE)),
             entry("Recovery.recover sync", by(Scenario.POWER_LOSS_BETWEEN_VOLATILE_OPENS, FILE)),
             entry("RingJournal.appendLarge flush", by(Scenario.COMMIT_TOO_LARGE_FOR_THE_JOURNAL, DAX)),
             entry("RingJournal.flushBlocks flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),

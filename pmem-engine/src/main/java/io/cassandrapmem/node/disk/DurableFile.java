@@ -32,7 +32,7 @@ public final class DurableFile {
         try {
             if (!Files.isDirectory(folder)) {
                 Files.createDirectories(folder);
-                Folders.sync(requireNonNull(folder.getParent()));
+                StrictFiles.sync(requireNonNull(folder.getParent()));
             }
             // A stream, because an interrupt of the calling thread would close a channel.
             try (FileOutputStream out = new FileOutputStream(unfinished.toFile())) {
@@ -40,7 +40,7 @@ public final class DurableFile {
                 out.getFD().sync();
             }
             Files.move(unfinished, file, StandardCopyOption.ATOMIC_MOVE);
-            Folders.sync(folder);
+            StrictFiles.sync(folder);
         } catch (IOException e) {
             throw new HeapException("Cannot write " + file + ": " + e, e);
         }
@@ -51,7 +51,7 @@ public final class DurableFile {
         try {
             Files.deleteIfExists(unfinished(file));
             if (Files.deleteIfExists(file)) {
-                Folders.sync(requireNonNull(file.getParent()));
+                StrictFiles.sync(requireNonNull(file.getParent()));
             }
         } catch (IOException e) {
             throw new HeapException("Cannot delete " + file + ": " + e, e);

@@ -32,7 +32,7 @@ public final class FailedSnapshots {
     public synchronized void finishDeleting(List<Path> folders) {
         for (Path folder : folders) {
             if (undeleted.contains(folder)) {
-                Folders.unchecked(() -> Folders.delete(folder));
+                StrictFiles.unchecked(() -> StrictFiles.delete(folder));
                 undeleted.remove(folder);
             }
         }

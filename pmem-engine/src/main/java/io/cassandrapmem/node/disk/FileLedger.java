@@ -246,7 +246,7 @@ public final class FileLedger {
         for (String sstable : List.copyOf(discarded)) {
             LOG.info(
                     "Deleting {} from {}, if it is there: it left the table before the node stopped", sstable, folders);
-            Folders.unchecked(() -> SSTableFiles.delete(folders, sstable));
+            StrictFiles.unchecked(() -> SSTableFiles.delete(folders, sstable));
             forget(sstable);
         }
     }
@@ -318,7 +318,7 @@ public final class FileLedger {
                 .add(Field.DISCARDED, nextDiscarded)
                 .add(Field.ORPHANED, orphaned)
                 .add(Field.TRUNCATED, nextTruncated);
-        Folders.unchecked(() -> addOwn(text, owner.folders(), nextDiscarded));
+        StrictFiles.unchecked(() -> addOwn(text, owner.folders(), nextDiscarded));
         return text;
     }
 

@@ -49,7 +49,8 @@ public final class FolderMark {
 
     public static boolean isInAnyTableOf(Path dataDirectory) {
         try {
-            return Folders.ofTables(dataDirectory).stream().anyMatch(table -> Files.exists(table.resolve(FILE_NAME)));
+            return StrictFiles.ofTables(dataDirectory).stream()
+                    .anyMatch(table -> Files.exists(table.resolve(FILE_NAME)));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -24,11 +24,11 @@ import org.apache.cassandra.utils.FBUtilities;
  * other. The schema is the one stored with the rows. The manifest is written last, and a snapshot that fails is deleted.
  */
 public final class OrphanSnapshot {
-    private final Disks disks;
+    private final DiskBudget disks;
     private final FileLedger.Owner table;
     private final SSTableIds ids;
 
-    public OrphanSnapshot(Disks disks, FileLedger.Owner table, SSTableIds ids) {
+    public OrphanSnapshot(DiskBudget disks, FileLedger.Owner table, SSTableIds ids) {
         this.disks = disks;
         this.table = table;
         this.ids = ids;
@@ -62,8 +62,8 @@ public final class OrphanSnapshot {
     }
 
     private List<String> export(Job job, Generation generation, String tag) throws IOException {
-        try (Draft draft = disks.draft(table, table.folders(), generation.sizeBytes());
-                Export export = new Export(generation, () -> false)) {
+        try (SSTableDraft draft = disks.draft(table, table.folders(), generation.sizeBytes());
+                ExportPass export = new ExportPass(generation, () -> false)) {
             job.measureBy(export::remainingBytes);
             draft.write(
                     "",
@@ -106,15 +106,15 @@ public final class OrphanSnapshot {
     /** Makes a snapshot durable, given its folders. Cassandra syncs none of it, and the rows' other copy may be about to go. */
     public static void secure(Collection<Path> snapshot) throws IOException {
         for (Path folder : snapshot) {
-            for (Path entry : Folders.list(folder)) {
+            for (Path entry : StrictFiles.list(folder)) {
                 if (Files.isDirectory(entry) || entry.endsWith(FileLedger.MANIFEST) || entry.endsWith("schema.cql")) {
-                    Folders.sync(entry);
+                    StrictFiles.sync(entry);
                 }
             }
             // Up to the table's folder, which holds the folder of all its snapshots.
             for (Path made : List.of(folder, folder.resolve(".."), folder.resolve("../.."))) {
                 if (Files.exists(made)) {
-                    Folders.sync(made);
+                    StrictFiles.sync(made);
                 }
             }
         }

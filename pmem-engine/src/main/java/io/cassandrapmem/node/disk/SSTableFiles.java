@@ -31,7 +31,7 @@ public final class SSTableFiles {
 
     /** The names of the SSTables that lie directly in a folder. */
     public static List<String> namesIn(Path folder) throws IOException {
-        return Folders.list(folder).stream()
+        return StrictFiles.list(folder).stream()
                 .map(file -> file.getFileName().toString())
                 .filter(file -> file.endsWith(DATA_SUFFIX))
                 .map(file -> StringUtils.substringBeforeLast(file, DATA_SUFFIX))
@@ -42,7 +42,7 @@ public final class SSTableFiles {
     public static List<Path> filesOf(Path folder, String name) throws IOException {
         Path stem = folder.resolve(name);
         String prefix = stem.getFileName() + "-";
-        return Folders.list(requireNonNull(stem.getParent())).stream()
+        return StrictFiles.list(requireNonNull(stem.getParent())).stream()
                 .filter(file -> file.getFileName().toString().startsWith(prefix))
                 .sorted(Comparator.comparing(file -> !file.toString().endsWith(DATA_SUFFIX)))
                 .collect(Collectors.toList());
@@ -56,7 +56,7 @@ public final class SSTableFiles {
             }
             Path parent = requireNonNull(folder.resolve(name).getParent());
             if (Files.isDirectory(parent)) {
-                Folders.sync(parent);
+                StrictFiles.sync(parent);
             }
         }
     }

@@ -62,23 +62,23 @@ public final class AttachedSearch extends MemoryIndex {
     @Override
     public KeyRangeIterator search(
             QueryContext context, Expression expression, AbstractBounds<PartitionPosition> keys) {
-        Matches.Source source = expression.getIndexOperator().isEquality()
+        MatchingKeys.Source source = expression.getIndexOperator().isEquality()
                 ? ofTerm(term(expression.lower()), keys)
                 : ofRange(context, expression, keys);
         PrimaryKey.Factory factory = index.keyFactory();
-        return Matches.of(
+        return MatchingKeys.of(
                 source,
                 factory.create(keys.left.getToken()),
                 factory.create(index.baseCfs().getPartitioner().getMaximumToken()));
     }
 
-    private Matches.Source ofTerm(byte[] term, AbstractBounds<PartitionPosition> keys) {
+    private MatchingKeys.Source ofTerm(byte[] term, AbstractBounds<PartitionPosition> keys) {
         byte[] high = Bytes.concat(term, keys.right.isMinimum() ? new byte[0] : Keys.partition(keys.right), BEYOND);
         return from -> CloseableIterator.wrap(
                 within(keys, generation.indexes().scan(entries.definition, entries.floor(term, from), high, true)));
     }
 
-    private Matches.Source ofRange(
+    private MatchingKeys.Source ofRange(
             QueryContext context, Expression expression, AbstractBounds<PartitionPosition> keys) {
         Expression.Bound lower = expression.lower();
         Expression.Bound upper = expression.upper();

@@ -4,7 +4,7 @@ import com.google.common.cache.CacheBuilder;
 import com.google.common.cache.CacheLoader;
 import com.google.common.cache.LoadingCache;
 import io.cassandrapmem.storage.format.Keys;
-import io.cassandrapmem.storage.partition.Indexing;
+import io.cassandrapmem.storage.partition.IndexFunction;
 import java.util.Optional;
 import java.util.TreeMap;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -16,7 +16,7 @@ import org.apache.cassandra.schema.IndexMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 
 /** One of Cassandra's indexes, as a heap keeps it. */
-public abstract class HeapIndex implements Indexing {
+public abstract class HeapIndex implements IndexFunction {
     /** Asked each second for each table, and costly to answer. */
     private static final LoadingCache<TableMetadata, Optional<String>> OBSTACLES = CacheBuilder.newBuilder()
             .weakKeys()

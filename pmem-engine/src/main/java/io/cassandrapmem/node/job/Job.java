@@ -228,7 +228,7 @@ public final class Job {
 
     private void fail(Throwable failure) {
         Optional<Throwable> damage = Damage.behind(failure);
-        boolean isObstacle = failure instanceof Obstacle || failure instanceof HeapFullException;
+        boolean isObstacle = failure instanceof JobBlockedException || failure instanceof HeapFullException;
         boolean isFirst = problem == null || damage.isPresent() != damaged;
         long pauseMillis = isObstacle
                 ? OBSTACLE_PAUSE_MILLIS

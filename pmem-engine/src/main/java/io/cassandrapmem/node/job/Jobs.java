@@ -67,7 +67,7 @@ public final class Jobs {
 
     /** Gives damage to {@code disk_failure_policy}, on another thread, since the policy may stop the one that met it. */
     public void reportDamage(Throwable damage) {
-        upkeep.execute(() -> Policies.damageFound(damage));
+        upkeep.execute(() -> FailurePolicies.damageFound(damage));
     }
 
     /** Begins no further attempt in the background. The next start takes up what is left. */

@@ -6,14 +6,14 @@ import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
-import io.cassandrapmem.node.disk.Disks;
-import io.cassandrapmem.node.job.Policies;
+import io.cassandrapmem.node.disk.DiskBudget;
+import io.cassandrapmem.node.job.FailurePolicies;
+import io.cassandrapmem.node.maintenance.FillMonitor;
 import io.cassandrapmem.node.maintenance.Maintenance;
-import io.cassandrapmem.node.maintenance.Pressure;
 import io.cassandrapmem.node.metrics.HeapFigures;
 import io.cassandrapmem.node.metrics.HeapTimers;
 import io.cassandrapmem.node.operations.TableRestore;
-import io.cassandrapmem.node.table.Home;
+import io.cassandrapmem.node.table.MemtableHeap;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.storage.store.Store;
 import java.util.List;
@@ -22,7 +22,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The heap of one memtable configuration, from the node's start to its drain. */
-final class OpenHeap implements Home, HeapFigures.Source {
+final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     private static final Logger LOG = LoggerFactory.getLogger(OpenHeap.class);
 
     final Refill refill;
@@ -66,7 +66,7 @@ final class OpenHeap implements Home, HeapFigures.Source {
         try {
             // After a restore, only the schema can tell whether any table still lacks rows.
             if (records.awaitsRefill()
-                    && !Restores.replacedIn(settings.name, tables).contains(true)) {
+                    && !StartupRestores.replacedIn(settings.name, tables).contains(true)) {
                 refill.requireOutOfService();
             }
             saved.restoreIfHeapIsGone();
@@ -75,10 +75,10 @@ final class OpenHeap implements Home, HeapFigures.Source {
                     LlplMedium.open(path),
                     settings.heapOptions()
                             .growUpTo(limitBytes)
-                            .leaveFree(() -> Disks.headroomBytes(path, tables.dataDirectories))
+                            .leaveFree(() -> DiskBudget.headroomBytes(path, tables.dataDirectories))
                             .witness(records)
                             .onSync(timers::synced)
-                            .onStop(cause -> Policies.heapStopped(settings.directory, cause)));
+                            .onStop(cause -> FailurePolicies.heapStopped(settings.directory, cause)));
             Store store = Store.open(heap, records);
             long openMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos);
             LOG.info(
@@ -111,7 +111,7 @@ final class OpenHeap implements Home, HeapFigures.Source {
         if (!path.isDevice()
                 && path.presentSegments().isEmpty()
                 && records.read().isPresent()) {
-            List<Boolean> replaced = Restores.replacedIn(settings.name, tables);
+            List<Boolean> replaced = StartupRestores.replacedIn(settings.name, tables);
             if (!replaced.isEmpty() && !replaced.contains(false)) {
                 LOG.warn(
                         "The heap in {} is missing, and all its tables were restored. A new heap takes its place.",
@@ -132,7 +132,7 @@ final class OpenHeap implements Home, HeapFigures.Source {
     }
 
     @Override
-    public Pressure room() {
+    public FillMonitor room() {
         return maintenance.pressure();
     }
 

@@ -1,10 +1,10 @@
 package io.cassandrapmem.node.lifecycle;
 
-import io.cassandrapmem.node.disk.Disks;
+import io.cassandrapmem.node.disk.DiskBudget;
 import io.cassandrapmem.node.disk.FileLedger;
-import io.cassandrapmem.node.disk.Folders;
 import io.cassandrapmem.node.disk.OrphanSnapshot;
 import io.cassandrapmem.node.disk.SSTableFiles;
+import io.cassandrapmem.node.disk.StrictFiles;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.Jobs;
 import io.cassandrapmem.storage.store.Generation;
@@ -21,9 +21,9 @@ final class Orphans {
     private static final Logger LOG = LoggerFactory.getLogger(Orphans.class);
 
     private final Jobs jobs;
-    private final Disks disks;
+    private final DiskBudget disks;
 
-    Orphans(Jobs jobs, Disks disks) {
+    Orphans(Jobs jobs, DiskBudget disks) {
         this.jobs = jobs;
         this.disks = disks;
     }
@@ -46,7 +46,7 @@ final class Orphans {
             }
             jobs.runNowOrLater(table, () -> {
                 for (String sstable : sstables) {
-                    Folders.unchecked(() -> SSTableFiles.delete(table.folders(), sstable));
+                    StrictFiles.unchecked(() -> SSTableFiles.delete(table.folders(), sstable));
                     ledger.forget(sstable);
                 }
                 orphans.forEach(Generation::retire);

@@ -9,14 +9,14 @@ import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.maintenance.Absorber;
 import io.cassandrapmem.node.maintenance.Worker;
 import io.cassandrapmem.node.metrics.Metrics;
-import io.cassandrapmem.node.operations.HeapTable;
 import io.cassandrapmem.node.operations.IncrementalRepairs;
-import io.cassandrapmem.node.operations.Load;
+import io.cassandrapmem.node.operations.LoadReporter;
 import io.cassandrapmem.node.operations.TableIndexes;
+import io.cassandrapmem.node.operations.TableOperations;
 import io.cassandrapmem.node.shortpath.ShortPath;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
-import io.cassandrapmem.node.table.RefusedWrite;
+import io.cassandrapmem.node.table.WriteRefusedException;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.overlay.ResidentTable;
@@ -49,10 +49,10 @@ final class PmemEngine implements Engine {
 
     private final Collection<OpenHeap> heaps;
     private final PmemTables tables;
-    private final Placement placement;
+    private final MemtableSelector placement;
     private final Metrics metrics;
     private final Absorber absorber;
-    private final Load load;
+    private final LoadReporter load;
     private final Map<OpenHeap, Job> refills;
     private final Worker reviews = new Worker("PmemReview", REVIEW_NANOS, () -> true, this::review);
     private final ShortPath shortPath = new ShortPath();
@@ -63,9 +63,9 @@ final class PmemEngine implements Engine {
         this.tables = tables;
         this.metrics =
                 new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables);
-        this.placement = new Placement(heaps, tables);
+        this.placement = new MemtableSelector(heaps, tables);
         this.absorber = new Absorber(tables);
-        this.load = new Load(tables);
+        this.load = new LoadReporter(tables);
         this.refills = Maps.toMap(
                 heaps.values(), heap -> tables.jobs.create(Job.Kind.UPKEEP, Job.Subject.of(heap.settings().name, "")));
     }
@@ -79,7 +79,7 @@ final class PmemEngine implements Engine {
     @Override
     public void schemaLoaded() {
         try {
-            new Restores(tables, placement, heaps).apply();
+            new StartupRestores(tables, placement, heaps).apply();
         } catch (HeapException | UncheckedIOException e) {
             throw new ConfigurationException(String.valueOf(e.getMessage()), false);
         }
@@ -137,7 +137,7 @@ final class PmemEngine implements Engine {
 
     @Override
     public boolean isRefusedWrite(Throwable failure) {
-        return Throwables.getRootCause(failure) instanceof RefusedWrite;
+        return Throwables.getRootCause(failure) instanceof WriteRefusedException;
     }
 
     @Override
@@ -150,7 +150,7 @@ final class PmemEngine implements Engine {
     @Override
     public ResidentTable table(ColumnFamilyStore cfs) {
         return tables.find(cfs)
-                .<ResidentTable>map(table -> new HeapTable(table, dropData -> placement.unload(table, dropData)))
+                .<ResidentTable>map(table -> new TableOperations(table, dropData -> placement.unload(table, dropData)))
                 .orElse(ResidentTable.NONE);
     }
 

@@ -2,9 +2,9 @@ package io.cassandrapmem.node.lifecycle;
 
 import com.google.common.collect.Streams;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.node.table.HeapEligibility;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
-import io.cassandrapmem.node.table.Residency;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -142,9 +142,9 @@ final class Refill {
     private Set<TableId> tablesOfHeap() {
         return Schema.instance.distributedKeyspaces().stream()
                 .flatMap(keyspace -> Streams.stream(keyspace.tablesAndViews()))
-                .filter(table ->
-                        (table.params.memtable.configurationKey().equals(settings.name) && Residency.isPossible(table))
-                                || tables.of(table.id).heapName().equals(settings.name))
+                .filter(table -> (table.params.memtable.configurationKey().equals(settings.name)
+                                && HeapEligibility.isPossible(table))
+                        || tables.of(table.id).heapName().equals(settings.name))
                 .map(table -> table.id)
                 .collect(Collectors.toSet());
     }

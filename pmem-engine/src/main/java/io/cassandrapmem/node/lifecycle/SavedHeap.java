@@ -10,8 +10,8 @@ import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.job.Jobs;
-import io.cassandrapmem.node.job.Obstacle;
 import java.nio.file.Path;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -94,7 +94,7 @@ final class SavedHeap {
             HeapCopy.delete(copy);
             try {
                 if (roomBytes() < heap.sizeBytes()) {
-                    throw new Obstacle("it takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
+                    throw new JobBlockedException("it takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
                             + Sizes.format(roomBytes()) + " free for " + copy + ".");
                 }
                 copy("Saving", heap, copy);
@@ -104,7 +104,7 @@ final class SavedHeap {
             }
         }
         if (!open.isClosedCleanly()) {
-            throw new Obstacle("the heap could not be closed, so after a reboot its copy in " + copy
+            throw new JobBlockedException("the heap could not be closed, so after a reboot its copy in " + copy
                     + " is good only for `pmemtool export`." + " Start the node and drain it again.");
         }
     }

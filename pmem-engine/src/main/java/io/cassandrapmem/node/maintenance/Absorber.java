@@ -7,7 +7,7 @@ import com.google.common.collect.Multiset;
 import com.google.common.collect.Ordering;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.config.Sizes;
-import io.cassandrapmem.node.job.Obstacle;
+import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
@@ -90,7 +90,7 @@ public final class Absorber {
     /** How much of a table's SSTables is left to absorb. */
     public static long bytesToRead(ColumnFamilyStore table) {
         long readBytes = CompactionManager.instance.active.getCompactions().stream()
-                .filter(Progress.class::isInstance)
+                .filter(TaskProgress.class::isInstance)
                 .map(CompactionInfo.Holder::getCompactionInfo)
                 .filter(info -> info.getTableMetadata().id.equals(table.metadata.id)
                         && !info.getSSTables().isEmpty())
@@ -101,11 +101,11 @@ public final class Absorber {
 
     /** Says how much room some SSTables need and how much a heap can spare, if that is less. */
     public static Optional<String> shortage(Collection<SSTableReader> sstables, Heap heap) {
-        long needBytes = Absorption.needBytes(uncompressedBytes(sstables));
-        return needBytes <= Absorption.roomBytes(heap)
+        long needBytes = AbsorbTask.needBytes(uncompressedBytes(sstables));
+        return needBytes <= AbsorbTask.roomBytes(heap)
                 ? Optional.empty()
                 : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
-                        + Sizes.format(Absorption.roomBytes(heap))
+                        + Sizes.format(AbsorbTask.roomBytes(heap))
                         + ". They stay in use. Raise `size`, or delete data.");
     }
 
@@ -132,7 +132,7 @@ public final class Absorber {
      * Returns whether it did. The smallest SSTable goes first, which soonest spares reads one. One that a read has
      * failed on goes last, so that it holds up no other.
      *
-     * @throws Obstacle if none can go in without more room or a scrub
+     * @throws JobBlockedException if none can go in without more room or a scrub
      */
     private boolean absorbOne(HeapMemtable memtable) {
         PmemTable table = memtable.table();
@@ -158,14 +158,14 @@ public final class Absorber {
                 .map(sstable -> sstable.getFilename() + " is damaged. Run `nodetool scrub` on the table.")
                 .or(() -> shortage(idle, heap))
                 .ifPresent(problem -> {
-                    throw new Obstacle(problem);
+                    throw new JobBlockedException(problem);
                 });
         return false;
     }
 
     private boolean absorb(HeapMemtable memtable, SSTableReader sstable) {
         try {
-            return new Absorption(memtable, sstable).run(worker::pace);
+            return new AbsorbTask(memtable, sstable).run(worker::pace);
         } catch (CorruptSSTableException e) {
             if (!isFailedRead(e)) {
                 damaged.add(sstable);

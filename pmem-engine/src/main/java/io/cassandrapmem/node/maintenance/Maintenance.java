@@ -2,10 +2,10 @@ package io.cassandrapmem.node.maintenance;
 
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.job.Job;
-import io.cassandrapmem.node.job.Obstacle;
-import io.cassandrapmem.node.table.Gate;
+import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.table.TableGate;
 import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import io.cassandrapmem.storage.store.Generation;
@@ -27,7 +27,7 @@ public final class Maintenance {
     private final PmemTables tables;
     private final Worker worker;
     private final Defragmentation defragmentation;
-    private final Pressure pressure;
+    private final FillMonitor pressure;
     private final Job collecting;
     private final Job defragmenting;
     private final Job recording;
@@ -48,7 +48,7 @@ public final class Maintenance {
         this.store = store;
         this.tables = tables;
         this.defragmentation = new Defragmentation(store.forest());
-        this.pressure = new Pressure(settings, store, tables, this::freeingBytes, this::wake);
+        this.pressure = new FillMonitor(settings, store, tables, this::freeingBytes, this::wake);
         this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, pressure::isHigh, this::round);
         Job.Subject heap = Job.Subject.of(settings.name, "");
         this.collecting = tables.jobs.create(Job.Kind.UPKEEP, heap);
@@ -56,7 +56,7 @@ public final class Maintenance {
         this.recording = tables.jobs.create(Job.Kind.UPKEEP, heap);
     }
 
-    public Pressure pressure() {
+    public FillMonitor pressure() {
         return pressure;
     }
 
@@ -109,7 +109,7 @@ public final class Maintenance {
     private void checkRecords() {
         store.vacateIfEmpty();
         store.heap().witnessFailure().or(store.heap()::growthFailure).ifPresent(problem -> {
-            throw new Obstacle(problem);
+            throw new JobBlockedException(problem);
         });
     }
 
@@ -140,8 +140,8 @@ public final class Maintenance {
 
     /** A partition that cannot be purged holds up no other, and fails the job at the end. */
     private void purge(HeapMemtable memtable) {
-        Gate gate = memtable.table().gate;
-        PurgeRules rules = new TableRules(memtable);
+        TableGate gate = memtable.table().gate;
+        PurgeRules rules = new TablePurgeRules(memtable);
         BooleanSupplier pace = () -> worker.pace() && !gate.isPaused() && !memtable.isSwitchedOut();
         AtomicReference<RuntimeException> failure = new AtomicReference<>();
         // Before the table is settled, the commit log may still bring a row after the tombstone that shadows it.

@@ -1,7 +1,7 @@
 package io.cassandrapmem.node.maintenance;
 
 import com.google.common.util.concurrent.Uninterruptibles;
-import io.cassandrapmem.node.job.Policies;
+import io.cassandrapmem.node.job.FailurePolicies;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
@@ -68,7 +68,7 @@ public final class Worker {
         try {
             return round.getAsBoolean();
         } catch (RuntimeException | Error e) {
-            Policies.threadFailed(e);
+            FailurePolicies.threadFailed(e);
             return false;
         }
     }

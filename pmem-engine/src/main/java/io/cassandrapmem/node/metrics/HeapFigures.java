@@ -6,7 +6,7 @@ import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.job.Jobs;
-import io.cassandrapmem.node.maintenance.Pressure;
+import io.cassandrapmem.node.maintenance.FillMonitor;
 import java.util.List;
 import java.util.LongSummaryStatistics;
 import java.util.function.ToLongFunction;
@@ -57,7 +57,7 @@ public final class HeapFigures {
 
     /** What a node knows of a heap, beyond what the heap knows itself. */
     public interface Source {
-        Pressure room();
+        FillMonitor room();
 
         boolean isSaved();
 

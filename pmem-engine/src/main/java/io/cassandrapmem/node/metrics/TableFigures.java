@@ -2,11 +2,11 @@ package io.cassandrapmem.node.metrics;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.node.maintenance.Absorber;
-import io.cassandrapmem.node.maintenance.TableRules;
+import io.cassandrapmem.node.maintenance.TablePurgeRules;
+import io.cassandrapmem.node.table.HeapEligibility;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
-import io.cassandrapmem.node.table.Residency;
 import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import java.util.List;
@@ -46,7 +46,7 @@ final class TableFigures {
             Figure.ratio("short_path_hit_rate", TableFigures::hitRate),
             Figure.text(
                     "kept_in_sstables_because",
-                    of -> Residency.obstacle(of.cfs.metadata()).orElse(null)));
+                    of -> HeapEligibility.obstacle(of.cfs.metadata()).orElse(null)));
 
     final ColumnFamilyStore cfs;
 
@@ -65,7 +65,7 @@ final class TableFigures {
 
     /** Null if the purge's list is damaged, which the purge itself reports. */
     private static @Nullable Long purgeBacklog(HeapMemtable memtable) {
-        PurgeRules rules = new TableRules(memtable);
+        PurgeRules rules = new TablePurgeRules(memtable);
         int due = 0;
         try {
             for (PartitionTree tree : memtable.generation().trees()) {

@@ -37,7 +37,7 @@ final class Estimates {
     private static final int SAMPLE_PARTITIONS = 1600;
 
     /** Five gauges of a table ask for a histogram at each scrape. A sample refers to its generation, so entries end by age. */
-    private static final Cache<Generation, Sample> SAMPLES =
+    private static final Cache<Generation, PartitionSample> SAMPLES =
             CacheBuilder.newBuilder().expireAfterWrite(1, TimeUnit.MINUTES).build();
 
     private final List<Generation> generations;
@@ -95,7 +95,7 @@ final class Estimates {
      * @param measure {@link StoredPartition#sizeBytes} or {@link #cellsOf}, the two that a sample keeps
      */
     EstimatedHistogram histogram(ToLongFunction<StoredPartition> measure) {
-        long[] buckets = new long[Sample.BUCKETS + 1];
+        long[] buckets = new long[PartitionSample.BUCKETS + 1];
         forEachGeneration(generation -> sampleOf(generation).addTo(buckets, measure, generation.partitionCount()));
         return new EstimatedHistogram(buckets);
     }
@@ -104,12 +104,12 @@ final class Estimates {
         return partition.estimateCells();
     }
 
-    private static Sample sampleOf(Generation generation) {
-        Sample cached = SAMPLES.getIfPresent(generation);
+    private static PartitionSample sampleOf(Generation generation) {
+        PartitionSample cached = SAMPLES.getIfPresent(generation);
         if (cached != null && cached.stillDescribes(generation)) {
             return cached;
         }
-        Sample sample = new Sample(generation);
+        PartitionSample sample = new PartitionSample(generation);
         untilDamage(
                 generation,
                 () -> Iterators.limit(generation.scanKeys(KeyRange.ALL), SAMPLE_PARTITIONS)

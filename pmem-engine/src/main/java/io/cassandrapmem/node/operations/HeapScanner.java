@@ -3,7 +3,7 @@ package io.cassandrapmem.node.operations;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.overlay.Capture;
 import io.cassandrapmem.storage.partition.KeyRange;
-import io.cassandrapmem.storage.partition.Selection;
+import io.cassandrapmem.storage.partition.ReadSelection;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.Generation;
 import java.util.Collection;
@@ -26,14 +26,14 @@ final class HeapScanner extends AbstractUnfilteredPartitionIterator implements I
     private final Estimates.Estimate estimate;
 
     private final TableMetadata metadata;
-    private final Selection selection;
+    private final ReadSelection selection;
     private final Iterator<StoredPartition> partitions;
     private @Nullable UnfilteredRowIterator last;
     private long scannedBytes;
 
     HeapScanner(Generation generation, Collection<Range<Token>> ranges, Capture.Scope scope) {
         this.metadata = generation.format().metadata();
-        this.selection = new Selection(Slices.ALL, ColumnFilter.all(metadata), false);
+        this.selection = new ReadSelection(Slices.ALL, ColumnFilter.all(metadata), false);
         this.estimate = new Estimates(List.of(generation)).of(ranges);
         this.partitions = Iterators.filter(generation.scan(KeyRange.of(ranges)), partition -> {
             scannedBytes += partition.sizeBytes();

@@ -1,9 +1,9 @@
 package io.cassandrapmem.node.operations;
 
-import io.cassandrapmem.node.disk.Draft;
-import io.cassandrapmem.node.disk.Export;
-import io.cassandrapmem.node.disk.Folders;
+import io.cassandrapmem.node.disk.ExportPass;
 import io.cassandrapmem.node.disk.OrphanSnapshot;
+import io.cassandrapmem.node.disk.SSTableDraft;
+import io.cassandrapmem.node.disk.StrictFiles;
 import io.cassandrapmem.node.job.Damage;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.table.HeapMemtable;
@@ -74,7 +74,7 @@ final class HeapSnapshot {
             TableSnapshot snapshot = cassandra.apply(() -> memtables.stream()
                     .flatMap(memtable -> export(memtable).stream())
                     .collect(Collectors.toList()));
-            Folders.unchecked(() -> {
+            StrictFiles.unchecked(() -> {
                 requireWholeSchema();
                 OrphanSnapshot.secure(folders());
             });
@@ -99,11 +99,11 @@ final class HeapSnapshot {
 
     private List<Descriptor> export(HeapMemtable memtable, boolean salvage) {
         List<Descriptor> exported = new ArrayList<>();
-        try (Draft draft = table.node.disks.draft(table, table.writableFolders(), memtable.getLiveDataSize());
-                Export export = new Export(memtable.generation(), () -> false)) {
+        try (SSTableDraft draft = table.node.disks.draft(table, table.writableFolders(), memtable.getLiveDataSize());
+                ExportPass export = new ExportPass(memtable.generation(), () -> false)) {
             job.measureBy(export::remainingBytes);
             new TableExport(memtable, export, draft).write(salvage, IntervalSet.empty());
-            Folders.unchecked(() -> exported.addAll(draft.publish(
+            StrictFiles.unchecked(() -> exported.addAll(draft.publish(
                     table.ledger.ids::nextForSnapshot, sstable -> Directories.getSnapshotDirectory(sstable, tag))));
         }
         return exported;

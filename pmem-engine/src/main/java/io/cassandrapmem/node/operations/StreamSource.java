@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import com.google.common.base.Preconditions;
 import com.google.common.collect.Iterators;
 import com.google.common.collect.Lists;
-import io.cassandrapmem.node.disk.Draft;
-import io.cassandrapmem.node.disk.Export;
+import io.cassandrapmem.node.disk.ExportPass;
+import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.overlay.Capture;
@@ -68,9 +68,9 @@ final class StreamSource {
         /** Null if the piece has no partition. */
         final @Nullable SSTableReader sstable;
 
-        private final Draft draft;
+        private final SSTableDraft draft;
 
-        private Written(@Nullable SSTableReader sstable, Draft draft) {
+        private Written(@Nullable SSTableReader sstable, SSTableDraft draft) {
             this.sstable = sstable;
             this.draft = draft;
         }
@@ -114,7 +114,7 @@ final class StreamSource {
         Path roomiest = Collections.max(
                 table.writableFolders(),
                 Comparator.comparingLong(folder -> table.node.disks.roomBytes(List.of(folder))));
-        Draft draft = table.node.disks.draft(table, List.of(roomiest), bytes);
+        SSTableDraft draft = table.node.disks.draft(table, List.of(roomiest), bytes);
         try {
             DecoratedKey last = write(draft, unwrittenPieces == 1 ? Long.MAX_VALUE : bytes, isCancelled);
             SSTableReader sstable = draft.sstables().stream()
@@ -157,7 +157,7 @@ final class StreamSource {
     }
 
     /** Returns the last key that it has taken, or null if no partition is left. */
-    private @Nullable DecoratedKey write(Draft draft, long bytes, BooleanSupplier isCancelled) {
+    private @Nullable DecoratedKey write(SSTableDraft draft, long bytes, BooleanSupplier isCancelled) {
         Refs<SSTableReader> sstables;
         synchronized (rowsLock) {
             sstables = spilled == null && generation.hold() ? null : Refs.ref(requireNonNull(spilled));
@@ -165,11 +165,11 @@ final class StreamSource {
         if (sstables != null) {
             try (sstables;
                     UnfilteredPartitionIterator merged = scan(sstables);
-                    Export export = new Export(generation, isCancelled)) {
+                    ExportPass export = new ExportPass(generation, isCancelled)) {
                 return write(draft, export, Iterators.transform(merged, export::measured), bytes);
             }
         }
-        try (Export export = new Export(generation, isCancelled)) {
+        try (ExportPass export = new ExportPass(generation, isCancelled)) {
             Iterator<StoredPartition> stored = generation.scan(Lists.transform(remaining, KeyRange::of));
             return write(
                     draft,
@@ -182,7 +182,7 @@ final class StreamSource {
     }
 
     private @Nullable DecoratedKey write(
-            Draft draft, Export export, Iterator<UnfilteredRowIterator> partitions, long bytes) {
+            SSTableDraft draft, ExportPass export, Iterator<UnfilteredRowIterator> partitions, long bytes) {
         AtomicReference<DecoratedKey> last = new AtomicReference<>();
         Iterator<UnfilteredRowIterator> piece = new AbstractIterator<>() {
             @Override

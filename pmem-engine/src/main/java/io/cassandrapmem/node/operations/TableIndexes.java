@@ -6,7 +6,7 @@ import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.index.HeapIndex;
 import io.cassandrapmem.node.job.Job;
-import io.cassandrapmem.node.maintenance.Progress;
+import io.cassandrapmem.node.maintenance.TaskProgress;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.IndexRebuild;
 import io.cassandrapmem.node.table.PmemTable;
@@ -15,8 +15,8 @@ import io.cassandrapmem.overlay.JobThread;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.StoredPartition;
-import io.cassandrapmem.storage.store.Batch;
-import io.cassandrapmem.storage.store.Indexes;
+import io.cassandrapmem.storage.store.CommitBatch;
+import io.cassandrapmem.storage.store.GenerationIndexes;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -140,7 +140,7 @@ public final class TableIndexes implements ResidentIndexes {
     }
 
     private void buildOrSpill(HeapMemtable memtable, Index index, HeapIndex kept) {
-        Indexes indexes = memtable.generation().indexes();
+        GenerationIndexes indexes = memtable.generation().indexes();
         long slot = indexes.beginBuild(kept);
         Optional<Long> unused = Optional.of(slot);
         try {
@@ -165,14 +165,14 @@ public final class TableIndexes implements ResidentIndexes {
     private boolean backfill(HeapMemtable memtable, Index index, long slot) {
         Iterator<List<StoredPartition>> batches =
                 Iterators.partition(memtable.generation().scan(KeyRange.ALL), PARTITIONS_PER_BATCH);
-        try (Progress progress = Progress.begin(
+        try (TaskProgress progress = TaskProgress.begin(
                 table.metadata(),
                 OperationType.INDEX_BUILD,
                 memtable.generation().sizeBytes(),
                 List.of())) {
             while (batches.hasNext()) {
                 List<StoredPartition> partitions = batches.next();
-                try (Batch batch = new Batch(memtable.generation())) {
+                try (CommitBatch batch = new CommitBatch(memtable.generation())) {
                     partitions.forEach(partition -> batch.backfill(partition, slot));
                 }
                 if (memtable.isSwitchedOut() || !isRegistered(index)) {
@@ -189,14 +189,14 @@ public final class TableIndexes implements ResidentIndexes {
     @Override
     public void drop(Index index) {
         for (HeapMemtable memtable : owner.memtables()) {
-            Indexes indexes = memtable.generation().indexes();
+            GenerationIndexes indexes = memtable.generation().indexes();
             memtable.generation()
                     .whileHeld(() -> indexes.forget(HeapIndex.definitionOf(index.getIndexMetadata()))
                             .ifPresent(slot -> dropSlot(indexes, slot)));
         }
     }
 
-    private void dropSlot(Indexes indexes, long slot) {
+    private void dropSlot(GenerationIndexes indexes, long slot) {
         table.readOrdering.awaitNewBarrier();
         indexes.drop(slot);
     }

@@ -3,10 +3,10 @@ package io.cassandrapmem.node.operations;
 import com.google.common.base.Throwables;
 import com.google.common.collect.Iterables;
 import com.google.common.io.Closer;
-import io.cassandrapmem.node.disk.Draft;
-import io.cassandrapmem.node.disk.Folders;
 import io.cassandrapmem.node.disk.OrphanSnapshot;
+import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.disk.SSTableFiles;
+import io.cassandrapmem.node.disk.StrictFiles;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.table.PmemTable;
 import java.io.IOException;
@@ -65,7 +65,7 @@ public final class TableRestore {
      */
     public String run() {
         String tag = newTag();
-        table.node.jobs.create(Job.Kind.RESTORE, table).runOnce(() -> Folders.unchecked(() -> restore(tag)));
+        table.node.jobs.create(Job.Kind.RESTORE, table).runOnce(() -> StrictFiles.unchecked(() -> restore(tag)));
         return tag;
     }
 
@@ -110,7 +110,7 @@ public final class TableRestore {
             }
             Optional<Path> home =
                     owner.folders().stream().filter(source::startsWith).findAny();
-            Draft draft = home.isPresent()
+            SSTableDraft draft = home.isPresent()
                     ? table.node.disks.draft(owner, List.of(home.get()), 0)
                     : table.node.disks.draft(
                             owner,
@@ -125,7 +125,7 @@ public final class TableRestore {
                 if (home.isPresent() && !file.toString().endsWith("-TOC.txt")) {
                     Files.createLink(folder.resolve(file.getFileName()), file);
                 } else {
-                    Folders.sync(Files.copy(file, folder.resolve(file.getFileName())));
+                    StrictFiles.sync(Files.copy(file, folder.resolve(file.getFileName())));
                 }
             }
             verify(owner.cfs(), folder, source);

@@ -1,10 +1,10 @@
 package io.cassandrapmem.node.operations;
 
-import io.cassandrapmem.node.disk.Disks;
+import io.cassandrapmem.node.disk.DiskBudget;
 import io.cassandrapmem.node.job.Job;
-import io.cassandrapmem.node.job.Obstacle;
+import io.cassandrapmem.node.job.JobBlockedException;
+import io.cassandrapmem.node.table.DataRemoval;
 import io.cassandrapmem.node.table.PmemTable;
-import io.cassandrapmem.node.table.Removal;
 import io.cassandrapmem.overlay.Pause;
 import io.cassandrapmem.overlay.ResidentTable;
 import java.nio.file.Path;
@@ -67,12 +67,12 @@ final class Truncation {
                     "its heap takes no writes, or a spill has failed at its last step. `pmemtool status` says why.");
         }
         if (Stream.of(DatabaseDescriptor.getLocalSystemKeyspacesDataFileLocations())
-                .anyMatch(directory -> Disks.freeBytes(Path.of(directory)) < SYSTEM_FLUSH_BYTES)) {
+                .anyMatch(directory -> DiskBudget.freeBytes(Path.of(directory)) < SYSTEM_FLUSH_BYTES)) {
             throw refusal("the disk of the system keyspaces is full. Free some space there.");
         }
         try {
             base.node.disks.requireRoom(base.writableFolders(), snapshot ? base.usedBytes() : 0);
-        } catch (Obstacle e) {
+        } catch (JobBlockedException e) {
             throw refusal("for its snapshot " + e.getMessage());
         }
     }
@@ -83,7 +83,7 @@ final class Truncation {
             base.node
                     .jobs
                     .create(Job.Kind.UPKEEP, inHeaps.get(0))
-                    .runOnce(() -> Removal.truncate(inHeaps, truncatedAtMillis));
+                    .runOnce(() -> DataRemoval.truncate(inHeaps, truncatedAtMillis));
         }
         committed = true;
     }

@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  * the stored bytes straight into the response. Anything more, from a function to a second page, is left to Cassandra's
  * own local execution if the partition is small, and otherwise to the ordinary path.
  */
-final class ReadPlan extends Plan {
+final class ReadPlan extends StatementPlan {
     /** Values gain their lengths, and each row the partition key. */
     private static final int RESPONSE_BYTES_PER_STORED_BYTE = 2;
 

@@ -2,7 +2,7 @@ package io.cassandrapmem.node.shortpath;
 
 import com.google.common.collect.MapMaker;
 import io.cassandrapmem.node.table.HeapMemtable;
-import io.cassandrapmem.overlay.Detour;
+import io.cassandrapmem.overlay.ShortPathExit;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentMap;
@@ -37,22 +37,22 @@ public final class ShortPath {
     private static final int MAX_REQUEST_BYTES = 8 << 10;
 
     /** A plan goes with its statement, which Cassandra evicts when the schema changes under it. */
-    private final ConcurrentMap<QueryHandler.Prepared, Optional<Plan>> plans =
+    private final ConcurrentMap<QueryHandler.Prepared, Optional<StatementPlan>> plans =
             new MapMaker().weakKeys().makeMap();
 
     /** Null if the request is to take the ordinary path. */
     public Message.@Nullable Response answer(ExecuteMessage request, ClientState client) {
-        Detour.allow(true);
+        ShortPathExit.allow(true);
         try {
             return offer(request, client);
         } finally {
-            Detour.allow(false);
+            ShortPathExit.allow(false);
         }
     }
 
     private Message.@Nullable Response offer(ExecuteMessage request, ClientState client) {
         QueryHandler.Prepared prepared = QueryProcessor.instance.getPrepared(request.statementId);
-        Plan plan = prepared == null ? null : planOf(prepared);
+        StatementPlan plan = prepared == null ? null : planOf(prepared);
         Memtable current = plan == null ? null : plan.table.getCurrentMemtable();
         if (prepared == null || plan == null || !(current instanceof HeapMemtable)) {
             return null;
@@ -70,9 +70,9 @@ public final class ShortPath {
         return response;
     }
 
-    private @Nullable Plan planOf(QueryHandler.Prepared prepared) {
-        Optional<Plan> plan = plans.get(prepared);
-        return (plan != null ? plan : plans.computeIfAbsent(prepared, Plan::of)).orElse(null);
+    private @Nullable StatementPlan planOf(QueryHandler.Prepared prepared) {
+        Optional<StatementPlan> plan = plans.get(prepared);
+        return (plan != null ? plan : plans.computeIfAbsent(prepared, StatementPlan::of)).orElse(null);
     }
 
     /** Whether nothing is set up that has to see each request, and may block while it does. */
@@ -93,7 +93,7 @@ public final class ShortPath {
     }
 
     private static Message.@Nullable Response run(
-            Plan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
+            StatementPlan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
         ClientWarn.instance.captureWarnings();
         try {
             Message.Response response = execute(plan, request, prepared, state);
@@ -101,7 +101,7 @@ public final class ShortPath {
                 response.setWarnings(ClientWarn.instance.getWarnings());
             }
             return response;
-        } catch (Detour wouldBlock) {
+        } catch (ShortPathExit wouldBlock) {
             return null;
         } catch (RuntimeException | AssertionError | InternalError e) {
             LOG.debug("The ordinary path is left to meet this failure again, and to report it", e);
@@ -112,7 +112,7 @@ public final class ShortPath {
     }
 
     private static Message.@Nullable Response execute(
-            Plan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
+            StatementPlan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
         CQLStatement statement = prepared.statement;
         QueryOptions options = request.options.prepare(statement.getBindVariables());
         if (options.getValues().size() != statement.getBindVariables().size()) {

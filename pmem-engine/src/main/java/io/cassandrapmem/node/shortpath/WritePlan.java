@@ -34,7 +34,7 @@ import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
 /** An INSERT, UPDATE or DELETE of one row in a small partition that this node alone stores, and that sets off nothing but its own commit. */
-final class WritePlan extends Plan {
+final class WritePlan extends StatementPlan {
     /** Below this {@code max_mutation_size}, even a request that is small enough for the short path has to be measured. */
     private static final int AMPLE_MUTATION_BYTES = 1 << 20;
 

@@ -6,11 +6,11 @@ import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.disk.FileLedger;
 import io.cassandrapmem.node.index.AttachedSearch;
-import io.cassandrapmem.overlay.Admission;
 import io.cassandrapmem.overlay.ResidentMemtable;
+import io.cassandrapmem.overlay.SpaceReservation;
 import io.cassandrapmem.overlay.ViewWrite;
 import io.cassandrapmem.storage.partition.KeyRange;
-import io.cassandrapmem.storage.partition.Selection;
+import io.cassandrapmem.storage.partition.ReadSelection;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.ViewLog;
@@ -60,7 +60,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     private final PmemTable table;
     private final ColumnFamilyStore cfs;
     private final Generation generation;
-    private final Home home;
+    private final MemtableHeap home;
     private final HeapSettings settings;
     private final MemtableIndexes indexes;
     private final ViewUpdates views;
@@ -74,7 +74,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** @param table is bound to a table that may still be under construction */
     public HeapMemtable(
-            PmemTable table, Home home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
+            PmemTable table, MemtableHeap home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
         super(table.cfs().metadata, lowerBound);
         this.table = table;
         this.cfs = table.cfs();
@@ -102,7 +102,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return cfs;
     }
 
-    public Home home() {
+    public MemtableHeap home() {
         return home;
     }
 
@@ -122,7 +122,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** Whether the schema wants the table's rows elsewhere. */
     public boolean isMisplaced() {
-        return !Residency.isPossible(metadata())
+        return !HeapEligibility.isPossible(metadata())
                 || !metadata().params.memtable.configurationKey().equals(settings.name);
     }
 
@@ -140,7 +140,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @SuppressWarnings("FutureReturnValueIgnored") // The hand-over says when the switch is complete.
     public void switchToSuccessor(boolean leaves) {
         // Cassandra's switch cannot be undone half way, so the one write that it would need comes first.
-        if (leaves && !Residency.isPossible(metadata())) {
+        if (leaves && !HeapEligibility.isPossible(metadata())) {
             table.record.leaveHeap();
         }
         leaving = leaves;
@@ -198,7 +198,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     @Override
-    public Admission admit(PartitionUpdate update) {
+    public SpaceReservation admit(PartitionUpdate update) {
         return home.room().admit(update);
     }
 
@@ -228,7 +228,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             String problem = "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. "
                     + e.getMessage() + " Delete or truncate data, raise `size`, or set `when_full: spill`.";
             home.room().refused(problem);
-            throw new RefusedWrite(problem);
+            throw new WriteRefusedException(problem);
         }
         count(update, startNanos);
         // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
@@ -263,7 +263,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @Override
     public @Nullable UnfilteredRowIterator rowIterator(
             DecoratedKey key, Slices slices, ColumnFilter columns, boolean reversed, SSTableReadsListener listener) {
-        return generation.read(key, new Selection(slices, columns, reversed));
+        return generation.read(key, new ReadSelection(slices, columns, reversed));
     }
 
     /**

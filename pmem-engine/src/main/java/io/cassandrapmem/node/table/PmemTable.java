@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * table has one, since any table may enter a heap, and it outlives the {@link ColumnFamilyStore} that it is bound to.
  *
  * <p>Cassandra's view of the table lists the generations, as memtables. At most one takes writes. The others are switched out,
- * and stay until the {@link Spiller} has written them or a {@link Removal} ends them; an operation must cover them all.
+ * and stay until the {@link Spiller} has written them or a {@link DataRemoval} ends them; an operation must cover them all.
  *
  * <p>Any thread may call it. The monitor of the table's tracker, which every switch of memtables holds, guards the decisions
  * that depend on which memtables there are.
@@ -38,11 +38,11 @@ import org.jspecify.annotations.Nullable;
 public final class PmemTable implements FileLedger.Owner {
     public final TableId id;
     public final PmemTables node;
-    public final Gate gate = new Gate();
+    public final TableGate gate = new TableGate();
     public final RequestCounts requests = new RequestCounts();
     public final TableRecord record;
     public final FileLedger ledger;
-    public final Removal removal = new Removal(this);
+    public final DataRemoval removal = new DataRemoval(this);
     public final Job absorb;
     public final Job purge;
 

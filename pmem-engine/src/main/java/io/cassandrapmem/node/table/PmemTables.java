@@ -1,6 +1,6 @@
 package io.cassandrapmem.node.table;
 
-import io.cassandrapmem.node.disk.Disks;
+import io.cassandrapmem.node.disk.DiskBudget;
 import io.cassandrapmem.node.disk.FileLedger;
 import io.cassandrapmem.node.job.Jobs;
 import io.cassandrapmem.storage.store.Store;
@@ -20,7 +20,7 @@ import org.apache.cassandra.schema.TableId;
 /** A node's {@link PmemTable}s, by table id, and the services that they share. Thread-safe. */
 public final class PmemTables {
     public final Jobs jobs;
-    public final Disks disks;
+    public final DiskBudget disks;
     public final Spiller spiller;
     /** Those that may hold the node's records, and so also that of the system keyspaces. */
     public final List<Path> dataDirectories;
@@ -36,7 +36,7 @@ public final class PmemTables {
     /** @param recordFiles gives the path of one of the node's records, by its file name */
     public PmemTables(Jobs jobs, List<Path> dataDirectories, Function<String, Path> recordFiles) {
         this.jobs = jobs;
-        this.disks = Disks.ofThisNode(jobs);
+        this.disks = DiskBudget.ofThisNode(jobs);
         this.spiller = new Spiller(jobs);
         this.dataDirectories = dataDirectories;
         this.recordFiles = recordFiles;
@@ -73,7 +73,7 @@ public final class PmemTables {
                 .filter(table -> table.isOpen()
                         && (table.isInHeap()
                                 || table.bound()
-                                        .filter(cfs -> Residency.isAskedFor(cfs.metadata()))
+                                        .filter(cfs -> HeapEligibility.isAskedFor(cfs.metadata()))
                                         .isPresent()))
                 .sorted(Comparator.comparing(PmemTable::tableName))
                 .collect(Collectors.toList());

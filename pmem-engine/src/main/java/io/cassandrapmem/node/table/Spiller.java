@@ -21,7 +21,7 @@ import java.util.stream.Collectors;
 import org.apache.cassandra.concurrent.ExecutorPlus;
 
 /**
- * Starts, retries and stops every spill of a node, on threads of its own. Each generation has at most one {@link Spill}, which
+ * Starts, retries and stops every spill of a node, on threads of its own. Each generation has at most one {@link SpillTask}, which
  * is independent of all others: one that fails keeps no other from running.
  *
  * <p>A generation that is switched out has a spill until its rows are in SSTables, or a TRUNCATE or DROP has removed them.
@@ -48,7 +48,7 @@ public final class Spiller {
     private final ExecutorPlus threads = executorFactory().pooled("PmemSpill", THREADS);
     private final ReentrantLock lock = new ReentrantLock();
     private final Condition changed = lock.newCondition();
-    private final Map<HeapMemtable, Spill> spills = new ConcurrentHashMap<>();
+    private final Map<HeapMemtable, SpillTask> spills = new ConcurrentHashMap<>();
     private final Multiset<PmemTable> suspended = HashMultiset.create();
     private boolean started;
     private boolean stopped;
@@ -103,7 +103,7 @@ public final class Spiller {
     /** The same for all tables, before a drain. */
     public void awaitAttempts() {
         locked(() -> {
-            List<Spill> begun = List.copyOf(spills.values());
+            List<SpillTask> begun = List.copyOf(spills.values());
             awaitWhile(spill -> begun.contains(spill) && spill.isBusy());
         });
     }
@@ -138,7 +138,7 @@ public final class Spiller {
     }
 
     /** The spills out of a heap that are queued or running, and so can be expected to make room. */
-    public List<Spill> underWayIn(Store store) {
+    public List<SpillTask> underWayIn(Store store) {
         return spills.values().stream()
                 .filter(spill -> spill.memtable.generation().store().equals(store) && spill.isUnderWay())
                 .collect(Collectors.toList());
@@ -153,25 +153,25 @@ public final class Spiller {
     public long remainingBytes(PmemTable table) {
         return spills.values().stream()
                 .filter(spill -> spill.table().equals(table))
-                .mapToLong(Spill::remainingBytes)
+                .mapToLong(SpillTask::remainingBytes)
                 .sum();
     }
 
     /** Empty if the generation has left its table. */
-    private Optional<Spill> spillOf(HeapMemtable memtable, Reason reason) {
+    private Optional<SpillTask> spillOf(HeapMemtable memtable, Reason reason) {
         if (memtable.isRemoved()) {
             return Optional.empty();
         }
-        Spill spill = spills.computeIfAbsent(
-                memtable, first -> new Spill(memtable, jobs.create(Job.Kind.SPILL, memtable.table())));
+        SpillTask spill = spills.computeIfAbsent(
+                memtable, first -> new SpillTask(memtable, jobs.create(Job.Kind.SPILL, memtable.table())));
         spill.reasons.add(reason);
         dispatch();
         return Optional.of(spill);
     }
 
-    private void complete(Spill spill) {
+    private void complete(SpillTask spill) {
         // An attempt that is running began without the caller's reason, so its failure does not count.
-        awaitWhile(other -> other.equals(spill) && spill.phase == Spill.Phase.RUNNING);
+        awaitWhile(other -> other.equals(spill) && spill.phase == SpillTask.Phase.RUNNING);
         resume(spill);
         awaitWhile(other -> other.equals(spill) && spill.isBusy());
         if (!spill.memtable.isRemoved()) {
@@ -179,34 +179,34 @@ public final class Spiller {
         }
     }
 
-    private void resume(Spill spill) {
-        if (spill.phase == Spill.Phase.RESTING) {
-            spill.phase = Spill.Phase.DUE;
+    private void resume(SpillTask spill) {
+        if (spill.phase == SpillTask.Phase.RESTING) {
+            spill.phase = SpillTask.Phase.DUE;
             dispatch();
         }
     }
 
     private void dispatch() {
-        for (Spill spill : spills.values()) {
-            if (spill.phase == Spill.Phase.DUE && mayRun(spill)) {
-                spill.phase = Spill.Phase.QUEUED;
+        for (SpillTask spill : spills.values()) {
+            if (spill.phase == SpillTask.Phase.DUE && mayRun(spill)) {
+                spill.phase = SpillTask.Phase.QUEUED;
                 spill.job.markQueued();
                 threads.execute(() -> run(spill));
             }
         }
     }
 
-    private boolean mayRun(Spill spill) {
+    private boolean mayRun(SpillTask spill) {
         return started && !stopped && !suspended.contains(spill.table());
     }
 
-    private void run(Spill spill) {
+    private void run(SpillTask spill) {
         Set<Reason> reasons = EnumSet.noneOf(Reason.class);
         locked(() -> {
-            if (spill.phase == Spill.Phase.QUEUED) {
-                spill.phase = mayRun(spill) ? Spill.Phase.RUNNING : Spill.Phase.DUE;
+            if (spill.phase == SpillTask.Phase.QUEUED) {
+                spill.phase = mayRun(spill) ? SpillTask.Phase.RUNNING : SpillTask.Phase.DUE;
                 spill.cancelled = false;
-                reasons.addAll(spill.phase == Spill.Phase.RUNNING ? spill.reasons : Set.of());
+                reasons.addAll(spill.phase == SpillTask.Phase.RUNNING ? spill.reasons : Set.of());
             }
         });
         if (!reasons.isEmpty()) {
@@ -215,11 +215,11 @@ public final class Spiller {
         }
     }
 
-    private void finish(Spill spill, boolean succeeded) {
+    private void finish(SpillTask spill, boolean succeeded) {
         if (succeeded) {
             end(spill);
         } else if (spill.cancelled) {
-            spill.phase = Spill.Phase.DUE;
+            spill.phase = SpillTask.Phase.DUE;
             dispatch();
         } else {
             spill.rest();
@@ -232,29 +232,29 @@ public final class Spiller {
         changed.signalAll();
     }
 
-    private void retry(Spill spill) {
-        if (spill.phase == Spill.Phase.RESTING && !spill.isStillWanted()) {
+    private void retry(SpillTask spill) {
+        if (spill.phase == SpillTask.Phase.RESTING && !spill.isStillWanted()) {
             end(spill);
         }
         resume(spill);
     }
 
-    private void end(Spill spill) {
-        spill.phase = Spill.Phase.ENDED;
+    private void end(SpillTask spill) {
+        spill.phase = SpillTask.Phase.ENDED;
         spills.remove(spill.memtable, spill);
         spill.job.end();
         changed.signalAll();
     }
 
-    private void cancel(Predicate<Spill> which) {
-        Predicate<Spill> running = which.and(spill -> spill.phase == Spill.Phase.RUNNING);
+    private void cancel(Predicate<SpillTask> which) {
+        Predicate<SpillTask> running = which.and(spill -> spill.phase == SpillTask.Phase.RUNNING);
         spills.values().stream().filter(running).forEach(spill -> spill.cancelled = true);
         while (spills.values().stream().anyMatch(running)) {
             changed.awaitUninterruptibly();
         }
     }
 
-    private void awaitWhile(Predicate<Spill> condition) {
+    private void awaitWhile(Predicate<SpillTask> condition) {
         while (!stopped && spills.values().stream().anyMatch(condition)) {
             changed.awaitUninterruptibly();
         }

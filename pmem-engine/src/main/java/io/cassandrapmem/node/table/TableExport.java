@@ -1,8 +1,8 @@
 package io.cassandrapmem.node.table;
 
 import com.google.common.collect.Maps;
-import io.cassandrapmem.node.disk.Draft;
-import io.cassandrapmem.node.disk.Export;
+import io.cassandrapmem.node.disk.ExportPass;
+import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.index.LegacyIndex;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
@@ -23,10 +23,10 @@ import org.jspecify.annotations.Nullable;
 public final class TableExport {
     private final ColumnFamilyStore cfs;
     private final Generation generation;
-    private final Export export;
-    private final Draft draft;
+    private final ExportPass export;
+    private final SSTableDraft draft;
 
-    public TableExport(HeapMemtable memtable, Export export, Draft draft) {
+    public TableExport(HeapMemtable memtable, ExportPass export, SSTableDraft draft) {
         this.cfs = memtable.cfs();
         this.generation = memtable.generation();
         this.export = export;
@@ -70,7 +70,7 @@ public final class TableExport {
         return key -> folders.get(boundaries.getCorrectDiskForKey(key));
     }
 
-    private static Draft.Writers writers(
+    private static SSTableDraft.Writers writers(
             ColumnFamilyStore table,
             long partitions,
             SerializationHeader header,

@@ -1,7 +1,7 @@
 package io.cassandrapmem.node.table;
 
 import com.google.common.util.concurrent.Uninterruptibles;
-import io.cassandrapmem.node.job.Obstacle;
+import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.overlay.ViewWrite;
 import io.cassandrapmem.storage.store.ViewLog;
 import java.util.ArrayList;
@@ -48,7 +48,7 @@ final class ViewUpdates {
     private static final ThreadLocal<ViewLog.@Nullable Addition> CURRENT = new ThreadLocal<>();
 
     private final ViewLog log;
-    private final Gate gate;
+    private final TableGate gate;
 
     /** The numbers of the writes under way. Its monitor guards it and the next two fields. */
     private final NavigableSet<Long> writing = new TreeSet<>();
@@ -63,7 +63,7 @@ final class ViewUpdates {
     private long sentNanos;
     private long removedBefore;
 
-    ViewUpdates(ViewLog log, Gate gate) {
+    ViewUpdates(ViewLog log, TableGate gate) {
         this.log = log;
         this.gate = gate;
         this.lastUnsent = log.lastNumber();
@@ -93,7 +93,7 @@ final class ViewUpdates {
     /**
      * Returns once the views no longer depend on the generation, which must take no more writes.
      *
-     * @throws Obstacle if the commit log does not sync
+     * @throws JobBlockedException if the commit log does not sync
      */
     synchronized void settle() {
         sendEnded(resend -> {
@@ -103,7 +103,8 @@ final class ViewUpdates {
         long startNanos = System.nanoTime();
         while (removedBefore < sentBefore && !CommitLog.instance.hasSyncedSince(sentNanos)) {
             if (System.nanoTime() - startNanos > SYNC_LIMIT_NANOS) {
-                throw new Obstacle("the commit log, which holds updates of the table's views, does not sync.");
+                throw new JobBlockedException(
+                        "the commit log, which holds updates of the table's views, does not sync.");
             }
             Uninterruptibles.sleepUninterruptibly(SYNC_POLL_MILLIS, TimeUnit.MILLISECONDS);
         }

@@ -63,7 +63,7 @@ public final class ProjectedRows {
     private boolean gather(Input in, long partitionDeletedUpTo) {
         int flags = in.readByte();
         gatherClustering(in);
-        Stamp stamp = new Stamp();
+        CellStamp stamp = new CellStamp();
         if ((flags & HAS_LIVENESS) != 0) {
             stamp.startAt(in.readLong());
         }
@@ -98,8 +98,8 @@ public final class ProjectedRows {
         }
     }
 
-    private boolean gatherCells(Input in, Stamp stamp, long deletedUpTo) {
-        Runs runs = new Runs(in, stamp);
+    private boolean gatherCells(Input in, CellStamp stamp, long deletedUpTo) {
+        CellRuns runs = new CellRuns(in, stamp);
         boolean hasLiveCell = false;
         for (int left = in.readLength(); left > 0; left--) {
             int id = runs.beginColumn(projection.columns.length);

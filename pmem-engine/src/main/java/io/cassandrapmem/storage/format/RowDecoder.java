@@ -37,9 +37,9 @@ import org.jspecify.annotations.Nullable;
 final class RowDecoder {
     private final BoundColumn[] columns;
     private final Input in;
-    private final Stamp stamp = new Stamp();
+    private final CellStamp stamp = new CellStamp();
 
-    private final Runs runs;
+    private final CellRuns runs;
 
     /** From when on the row has something deleted, as {@link BTreeRow} reckons it; saves it a second pass. */
     private long minDeletionTime = Cell.MAX_DELETION_TIME;
@@ -49,7 +49,7 @@ final class RowDecoder {
     RowDecoder(BoundColumn[] columns, Input in) {
         this.columns = columns;
         this.in = in;
-        this.runs = new Runs(in, stamp);
+        this.runs = new CellRuns(in, stamp);
     }
 
     Row read(int clusteringSize, @Nullable ColumnFilter filter) {

@@ -27,7 +27,7 @@ final class RowEncoder {
 
     private final ColumnDictionary dictionary;
     private final Output out;
-    private final Stamp stamp = new Stamp();
+    private final CellStamp stamp = new CellStamp();
 
     /** The id of the column being written. */
     private int id = -1;

@@ -12,7 +12,7 @@ package io.cassandrapmem.storage.format;
  * </pre>
  *
  * <p>Columns are stored in Cassandra's order, so nothing is sorted on the way in or out. The items of a run have
- * consecutive ids and one {@link Stamp}, and its tag names only what differs from the run before. The cells of an
+ * consecutive ids and one {@link CellStamp}, and its tag names only what differs from the run before. The cells of an
  * INSERT thus cost one byte between them, besides their values.
  */
 final class RowLayout {

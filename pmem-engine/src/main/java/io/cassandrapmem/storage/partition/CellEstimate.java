@@ -24,14 +24,14 @@ final class CellEstimate {
 
     private CellEstimate() {}
 
-    static long of(Table table, Entry partition, View view) {
+    static long of(TableContext table, Entry partition, View view) {
         if (partition.subtreeCount() > 0) {
             return ofWide(table, partition.subtree(0), view);
         }
         if (!partition.isWhole()) {
             return table.format().metadata().regularColumns().size();
         }
-        Content content = PartitionRows.contentOf(table, partition, view);
+        PartitionContent content = PartitionRows.contentOf(table, partition, view);
         long cells = cellsOf(content.row(Clustering.STATIC_CLUSTERING, null));
         for (Iterator<Row> rows = content.rows(Slice.ALL, false, null); rows.hasNext(); ) {
             cells += cellsOf(rows.next());
@@ -39,7 +39,7 @@ final class CellEstimate {
         return cells;
     }
 
-    private static long ofWide(Table table, Subtree rows, View view) {
+    private static long ofWide(TableContext table, Subtree rows, View view) {
         // From the end, because the static row is the first and is not like the others.
         Cursor cursor = rows.cursor(view, Scan.from(null, true, false));
         long cells = 0;

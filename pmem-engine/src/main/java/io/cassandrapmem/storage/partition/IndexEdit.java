@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What one edit of a partition means for one index. */
 final class IndexEdit {
-    private static final LivenessInfo ANY_LIVENESS = LivenessInfo.create(0, Indexing.NO_EXPIRY_YET);
+    private static final LivenessInfo ANY_LIVENESS = LivenessInfo.create(0, IndexFunction.NO_EXPIRY_YET);
 
     private final Commit commit;
     private final IndexTree index;
@@ -31,7 +31,7 @@ final class IndexEdit {
         NavigableMap<byte[], byte[]> old = new TreeMap<>(Arrays::compareUnsigned);
         if (before != null) {
             index.indexing.entries(partition, before, old::put);
-            if (old.isEmpty() && !before.hasLiveData(Indexing.NO_EXPIRY_YET, false)) {
+            if (old.isEmpty() && !before.hasLiveData(IndexFunction.NO_EXPIRY_YET, false)) {
                 // A column that has since been dropped may have kept it alive, and so in an index of its key.
                 index.indexing.entries(
                         partition,

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * the static row, the range tombstones, then rows to the end: each a length and that many bytes, in clustering order
  * </pre>
  */
-final class PackedContent implements Content {
+final class PackedContent implements PartitionContent {
     private final RowFormat format;
     private final ClusteringComparator comparator;
     private final List<Span> rows = new ArrayList<>();
@@ -97,8 +97,8 @@ final class PackedContent implements Content {
 
     /** All of them, since they are in memory already. */
     @Override
-    public Portion<Row> firstRows(Slice slice, Portion.Taker taker) {
-        return new Portion<>(Lists.newArrayList(rows(slice, false, null)), true);
+    public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Taker taker) {
+        return new BoundedSlice<>(Lists.newArrayList(rows(slice, false, null)), true);
     }
 
     @Override
@@ -140,7 +140,7 @@ final class PackedContent implements Content {
         List<RangeTombstone> selected = ranges.subList(firstEndingAfter(slice.start()), ranges.size());
         return Iterators.filter(
                 (reversed ? Lists.reverse(selected) : selected).iterator(),
-                range -> Content.overlap(comparator, range.deletedSlice(), slice));
+                range -> PartitionContent.overlap(comparator, range.deletedSlice(), slice));
     }
 
     @Override

@@ -47,8 +47,8 @@ final class PartitionEdit {
     /** An update of more rows than this goes straight into trees: packing it first would take quadratic time. */
     private static final int MAX_PACKED_UPDATE_ROWS = 1024;
 
-    final Header header;
-    Content content;
+    final PartitionHeader header;
+    PartitionContent content;
 
     private final Commit commit;
     private final PartitionTree tree;
@@ -74,11 +74,11 @@ final class PartitionEdit {
         this.indexEdits = tree.indexEdits(commit, key);
         this.comparator = format.metadata().comparator;
         if (entry == null) {
-            header = new Header();
+            header = new PartitionHeader();
             content = new PackedContent(format);
         } else {
-            Input in = Header.input(entry);
-            header = Header.read(in);
+            Input in = PartitionHeader.input(entry);
+            header = PartitionHeader.read(in);
             content = header.content(entry, in, format, commit);
         }
         packedBytes = entry == null ? 0 : entry.valueLength();
@@ -87,7 +87,7 @@ final class PartitionEdit {
         listedTombstoneSecond = header.tombstoneSecond;
     }
 
-    void merge(PartitionUpdate update, Times times) {
+    void merge(PartitionUpdate update, TimeBounds times) {
         if (!header.wide && update.rowCount() + update.deletionInfo().rangeCount() > MAX_PACKED_UPDATE_ROWS) {
             widen();
         }
@@ -125,14 +125,14 @@ final class PartitionEdit {
             ((WideContent) content).clear();
             return;
         }
-        if (header.wide && content.staticRowBytes() > Portion.MAX_BYTES) {
+        if (header.wide && content.staticRowBytes() > BoundedSlice.MAX_BYTES) {
             leaveToThePurge();
         } else {
             sweepStatic(UnaryOperator.identity());
         }
         sweepIfShort(Slice.ALL);
-        Portion<RangeTombstone> ranges = Portion.ofRanges(
-                content.ranges(Slice.ALL, false), header.wide ? Portion.Taker.WRITE.maxItems : Integer.MAX_VALUE);
+        BoundedSlice<RangeTombstone> ranges = BoundedSlice.ofRanges(
+                content.ranges(Slice.ALL, false), header.wide ? BoundedSlice.Taker.WRITE.maxItems : Integer.MAX_VALUE);
         ranges.items.stream().filter(this::isShadowed).forEach(content::remove);
         if (!ranges.isLast) {
             leaveToThePurge();
@@ -147,8 +147,8 @@ final class PartitionEdit {
         // Piece by piece, so that the tombstones which it overlaps are never all in memory.
         ClusteringBound<?> start = slice.start();
         while (true) {
-            Portion<RangeTombstone> overlapped = Portion.ofRanges(
-                    content.ranges(Slice.make(start, slice.end()), false), Portion.Taker.BACKGROUND.maxItems);
+            BoundedSlice<RangeTombstone> overlapped = BoundedSlice.ofRanges(
+                    content.ranges(Slice.make(start, slice.end()), false), BoundedSlice.Taker.BACKGROUND.maxItems);
             ClusteringBound<?> end = overlapped.isLast
                     ? slice.end()
                     : overlapped.last().deletedSlice().end();
@@ -193,7 +193,7 @@ final class PartitionEdit {
     }
 
     private void sweepIfShort(Slice slice) {
-        Portion<Row> rows = content.firstRows(slice, Portion.Taker.WRITE);
+        BoundedSlice<Row> rows = content.firstRows(slice, BoundedSlice.Taker.WRITE);
         rows.items.forEach(row -> sweep(row, UnaryOperator.identity()));
         if (!rows.isLast) {
             leaveToThePurge();
@@ -201,7 +201,7 @@ final class PartitionEdit {
     }
 
     private void leaveToThePurge() {
-        listBy(0, Times.NEVER);
+        listBy(0, TimeBounds.NEVER);
     }
 
     void sweepStatic(UnaryOperator<@Nullable Row> purge) {
@@ -260,7 +260,7 @@ final class PartitionEdit {
     boolean eraseSome() {
         if (!indexEdits.isEmpty()) {
             sweepStatic(row -> null);
-            Portion<Row> rows = content.firstRows(Slice.ALL, Portion.Taker.BACKGROUND);
+            BoundedSlice<Row> rows = content.firstRows(Slice.ALL, BoundedSlice.Taker.BACKGROUND);
             rows.items.forEach(row -> store(row.clustering(), row, null));
             if (!rows.isLast) {
                 return false;
@@ -287,13 +287,13 @@ final class PartitionEdit {
     /** Forgets when the purge is due. One listing stays in the queue, as the caller's to remove. */
     void unlistExcept(byte[] listing) {
         if (PurgeQueue.laneOf(listing) == PurgeQueue.EXPIRY && PurgeQueue.secondOf(listing) == listedExpirySecond) {
-            listedExpirySecond = Times.NEVER;
+            listedExpirySecond = TimeBounds.NEVER;
         } else if (PurgeQueue.laneOf(listing) == PurgeQueue.TOMBSTONE
                 && PurgeQueue.secondOf(listing) == listedTombstoneSecond) {
-            listedTombstoneSecond = Times.NEVER;
+            listedTombstoneSecond = TimeBounds.NEVER;
         }
-        header.expirySecond = Times.NEVER;
-        header.tombstoneSecond = Times.NEVER;
+        header.expirySecond = TimeBounds.NEVER;
+        header.tombstoneSecond = TimeBounds.NEVER;
     }
 
     long sizeBytes() {
@@ -331,8 +331,8 @@ final class PartitionEdit {
             tree.partitions.put(commit, key, new byte[0]);
         }
         tree.partitions.remove(commit, key);
-        header.expirySecond = Times.NEVER;
-        header.tombstoneSecond = Times.NEVER;
+        header.expirySecond = TimeBounds.NEVER;
+        header.tombstoneSecond = TimeBounds.NEVER;
     }
 
     private byte[] encode() {
@@ -345,11 +345,11 @@ final class PartitionEdit {
     }
 
     private void widen() {
-        Times times = new Times();
+        TimeBounds times = new TimeBounds();
         Optional.ofNullable(content.row(Clustering.STATIC_CLUSTERING, null)).ifPresent(times::add);
         content.rows(Slice.ALL, false, null).forEachRemaining(times::add);
         content.ranges(Slice.ALL, false).forEachRemaining(range -> times.add(range.deletionTime()));
-        Content wide = new WideContent(format, commit, Subtree.EMPTY, Subtree.EMPTY);
+        PartitionContent wide = new WideContent(format, commit, Subtree.EMPTY, Subtree.EMPTY);
         content.copyTo(wide);
         content = wide;
         header.wide = true;
@@ -357,7 +357,7 @@ final class PartitionEdit {
     }
 
     private void pack() {
-        Content packed = new PackedContent(format);
+        PartitionContent packed = new PackedContent(format);
         content.copyTo(packed);
         ((WideContent) content).clear();
         content = packed;

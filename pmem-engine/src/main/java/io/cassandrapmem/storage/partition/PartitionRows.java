@@ -34,19 +34,19 @@ import org.jspecify.annotations.Nullable;
  * or with {@link #close}. For one thread at a time.
  */
 final class PartitionRows extends AbstractUnfilteredRowIterator {
-    private final Supplier<Content> content;
-    private final Selection selection;
+    private final Supplier<PartitionContent> content;
+    private final ReadSelection selection;
     private final @Nullable Lease lease;
     private int slicesDone;
     private Iterator<Unfiltered> slice = Collections.emptyIterator();
 
     private PartitionRows(
-            Table table,
+            TableContext table,
             DecoratedKey key,
             DeletionTime deletion,
             Row staticRow,
-            Supplier<Content> content,
-            Selection selection,
+            Supplier<PartitionContent> content,
+            ReadSelection selection,
             @Nullable Lease lease) {
         super(
                 table.format().metadata(),
@@ -62,9 +62,9 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
     }
 
     /** Of a whole packed entry. */
-    static UnfilteredRowIterator of(Table table, DecoratedKey key, Entry entry, Selection selection) {
-        Input in = Header.input(entry);
-        Header header = Header.read(in);
+    static UnfilteredRowIterator of(TableContext table, DecoratedKey key, Entry entry, ReadSelection selection) {
+        Input in = PartitionHeader.input(entry);
+        PartitionHeader header = PartitionHeader.read(in);
         if (header.wide) {
             throw new FormatException("A wide partition has no subtrees.");
         }
@@ -73,15 +73,15 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
 
     /** Of any entry, with the pin of the read that found it. */
     static UnfilteredRowIterator of(
-            Table table, DecoratedKey key, Entry entry, Pin pin, Reader reader, Selection selection) {
+            TableContext table, DecoratedKey key, Entry entry, Pin pin, ReaderKind reader, ReadSelection selection) {
         if (SmallPartition.isSmall(entry)) {
             return of(table, key, entry, selection);
         }
         Lease lease = reader.lease(pin);
         try {
             Input start = startOf(entry);
-            Header header = Header.read(start);
-            Supplier<Content> content = Suppliers.memoize(() -> contentOf(table, entry.whole(lease), lease));
+            PartitionHeader header = PartitionHeader.read(start);
+            Supplier<PartitionContent> content = Suppliers.memoize(() -> contentOf(table, entry.whole(lease), lease));
             boolean mayHaveStaticRow = header.wide || PackedContent.hasStaticRow(start);
             return of(table, key, header.deletion, content, mayHaveStaticRow, selection, lease);
         } catch (RuntimeException | Error e) {
@@ -96,28 +96,28 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         return new Input(start, 0, start.length);
     }
 
-    static Content contentOf(Table table, Entry whole, View view) {
-        Input in = Header.input(whole);
-        return Header.read(in).content(whole, in, table.format(), view);
+    static PartitionContent contentOf(TableContext table, Entry whole, View view) {
+        Input in = PartitionHeader.input(whole);
+        return PartitionHeader.read(in).content(whole, in, table.format(), view);
     }
 
     static UnfilteredRowIterator of(
-            Table table,
+            TableContext table,
             DecoratedKey key,
             DeletionTime deletion,
-            Content content,
-            Selection selection,
+            PartitionContent content,
+            ReadSelection selection,
             @Nullable Lease lease) {
         return of(table, key, deletion, () -> content, true, selection, lease);
     }
 
     private static UnfilteredRowIterator of(
-            Table table,
+            TableContext table,
             DecoratedKey key,
             DeletionTime deletion,
-            Supplier<Content> content,
+            Supplier<PartitionContent> content,
             boolean mayHaveStaticRow,
-            Selection selection,
+            ReadSelection selection,
             @Nullable Lease lease) {
         TableMetadata metadata = table.format().metadata();
         Row stored =

@@ -40,13 +40,13 @@ public final class PartitionTree {
     /** A word has room for the top 48 bits of a timestamp, which is close enough for a lower bound. */
     private static final int TIMESTAMP_SHIFT = 16;
 
-    final Table table;
+    final TableContext table;
     final Tree partitions;
     final PurgeQueue queue;
     /** By slot. */
     private volatile Map<Long, IndexTree> indexes = Map.of();
 
-    public PartitionTree(Table table, Tree partitions, Tree queue) {
+    public PartitionTree(TableContext table, Tree partitions, Tree queue) {
         this.table = table;
         this.partitions = partitions;
         this.queue = new PurgeQueue(queue);
@@ -73,7 +73,7 @@ public final class PartitionTree {
 
     /** Returns the ticket of the last commit. */
     long backfill(DecoratedKey partition, byte[] key, long slot) {
-        Backfill backfill = new Backfill(this, requireNonNull(indexes.get(slot)), partition, key);
+        IndexBackfill backfill = new IndexBackfill(this, requireNonNull(indexes.get(slot)), partition, key);
         return inSteps(Priority.WRITE, backfill::step, () -> !backfill.isDone());
     }
 
@@ -92,12 +92,12 @@ public final class PartitionTree {
     }
 
     /** Merges an update, whose columns the table's dictionary must cover. */
-    public void merge(Commit commit, byte[] key, PartitionUpdate update, Times times, boolean repaired) {
+    public void merge(Commit commit, byte[] key, PartitionUpdate update, TimeBounds times, boolean repaired) {
         merge(commit, new PartitionEdit(commit, this, key, table.format()), update, times, repaired);
     }
 
     /** The same in a commit of its own, unless the shard is busy or the partition is not small. Returns whether it did. */
-    public boolean tryMerge(byte[] key, PartitionUpdate update, Times times) {
+    public boolean tryMerge(byte[] key, PartitionUpdate update, TimeBounds times) {
         boolean[] isSmall = {false};
         return partitions.shard().tryCommit(Priority.WRITE, commit -> {
                     Entry entry = partitions.get(commit, key, SmallPartition.MAX_BYTES);
@@ -114,7 +114,7 @@ public final class PartitionTree {
                 && isSmall[0];
     }
 
-    private void merge(Commit commit, PartitionEdit edit, PartitionUpdate update, Times times, boolean repaired) {
+    private void merge(Commit commit, PartitionEdit edit, PartitionUpdate update, TimeBounds times, boolean repaired) {
         edit.merge(update, times);
         if (!repaired) {
             edit.header.round = table.repairs().round();
@@ -146,21 +146,21 @@ public final class PartitionTree {
     boolean purge(byte[] key, PurgeRules rules, BooleanSupplier pace, LongConsumer tickets) {
         tickets.accept(partitions.shard().submit(Priority.RECLAIM, commit -> {
             PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
-            edit.listBy(0, Times.NEVER);
+            edit.listBy(0, TimeBounds.NEVER);
             edit.save();
         }));
-        Purge purge = new Purge(this, PurgeQueue.key(PurgeQueue.EXPIRY, 0, key), rules);
+        PartitionPurge purge = new PartitionPurge(this, PurgeQueue.key(PurgeQueue.EXPIRY, 0, key), rules);
         tickets.accept(inSteps(Priority.RECLAIM, purge::step, () -> !purge.isDone() && pace.getAsBoolean()));
         return purge.isDone();
     }
 
     /** Reads for a client. Null if there is no such partition. */
-    public @Nullable UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, Selection selection) {
-        return read(decorated, key, Reader.CLIENT, selection);
+    public @Nullable UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, ReadSelection selection) {
+        return read(decorated, key, ReaderKind.CLIENT, selection);
     }
 
     @Nullable
-    UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, Reader reader, Selection selection) {
+    UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, ReaderKind reader, ReadSelection selection) {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
             EntryScan.requireLive(partitions);
@@ -193,8 +193,8 @@ public final class PartitionTree {
                 return false;
             }
             // A long key can leave even the header beyond the first block.
-            Input in = Header.input(entry.whole(pin));
-            Header header = Header.read(in);
+            Input in = PartitionHeader.input(entry.whole(pin));
+            PartitionHeader header = PartitionHeader.read(in);
             WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
             return !content.hasRanges()
                     && content.project(
@@ -237,7 +237,7 @@ public final class PartitionTree {
                 for (byte[] listing = nextDue(lane, null, rules);
                         listing != null;
                         listing = nextDue(lane, listing, rules)) {
-                    Purge purge = new Purge(this, listing, rules);
+                    PartitionPurge purge = new PartitionPurge(this, listing, rules);
                     try {
                         while (!purge.isDone()) {
                             if (!pace.getAsBoolean()) {

@@ -33,10 +33,10 @@ final class PurgeQueue {
 
     void move(Commit commit, byte lane, byte[] partition, long fromSecond, long toSecond) {
         if (fromSecond != toSecond) {
-            if (fromSecond != Times.NEVER) {
+            if (fromSecond != TimeBounds.NEVER) {
                 tree.remove(commit, key(lane, fromSecond, partition));
             }
-            if (toSecond != Times.NEVER) {
+            if (toSecond != TimeBounds.NEVER) {
                 tree.put(commit, key(lane, toSecond, partition), EMPTY);
             }
         }

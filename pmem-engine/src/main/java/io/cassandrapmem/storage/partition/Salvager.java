@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  * <p>The trees must be at rest: no write, purge or defragmentation may touch them. It pins their shards until it is closed.
  */
 public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
-    private final Table table;
+    private final TableContext table;
     private final Losses losses;
     private final List<Pin> pins = new ArrayList<>();
     private final Iterator<Found> found;
@@ -47,7 +47,7 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     }
 
     /** Takes the table's trees of partitions, one for each shard. */
-    public Salvager(Table table, List<Tree> trees, Losses losses) {
+    public Salvager(TableContext table, List<Tree> trees, Losses losses) {
         this.table = table;
         this.losses = losses;
         List<Iterator<Found>> shards = new ArrayList<>();
@@ -61,7 +61,7 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     }
 
     /** Takes partitions of the table that a sweep has found, in the order of their keys and each key once. */
-    public Salvager(Table table, Collection<Sweep.Stray> strays, Losses losses) {
+    public Salvager(TableContext table, Collection<Sweep.Stray> strays, Losses losses) {
         this.table = table;
         this.losses = losses;
         Map<Shard, Pin> byShard = new HashMap<>();
@@ -106,13 +106,13 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     }
 
     private UnfilteredRowIterator read(DecoratedKey key, Entry entry, Pin pin) {
-        Selection all = new Selection(
+        ReadSelection all = new ReadSelection(
                 Slices.ALL,
                 ColumnFilter.selection(StoredPartition.columnsOf(table.format().metadata())),
                 false);
-        Input in = Header.input(entry);
-        Header header = Header.read(in);
-        Content content = header.content(entry, in, table.format(), pin);
+        Input in = PartitionHeader.input(entry);
+        PartitionHeader header = PartitionHeader.read(in);
+        PartitionContent content = header.content(entry, in, table.format(), pin);
         if (header.wide) {
             return new WideRemains(table, key, pin, entry, all.columns, losses).rows(header.deletion);
         }

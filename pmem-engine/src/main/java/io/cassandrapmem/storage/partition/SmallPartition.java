@@ -40,8 +40,8 @@ public final class SmallPartition {
         if (!isSmall(entry)) {
             return null;
         }
-        Input in = Header.input(entry);
-        Header header = Header.read(in);
+        Input in = PartitionHeader.input(entry);
+        PartitionHeader header = PartitionHeader.read(in);
         return new SmallPartition(
                 format, header.deletion, PackedContent.read(format, entry.array(), in), entry.valueLength());
     }

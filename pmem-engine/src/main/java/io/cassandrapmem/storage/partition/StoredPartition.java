@@ -96,16 +96,16 @@ public final class StoredPartition implements Partition {
         return tree.purge(entry.key(), rules, pace, tickets);
     }
 
-    private Header header() {
-        return Header.read(PartitionRows.startOf(entry));
+    private PartitionHeader header() {
+        return PartitionHeader.read(PartitionRows.startOf(entry));
     }
 
     /** Reads for background work. The caller must close the rows. */
-    public UnfilteredRowIterator read(Selection selection) {
-        return read(Reader.BACKGROUND, selection);
+    public UnfilteredRowIterator read(ReadSelection selection) {
+        return read(ReaderKind.BACKGROUND, selection);
     }
 
-    private UnfilteredRowIterator read(Reader reader, Selection selection) {
+    private UnfilteredRowIterator read(ReaderKind reader, ReadSelection selection) {
         if (SmallPartition.isSmall(entry)) {
             return PartitionRows.of(tree.table, partitionKey(), entry, selection);
         }
@@ -180,12 +180,12 @@ public final class StoredPartition implements Partition {
 
     @Override
     public UnfilteredRowIterator unfilteredIterator() {
-        return read(new Selection(Slices.ALL, ColumnFilter.selection(columns()), false));
+        return read(new ReadSelection(Slices.ALL, ColumnFilter.selection(columns()), false));
     }
 
     @Override
     public UnfilteredRowIterator unfilteredIterator(ColumnFilter columns, Slices slices, boolean reversed) {
-        return read(Reader.CLIENT, new Selection(slices, columns, reversed));
+        return read(ReaderKind.CLIENT, new ReadSelection(slices, columns, reversed));
     }
 
     @Override

@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * A large partition: a subtree of rows by clustering, and one of range tombstones by their end. Being disjoint, those are
  * in the order of their starts too. The static row has the empty key.
  */
-final class WideContent implements Content {
+final class WideContent implements PartitionContent {
     private static final byte[] STATIC_KEY = {};
 
     private final RowFormat format;
@@ -84,7 +84,7 @@ final class WideContent implements Content {
     }
 
     @Override
-    public Portion<Row> firstRows(Slice slice, Portion.Taker taker) {
+    public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Taker taker) {
         Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
         byte[] stop = key(slice.end());
         List<Row> first = new ArrayList<>();
@@ -92,12 +92,12 @@ final class WideContent implements Content {
         while (true) {
             Entry entry = cursor.next(SmallPartition.MAX_BYTES);
             if (entry == null || entry.compareKeyTo(stop) >= 0) {
-                return new Portion<>(first, true);
+                return new BoundedSlice<>(first, true);
             }
             bytes += (long) entry.valueOffset() + entry.storedValueLength();
-            boolean isOwed = first.isEmpty() && taker == Portion.Taker.BACKGROUND;
-            if (first.size() == taker.maxItems || (bytes > Portion.MAX_BYTES && !isOwed)) {
-                return new Portion<>(first, false);
+            boolean isOwed = first.isEmpty() && taker == BoundedSlice.Taker.BACKGROUND;
+            if (first.size() == taker.maxItems || (bytes > BoundedSlice.MAX_BYTES && !isOwed)) {
+                return new BoundedSlice<>(first, false);
             }
             first.add(decodeRow(entry.whole(view), null));
         }
@@ -141,7 +141,9 @@ final class WideContent implements Content {
             protected @Nullable RangeTombstone computeNext() {
                 Entry entry = cursor.next();
                 RangeTombstone range = entry == null ? null : decodeRange(entry);
-                return range != null && Content.overlap(comparator, range.deletedSlice(), slice) ? range : endOfData();
+                return range != null && PartitionContent.overlap(comparator, range.deletedSlice(), slice)
+                        ? range
+                        : endOfData();
             }
         };
     }

@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  * tombstones are lost, the rows between the readable ones on either side are left out too.
  */
 final class WideRemains {
-    private final Table table;
+    private final TableContext table;
     private final RowFormat format;
     private final DecoratedKey key;
     private final View view;
@@ -40,7 +40,12 @@ final class WideRemains {
     private final Salvager.Losses losses;
 
     WideRemains(
-            Table table, DecoratedKey key, View view, Entry partition, ColumnFilter columns, Salvager.Losses losses) {
+            TableContext table,
+            DecoratedKey key,
+            View view,
+            Entry partition,
+            ColumnFilter columns,
+            Salvager.Losses losses) {
         this.table = table;
         this.format = table.format();
         this.key = key;

@@ -3,7 +3,7 @@ package io.cassandrapmem.storage.sstable;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.StoredPartition;
-import io.cassandrapmem.storage.partition.Table;
+import io.cassandrapmem.storage.partition.TableContext;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
 import java.util.Iterator;
@@ -53,7 +53,10 @@ public final class SSTableExport {
      * @param partitions in token order, with no column beyond {@link StoredPartition#columnsOf}
      */
     public static long write(
-            Table table, Iterator<UnfilteredRowIterator> partitions, long expectedPartitions, Descriptor descriptor) {
+            TableContext table,
+            Iterator<UnfilteredRowIterator> partitions,
+            long expectedPartitions,
+            Descriptor descriptor) {
         TableMetadata metadata = table.format().metadata();
         SerializationHeader header =
                 new SerializationHeader(true, metadata, StoredPartition.columnsOf(metadata), table.stats());

@@ -20,7 +20,7 @@ import io.cassandrapmem.storage.format.ColumnDictionary;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Output;
-import io.cassandrapmem.storage.partition.Repairs;
+import io.cassandrapmem.storage.partition.RepairRounds;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -90,8 +90,8 @@ final class Catalogue {
         final TableId table;
         final long number;
         final ColumnDictionary dictionary;
-        final Description description;
-        final Repairs repairs;
+        final TableDescription description;
+        final RepairRounds repairs;
         /** The slot of each complete index, by its definition. */
         final Map<String, Long> slots;
         /** Its table was gone at a start, so it must not come back with a new table of the same id. */
@@ -101,8 +101,8 @@ final class Catalogue {
                 TableId table,
                 long number,
                 ColumnDictionary dictionary,
-                Description description,
-                Repairs repairs,
+                TableDescription description,
+                RepairRounds repairs,
                 Map<String, Long> slots,
                 boolean orphan) {
             this.repairs = repairs;
@@ -293,8 +293,8 @@ final class Catalogue {
                 TableId.fromUUID(new UUID(key.getLong(), key.getLong())),
                 key.getLong(),
                 ColumnDictionary.decode(in.readSized()),
-                new Description(in.readSized()),
-                Repairs.decode(in.readSized()),
+                new TableDescription(in.readSized()),
+                RepairRounds.decode(in.readSized()),
                 readSlots(in),
                 orphan);
     }

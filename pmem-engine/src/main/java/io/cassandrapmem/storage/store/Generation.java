@@ -15,13 +15,13 @@ import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.partition.EntryScan;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.PartitionTree;
-import io.cassandrapmem.storage.partition.Repairs;
+import io.cassandrapmem.storage.partition.ReadSelection;
+import io.cassandrapmem.storage.partition.RepairRounds;
 import io.cassandrapmem.storage.partition.Salvager;
-import io.cassandrapmem.storage.partition.Selection;
 import io.cassandrapmem.storage.partition.SmallPartition;
 import io.cassandrapmem.storage.partition.StoredPartition;
-import io.cassandrapmem.storage.partition.Table;
-import io.cassandrapmem.storage.partition.Times;
+import io.cassandrapmem.storage.partition.TableContext;
+import io.cassandrapmem.storage.partition.TimeBounds;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Iterator;
@@ -55,7 +55,7 @@ import org.jspecify.annotations.Nullable;
  * of which a crash may follow: its first write <b>records</b> it in the catalogue; TRUNCATE, DROP or a finished spill
  * <b>retires</b> it, by one commit; and once no reader is left it is <b>discarded</b>, which gives its trees to the garbage list.
  */
-public final class Generation implements Table {
+public final class Generation implements TableContext {
     static final String PARTITIONS = "partitions";
     private static final String PURGE_QUEUE = "purge";
     /** Cassandra takes the one below for "no timestamp". */
@@ -63,8 +63,8 @@ public final class Generation implements Table {
 
     private final Store store;
     private final long number;
-    private final Registration registration;
-    private final Indexes indexes;
+    private final CatalogueEntry registration;
+    private final GenerationIndexes indexes;
     private final ViewLog viewLog;
     private final AtomicReferenceArray<@Nullable PartitionTree> trees;
     private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
@@ -87,8 +87,8 @@ public final class Generation implements Table {
         this.number = number;
         this.schema = schema;
         this.trees = new AtomicReferenceArray<>(store.heap().shardCount());
-        this.registration = new Registration(this, item);
-        this.indexes = new Indexes(this, registration);
+        this.registration = new CatalogueEntry(this, item);
+        this.indexes = new GenerationIndexes(this, registration);
         this.viewLog = new ViewLog(store, number);
     }
 
@@ -123,7 +123,7 @@ public final class Generation implements Table {
         return number;
     }
 
-    public Indexes indexes() {
+    public GenerationIndexes indexes() {
         return indexes;
     }
 
@@ -135,8 +135,8 @@ public final class Generation implements Table {
         return registration.item().map(item -> item.table).orElseGet(() -> schema.get().id);
     }
 
-    public Description description() {
-        return registration.item().map(item -> item.description).orElseGet(() -> Description.of(schema.get()));
+    public TableDescription description() {
+        return registration.item().map(item -> item.description).orElseGet(() -> TableDescription.of(schema.get()));
     }
 
     @Override
@@ -202,7 +202,7 @@ public final class Generation implements Table {
                 || !store.heap().commitsAtOnce()) {
             return false;
         }
-        Times times = Times.of(update);
+        TimeBounds times = TimeBounds.of(update);
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
         return tree.tryMerge(key, update, times);
     }
@@ -213,7 +213,7 @@ public final class Generation implements Table {
     }
 
     private long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired, Consumer<Commit> alongside) {
-        Times times = Times.of(update);
+        TimeBounds times = TimeBounds.of(update);
         Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
         if (!covers(update.columns())) {
             cover(update.columns());
@@ -228,7 +228,7 @@ public final class Generation implements Table {
     }
 
     /** Null if there is no such partition. */
-    public @Nullable UnfilteredRowIterator read(DecoratedKey key, Selection selection) {
+    public @Nullable UnfilteredRowIterator read(DecoratedKey key, ReadSelection selection) {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
         return tree == null ? null : tree.read(key, bytes, selection);
@@ -340,13 +340,15 @@ public final class Generation implements Table {
 
     /** Brings the stored description up to date. */
     public synchronized void schemaChanged() {
-        if (!Arrays.equals(description().bytes(), Description.of(schema.get()).bytes()) && registration.isRecorded()) {
+        if (!Arrays.equals(
+                        description().bytes(), TableDescription.of(schema.get()).bytes())
+                && registration.isRecorded()) {
             registration.record(schema.get(), registration.dictionary());
         }
     }
 
     @Override
-    public Repairs repairs() {
+    public RepairRounds repairs() {
         return registration.repairs();
     }
 

@@ -174,10 +174,10 @@ class FileLedgerTest {
 
     @Test
     void aDeletedFolderIsTheRestoreOfAnEmptyTableUnlessItsKeyspaceIsGoneToo() throws IOException {
-        Folders.delete(folder);
+        StrictFiles.delete(folder);
         assertThat(verdict()).isEqualTo(Kind.REPLACED);
 
-        Folders.delete(folder.getParent());
+        StrictFiles.delete(folder.getParent());
         assertThat(verdict()).isEqualTo(Kind.UNCLEAR);
     }
 

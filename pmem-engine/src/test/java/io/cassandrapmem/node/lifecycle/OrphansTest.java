@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertTimeoutPreemptively;
 
 import io.cassandrapmem.art.medium.MediumKind;
-import io.cassandrapmem.node.disk.Disks;
+import io.cassandrapmem.node.disk.DiskBudget;
 import io.cassandrapmem.node.disk.FileLedger;
-import io.cassandrapmem.node.disk.Folders;
+import io.cassandrapmem.node.disk.StrictFiles;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.Jobs;
 import io.cassandrapmem.storage.model.FakeClock;
@@ -64,7 +64,7 @@ class OrphansTest {
                 .isDirectoryContaining("glob:**-Data.db")
                 .isDirectoryContaining("glob:**/schema.cql")
                 .isDirectoryContaining("glob:**/manifest.json");
-        assertThat(Folders.list(folder())).containsExactly(folder().resolve("snapshots"));
+        assertThat(StrictFiles.list(folder())).containsExactly(folder().resolve("snapshots"));
         assertThat(store.store().generations()).isEmpty();
     }
 
@@ -88,7 +88,7 @@ class OrphansTest {
     }
 
     private void export() {
-        new Orphans(jobs, new Disks(jobs, Map::of))
+        new Orphans(jobs, new DiskBudget(jobs, Map::of))
                 .submit(
                         FileLedger.Owner.of("pmem", "ks.t", List.of(folder())),
                         new FileLedger(data.resolve("1.files")),

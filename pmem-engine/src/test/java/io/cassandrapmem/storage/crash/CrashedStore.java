@@ -16,7 +16,7 @@ import io.cassandrapmem.storage.model.MarkerIndex;
 import io.cassandrapmem.storage.model.PlainTable;
 import io.cassandrapmem.storage.model.SimulatedStore;
 import io.cassandrapmem.storage.partition.KeyRange;
-import io.cassandrapmem.storage.partition.Selection;
+import io.cassandrapmem.storage.partition.ReadSelection;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Store;
@@ -107,7 +107,7 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
 
     private TableState read(Generation generation) {
         TableMetadata table = generation.format().metadata();
-        Selection whole = new Selection(Slices.ALL, ColumnFilter.all(table), false);
+        ReadSelection whole = new ReadSelection(Slices.ALL, ColumnFilter.all(table), false);
         Lens lens = Lens.replica(clock);
         TableState state = TableState.empty(table);
         List<StoredPartition> scanned = Lists.newArrayList(generation.scan(KeyRange.ALL));

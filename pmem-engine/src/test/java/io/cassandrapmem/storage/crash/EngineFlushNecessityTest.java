@@ -21,7 +21,7 @@ class EngineFlushNecessityTest {
      * The number says which of a method's sites is meant.
      */
     private static final Map<String, Integer> OUT_OF_REACH =
-            Map.of("Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "Redo.replay flush", 0);
+            Map.of("Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "RedoRecord.replay flush", 0);
 
     static List<CallSite> sites() {
         List<CallSite> sites = new ArrayList<>(CallSite.all());
@@ -37,9 +37,9 @@ class EngineFlushNecessityTest {
         Scenario scenario =
                 switch (site.name()) {
                     case "RingJournal.appendLarge flush" -> Scenario.UPDATE_TOO_LARGE_FOR_A_RECORD;
-                    case "Log.persistAll sync", "Ring.persistAll flush", "Recovery.recover sync", "Redo.replay flush" ->
+                    case "Log.persistAll sync", "Ring.persistAll flush", "Recovery.recover sync", "RedoRecord.replay flush" ->
                         Scenario.RECOVERY;
-                    case "Circle.syncFloor sync" -> Scenario.JOURNAL_WRAPS;
+                    case "JournalArea.syncFloor sync" -> Scenario.JOURNAL_WRAPS;
                     default -> Scenario.EVERY_STEP;
                 };
 

@@ -13,9 +13,9 @@ import io.cassandrapmem.storage.model.MarkerIndex;
 import io.cassandrapmem.storage.model.SimulatedStore;
 import io.cassandrapmem.storage.model.StockTable;
 import io.cassandrapmem.storage.partition.KeyRange;
-import io.cassandrapmem.storage.store.Batch;
+import io.cassandrapmem.storage.store.CommitBatch;
 import io.cassandrapmem.storage.store.Generation;
-import io.cassandrapmem.storage.store.Indexes;
+import io.cassandrapmem.storage.store.GenerationIndexes;
 import io.cassandrapmem.storage.store.Store;
 import io.cassandrapmem.storage.store.ViewLog;
 import java.util.ArrayList;
@@ -151,13 +151,13 @@ final class Workload {
         }
 
         void rebuildIndex() {
-            Indexes indexes = generation.indexes();
+            GenerationIndexes indexes = generation.indexes();
             if (stock.keys().isEmpty()) {
                 MarkerIndex.attach(generation);
                 return;
             }
             long slot = indexes.beginBuild(new MarkerIndex(generation));
-            try (Batch batch = new Batch(generation)) {
+            try (CommitBatch batch = new CommitBatch(generation)) {
                 generation.scan(KeyRange.ALL).forEachRemaining(partition -> batch.backfill(partition, slot));
             }
             indexes.finishBuild(MarkerIndex.DEFINITION, slot).ifPresent(indexes::drop);

@@ -6,7 +6,7 @@ import com.google.common.collect.Iterators;
 import com.google.common.primitives.Bytes;
 import com.google.common.primitives.Longs;
 import io.cassandrapmem.storage.format.Keys;
-import io.cassandrapmem.storage.partition.Indexing;
+import io.cassandrapmem.storage.partition.IndexFunction;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.ByteBuffer;
@@ -18,7 +18,7 @@ import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 
 /** An index of the rows that have a marker, by its timestamp. Any table can have one, and no ALTER changes it. */
-public record MarkerIndex(Generation generation) implements Indexing {
+public record MarkerIndex(Generation generation) implements IndexFunction {
     public static final String DEFINITION = "markers";
 
     public static void attach(Generation generation) {

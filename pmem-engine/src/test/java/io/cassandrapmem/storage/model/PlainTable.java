@@ -2,7 +2,7 @@ package io.cassandrapmem.storage.model;
 
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.storage.format.RandomRows;
-import io.cassandrapmem.storage.partition.Selection;
+import io.cassandrapmem.storage.partition.ReadSelection;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Store;
 import java.nio.ByteBuffer;
@@ -112,7 +112,7 @@ public final class PlainTable {
     public UnfilteredRowIterator read(int partition, Slice slice, boolean reversed) {
         return generation.read(
                 key(partition),
-                new Selection(Slices.with(METADATA.comparator, slice), ColumnFilter.all(METADATA), reversed));
+                new ReadSelection(Slices.with(METADATA.comparator, slice), ColumnFilter.all(METADATA), reversed));
     }
 
     /** The value of each live row, by its clustering. */

@@ -118,7 +118,7 @@ class ExpiredTieTest {
         Lens.replica(clock)
                 .assertSame(
                         "partition " + partition,
-                        generation.read(key(partition), new Selection(Slices.ALL, columns, false)),
+                        generation.read(key(partition), new ReadSelection(Slices.ALL, columns, false)),
                         stock.partition(table, key(partition)).unfilteredIterator(columns, Slices.ALL, false));
     }
 

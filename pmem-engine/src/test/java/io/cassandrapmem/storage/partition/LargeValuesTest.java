@@ -14,7 +14,7 @@ import io.cassandrapmem.storage.model.LoadedBytes;
 import io.cassandrapmem.storage.model.MarkerIndex;
 import io.cassandrapmem.storage.model.PlainTable;
 import io.cassandrapmem.storage.model.SimulatedStore;
-import io.cassandrapmem.storage.store.Batch;
+import io.cassandrapmem.storage.store.CommitBatch;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -250,8 +250,8 @@ class LargeValuesTest {
         });
     }
 
-    private void inBatch(Consumer<Batch> work) {
-        try (Batch batch = new Batch(table.generation())) {
+    private void inBatch(Consumer<CommitBatch> work) {
+        try (CommitBatch batch = new CommitBatch(table.generation())) {
             work.accept(batch);
         }
     }
@@ -272,8 +272,8 @@ class LargeValuesTest {
         table.insert(partition, IntStream.of(0));
         Generation generation = table.generation();
         byte[] key = Keys.partition(PlainTable.key(partition));
-        Header header = new Header();
-        header.round = Repairs.FIRST_ROUND;
+        PartitionHeader header = new PartitionHeader();
+        header.round = RepairRounds.FIRST_ROUND;
         PackedContent content = new PackedContent(generation.format());
         content.put(largeRow());
         Output out = new Output();

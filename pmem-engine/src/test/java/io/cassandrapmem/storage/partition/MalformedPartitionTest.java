@@ -55,10 +55,10 @@ class MalformedPartitionTest {
     }
 
     private static byte[] anyPartition(RandomRows rows, RowFormat format, Random random) {
-        Header header = new Header();
+        PartitionHeader header = new PartitionHeader();
         header.deletion = random.nextBoolean() ? rows.deletion() : DeletionTime.LIVE;
-        header.expirySecond = random.nextBoolean() ? RandomRows.NOW_SECONDS : Times.NEVER;
-        header.tombstoneSecond = random.nextBoolean() ? RandomRows.NOW_SECONDS : Times.NEVER;
+        header.expirySecond = random.nextBoolean() ? RandomRows.NOW_SECONDS : TimeBounds.NEVER;
+        header.tombstoneSecond = random.nextBoolean() ? RandomRows.NOW_SECONDS : TimeBounds.NEVER;
         PackedContent content = new PackedContent(format);
         Stream.generate(() -> rows.anyRow(format.metadata()))
                 .limit(3)
@@ -73,9 +73,9 @@ class MalformedPartitionTest {
     /** Decodes every part, but compares none: Cassandra's comparators trust their input, and the checksum vouches for it. */
     private static byte[] recoded(RowFormat format, byte[] bytes) {
         Input in = new Input(bytes, 0, bytes.length);
-        Header header = Header.read(in);
+        PartitionHeader header = PartitionHeader.read(in);
         assertThat(List.of(header.expirySecond, header.tombstoneSecond))
-                .allMatch(second -> second >= 0 && second <= Times.NEVER);
+                .allMatch(second -> second >= 0 && second <= TimeBounds.NEVER);
         PackedContent content = PackedContent.read(format, bytes, in);
         Row staticRow = content.row(Clustering.STATIC_CLUSTERING, null);
         assertThat(staticRow == null || staticRow.isStatic()).isTrue();
@@ -83,7 +83,7 @@ class MalformedPartitionTest {
         return encoded(header, content);
     }
 
-    private static byte[] encoded(Header header, PackedContent content) {
+    private static byte[] encoded(PartitionHeader header, PackedContent content) {
         Output out = new Output();
         header.write(out);
         content.write(out);

@@ -73,7 +73,7 @@ final class ModelRun implements AutoCloseable {
         for (PartitionTree tree : generation.trees()) {
             byte[] value = tree.partitions.get(Keys.partition(key));
             if (value != null) {
-                return Header.read(new Input(value, 0, value.length)).wide;
+                return PartitionHeader.read(new Input(value, 0, value.length)).wide;
             }
         }
         return false;
@@ -88,7 +88,7 @@ final class ModelRun implements AutoCloseable {
         boolean reversed = random.nextBoolean();
         lens.assertSame(
                 slices.size() + " slices, reversed " + reversed,
-                generation.read(key, new Selection(slices, columns, reversed)),
+                generation.read(key, new ReadSelection(slices, columns, reversed)),
                 expected(key).unfilteredIterator(columns, slices, reversed));
     }
 
@@ -122,7 +122,7 @@ final class ModelRun implements AutoCloseable {
         for (DecoratedKey key : updates.keys()) {
             lens.assertSame(
                     "a whole partition",
-                    generation.read(key, new Selection(Slices.ALL, columns, false)),
+                    generation.read(key, new ReadSelection(Slices.ALL, columns, false)),
                     expected(key).unfilteredIterator(columns, Slices.ALL, false));
         }
     }

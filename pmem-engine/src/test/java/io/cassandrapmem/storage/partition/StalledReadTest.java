@@ -47,7 +47,7 @@ class StalledReadTest {
     static Stream<Named<Function<StoredPartition, UnfilteredRowIterator>>> backgroundReads() {
         return Stream.of(
                 Named.of("a spill", StoredPartition::unfilteredIterator),
-                Named.of("a stream", partition -> partition.read(new Selection(Slices.ALL, COLUMNS, false))));
+                Named.of("a stream", partition -> partition.read(new ReadSelection(Slices.ALL, COLUMNS, false))));
     }
 
     static Stream<Named<Function<PlainTable, UnfilteredRowIterator>>> clientReads() {

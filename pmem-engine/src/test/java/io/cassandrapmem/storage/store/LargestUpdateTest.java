@@ -14,7 +14,7 @@ import io.cassandrapmem.art.tree.Check;
 import io.cassandrapmem.storage.format.RandomRows;
 import io.cassandrapmem.storage.model.FakeClock;
 import io.cassandrapmem.storage.model.PlainTable;
-import io.cassandrapmem.storage.partition.Selection;
+import io.cassandrapmem.storage.partition.ReadSelection;
 import java.nio.ByteBuffer;
 import java.util.Random;
 import java.util.stream.IntStream;
@@ -86,7 +86,8 @@ class LargestUpdateTest {
 
         store.newGeneration(() -> table).put(update.build());
 
-        assertThat(Lists.newArrayList(recovered().read(key, new Selection(Slices.ALL, ColumnFilter.all(table), false))))
+        assertThat(Lists.newArrayList(
+                        recovered().read(key, new ReadSelection(Slices.ALL, ColumnFilter.all(table), false))))
                 .map(row -> row.clustering().bufferAt(0))
                 .containsExactly(longestKey(0), longestKey(1));
     }

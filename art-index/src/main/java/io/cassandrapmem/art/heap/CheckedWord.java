@@ -1,0 +1,93 @@
+package io.cassandrapmem.art.heap;
+
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.PendingFault;
+import java.util.OptionalLong;
+
+/**
+ * Every mutable word holds a 48-bit value above 16 check bits: the parity of the value, mixed with a hash of the word's
+ * address. Any one flipped bit fails the check, and so does a word of all zeros or all ones; a word that was written to
+ * the wrong place fails it all but once in 32,768 times.
+ */
+final class CheckedWord {
+    static final int VALUE_BITS = 48;
+    private static final int CHECK_BITS = Long.SIZE - VALUE_BITS;
+    private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
+
+    private CheckedWord() {}
+
+    static long seal(long address, long value) {
+        if (value >>> VALUE_BITS != 0) {
+            throw new IllegalArgumentException(value + " does not fit a word");
+        }
+        return value << CHECK_BITS | check(address, value);
+    }
+
+    static long load(Medium medium, long address) {
+        try {
+            long word = medium.getLong(address);
+            long value = uncheckedValue(word);
+            if ((word & 0xFFFF) != check(address, value)) {
+                throw MemoryFault.damage(medium, address, "a word fails its check bits");
+            }
+            return value;
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(address), fault);
+        }
+    }
+
+    /** Empty if the word is damaged, for a caller that has another copy of it. */
+    static OptionalLong tryLoad(Medium medium, long address) {
+        try {
+            return OptionalLong.of(load(medium, address));
+        } catch (HeapDamagedException e) {
+            return OptionalLong.empty();
+        }
+    }
+
+    /** The whole word, with its check bits. Slower than {@link #load}. */
+    static long loadUnchecked(Medium medium, long address) {
+        try {
+            long word = medium.getLong(address);
+            PendingFault.raise();
+            return word;
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(address), fault);
+        }
+    }
+
+    static long uncheckedValue(long word) {
+        return word >>> CHECK_BITS;
+    }
+
+    static void store(Medium medium, long address, long value) {
+        medium.putLong(address, seal(address, value));
+    }
+
+    /** Stores a word, and makes sure that its line can be flushed. Slower than {@link #store}. */
+    static void storeForFlush(Medium medium, long address, long value) {
+        try {
+            store(medium, address, value);
+            PendingFault.raise();
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(address), fault);
+        }
+    }
+
+    /** Stores a word and makes it durable, whatever the medium. */
+    static void persist(Medium medium, long address, long value) {
+        storeForFlush(medium, address, value);
+        medium.flush(address, Long.BYTES);
+        medium.sync(address, Long.BYTES);
+    }
+
+    /** Spreads the bits of a number over a long, its high ones best. */
+    static long hash(long number) {
+        return number * GOLDEN_RATIO;
+    }
+
+    private static long check(long address, long value) {
+        return (value ^ value >>> 16 ^ value >>> 32 ^ (hash(address) >>> VALUE_BITS | 1)) & 0xFFFF;
+    }
+}

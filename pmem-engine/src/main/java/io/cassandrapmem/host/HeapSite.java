@@ -1,0 +1,106 @@
+package io.cassandrapmem.host;
+
+import com.google.common.primitives.Longs;
+import io.cassandrapmem.art.heap.Durability;
+import io.cassandrapmem.art.heap.HeapOptions;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.medium.MediumKind;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.FileStore;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** A directory or device, as a place for a heap. */
+public final class HeapSite {
+    private static final int SYNC_PROBES = 21;
+    private static final int PROBE_BYTES = 4096;
+    private static final long MIB = 1 << 20;
+    private static final long GIB = 1 << 30;
+
+    public final MediumKind medium;
+    /** As {@code /proc/mounts} names it, or "devdax". */
+    public final String fileSystem;
+    /** What a heap could take, including what one that is there has taken. */
+    public final long roomBytes;
+
+    private final HeapPath path;
+
+    /** @throws HeapException if no heap can be written there */
+    public HeapSite(HeapPath path) throws IOException {
+        this.path = path;
+        this.medium = path.kind();
+        if (path.isDevice()) {
+            Path size = Path.of("/sys/bus/dax/devices")
+                    .resolve(path.path().getFileName())
+                    .resolve("size");
+            fileSystem = "devdax";
+            roomBytes = Long.parseLong(Files.readString(size).strip());
+        } else {
+            FileStore store = Files.getFileStore(path.nearestExisting());
+            fileSystem = store.type();
+            roomBytes = store.getUsableSpace() + path.sizeBytes();
+        }
+    }
+
+    public Durability bestDurability() {
+        return medium == MediumKind.MEMORY ? Durability.PROCESS : Durability.POWER;
+    }
+
+    /** On a disk it leaves as much again for a spill or a snapshot; in memory, what Cassandra takes by default. */
+    public long suggestedSizeBytes() {
+        long bytes = path.isDevice() ? roomBytes : medium == MediumKind.FILE ? roomBytes / 2 : roomBytes / 10 * 9;
+        if (path.isInMemory()) {
+            long limitBytes = MemoryBudget.limitBytes();
+            bytes = new MemoryBudget(limitBytes, limitBytes / 2).grant(bytes, bytes);
+        }
+        long unit = bytes < 4 * GIB ? MIB : GIB;
+        return Longs.constrainToRange(bytes / unit * unit, HeapOptions.MIN_SIZE_BYTES, HeapOptions.MAX_SIZE_BYTES);
+    }
+
+    /** What could break the medium's promise here, each with its remedy. */
+    public List<String> cautions() throws IOException {
+        List<String> cautions = new ArrayList<>();
+        if (fileSystem.matches("btrfs|zfs|bcachefs|f2fs")) {
+            cautions.add(fileSystem
+                    + " needs new space for every overwrite, so when it is full the node crashes. Use ext4 or XFS.");
+        }
+        if (fileSystem.matches("nfs.*|cifs|smb.*|ceph|9p|virtiofs|fuse.*")) {
+            cautions.add(fileSystem
+                    + " may not keep mapped files coherent, or honour their locks. Use a local file system.");
+        }
+        if (fileSystem.equals("overlay")) {
+            cautions.add("This is a container's own layer, which goes with the container. Use a volume.");
+        }
+        if (path.isInMemory() && roomBytes < GIB) {
+            cautions.add("This tmpfs is small. Mount it with a larger size; for a container, give --shm-size.");
+        }
+        if (medium == MediumKind.FILE
+                && Files.getFileStore(path.nearestExisting()).name().startsWith("/dev/pmem")) {
+            cautions.add("This is persistent memory, but it is not mapped directly. Mount it with -o dax.");
+        }
+        return cautions;
+    }
+
+    /** The median time to overwrite and sync a page, as the log does. The file that it uses is gone on return. */
+    public Duration syncTime() throws IOException {
+        long[] nanos = new long[SYNC_PROBES];
+        Path probe = Files.createTempFile(path.nearestExisting(), ".pmem-probe", null);
+        try (FileChannel file = FileChannel.open(probe, StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
+            for (int i = 0; i < nanos.length; i++) {
+                long startNanos = System.nanoTime();
+                file.write(ByteBuffer.allocate(PROBE_BYTES), 0);
+                file.force(false);
+                nanos[i] = System.nanoTime() - startNanos;
+            }
+        }
+        Arrays.sort(nanos);
+        return Duration.ofNanos(nanos[SYNC_PROBES / 2]);
+    }
+}

@@ -1,0 +1,161 @@
+package io.cassandrapmem.node.lifecycle;
+
+import com.google.common.collect.Maps;
+import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.host.MemoryBudget;
+import io.cassandrapmem.node.disk.SSTableDraft;
+import io.cassandrapmem.node.job.Jobs;
+import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.overlay.Engine;
+import io.cassandrapmem.overlay.Hooks;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.config.ParameterizedClass;
+import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.service.StorageService;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Starts the engine for the overlay, or refuses the node's start. */
+public final class EngineStarter implements Engine.Provider {
+    private static final Logger LOG = LoggerFactory.getLogger(EngineStarter.class);
+    private static final String ARCHIVING = "commitlog_archiving.properties";
+
+    @Override
+    public Engine start(Map<String, ParameterizedClass> configurations) {
+        List<Path> dataDirectories = Stream.of(DatabaseDescriptor.getAllDataFileLocations())
+                .map(Path::of)
+                .collect(Collectors.toList());
+        List<HeapSettings> all = validate(ours(configurations), HeapRecords.occupied(dataDirectories));
+        all.forEach(EngineStarter::requireCompleteArchive);
+        PmemTables tables =
+                new PmemTables(new Jobs(), dataDirectories, file -> HeapRecords.locate(file, dataDirectories));
+        Map<String, OpenHeap> heaps = new TreeMap<>();
+        try {
+            HeapRecords.tablesWithLedger(dataDirectories).forEach(tables::of);
+            for (HeapSettings settings : all) {
+                heaps.put(settings.name, OpenHeap.open(settings, limitBytes(settings, all), tables));
+            }
+            StartupRestores.markDeleted(tables);
+            for (Path directory : heaps.isEmpty() ? List.<Path>of() : dataDirectories) {
+                SSTableDraft.deleteLeftovers(directory);
+            }
+        } catch (ConfigurationException | HeapException | IOException e) {
+            heaps.values().forEach(OpenHeap::close);
+            throw new ConfigurationException(e instanceof IOException ? e.toString() : e.getMessage(), false);
+        }
+        PmemEngine engine = new PmemEngine(heaps, tables);
+        StorageService.instance.addPreShutdownHook(engine::beginDrain);
+        shutDownWithNode(engine::shutDown);
+        return engine;
+    }
+
+    /** Cassandra would start with a mistyped class name, and only later refuse the tables, or serve them from SSTables. */
+    static Map<String, ParameterizedClass> ours(Map<String, ParameterizedClass> configurations) {
+        configurations.forEach((name, definition) -> {
+            String given = String.valueOf(definition.class_name);
+            if (given.matches("(?i).*(pmem|persistentmem).*")
+                    && EngineStarter.class.getResource("/" + given.replace('.', '/') + ".class") == null) {
+                throw new ConfigurationException(
+                        "Memtable configuration '" + name + "': there is no class " + given + ". Did you mean "
+                                + Hooks.MEMTABLE_CLASS + "?",
+                        false);
+            }
+        });
+        return Maps.filterValues(configurations, definition -> Hooks.MEMTABLE_CLASS.equals(definition.class_name));
+    }
+
+    private static long limitBytes(HeapSettings settings, List<HeapSettings> all) {
+        Predicate<HeapSettings> inMemory = heap -> new HeapPath(heap.directory).isInMemory();
+        if (!inMemory.test(settings)) {
+            return settings.sizeBytes;
+        }
+        MemoryBudget budget = MemoryBudget.ofThisJvm();
+        long limitBytes = budget.grant(
+                settings.sizeBytes,
+                all.stream().filter(inMemory).mapToLong(heap -> heap.sizeBytes).sum());
+        if (limitBytes < settings.sizeBytes) {
+            LOG.warn(
+                    "The heap in {} lies in memory, and will be full at {} rather than at its size of {}: {}.",
+                    settings.directory,
+                    Sizes.format(limitBytes),
+                    Sizes.format(settings.sizeBytes),
+                    budget);
+        }
+        return limitBytes;
+    }
+
+    private static List<HeapSettings> validate(Map<String, ParameterizedClass> configurations, List<String> occupied) {
+        for (String name : occupied) {
+            if (!configurations.containsKey(name)) {
+                throw new ConfigurationException(
+                        "The heap of memtable configuration '" + name + "' holds rows, but cassandra.yaml has no such"
+                                + " configuration with class_name " + Hooks.MEMTABLE_CLASS
+                                + ". Put it back; to do without it, first ALTER its tables to another memtable.",
+                        false);
+            }
+        }
+        Map<Path, HeapSettings> byDirectory = new LinkedHashMap<>();
+        configurations.forEach((name, definition) -> {
+            HeapSettings settings = new HeapSettings(name, definition.parameters);
+            if (name.equals("default")) {
+                throw settings.refusal(
+                        "the default memtable is also that of the system keyspaces, which cannot be on pmem. Give the"
+                                + " configuration another name, and create tables WITH memtable = 'that name'.");
+            }
+            HeapSettings rival = byDirectory.put(settings.directory, settings);
+            if (rival != null) {
+                throw settings.refusal(
+                        "'" + rival.name + "' has the same directory, " + settings.directory + ". Give each its own.");
+            }
+        });
+        return List.copyOf(byDirectory.values());
+    }
+
+    private static void requireCompleteArchive(HeapSettings settings) {
+        if (!settings.commitLog && !archiveCommand().isBlank()) {
+            throw settings.refusal(
+                    "commit log archiving is on (archive_command in " + ARCHIVING
+                            + "), and the archive would lack this heap's writes. Set `commit_log: true`, or turn archiving off.");
+        }
+    }
+
+    private static String archiveCommand() {
+        Properties archiving = new Properties();
+        try (InputStream file = DatabaseDescriptor.class.getClassLoader().getResourceAsStream(ARCHIVING)) {
+            if (file != null) {
+                archiving.load(file);
+            }
+        } catch (IOException e) {
+            throw new ConfigurationException("Cannot read " + ARCHIVING, e);
+        }
+        return archiving.getProperty("archive_command", "");
+    }
+
+    private static void shutDownWithNode(Runnable shutDown) {
+        StorageService.instance.addPostShutdownHook(shutDown);
+        // A start that fails later never drains, and would leave the heaps looking crashed.
+        Runtime.getRuntime()
+                .addShutdownHook(new Thread(
+                        () -> {
+                            if (!StorageService.instance.isDaemonSetupCompleted()
+                                    && !StorageService.instance.isInitialized()) {
+                                shutDown.run();
+                            }
+                        },
+                        "PmemShutdown"));
+    }
+}

@@ -1,0 +1,216 @@
+package io.cassandrapmem.node.lifecycle;
+
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multimaps;
+import io.cassandrapmem.node.disk.FileLedger;
+import io.cassandrapmem.node.disk.SSTableFiles;
+import io.cassandrapmem.node.disk.StrictFiles;
+import io.cassandrapmem.node.maintenance.Absorber;
+import io.cassandrapmem.node.table.HeapEligibility;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.MemtableHeap;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.overlay.ResidentMemtable;
+import io.cassandrapmem.storage.store.Generation;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.schema.MemtableParams;
+import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.service.ClientWarn;
+import org.apache.cassandra.utils.NoSpamLogger;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Gives each table the memtable that its schema, and the rows it already has in a heap, call for. */
+final class MemtableSelector {
+    private static final Logger LOG = LoggerFactory.getLogger(MemtableSelector.class);
+
+    private final Map<String, OpenHeap> heaps;
+    private final PmemTables tables;
+    private final Orphans orphans;
+    /** The generations of tables that are not open, oldest first. More than one means that a spill or a TRUNCATE was cut off. */
+    private final Map<TableId, Queue<Generation>> unclaimed = new ConcurrentHashMap<>();
+
+    MemtableSelector(Map<String, OpenHeap> heaps, PmemTables tables) {
+        this.heaps = heaps;
+        this.tables = tables;
+        this.orphans = new Orphans(tables.jobs, tables.disks);
+        heaps.values()
+                .forEach(heap -> heap.store().generations().stream()
+                        .filter(generation -> !generation.isOrphan())
+                        .forEach(this::shelve));
+    }
+
+    /** The generations that wait for a table to open, and have not been retired meanwhile. */
+    List<Generation> unclaimed(TableId table) {
+        return unclaimed.getOrDefault(table, new ArrayDeque<>()).stream()
+                .filter(generation -> !generation.isRetired())
+                .collect(Collectors.toList());
+    }
+
+    OpenHeap heapOf(Generation generation) {
+        return heaps.values().stream()
+                .filter(heap -> heap.store().equals(generation.store()))
+                .findAny()
+                .orElseThrow();
+    }
+
+    Memtable createMemtable(
+            ColumnFamilyStore cfs, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+        TableMetadata metadata = cfs.metadata();
+        if (metadata.isIndex()) {
+            return stockMemtable(cfs, factory, lowerBound);
+        }
+        PmemTable table = tables.of(metadata.id);
+        // A table has no tracker while it is being opened.
+        boolean isOpening = cfs.getTracker() == null;
+        if (isOpening) {
+            table.bind(cfs);
+        }
+        Optional<Generation> recovered = unclaimed(table.id).stream().findFirst();
+        if (recovered.isPresent()) {
+            requireNonNull(unclaimed.get(table.id)).remove(recovered.get());
+            recovered.get().follow(cfs.metadata::get);
+            return heapMemtable(table, heapOf(recovered.get()), recovered.get(), lowerBound);
+        }
+        if (isOpening) {
+            table.record.unsettle();
+        }
+        Optional<HeapMemtable> previous = isOpening ? Optional.empty() : table.writable();
+        // Only a spill takes a table out of its heap, since only a spill has made sure of the room on disk.
+        MemtableHeap home = previous.filter(memtable -> !memtable.isLeaving())
+                .map(HeapMemtable::home)
+                .orElse(
+                        HeapEligibility.isPossible(metadata)
+                                ? heaps.get(metadata.params.memtable.configurationKey())
+                                : null);
+        if (home == null) {
+            table.record.leaveHeap();
+            warnIfKeptOut(metadata);
+            return stockMemtable(cfs, previous.isPresent() ? metadata.params.memtable.factory() : factory, lowerBound);
+        }
+        if (!isOpening && previous.isEmpty()) {
+            Absorber.shortage(cfs.getLiveSSTables(), home.store().heap())
+                    .ifPresent(
+                            shortage -> ClientWarn.instance.warn(metadata + " does not fit in its heap: " + shortage));
+        }
+        return heapMemtable(table, home, home.store().newGeneration(cfs.metadata::get), lowerBound);
+    }
+
+    /** Goes on with the spills that a crash cut off, and exports the generations that no table has claimed. */
+    void resume() {
+        for (PmemTable table : tables.inUse()) {
+            // Each switch brings the table's next generation into view, and leaves the one before to be spilled.
+            while (!unclaimed(table.id).isEmpty()) {
+                synchronized (table.cfs().getTracker()) {
+                    table.writable().orElseThrow().switchToSuccessor(false);
+                }
+            }
+            table.memtables()
+                    .forEach(memtable -> memtable.generation().indexes().dropUnattached());
+        }
+        unclaimed.keySet().forEach(id -> unclaimed(id).forEach(Generation::markOrphan));
+        unclaimed.clear();
+        ListMultimap<TableId, Generation> orphaned = Multimaps.index(
+                heaps.values().stream()
+                        .flatMap(heap -> heap.store().generations().stream())
+                        .filter(Generation::isOrphan)
+                        .iterator(),
+                Generation::tableId);
+        orphaned.keySet().forEach(tables::of);
+        tables.all().forEach(table -> exportOrphans(table, orphaned.get(table.id)));
+        review();
+    }
+
+    private void exportOrphans(PmemTable table, List<Generation> generations) {
+        FileLedger.Owner owner = generations.isEmpty()
+                ? table.frozen()
+                : table.asStoredIn(
+                        generations.get(0), heapOf(generations.get(0)).settings().name);
+        if (!generations.isEmpty() && !table.isBound()) {
+            // The generations have the tombstones of these, so a new table with the same id must not load them.
+            owner.folders()
+                    .forEach(folder ->
+                            StrictFiles.unchecked(() -> table.ledger.orphan(Set.copyOf(SSTableFiles.namesIn(folder)))));
+            tables.jobs.runNowOrLater(owner, () -> table.ledger.catchUp(owner));
+        }
+        Set<String> sstables = table.ledger.orphaned();
+        if (!generations.isEmpty() || !sstables.isEmpty()) {
+            orphans.submit(owner, table.ledger, generations, sstables);
+        }
+    }
+
+    /** Lets go of a table that was dropped, or that the node is about to open again. */
+    void unload(PmemTable table, boolean dropData) {
+        table.removal.unload(dropData, (kept, sstables) -> {
+            if (dropData) {
+                tables.jobs.runNowOrLater(table, () -> kept.forEach(Generation::markOrphan));
+                orphans.submit(table.frozen(), table.ledger, kept, sstables);
+            } else {
+                kept.forEach(this::shelve);
+            }
+        });
+    }
+
+    /** Moves the tables that something other than their own ALTER has made fit for a heap, or unfit. */
+    @SuppressWarnings("FutureReturnValueIgnored") // Cassandra reports a failed flush.
+    void review() {
+        for (PmemTable table : tables.inUse()) {
+            table.bound().ifPresent(cfs -> {
+                Memtable current = cfs.getCurrentMemtable();
+                if (current instanceof HeapMemtable) {
+                    ((HeapMemtable) current).leaveIfMisplaced();
+                } else if (HeapEligibility.isPossible(cfs.metadata())) {
+                    cfs.switchMemtableIfCurrent(current, ColumnFamilyStore.FlushReason.SCHEMA_CHANGE);
+                }
+            });
+        }
+    }
+
+    private void shelve(Generation generation) {
+        unclaimed
+                .computeIfAbsent(generation.tableId(), id -> new ConcurrentLinkedQueue<>())
+                .add(generation);
+    }
+
+    /** A table that is being opened has no indexes yet, and attaches each as it registers it. */
+    private static HeapMemtable heapMemtable(
+            PmemTable table, MemtableHeap home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
+        HeapMemtable memtable = new HeapMemtable(table, home, generation, lowerBound);
+        Optional.ofNullable(table.cfs().indexManager)
+                .ifPresent(indexes -> indexes.listIndexes().forEach(memtable.indexes()::attach));
+        return memtable;
+    }
+
+    private static Memtable stockMemtable(
+            ColumnFamilyStore cfs, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
+        return (factory instanceof ResidentMemtable.Factory ? MemtableParams.DEFAULT.factory() : factory)
+                .create(lowerBound, cfs.metadata, cfs);
+    }
+
+    private static void warnIfKeptOut(TableMetadata table) {
+        if (HeapEligibility.isAskedFor(table)) {
+            HeapEligibility.obstacle(table).ifPresent(obstacle -> {
+                String warning = table + " is kept in SSTables and not in the pmem heap: " + obstacle + ".";
+                NoSpamLogger.log(LOG, NoSpamLogger.Level.WARN, 1, TimeUnit.DAYS, warning);
+                ClientWarn.instance.warn(warning);
+            });
+        }
+    }
+}

@@ -1,0 +1,117 @@
+package io.cassandrapmem.node.operations;
+
+import com.google.common.collect.Iterators;
+import com.google.common.collect.PeekingIterator;
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.node.job.Damage;
+import io.cassandrapmem.node.maintenance.TablePurgeRules;
+import io.cassandrapmem.node.maintenance.TaskProgress;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.TableGate;
+import io.cassandrapmem.storage.format.FormatException;
+import io.cassandrapmem.storage.partition.KeyRange;
+import io.cassandrapmem.storage.partition.PurgeRules;
+import io.cassandrapmem.storage.partition.StoredPartition;
+import io.cassandrapmem.storage.store.CommitBatch;
+import io.cassandrapmem.storage.store.Generation;
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.apache.cassandra.db.compaction.OperationType;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
+import org.apache.cassandra.dht.Range;
+import org.apache.cassandra.dht.Token;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One of nodetool's walks over a generation, on the calling thread and in sight of {@code compactionstats}. */
+final class NodetoolScan {
+    private static final Logger LOG = LoggerFactory.getLogger(NodetoolScan.class);
+    private static final int PARTITIONS_PER_BATCH = 256;
+
+    private final HeapMemtable memtable;
+    private final Generation generation;
+    private final TaskProgress progress;
+
+    private NodetoolScan(HeapMemtable memtable, TaskProgress progress) {
+        this.memtable = memtable;
+        this.generation = memtable.generation();
+        this.progress = progress;
+    }
+
+    static void run(HeapMemtable memtable, OperationType type, Consumer<NodetoolScan> work) {
+        memtable.generation().whileHeld(() -> {
+            try (TaskProgress progress =
+                    TaskProgress.begin(memtable.metadata(), type, memtable.getLiveDataSize(), List.of())) {
+                work.accept(new NodetoolScan(memtable, progress));
+            }
+        });
+    }
+
+    void eraseAllBut(Collection<Range<Token>> owned) {
+        Token lowest = memtable.metadata().partitioner.getMinimumToken();
+        Set<Range<Token>> others = new Range<>(lowest, lowest).subtractAll(Range.normalize(owned));
+        Iterators.partition(generation.scan(KeyRange.of(others)), PARTITIONS_PER_BATCH)
+                .forEachRemaining(partitions -> {
+                    try (CommitBatch batch = new CommitBatch(generation)) {
+                        partitions.forEach(batch::erase);
+                    }
+                    progress.advance(partitions.stream()
+                            .mapToLong(StoredPartition::sizeBytes)
+                            .sum());
+                });
+        memtable.cfs().cleanupCache();
+    }
+
+    void purge(KeyRange range) {
+        // Before the table is settled, the commit log may still bring a row after the tombstone that shadows it.
+        if (!memtable.table().settle()) {
+            return;
+        }
+        TableGate gate = memtable.table().gate;
+        PurgeRules rules = new TablePurgeRules(memtable);
+        PeekingIterator<StoredPartition> partitions = Iterators.peekingIterator(generation.scan(range));
+        while (partitions.hasNext() && !memtable.isSwitchedOut()) {
+            progress.inTurn(gate, () -> {
+                try (CommitBatch batch = new CommitBatch(generation)) {
+                    // One that a pause cuts short is taken again.
+                    for (int done = 0;
+                            done < PARTITIONS_PER_BATCH
+                                    && partitions.hasNext()
+                                    && batch.purge(partitions.peek(), rules, () -> !gate.isPaused());
+                            done++) {
+                        progress.advance(partitions.next().sizeBytes());
+                    }
+                }
+            });
+        }
+    }
+
+    /** Reading is checking: every word and block on the way has its check bits or checksum, and every row is decoded. */
+    void verify() {
+        generation.scan(KeyRange.ALL).forEachRemaining(partition -> {
+            try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
+                rows.forEachRemaining(row -> progress.advance(0));
+            }
+            progress.advance(partition.sizeBytes());
+        });
+        generation.verifyBookkeeping();
+        generation.indexes().verify();
+    }
+
+    /** Returns the generation's memtable if it is damaged. */
+    Optional<HeapMemtable> findDamage() {
+        try {
+            verify();
+            return Optional.empty();
+        } catch (HeapDamagedException | FormatException e) {
+            LOG.warn(
+                    "Scrub will keep what is readable of {}. Run a full repair afterwards. {}",
+                    memtable.metadata(),
+                    Damage.describe(e));
+            return Optional.of(memtable);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+package io.cassandrapmem.node.operations;
+
+import com.google.common.collect.Lists;
+import io.cassandrapmem.art.HeapDamagedException;
+import io.cassandrapmem.node.disk.OrphanSnapshot;
+import io.cassandrapmem.node.job.Damage;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.overlay.Capture;
+import io.cassandrapmem.overlay.Pause;
+import io.cassandrapmem.overlay.ResidentTable;
+import io.cassandrapmem.storage.format.FormatException;
+import io.cassandrapmem.storage.partition.KeyRange;
+import io.cassandrapmem.storage.partition.StoredPartition;
+import java.time.Instant;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
+import org.apache.cassandra.db.compaction.OperationType;
+import org.apache.cassandra.dht.Range;
+import org.apache.cassandra.dht.Token;
+import org.apache.cassandra.io.sstable.Descriptor;
+import org.apache.cassandra.io.sstable.format.SSTableReader;
+import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.service.snapshot.TableSnapshot;
+import org.apache.cassandra.utils.EstimatedHistogram;
+import org.apache.cassandra.utils.FBUtilities;
+import org.apache.cassandra.utils.Pair;
+import org.jspecify.annotations.Nullable;
+
+/** A table as Cassandra's operations see it. Each call covers all the generations that it has at that moment, if any. */
+public final class TableOperations implements ResidentTable {
+    private final PmemTable table;
+    private final Consumer<Boolean> unloading;
+
+    /** @param unloading lets go of the table, given whether its data is to be dropped */
+    public TableOperations(PmemTable table, Consumer<Boolean> unloading) {
+        this.table = table;
+        this.unloading = unloading;
+    }
+
+    @Override
+    public Pause pause() {
+        return table.gate.pause();
+    }
+
+    @Override
+    public Capture capture() {
+        return HeapCapture.of(table);
+    }
+
+    @Override
+    public void truncate(boolean snapshot, Truncate truncation) {
+        new Truncation(table).run(snapshot, truncation);
+    }
+
+    @Override
+    public void beginDrop() {
+        table.removal.beginDrop();
+    }
+
+    @Override
+    public void unload(boolean dropData) {
+        unloading.accept(dropData);
+    }
+
+    @Override
+    public @Nullable TableSnapshot snapshot(
+            String tag, Instant creationTime, Function<Supplier<List<Descriptor>>, TableSnapshot> snapshot) {
+        table.node.disks.failedSnapshots.finishDeleting(OrphanSnapshot.foldersOf(table, tag));
+        return table.isInHeap() ? new HeapSnapshot(table, tag).take(creationTime, snapshot) : snapshot.apply(List::of);
+    }
+
+    @Override
+    public void awaitSpills() {
+        // Incremental backups may have been switched on since the last review.
+        table.writable().ifPresent(HeapMemtable::leaveIfMisplaced);
+        table.node.spiller.awaitAttempts(table);
+    }
+
+    @Override
+    public boolean cleanUp() {
+        String keyspace = table.cfs().getKeyspaceName();
+        if (!StorageService.instance
+                .getTokenMetadata()
+                .getPendingRanges(keyspace, FBUtilities.getBroadcastAddressAndPort())
+                .isEmpty()) {
+            return false;
+        }
+        Set<Range<Token>> owned =
+                StorageService.instance.getLocalReplicas(keyspace).ranges();
+        walk(OperationType.CLEANUP, walk -> walk.eraseAllBut(owned));
+        return true;
+    }
+
+    @Override
+    public void compactRanges(Collection<Range<Token>> ranges) {
+        walk(OperationType.MAJOR_COMPACTION, walk -> KeyRange.of(ranges).forEach(walk::purge));
+    }
+
+    @Override
+    public void compactKeys(Collection<DecoratedKey> keys) {
+        walk(
+                OperationType.MAJOR_COMPACTION,
+                walk -> keys.forEach(key -> walk.purge(new KeyRange(key, true, key, true))));
+    }
+
+    @Override
+    public void compact(OperationType type) {
+        walk(type, walk -> walk.purge(KeyRange.ALL));
+    }
+
+    @Override
+    public void verify(boolean invokeFailurePolicy) {
+        try {
+            walk(OperationType.VERIFY, NodetoolScan::verify);
+        } catch (HeapDamagedException | FormatException e) {
+            if (invokeFailurePolicy) {
+                table.node.jobs.reportDamage(e);
+            }
+            throw new IllegalStateException(
+                    table + " is damaged. " + Damage.describe(e) + " Run `nodetool scrub` on it.");
+        }
+    }
+
+    @Override
+    public void scrub() {
+        Set<HeapMemtable> damaged = new LinkedHashSet<>();
+        walk(OperationType.SCRUB, walk -> walk.findDamage().ifPresent(damaged::add));
+        new Scrub(table).mend(damaged);
+        if (table.isInHeap()) {
+            // Cassandra's scrub, which follows, passes over an SSTable in which a read or an absorb has met damage.
+            table.cfs().getLiveSSTables().forEach(SSTableReader::unmarkSuspect);
+        }
+    }
+
+    /**
+     * Walks every generation, also one whose spill has failed. Rows that a spill takes away from under the walk are in SSTables by
+     * the time that the caller turns to those.
+     */
+    private void walk(OperationType type, Consumer<NodetoolScan> work) {
+        awaitSpills();
+        table.memtables().forEach(memtable -> NodetoolScan.run(memtable, type, work));
+        awaitSpills();
+    }
+
+    @Override
+    public long estimatePartitions(Range<Token> range) {
+        return estimates().of(List.of(range)).partitions;
+    }
+
+    @Override
+    public Pair<Long, Long> addEstimate(Range<Token> range, Pair<Long, Long> ofSSTables) {
+        Estimates.Estimate heap = estimates().of(List.of(range));
+        long partitions = ofSSTables.left + heap.partitions;
+        return heap.partitions == 0
+                ? ofSSTables
+                : Pair.create(partitions, (ofSSTables.left * ofSSTables.right + heap.bytes) / partitions);
+    }
+
+    @Override
+    public List<DecoratedKey> keySamples(Range<Token> range) {
+        return estimates().keySamples(range, table.cfs().metadata().params.minIndexInterval);
+    }
+
+    @Override
+    public EstimatedHistogram partitionSizes() {
+        return estimates().histogram(StoredPartition::sizeBytes);
+    }
+
+    @Override
+    public EstimatedHistogram cellCounts() {
+        return estimates().histogram(Estimates::cellsOf);
+    }
+
+    private Estimates estimates() {
+        return new Estimates(Lists.transform(table.memtables(), HeapMemtable::generation));
+    }
+
+    @Override
+    public CommitLogPosition replayFloor() {
+        return table.record.replayFloor();
+    }
+}

@@ -1,0 +1,104 @@
+package io.cassandrapmem.storage.partition;
+
+import io.cassandrapmem.art.heap.View;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.storage.format.FormatException;
+import io.cassandrapmem.storage.format.Input;
+import io.cassandrapmem.storage.format.Output;
+import io.cassandrapmem.storage.format.RowFormat;
+import org.apache.cassandra.db.DeletionTime;
+
+/**
+ * The start of a partition's value. A packed partition's content follows it; a wide one's entry has two subtrees instead.
+ *
+ * <pre>
+ * flags
+ * the partition's deletion, if it has one
+ * for each lane of the purge queue that lists the partition: under which second
+ * the round of repair in which it was last written, unless that is the first
+ * if wide: an upper bound of the timestamps in the subtrees
+ * </pre>
+ */
+final class PartitionHeader {
+    private static final int WIDE = 0x01;
+    private static final int DELETED = 0x02;
+    private static final int EXPIRY_LISTED = 0x04;
+    private static final int TOMBSTONE_LISTED = 0x08;
+    private static final int HAS_ROUND = 0x10;
+    private static final int ALL_FLAGS = 0x1F;
+
+    boolean wide;
+    DeletionTime deletion = DeletionTime.LIVE;
+    long expirySecond = TimeBounds.NEVER;
+    long tombstoneSecond = TimeBounds.NEVER;
+    long round = RepairRounds.REPAIRED;
+    long maxTimestamp = Long.MIN_VALUE;
+
+    static PartitionHeader read(Input in) {
+        int flags = in.readByte();
+        if ((flags & ~ALL_FLAGS) != 0) {
+            throw new FormatException("A partition has the unknown flags " + flags + ".");
+        }
+        PartitionHeader header = new PartitionHeader();
+        header.wide = (flags & WIDE) != 0;
+        if ((flags & DELETED) != 0) {
+            header.deletion = in.readDeletionTime();
+        }
+        if ((flags & EXPIRY_LISTED) != 0) {
+            header.expirySecond = readSecond(in);
+        }
+        if ((flags & TOMBSTONE_LISTED) != 0) {
+            header.tombstoneSecond = readSecond(in);
+        }
+        header.round = (flags & HAS_ROUND) != 0 ? in.readUnsignedVInt() : RepairRounds.FIRST_ROUND;
+        if (header.wide) {
+            header.maxTimestamp = in.readLong();
+        }
+        return header;
+    }
+
+    private static long readSecond(Input in) {
+        long second = in.readUnsignedVInt();
+        if (second < 0 || second >= TimeBounds.NEVER) {
+            throw new FormatException("A partition is listed for purging at second " + second + ".");
+        }
+        return second;
+    }
+
+    void write(Output out) {
+        out.writeByte((wide ? WIDE : 0)
+                | (deletion.isLive() ? 0 : DELETED)
+                | (expirySecond == TimeBounds.NEVER ? 0 : EXPIRY_LISTED)
+                | (tombstoneSecond == TimeBounds.NEVER ? 0 : TOMBSTONE_LISTED)
+                | (round == RepairRounds.FIRST_ROUND ? 0 : HAS_ROUND));
+        if (!deletion.isLive()) {
+            out.writeDeletionTime(deletion);
+        }
+        if (expirySecond != TimeBounds.NEVER) {
+            out.writeUnsignedVInt(expirySecond);
+        }
+        if (tombstoneSecond != TimeBounds.NEVER) {
+            out.writeUnsignedVInt(tombstoneSecond);
+        }
+        if (round != RepairRounds.FIRST_ROUND) {
+            out.writeUnsignedVInt(round);
+        }
+        if (wide) {
+            out.writeLong(maxTimestamp);
+        }
+    }
+
+    /** Reads what the header is followed by. */
+    PartitionContent content(Entry entry, Input in, RowFormat format, View view) {
+        if (entry.subtreeCount() != (wide ? 2 : 0)) {
+            throw new FormatException("A partition has " + entry.subtreeCount() + " subtrees.");
+        }
+        return wide
+                ? new WideContent(format, view, entry.subtree(0), entry.subtree(1))
+                : PackedContent.read(format, entry.array(), in);
+    }
+
+    static Input input(Entry entry) {
+        return new Input(entry.array(), entry.valueOffset(), entry.valueLength());
+    }
+}

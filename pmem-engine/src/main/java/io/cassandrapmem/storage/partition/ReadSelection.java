@@ -1,0 +1,17 @@
+package io.cassandrapmem.storage.partition;
+
+import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.filter.ColumnFilter;
+
+/** The part of a partition that a read wants. */
+public final class ReadSelection {
+    final Slices slices;
+    final ColumnFilter columns;
+    final boolean reversed;
+
+    public ReadSelection(Slices slices, ColumnFilter columns, boolean reversed) {
+        this.slices = slices;
+        this.columns = columns;
+        this.reversed = reversed;
+    }
+}

@@ -1,0 +1,78 @@
+package io.cassandrapmem.storage.store;
+
+import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.storage.format.Keys;
+import io.cassandrapmem.storage.partition.PurgeRules;
+import io.cassandrapmem.storage.partition.StoredPartition;
+import java.util.function.BooleanSupplier;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+
+/**
+ * Changes to a generation that share their syncs. Each is atomic; all are durable and visible once the batch is closed. A change
+ * that waits for a sync is kept in memory, so the batch also syncs whenever a few megabytes are waiting. For one thread.
+ */
+public final class CommitBatch implements AutoCloseable {
+    private static final int MAX_UNSYNCED_BYTES = 2 << 20;
+
+    private final Generation generation;
+    private final Heap heap;
+    private final long[] tickets;
+    private long unsyncedBytes;
+
+    public CommitBatch(Generation generation) {
+        this.generation = generation;
+        this.heap = generation.store().heap();
+        this.tickets = new long[heap.shardCount()];
+    }
+
+    /**
+     * Merges an update, without waiting for it to be durable.
+     *
+     * @param repaired whether every replica is known to have the update
+     */
+    public void put(PartitionUpdate update, boolean repaired) {
+        byte[] key = Keys.partition(update.partitionKey());
+        int shard = generation.shardOf(key);
+        tickets[shard] = generation.submit(shard, key, update, repaired);
+        count((long) key.length + update.dataSize());
+    }
+
+    /** Gives the index that is being built in a slot the entries of a partition. */
+    public void backfill(StoredPartition partition, long slot) {
+        tickets[partition.shard()] = partition.backfill(slot);
+        count(partition.sizeBytes());
+    }
+
+    /** Removes a partition and leaves no tombstone. */
+    public void erase(StoredPartition partition) {
+        tickets[partition.shard()] = partition.erase();
+        count(partition.sizeBytes());
+    }
+
+    /** Purges a partition now. Returns whether it got to the end before {@code pace} answered false. */
+    public boolean purge(StoredPartition partition, PurgeRules rules, BooleanSupplier pace) {
+        int shard = partition.shard();
+        boolean isDone = partition.purge(rules, pace, ticket -> tickets[shard] = Math.max(tickets[shard], ticket));
+        count(partition.sizeBytes());
+        return isDone;
+    }
+
+    @Override
+    public void close() {
+        sync();
+    }
+
+    private void count(long bytes) {
+        unsyncedBytes += bytes;
+        if (unsyncedBytes >= MAX_UNSYNCED_BYTES) {
+            sync();
+        }
+    }
+
+    private void sync() {
+        for (int shard = 0; shard < tickets.length; shard++) {
+            heap.shard(shard).await(tickets[shard]);
+        }
+        unsyncedBytes = 0;
+    }
+}
