@@ -1,7 +1,6 @@
 package io.cassandrapmem.config;
 
 import java.math.BigDecimal;
-import java.math.RoundingMode;
 import java.util.Locale;
 import java.util.OptionalLong;
 import java.util.regex.Matcher;
@@ -31,13 +30,5 @@ public final class Sizes {
     public static String formatExactly(long bytes) {
         int unit = Math.min(Long.numberOfTrailingZeros(bytes) / BITS_PER_UNIT, UNITS.length());
         return (bytes >> (unit * BITS_PER_UNIT)) + (unit == 0 ? "B" : UNITS.charAt(unit - 1) + "iB");
-    }
-
-    public static String format(long bytes) {
-        int unit = Math.min(
-                (Long.SIZE - 1 - Long.numberOfLeadingZeros(Math.max(bytes, 1))) / BITS_PER_UNIT, UNITS.length());
-        BigDecimal amount = BigDecimal.valueOf(bytes)
-                .divide(BigDecimal.valueOf(1L << (unit * BITS_PER_UNIT)), 1, RoundingMode.HALF_UP);
-        return amount.stripTrailingZeros().toPlainString() + (unit == 0 ? " B" : " " + UNITS.charAt(unit - 1) + "iB");
     }
 }

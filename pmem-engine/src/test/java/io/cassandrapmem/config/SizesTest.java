@@ -40,16 +40,8 @@ class SizesTest {
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "0,0 B",
-        "1023,1023 B",
-        "1024,1 KiB",
-        "1536,1.5 KiB",
-        "104857600,100 MiB",
-        "8796093022208,8 TiB",
-        "9223372036854775807,8388608 TiB"
-    })
-    void printsInTheLargestUnitThatFits(long bytes, String text) {
-        assertThat(Sizes.format(bytes)).isEqualTo(text);
+    @CsvSource({"1023,1023B", "1536,1536B", "104857600,100MiB", "8796093022208,8TiB"})
+    void printsASettingInTheLargestUnitThatLeavesNoFraction(long bytes, String text) {
+        assertThat(Sizes.formatExactly(bytes)).isEqualTo(text);
     }
 }

@@ -1,12 +1,13 @@
 package io.cassandrapmem.tool;
 
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
+
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.tree.Check;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -31,7 +32,7 @@ final class CheckCommand implements Subcommand {
                         + ". `pmemtool export` saves what is readable; `pmemtool reset` lets the node start empty.");
             }
             console.print("The heap in " + offline.path + " is sound: " + partitions + " partitions in "
-                    + Sizes.format(offline.heap.usedBytes()) + ".");
+                    + stringifyFileSize(offline.heap.usedBytes()) + ".");
         }
     }
 

@@ -1,11 +1,12 @@
 package io.cassandrapmem.tool;
 
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
+
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.storage.store.Generation;
 import java.util.Locale;
 import java.util.function.Supplier;
@@ -23,16 +24,16 @@ final class InfoCommand implements Subcommand {
                     + orUnknown(offline, () -> heap.isClosedCleanly() ? "closed cleanly" : "left open by its node"));
             if (!offline.path.isDevice() && offline.findings.isEmpty()) {
                 console.print("Segments " + offline.path.segments().size() + ", taking "
-                        + Sizes.format(offline.path.sizeBytes()));
+                        + stringifyFileSize(offline.path.sizeBytes()));
             }
             console.print("Shards   " + heap.shardCount());
-            console.print("Used     " + orUnknown(offline, () -> Sizes.format(heap.usedBytes())));
+            console.print("Used     " + orUnknown(offline, () -> stringifyFileSize(heap.usedBytes())));
             console.print("");
             console.print(row("Partitions", "Used", "Generation", "Table"));
             for (Generation generation : offline.store.generations()) {
                 console.print(row(
                         offline.count(generation, Generation::partitionCount),
-                        Sizes.format(offline.count(generation, Generation::sizeBytes)),
+                        stringifyFileSize(offline.count(generation, Generation::sizeBytes)),
                         generation.number(),
                         generation.description().name() + (generation.isOrphan() ? " (no longer exists)" : "")));
             }

@@ -1,10 +1,11 @@
 package io.cassandrapmem.node.lifecycle;
 
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
+
 import com.google.common.collect.Maps;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.host.MemoryBudget;
 import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.job.Jobs;
@@ -91,8 +92,8 @@ public final class EngineStarter implements Engine.Provider {
             LOG.warn(
                     "The heap in {} lies in memory, and will be full at {} rather than at its size of {}: {}.",
                     settings.directory,
-                    Sizes.format(limitBytes),
-                    Sizes.format(settings.sizeBytes),
+                    stringifyFileSize(limitBytes),
+                    stringifyFileSize(settings.sizeBytes),
                     budget);
         }
         return limitBytes;

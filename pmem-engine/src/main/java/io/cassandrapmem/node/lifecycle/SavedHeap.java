@@ -1,6 +1,7 @@
 package io.cassandrapmem.node.lifecycle;
 
 import static java.util.Objects.requireNonNull;
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
@@ -8,7 +9,6 @@ import io.cassandrapmem.art.llpl.HeapCopy;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.job.Jobs;
@@ -56,9 +56,9 @@ final class SavedHeap {
             LOG.warn(
                     "save_on_drain may fail: the heap in {} takes {} and can grow to {}, and there is {} free for {}",
                     heap,
-                    Sizes.format(heap.sizeBytes()),
-                    Sizes.format(settings.sizeBytes),
-                    Sizes.format(roomBytes()),
+                    stringifyFileSize(heap.sizeBytes()),
+                    stringifyFileSize(settings.sizeBytes),
+                    stringifyFileSize(roomBytes()),
                     copy);
         }
     }
@@ -94,8 +94,8 @@ final class SavedHeap {
             HeapCopy.delete(copy);
             try {
                 if (roomBytes() < heap.sizeBytes()) {
-                    throw new JobBlockedException("it takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
-                            + Sizes.format(roomBytes()) + " free for " + copy + ".");
+                    throw new JobBlockedException("it takes " + stringifyFileSize(heap.sizeBytes()) + ", and there is "
+                            + stringifyFileSize(roomBytes()) + " free for " + copy + ".");
                 }
                 copy("Saving", heap, copy);
             } catch (HeapException e) {
@@ -114,9 +114,9 @@ final class SavedHeap {
     }
 
     private static void copy(String action, HeapPath from, HeapPath to) {
-        String total = Sizes.format(from.sizeBytes());
+        String total = stringifyFileSize(from.sizeBytes());
         LOG.info("{} the heap: copying {} from {} to {}", action, total, from, to);
-        HeapCopy.make(from, to, bytes -> LOG.info("{} the heap: {} of {}", action, Sizes.format(bytes), total));
+        HeapCopy.make(from, to, bytes -> LOG.info("{} the heap: {} of {}", action, stringifyFileSize(bytes), total));
         LOG.info("{} the heap: done, it is in {}", action, to);
     }
 }

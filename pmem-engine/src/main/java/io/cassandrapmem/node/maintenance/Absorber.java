@@ -1,12 +1,13 @@
 package io.cassandrapmem.node.maintenance;
 
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
+
 import com.google.common.base.Throwables;
 import com.google.common.collect.ConcurrentHashMultiset;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.Ordering;
 import io.cassandrapmem.art.heap.Heap;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
@@ -104,8 +105,8 @@ public final class Absorber {
         long needBytes = AbsorbTask.needBytes(uncompressedBytes(sstables));
         return needBytes <= AbsorbTask.roomBytes(heap)
                 ? Optional.empty()
-                : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
-                        + Sizes.format(AbsorbTask.roomBytes(heap))
+                : Optional.of("its SSTables need about " + stringifyFileSize(needBytes) + ", and the heap can spare "
+                        + stringifyFileSize(AbsorbTask.roomBytes(heap))
                         + ". They stay in use. Raise `size`, or delete data.");
     }
 

@@ -1,11 +1,12 @@
 package io.cassandrapmem.node.maintenance;
 
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
+
 import com.google.common.collect.Collections2;
 import com.google.common.collect.Maps;
 import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.config.HeapSettings;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.table.SpillTask;
@@ -118,10 +119,10 @@ public final class FillMonitor implements WriteThrottle {
         warnRarely(
                 "The heap in {} is filling up: {} of {} are free. {} Delete data, or raise `size` if its file system has room.",
                 heap.location(),
-                Sizes.format(heap.freeBytes()),
-                Sizes.format(heap.usableBytes()),
+                stringifyFileSize(heap.freeBytes()),
+                stringifyFileSize(heap.usableBytes()),
                 settings.whenFull == HeapSettings.WhenFull.SPILL
-                        ? "Below " + Sizes.format(spillBelowBytes()) + " its largest table moves to SSTables."
+                        ? "Below " + stringifyFileSize(spillBelowBytes()) + " its largest table moves to SSTables."
                         : "When none is left, writes fail.");
     }
 

@@ -1,10 +1,11 @@
 package io.cassandrapmem.node.table;
 
+import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
+
 import com.google.common.collect.Collections2;
 import com.google.common.collect.Streams;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
-import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.disk.ExportPass;
 import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.disk.SSTableFiles;
@@ -164,11 +165,11 @@ public final class SpillTask {
             LOG.warn(
                     "The heap in {} has {} free, so {} of {} move to SSTables",
                     heap.location(),
-                    Sizes.format(heap.freeBytes()),
-                    Sizes.format(sizeBytes()),
+                    stringifyFileSize(heap.freeBytes()),
+                    stringifyFileSize(sizeBytes()),
                     table());
         } else {
-            LOG.info("Spilling {} of {}", Sizes.format(sizeBytes()), memtable);
+            LOG.info("Spilling {} of {}", stringifyFileSize(sizeBytes()), memtable);
         }
     }
 

@@ -20,8 +20,8 @@ class EngineFlushNecessityTest {
      * These matter only under `durability: process`, or when a heap changes its medium, which art-index's own test covers.
      * The number says which of a method's sites is meant.
      */
-    private static final Map<String, Integer> OUT_OF_REACH =
-            Map.of("Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "RedoRecord.replay flush", 0);
+    private static final Map<String, Integer> OUT_OF_REACH = Map.of(
+            "Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "RedoRecord.replay flush", 0);
 
     static List<CallSite> sites() {
         List<CallSite> sites = new ArrayList<>(CallSite.all());
@@ -37,8 +37,10 @@ class EngineFlushNecessityTest {
         Scenario scenario =
                 switch (site.name()) {
                     case "RingJournal.appendLarge flush" -> Scenario.UPDATE_TOO_LARGE_FOR_A_RECORD;
-                    case "Log.persistAll sync", "Ring.persistAll flush", "Recovery.recover sync", "RedoRecord.replay flush" ->
-                        Scenario.RECOVERY;
+                    case "Log.persistAll sync",
+                            "Ring.persistAll flush",
+                            "Recovery.recover sync",
+                            "RedoRecord.replay flush" -> Scenario.RECOVERY;
                     case "JournalArea.syncFloor sync" -> Scenario.JOURNAL_WRAPS;
                     default -> Scenario.EVERY_STEP;
                 };
