@@ -3,8 +3,9 @@ package io.cassandrapmem.cli;
 import java.io.PrintStream;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongConsumer;
+import org.apache.cassandra.tools.nodetool.formatter.TableBuilder;
 
-/** Where a command's results and its progress go. */
+/** The two streams of a command: one for its results, and one for its progress and warnings. */
 public final class Console {
     private static final long PROGRESS_NANOS = TimeUnit.SECONDS.toNanos(2);
 
@@ -20,11 +21,16 @@ public final class Console {
         results.println(line);
     }
 
+    /** Prints each row of a table as a line. */
+    public void print(TableBuilder table) {
+        table.toString().lines().map(String::stripTrailing).forEach(this::print);
+    }
+
     public void note(String line) {
         progress.println(line);
     }
 
-    /** Returns what hears of each amount of work done. Short work prints nothing. */
+    /** Returns a listener, which the caller tells of each amount of work done. It prints a percentage every two seconds. */
     public LongConsumer progress(String task, long total) {
         return new LongConsumer() {
             private long done;

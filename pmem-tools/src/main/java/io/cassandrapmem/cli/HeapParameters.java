@@ -5,24 +5,25 @@ import io.cassandrapmem.config.UserInput;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 
-/** The engine's parameters as {@code --pmem KEY=VALUE} gives them. Whoever uses them has the engine validate them. */
+/** The engine's parameters as {@code --pmem KEY=VALUE} gives them. The caller validates them with {@link HeapSettings}. */
 public final class HeapParameters {
     private static final String DEFAULT_SIZE = "4GiB";
 
     private final Map<String, String> given = new LinkedHashMap<>();
 
-    /** Takes each {@code --pmem}. One that is given again replaces the old. */
-    public void update(Arguments arguments) {
-        for (Map.Entry<String, String> pair : arguments.takePairs("--pmem")) {
-            String value = UserInput.value(pair.getValue());
-            boolean isPath = pair.getKey().equals(HeapSettings.DIRECTORY) && !value.isEmpty();
-            given.put(pair.getKey(), isPath ? Arguments.path(value).toString() : value);
+    /** Adds the {@code --pmem} options of a command line. A key that is given again replaces its old value. */
+    public void update(List<KeyValue> pairs) {
+        for (KeyValue pair : pairs) {
+            String value = UserInput.value(pair.value);
+            boolean isPath = pair.key.equals(HeapSettings.DIRECTORY) && !value.isEmpty();
+            given.put(pair.key, isPath ? UserPath.of(value).toString() : value);
         }
     }
 
-    /** Returns whether it was given. */
+    /** Drops a parameter, and returns whether that parameter had been given. */
     public boolean forget(String key) {
         return given.remove(key) != null;
     }
@@ -31,7 +32,7 @@ public final class HeapParameters {
         return Collections.unmodifiableMap(given);
     }
 
-    /** With defaults for the two that the engine requires. */
+    /** Returns the given parameters, with defaults for {@code directory} and {@code size}, which the engine requires. */
     public Map<String, String> orDefaults(Path directory) {
         Map<String, String> parameters = new LinkedHashMap<>();
         parameters.put(HeapSettings.DIRECTORY, directory.toString());

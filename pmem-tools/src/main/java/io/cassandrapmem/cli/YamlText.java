@@ -21,7 +21,7 @@ public final class YamlText {
         return syntax().load(text);
     }
 
-    /** What lies under a path of keys, or null. */
+    /** Returns the value under a path of keys, or null if the path does not exist. */
     public static @Nullable Object at(@Nullable Object document, String... keys) {
         Object value = document;
         for (String key : keys) {
@@ -30,7 +30,7 @@ public final class YamlText {
         return value;
     }
 
-    /** The same for a map. It is empty if there is none. */
+    /** Returns the map under a path of keys, or an empty map if the path does not lead to a map. */
     public static Map<?, ?> mapAt(@Nullable Object document, String... keys) {
         Object value = at(document, keys);
         return value instanceof Map ? (Map<?, ?>) value : Map.of();

@@ -1,4 +1,4 @@
-/** What the programs behind {@code scripts/} share: their arguments, their output, and how they fail. Never in a node. */
+/** What the programs behind {@code scripts/} share: how they parse arguments, print, and report a failure. */
 @NullMarked
 package io.cassandrapmem.cli;
 

@@ -2,8 +2,8 @@ package io.cassandrapmem.install;
 
 import com.google.common.collect.Iterables;
 import com.google.common.io.MoreFiles;
-import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.UserPath;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -27,11 +27,11 @@ final class CassandraHome {
 
     final Path root;
     final String version;
-    /** Its {@code cassandra-env.sh}. */
+    /** The installation's {@code cassandra-env.sh}. */
     final Path environment;
 
     final Path yaml;
-    /** Under which it keeps what {@code cassandra.yaml} gives no place for. */
+    /** Cassandra's {@code storagedir}: the parent of each data directory that {@code cassandra.yaml} leaves unset. */
     final Path storage;
 
     CassandraHome(Path root, Optional<Path> givenConf, Optional<Path> givenYaml) throws IOException {
@@ -52,7 +52,7 @@ final class CassandraHome {
         return root.resolve("lib/pmem");
     }
 
-    /** Cassandra's own and its libraries. */
+    /** Returns Cassandra's own jar and those of its libraries. */
     List<Path> jars() throws IOException {
         List<Path> jars = new ArrayList<>();
         for (Path folder : List.of(root, root.resolve("lib"))) {
@@ -103,22 +103,25 @@ final class CassandraHome {
         }
     }
 
-    /** As Cassandra's scripts do. A package's own setting overrides the environment. */
+    /** Finds the configuration directory as Cassandra's scripts do. A package's own setting overrides the environment. */
     private Path findConf() throws IOException {
         return packageSetting("CASSANDRA_CONF")
                 .map(this::locate)
                 .or(() -> Optional.ofNullable(System.getenv("CASSANDRA_CONF"))
                         .filter(value -> !value.isEmpty())
-                        .map(Arguments::path))
+                        .map(UserPath::of))
                 .orElse(root.resolve("conf"));
     }
 
-    /** Where a path of the node's may be: as it is written, or as {@link #locate} has it. */
+    /** Returns the places that a path in the node's configuration may mean: the path as written, and its {@link #locate staged} form. */
     Stream<Path> placesOf(Path path) {
         return Stream.of(root.resolve(path), locate(path)).distinct();
     }
 
-    /** While a package is laid out under another root, as for an image, so are the paths that it names. */
+    /**
+     * Resolves a path that the installation names. If a package is staged under another root, as when a container image is
+     * built, then its absolute paths lie under that root too.
+     */
     private Path locate(Path path) {
         Path top = root.resolve("../../..").normalize();
         boolean isStaged = root.endsWith(PACKAGE_HOME) && path.isAbsolute() && !path.startsWith(top);

@@ -16,11 +16,12 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /**
- * The folder {@code lib/pmem}. It is replaced whole, and no file is written over: a running node may have it open.
+ * The folder {@code lib/pmem}. The installer replaces the whole folder and overwrites no file, because a running node may have
+ * the jars open.
  *
- * <p>Its successor is made and synced as {@code lib/pmem.new}, and the two then change names in one step. Whatever lies under
- * that second name is in no use, and the next run deletes it. Where the file system cannot exchange two folders, the old one is
- * deleted first. A crash then leaves it incomplete or missing until the next run.
+ * <p>The new folder is written and synced as {@code lib/pmem.new}, and the two folders then exchange names atomically. No
+ * node uses {@code lib/pmem.new}, so the next run deletes that folder if it exists. Where the file system cannot exchange two
+ * folders, the old folder is deleted first; a crash then leaves {@code lib/pmem} incomplete or missing until the next run.
  */
 final class EngineFolder {
     private static final long SYS_RENAMEAT2 = 316;
@@ -37,7 +38,7 @@ final class EngineFolder {
         this.lib = requireNonNull(folder.getParent());
     }
 
-    /** @param files the source of each, by its path in the folder */
+    /** Plans to make the folder hold exactly these files. The map gives each file's source, keyed by its path in the folder. */
     void planToHold(InstallPlan plan, Map<Path, Path> files) throws IOException {
         if (!holds(files)) {
             plan.add(
@@ -71,7 +72,7 @@ final class EngineFolder {
         return true;
     }
 
-    /** Each by its path in the folder, in order. */
+    /** Returns the files under a folder, keyed and sorted by their relative paths. */
     static Map<Path, Path> filesUnder(Path folder) throws IOException {
         Map<Path, Path> files = new TreeMap<>();
         if (Files.isDirectory(folder)) {
@@ -87,7 +88,7 @@ final class EngineFolder {
             MoreFiles.createParentDirectories(next.resolve(file.getKey()));
             Files.copy(file.getValue(), next.resolve(file.getKey()));
         }
-        // The node runs as another user, whatever this one's umask.
+        // The node runs as another user, who must be able to read the files whatever the installer's umask is.
         for (Path path : MoreFiles.fileTraverser().breadthFirst(next)) {
             Files.setPosixFilePermissions(
                     path, PosixFilePermissions.fromString(Files.isDirectory(path) ? "rwxr-xr-x" : "rw-r--r--"));
@@ -112,7 +113,7 @@ final class EngineFolder {
         delete(next);
     }
 
-    /** False if there is no folder yet, or the file system cannot do it. Java has no call for this. */
+    /** Exchanges the two folders with {@code renameat2}, which Java lacks. False if {@code lib/pmem} is absent or the call is unsupported. */
     private boolean tryExchange() {
         Object[] arguments = {SYS_RENAMEAT2, AT_FDCWD, next.toString(), AT_FDCWD, folder.toString(), RENAME_EXCHANGE};
         return Function.getFunction("c", "syscall").invokeLong(arguments) == 0;

@@ -8,7 +8,10 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 
-/** Gathers what a Cassandra needs to run the engine: as released if it is the release that was built for, or else rebuilt. */
+/**
+ * Gathers the files that a Cassandra needs to run the engine. The released jars serve the Cassandra version that they were
+ * built for. For any other version, {@link OverlayRebuild} builds a jar.
+ */
 final class EngineJars {
     static final Path PMDK = Path.of("pmdk");
 
@@ -28,7 +31,7 @@ final class EngineJars {
         this.console = console;
     }
 
-    /** The source of each file, by its path in {@code lib/pmem}. */
+    /** Returns the source of each file, keyed by the file's path in {@code lib/pmem}. */
     Map<Path, Path> gather() throws IOException {
         Map<Path, Path> files = new TreeMap<>();
         add(files, ENGINE, lib.resolve(ENGINE));
@@ -40,7 +43,7 @@ final class EngineJars {
             Path jar = rebuild.run(sources.isPresent() ? sources.get() : rebuild.fetchSources(), files.values());
             files.put(OVERLAY.resolve(jar.getFileName()), jar);
         }
-        // The scripts have fetched it only if the system has none.
+        // This folder exists only if the system has no PMDK, and the scripts have therefore fetched it.
         add(files, PMDK, Path.of(System.getProperty("cassandrapmem.root"), "build", "pmdk"));
         return files;
     }

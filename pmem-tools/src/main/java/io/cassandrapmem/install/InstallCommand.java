@@ -2,40 +2,82 @@ package io.cassandrapmem.install;
 
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
-import io.cassandrapmem.art.HeapException;
-import io.cassandrapmem.cli.Arguments;
-import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.HeapParameters;
+import io.cassandrapmem.cli.HelpOption;
+import io.cassandrapmem.cli.KeyValue;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
-import org.apache.cassandra.exceptions.ConfigurationException;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
-/** Reads the command line, has the steps planned, and takes them. */
-public final class InstallCommand {
-    private InstallCommand() {}
+/** The program behind {@code scripts/install}. It first finishes or undoes a run that was cut off, and then plans and runs its own changes. */
+@Command(
+        name = "scripts/install",
+        sortOptions = false,
+        description = {
+            "Adds the engine to an existing Cassandra 5.0. The change takes effect when the node is next started.",
+            "Run the command again after an upgrade of Cassandra or of the engine. It keeps your settings."
+        })
+public final class InstallCommand implements Action {
+    @Parameters(
+            paramLabel = "CASSANDRA_HOME",
+            description = "The folder of Cassandra's tarball, or /usr/share/cassandra for a package.")
+    Path root;
+
+    @Option(
+            names = "--pmem",
+            paramLabel = "KEY=VALUE",
+            description = "An engine parameter (default: size=4GiB, in Cassandra's first data directory). Repeatable.")
+    List<KeyValue> givenParameters = new ArrayList<>();
+
+    @Option(names = "--dry-run", description = "Prints the changes, and makes none.")
+    boolean dryRun;
+
+    @Option(
+            names = "--uninstall",
+            description = "Takes the engine out again. Refused while the node runs, or a heap holds rows.")
+    boolean uninstall;
+
+    @Option(
+            names = "--conf",
+            paramLabel = "DIRECTORY",
+            description = "Where cassandra-env.sh and cassandra.yaml are, if not where Cassandra's scripts look.")
+    Optional<Path> conf = Optional.empty();
+
+    @Option(
+            names = "--yaml",
+            paramLabel = "FILE",
+            description = "The node's cassandra.yaml, if it has another name or place.")
+    Optional<Path> yaml = Optional.empty();
+
+    @Option(
+            names = "--sources",
+            paramLabel = "FILE",
+            description = "cassandra-all-VERSION-sources.jar, for a rebuild without Maven.")
+    Optional<Path> sources = Optional.empty();
+
+    @Mixin
+    HelpOption help;
 
     public static void main(String[] args) {
-        System.exit(Command.exitStatusOf(() -> {
-            run(new Console(System.out, System.err), args);
-            return 0;
-        }));
+        Program.runAndExit(new InstallCommand(), args);
     }
 
-    static void run(Console console, String... args) throws IOException {
-        Arguments arguments = new Arguments(args);
-        boolean dryRun = arguments.takeFlag("--dry-run");
-        boolean uninstall = arguments.takeFlag("--uninstall");
+    @Override
+    public void run(Console console) throws IOException {
         HeapParameters parameters = new HeapParameters();
-        parameters.update(arguments);
-        Optional<Path> sources = arguments.takePath("--sources");
-        Optional<Path> conf = arguments.takePath("--conf");
-        Optional<Path> yaml = arguments.takePath("--yaml");
-        CassandraHome home = new CassandraHome(
-                Arguments.path(arguments.takeOperands("CASSANDRA_HOME").get(0)), conf, yaml);
+        parameters.update(givenParameters);
+        CassandraHome home = new CassandraHome(root, conf, yaml);
         if (uninstall && (sources.isPresent() || !parameters.given().isEmpty())) {
             throw new Refusal("--uninstall takes neither --pmem nor --sources. See --help.");
         }
@@ -55,8 +97,6 @@ public final class InstallCommand {
                     ? Uninstallation.plan(home, console)
                     : Installation.plan(home, parameters, new EngineJars(home, sources, scratch, console).gather());
             plan.run(dryRun, console);
-        } catch (HeapException | ConfigurationException e) {
-            throw new Refusal(String.valueOf(e.getMessage()), e);
         } finally {
             MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);
         }

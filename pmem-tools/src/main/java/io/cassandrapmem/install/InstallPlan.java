@@ -8,7 +8,10 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Changes to files, in an order that leaves a node which starts or says why not, and what to tell the operator after. */
+/**
+ * A list of changes to files, and the advice to print after them. The changes are ordered so that, if a run stops after any
+ * step, the node either starts or says why it cannot. Not thread-safe.
+ */
 final class InstallPlan {
     private final List<Step> steps = new ArrayList<>();
     private final List<String> advice = new ArrayList<>();
@@ -29,7 +32,7 @@ final class InstallPlan {
         }
     }
 
-    /** The description is an imperative, and may go on for some lines. */
+    /** Adds a step. Its description is an imperative sentence, which may have several lines. */
     void add(String description, Action action, Path... needsWritable) {
         steps.add(new Step(description, List.of(needsWritable), action));
     }

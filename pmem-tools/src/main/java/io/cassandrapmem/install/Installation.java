@@ -23,7 +23,7 @@ final class Installation {
 
     private Installation() {}
 
-    /** @param files the source of each file that {@code lib/pmem} is to have, by its path in there */
+    /** @param files the source of each file that {@code lib/pmem} is to have, keyed by the file's path in that folder */
     static InstallPlan plan(CassandraHome home, HeapParameters parameters, Map<Path, Path> files) throws IOException {
         InstallPlan plan = new InstallPlan();
         new EngineFolder(home).planToHold(plan, files);
@@ -50,7 +50,10 @@ final class Installation {
         return plan;
     }
 
-    /** As the shell has it in double quotes. Empty if PMDK is the system's. A service would not have the user's library path. */
+    /**
+     * Returns PMDK's folder, escaped for a double-quoted shell string, or empty if the system's PMDK is used. The folder must
+     * stand in {@code cassandra-env.sh}, because a service does not inherit the user's library path.
+     */
     private static Optional<String> pmdkFolder(Map<Path, Path> files) {
         if (files.keySet().stream().anyMatch(file -> file.startsWith(EngineJars.PMDK))) {
             return Optional.of("$CASSANDRA_HOME/lib/pmem/" + EngineJars.PMDK);
@@ -62,7 +65,7 @@ final class Installation {
                 .findFirst();
     }
 
-    /** What the node would refuse at its start, as far as that can be seen from here. */
+    /** Refuses parameters that would make the node refuse its start, as far as the installer can tell. */
     private static void validate(String name, Map<?, ?> parameters) {
         HeapSettings settings = new HeapSettings(name, parameters);
         if (settings.durability == Durability.POWER && new HeapPath(settings.directory).isInMemory()) {
@@ -72,7 +75,7 @@ final class Installation {
         }
     }
 
-    /** The user's settings are kept, so a parameter that differs from them would be silently lost. */
+    /** Refuses a {@code --pmem} that differs from {@code cassandra.yaml}. The installer keeps the file's settings, so it would be ignored. */
     private static void requireNothingNew(CassandraHome home, HeapParameters given, Map<?, ?> present) {
         Map<String, String> had = new HashMap<>();
         present.forEach((key, value) -> had.put(UserInput.key(key), UserInput.value(value)));

@@ -11,14 +11,14 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /**
- * A file of the user's that has, or is to get, a block of ours between two comment lines. Taking the block out gives
- * the file back byte for byte.
+ * A configuration file of the user's in which the installer keeps one block between two marker comments. Removing the
+ * block restores the file byte for byte.
  */
 final class MarkedFile {
     private static final String BEGIN = "# >>> cassandra-pmem";
     private static final String END = "# <<< cassandra-pmem";
     private static final String LINES = " *" + BEGIN + "(?s:.*?)" + END + "[^\\r\\n]*";
-    /** Where the file had no last line break, the block has none either, and took the one before it. */
+    /** If the file did not end in a line break, a block at its end starts with a line break and ends without one. */
     private static final Pattern BLOCK = Pattern.compile("(?m:^)" + LINES + "\\r?\\n|(?:\\r?\\n)?" + LINES + "\\z");
 
     final Path path;
@@ -49,12 +49,13 @@ final class MarkedFile {
         return BLOCK.matcher(text).replaceFirst("");
     }
 
-    /** With a block at the start of a line or at the end of the file. It must have none yet. */
+    /** Returns the text with a block inserted at the start of a line or at the end of the file. The file must have no block yet. */
     String withBlockAt(int offset, int indent, String content) {
+        assert !hasBlock() : path;
         return insert(text, offset, indent, content);
     }
 
-    /** With a block in the place of the one that it has, or else at its end. */
+    /** Returns the text with a new block in place of the old block, or at the end if the file has no block. */
     String withBlock(String content) {
         Matcher old = BLOCK.matcher(text);
         return insert(withoutBlock(), old.find() ? old.start() : text.length(), 0, content);
@@ -72,7 +73,7 @@ final class MarkedFile {
                 + text.substring(offset);
     }
 
-    /** Plans to give the file this text, unless it has it. */
+    /** Plans to write {@code next} to the file, unless the file already has that text. */
     void plan(InstallPlan plan, String description, String next) {
         if (!next.equals(text)) {
             file.planToHold(plan, description, next.getBytes(charset));

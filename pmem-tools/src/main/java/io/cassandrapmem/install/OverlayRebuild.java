@@ -28,8 +28,8 @@ import java.util.stream.Stream;
 import org.apache.cassandra.utils.CassandraVersion;
 
 /**
- * Builds the overlay from the sources of another release of Cassandra. The engine is compiled with it, so that a method
- * which that release has changed is a refusal now, and not a failure on the day when it is first called.
+ * Builds the overlay from the sources of another release of Cassandra. The engine is recompiled too. So if that release has
+ * changed a method which the engine calls, the installation is refused, and no running node meets a linkage error.
  */
 final class OverlayRebuild {
     private static final CassandraVersion OLDEST = new CassandraVersion("5.0.7");
@@ -77,10 +77,10 @@ final class OverlayRebuild {
     /**
      * Returns one jar with the overlay and the engine.
      *
-     * @param libraries what the engine needs besides Cassandra's
+     * @param libraries the jars that the engine needs besides Cassandra's own
      */
     Path run(Path cassandraSources, Collection<Path> libraries) throws IOException {
-        // Nothing inside it says which release it is of.
+        // Only the name of a sources jar says which release it belongs to.
         if (!Files.isRegularFile(cassandraSources) || !cassandraSources.endsWith(sourcesName())) {
             throw new Refusal(
                     "--sources must name a file " + sourcesName() + ", and " + cassandraSources + " is not one.");
@@ -107,7 +107,7 @@ final class OverlayRebuild {
         return pack(classes);
     }
 
-    /** After the patches come the backports, which undo their use of what later releases brought: the latest first. */
+    /** Returns the patches, then the backports, newest first. A backport removes uses of APIs that the installed release lacks. */
     private List<Path> patches() throws IOException {
         NavigableMap<CassandraVersion, Path> backports = new TreeMap<>();
         for (Path file : MoreFiles.listFiles(ours.resolve("backports"))) {
@@ -150,7 +150,7 @@ final class OverlayRebuild {
         }
     }
 
-    /** The same sources give the same bytes, so that a second run has nothing to change. */
+    /** Writes the jar with fixed times and order, so that a second installation has nothing to change. */
     private Path pack(Path classes) throws IOException {
         Map<Path, Path> files = EngineFolder.filesUnder(ours.resolve("resources"));
         files.putAll(EngineFolder.filesUnder(classes));

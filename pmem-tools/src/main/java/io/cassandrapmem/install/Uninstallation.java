@@ -16,7 +16,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
 
-/** Plans to take the engine out again, in the reverse order. It deletes no heap, and refuses while one holds a row. */
+/** Plans to undo an {@link Installation}, in the reverse order. The plan deletes no heap, and is refused while a heap holds a row. */
 final class Uninstallation {
     private Uninstallation() {}
 
@@ -67,9 +67,9 @@ final class Uninstallation {
         }
     }
 
-    /** The heap itself is asked too: the node may keep its data where this program does not look. */
+    /** Reads the heap itself, because the node may keep its records in a data directory that this program does not know. */
     private static void requireEmpty(HeapPath path, Console console) {
-        try (OfflineHeap heap = new OfflineHeap(path.toString(), console)) {
+        try (OfflineHeap heap = new OfflineHeap(path.path(), console)) {
             if (!heap.tables().isEmpty()) {
                 throw holdsRows("the heap in " + path + " holds rows of " + String.join(", ", heap.tables()));
             }

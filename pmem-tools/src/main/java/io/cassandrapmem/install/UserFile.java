@@ -15,16 +15,16 @@ import java.nio.file.StandardOpenOption;
 import java.util.stream.IntStream;
 
 /**
- * A file of the user's, whose content is replaced so that a crash loses nothing. It keeps its owner, mode and extended
+ * Replaces the content of a user's file so that a crash loses nothing. The file keeps its owner, mode and extended
  * attributes, and any link or mount that leads to it.
  *
- * <p>The new content is written to {@code NAME.pmem-new} beside the file, and renamed over it. If that would part the file from a
- * hard link, a mount or its owner, the file is written in place instead. Its old content is then in {@code NAME.before-pmem},
- * which exists exactly while the file may be incomplete, and from which the next run restores it.
+ * <p>The new content is written to {@code NAME.pmem-new} beside the file, and renamed over the file. If a rename would break a
+ * hard link or a mount, or change the owner, the file is written in place instead. The old content is then first copied to
+ * {@code NAME.before-pmem}. That copy exists exactly while the file may be incomplete, and the next run restores the file from it.
  */
 final class UserFile {
     private final Path path;
-    /** Where any symbolic links lead. */
+    /** The path with symbolic links resolved. */
     private final Path real;
 
     private final Path folder;
@@ -41,7 +41,7 @@ final class UserFile {
         this.unfinishedCopy = Path.of(real + ".pmem-copy");
     }
 
-    /** Where its last complete content is. */
+    /** Returns the file that has the last complete content: the copy if a run was cut off, and otherwise the file itself. */
     Path source() {
         return Files.exists(copy) ? copy : path;
     }
@@ -83,14 +83,14 @@ final class UserFile {
         writeInPlace(content);
     }
 
-    /** Only root can give a copy to another owner. */
+    /** Whether a rename keeps the file's links, owner and mode. The new file has another owner unless the installer is root or the owner. */
     private boolean canBeReplaced() throws IOException {
         return Files.getAttribute(real, "unix:nlink").equals(1)
                 && Files.readAttributes(real, "unix:uid,gid,mode")
                         .equals(Files.readAttributes(next, "unix:uid,gid,mode"));
     }
 
-    /** False if the file is a mount point. Any other cause fails the writing in place too, and is reported there. */
+    /** Returns false if the rename fails, as over a mount point. Any other cause also fails {@link #writeInPlace}, which reports it. */
     private boolean tryRename() throws IOException {
         try {
             Files.move(next, real, ATOMIC_MOVE);
@@ -120,7 +120,7 @@ final class UserFile {
         Files.deleteIfExists(unfinishedCopy);
     }
 
-    /** Whether the file is what writing that content in place may leave. A power loss can leave zeros for any part. */
+    /** Whether an interrupted write of {@code content} could have left the file's bytes. A power loss can leave zeros in any part. */
     private boolean isStartOf(Path content) throws IOException {
         byte[] found = Files.readAllBytes(real);
         byte[] whole = Files.readAllBytes(content);

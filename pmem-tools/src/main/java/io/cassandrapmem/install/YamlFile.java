@@ -28,8 +28,8 @@ import org.yaml.snakeyaml.nodes.NodeTuple;
 import org.yaml.snakeyaml.nodes.ScalarNode;
 
 /**
- * A user's {@code cassandra.yaml}. It is edited as text, so that comments and layout stay, and each edit is parsed
- * again to see that it has changed the memtable configuration {@code pmem} and nothing else.
+ * A user's {@code cassandra.yaml}. The file is edited as text, so that comments and layout stay. Each edited text is
+ * parsed again to check that the edit has changed the memtable configuration {@code pmem} and nothing else.
  */
 final class YamlFile {
     static final String NAME = "pmem";
@@ -47,12 +47,12 @@ final class YamlFile {
         this.settings = parse(file.text);
     }
 
-    /** Beside the SSTables, so that it is on their disk, and is kept or wiped with them. */
+    /** The default heap lies in the first data directory, so that it is on the SSTables' disk and is kept or wiped with them. */
     Path defaultHeap() {
         return home.root.resolve(dataFileDirectories().get(0)).resolve("pmem-heaps/" + NAME + ".heap");
     }
 
-    /** Wherever the node may have its records of its heaps. */
+    /** Returns every directory in which the node may keep its records of its heaps. */
     List<Path> dataDirectories() {
         return Stream.concat(
                         Stream.ofNullable(settings.get("local_system_data_file_directory"))
@@ -70,7 +70,7 @@ final class YamlFile {
                 : List.of(home.storage.resolve("data"));
     }
 
-    /** The parameters of each configuration that names the engine, with those that it inherits. */
+    /** Returns the parameters, inherited ones included, of each memtable configuration whose class is the engine. */
     Map<String, Map<?, ?>> heaps() {
         Map<String, Map<?, ?>> heaps = new TreeMap<>();
         Map<?, ?> all = configurationsIn(settings);
@@ -78,7 +78,7 @@ final class YamlFile {
             Object className = null;
             Map<Object, Object> parameters = new LinkedHashMap<>();
             Object ancestor = configuration;
-            // The bound is for a loop, which Cassandra itself refuses.
+            // The bound ends a cycle of `inherits`, which Cassandra itself refuses.
             for (int steps = 0; ancestor != null && steps < all.size(); steps++) {
                 className = className != null ? className : YamlText.at(ancestor, "class_name");
                 YamlText.mapAt(ancestor, "parameters").forEach(parameters::putIfAbsent);
@@ -128,7 +128,7 @@ final class YamlFile {
         file.plan(plan, "Remove the memtable configuration " + NAME + " from " + file.path, next);
     }
 
-    /** Goes as far down {@code memtable.configurations} as the file does. Empty if that is not written as a block. */
+    /** Returns the text with the entry under {@code memtable.configurations}, adding missing keys. Empty if a key is in flow style. */
     private Optional<String> inserted(Map<String, ?> entry) {
         Optional<NodeTuple> memtable = find(new Yaml().compose(new StringReader(file.text)), MEMTABLE);
         if (memtable.isEmpty()) {
@@ -163,7 +163,7 @@ final class YamlFile {
                 file.withBlockAt(lineBreak < 0 ? file.text.length() : lineBreak + 1, indent, YamlText.render(content)));
     }
 
-    /** Of a key that is given twice, the last counts. */
+    /** Finds a key in a mapping. If the key stands twice, returns the last, as YAML parsers do. */
     private static Optional<NodeTuple> find(@Nullable Node mapping, String key) {
         return !(mapping instanceof MappingNode)
                 ? Optional.empty()

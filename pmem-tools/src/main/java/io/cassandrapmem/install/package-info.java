@@ -1,6 +1,6 @@
 /**
- * The program behind {@code scripts/install}. It first works out every step, and refuses if any cannot be taken; only
- * then does it change anything. It owns {@code lib/pmem} in a Cassandra, and one marked block in each of two of its
+ * The program behind {@code scripts/install}. The installer plans every step before it changes a file, and refuses
+ * if any step cannot be taken. The installer owns {@code lib/pmem} in a Cassandra, and one marked block in each of two of its
  * configuration files.
  */
 @NullMarked

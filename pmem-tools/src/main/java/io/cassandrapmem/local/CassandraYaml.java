@@ -10,7 +10,7 @@ import org.yaml.snakeyaml.error.MarkedYAMLException;
 import org.yaml.snakeyaml.error.YAMLException;
 
 /**
- * A node's cassandra.yaml: the few settings that Cassandra has no default for, under those of {@code --set}. Storage
+ * A node's cassandra.yaml: the few settings that Cassandra has no default for, overridden by {@code --set}. Storage
  * paths are left out, as Cassandra derives them from {@code cassandra.storagedir}.
  */
 final class CassandraYaml {
@@ -20,7 +20,7 @@ final class CassandraYaml {
 
     private CassandraYaml() {}
 
-    /** Refuses what is not YAML, or would not leave a local node. Cassandra itself judges the rest as it starts. */
+    /** Refuses a setting that is not YAML, takes the node off loopback, or turns CQL off. Cassandra checks the rest as it starts. */
     static void check(String key, String value) {
         String option = "--set " + key + "=" + value;
         if (key.matches("(listen|rpc|broadcast|broadcast_rpc)_(address|interface)|seed_provider")) {

@@ -7,32 +7,38 @@ import com.datastax.driver.core.SocketOptions;
 import com.datastax.driver.core.exceptions.DriverException;
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
-import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Action;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import java.nio.ByteBuffer;
+import picocli.CommandLine.Parameters;
 
 /**
- * Prints a line that changes if any value of a table, or the order of its rows, does. It uses the driver that Cassandra
+ * Prints a table's number of rows, and a hash of all its values in row order. The command uses the driver that Cassandra
  * ships, so that {@code scripts/quickstart} needs no Python.
  */
-public final class DigestCommand {
+public final class DigestCommand implements Action {
     private static final int READ_TIMEOUT_MILLIS = 60_000;
 
-    private DigestCommand() {}
+    @Parameters(index = "0", paramLabel = "ADDRESS")
+    String address;
 
-    /** Takes the node's address, and a table as {@code keyspace.table}. */
+    @Parameters(index = "1", paramLabel = "KEYSPACE.TABLE")
+    String table;
+
     public static void main(String[] args) {
-        System.exit(Command.exitStatusOf(() -> run(args[0], args[1])));
+        Program.runAndExit(new DigestCommand(), args);
     }
 
-    private static int run(String address, String table) {
+    @Override
+    public void run(Console console) {
         Cluster.Builder builder = Cluster.builder()
                 .addContactPoint(address)
                 .withSocketOptions(new SocketOptions().setReadTimeoutMillis(READ_TIMEOUT_MILLIS))
                 .withoutMetrics();
         try (Cluster cluster = builder.build()) {
-            System.out.println(digestOf(cluster.connect(), table));
-            return 0;
+            console.print(digestOf(cluster.connect(), table));
         } catch (DriverException e) {
             throw new Refusal("cannot query " + table + " on " + address + ": " + e.getMessage(), e);
         }

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.UnaryOperator;
 
-/** The command line of a node. The user's options come after ours, and the JVM lets the later of two win. */
+/** The command line of a node. The user's options come last, because the JVM uses the last value of a repeated option. */
 final class JvmCommand {
     static final String MAIN_CLASS = "org.apache.cassandra.service.CassandraDaemon";
 
@@ -21,7 +21,7 @@ final class JvmCommand {
         command.add("@" + config.resolve("cassandra-jvm.options"));
         command.add("-javaagent:" + properties.apply("cassandrapmem.jamm"));
         command.addAll(memoryOptions(options.jvmOptions().keySet()));
-        // As Cassandra ships.
+        // These are the options of Cassandra's own jvm-server.options.
         command.addAll(List.of("-ea", "-da:net.openhft...", "-Xss256k", "-XX:+PerfDisableSharedMem"));
         command.add("-XX:+ExitOnOutOfMemoryError");
         command.add(new SharedClasses(directory, options, properties).jvmOption());
@@ -43,8 +43,8 @@ final class JvmCommand {
 
         // To estimate its overhead per row, the skip list otherwise builds and measures 100,000 partitions.
         command.add("-Dcassandra.memtable_row_overhead_computation_step=2000");
-        // Cassandra's waits allow for gossip across a large network. Not shorter than this: a joining node that has not
-        // got the schema by then takes the cluster for empty, and streams nothing.
+        // Cassandra's waits allow for gossip across a large network. The ring delay cannot be shorter: a joining node
+        // that has no schema when the delay ends assumes an empty cluster, and streams nothing.
         command.add("-Dcassandra.ring_delay_ms=12000");
         command.add("-Dcassandra.shutdown_announce_in_ms=200");
         if (options.seed().equals(options.address())) {
@@ -60,8 +60,8 @@ final class JvmCommand {
     }
 
     /**
-     * The defaults that the JVM would reject beside a choice of the user's. There is no -Xms: Cassandra locks, and
-     * so faults in, as much Java heap as it has at start.
+     * Returns the default Java heap size and collector, each unless the user has chosen one: the JVM rejects some
+     * combinations. There is no -Xms, because Cassandra locks, and so faults in, all the Java heap that it has at start.
      */
     private static List<String> memoryOptions(Set<String> given) {
         List<String> defaults = new ArrayList<>();

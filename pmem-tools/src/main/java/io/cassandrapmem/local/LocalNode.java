@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** What other tools may know of a node that {@code scripts/node} has made. */
+/** Tells other tools the ports and directories of a node that {@code scripts/node} has made. */
 public final class LocalNode {
     private final NodeDirectory directory;
     private final Map<?, ?> configuration;
@@ -22,7 +22,7 @@ public final class LocalNode {
         if (!Files.exists(directory.rememberedOptions())) {
             throw new Refusal("there is no node in " + directory + ". Give the --dir that scripts/node was given.");
         }
-        // Not the file, which is out of date if the directory has moved.
+        // The configuration is rendered anew, because the file has stale paths if the directory has moved.
         configuration =
                 YamlText.mapAt(YamlText.parse(CassandraYaml.render(directory, RememberedOptions.load(directory))));
     }

@@ -1,88 +1,133 @@
 package io.cassandrapmem.local;
 
-import io.cassandrapmem.cli.Arguments;
-import io.cassandrapmem.cli.Command;
+import io.cassandrapmem.cli.Action;
+import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.HelpOption;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.UserInput;
 import io.cassandrapmem.node.lifecycle.StoppedNode;
 import java.io.IOException;
 import java.nio.file.Files;
-import java.util.Arrays;
-import java.util.List;
+import java.nio.file.Path;
 import java.util.Optional;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 
-/** The program behind {@code scripts/node}, which also holds its usage text. */
+/** The program behind {@code scripts/node}. */
+@Command(
+        name = "scripts/node",
+        description = "Runs a local Cassandra node whose files all lie under one directory.",
+        footer = "%n\"scripts/node start --help\" lists the options of a node.",
+        subcommands = {NodeCommand.Start.class, NodeCommand.Stop.class, NodeCommand.Kill.class, NodeCommand.Status.class
+        })
 public final class NodeCommand {
-    /** The status that init scripts give for a service that is not running. */
-    private static final int NOT_RUNNING = 3;
-
-    private static final List<String> ACTIONS = List.of("start", "stop", "kill", "status");
-
-    private NodeCommand() {}
+    @Mixin
+    HelpOption help;
 
     public static void main(String[] args) {
-        System.exit(Command.exitStatusOf(() -> run(args)));
+        Program.runAndExit(new NodeCommand(), args);
     }
 
-    private static int run(String[] args) throws IOException {
-        String action = args.length == 0 ? "" : args[0];
-        if (!ACTIONS.contains(action)) {
-            throw new Refusal("the first argument must be start, stop, kill or status."
-                    + UserInput.suggestion(action, ACTIONS) + " See --help.");
+    /** A subcommand, which acts on the node in one directory. */
+    abstract static class NodeAction implements Action {
+        @Option(names = "--dir", paramLabel = "D", required = true, description = "The node's directory.")
+        Path root;
+
+        @Override
+        public void run(Console console) throws IOException {
+            run(new NodeDirectory(root), console);
         }
-        Arguments arguments = new Arguments(Arrays.copyOfRange(args, 1, args.length));
-        NodeDirectory directory = NodeDirectory.take(arguments);
-        if (action.equals("start")) {
-            return start(directory, arguments);
-        }
-        arguments.requireNoneLeft();
-        return action.equals("status") ? status(directory) : end(directory, action.equals("kill"));
+
+        abstract void run(NodeDirectory directory, Console console) throws IOException;
     }
 
-    private static int start(NodeDirectory directory, Arguments arguments) throws IOException {
-        NodeOptions options = RememberedOptions.load(directory);
-        options.update(arguments);
-        NodeProcess node = new NodeStart(directory, options).run();
-        System.out.println("Started " + describe(directory, node, options));
-        if (options.isStock() && Files.exists(options.heap(directory))) {
-            System.err.println("warning: plain Cassandra does not see the rows in " + options.heap(directory)
-                    + ". If a table is still on pmem, stop the node and start it with --no-stock.");
+    @Command(
+            name = "start",
+            sortOptions = false,
+            description = {
+                "Starts the node, and returns once CQL answers. A refused start prints the cause and changes nothing.",
+                "The node remembers its options. An option that is given again replaces its old value."
+            })
+    static final class Start extends NodeAction {
+        @Mixin
+        StartOptions given;
+
+        @Override
+        void run(NodeDirectory directory, Console console) throws IOException {
+            NodeOptions options = RememberedOptions.load(directory);
+            options.update(given);
+            NodeProcess node = new NodeStart(directory, options).run();
+            console.print("Started " + describe(directory, node, options));
+            if (options.isStock() && Files.exists(options.heap(directory))) {
+                console.note("warning: plain Cassandra does not see the rows in " + options.heap(directory)
+                        + ". If a table is still on pmem, stop the node and start it with --no-stock.");
+            }
         }
-        return 0;
     }
 
-    private static int status(NodeDirectory directory) throws IOException {
-        Optional<NodeProcess> node = NodeProcess.find(directory);
-        if (node.isEmpty()) {
-            System.out.println("No node is running in " + directory + ".");
-            return NOT_RUNNING;
+    @Command(
+            name = "stop",
+            description = "Drains the node, and returns once it has exited. Fails if save_on_drain has failed.")
+    static final class Stop extends NodeAction {
+        @Override
+        void run(NodeDirectory directory, Console console) throws IOException {
+            end(directory, /* kill= */ false, console);
         }
-        System.out.println("Running: " + describe(directory, node.get(), RememberedOptions.load(directory)));
-        return 0;
     }
 
-    /** Ending a node that is not running succeeds, so that clean-up code need not ask first. */
-    private static int end(NodeDirectory directory, boolean kill) throws IOException {
+    @Command(name = "kill", description = "Sends SIGKILL, and returns once the node has exited.")
+    static final class Kill extends NodeAction {
+        @Override
+        void run(NodeDirectory directory, Console console) throws IOException {
+            end(directory, /* kill= */ true, console);
+        }
+    }
+
+    @Command(name = "status", description = "Says whether the node runs. Exits with 3 if it does not.")
+    static final class Status extends NodeAction {
+        /** The exit status that init scripts give for a service that is not running. */
+        private static final int NOT_RUNNING = 3;
+
+        private boolean running;
+
+        @Override
+        void run(NodeDirectory directory, Console console) throws IOException {
+            Optional<NodeProcess> node = NodeProcess.find(directory);
+            running = node.isPresent();
+            console.print(
+                    running
+                            ? "Running: " + describe(directory, node.orElseThrow(), RememberedOptions.load(directory))
+                            : "No node is running in " + directory + ".");
+        }
+
+        @Override
+        public int exitStatus() {
+            return running ? 0 : NOT_RUNNING;
+        }
+    }
+
+    /** Ending a node that is not running succeeds, so that a clean-up script need not ask for the status first. */
+    private static void end(NodeDirectory directory, boolean kill, Console console) throws IOException {
         if (!Files.isDirectory(directory.root())) {
             throw new Refusal("there is no directory " + directory + ". Give the --dir that start was given.");
         }
         Optional<NodeProcess> node = NodeProcess.find(directory);
         long logBytes = directory.systemLog().toFile().length();
         if (node.isEmpty()) {
-            System.out.println("No node is running in " + directory + ".");
+            console.print("No node is running in " + directory + ".");
         } else if (kill) {
             node.get().kill();
-            System.out.println("Killed the node in " + directory + ".");
+            console.print("Killed the node in " + directory + ".");
         } else {
             node.get().stop();
-            System.out.println("Stopped the node in " + directory + ".");
+            console.print("Stopped the node in " + directory + ".");
         }
         Files.deleteIfExists(directory.pidFile());
         if (NodeDirectory.readFrom(directory.systemLog(), logBytes).contains(StoppedNode.NOT_SAVED)) {
             throw new Refusal("its heap " + StoppedNode.NOT_SAVED + " " + directory.systemLog()
                     + " says why. Remove the cause, then start the node and stop it again.");
         }
-        return 0;
     }
 
     private static String describe(NodeDirectory directory, NodeProcess node, NodeOptions options) {

@@ -1,7 +1,5 @@
 package io.cassandrapmem.local;
 
-import io.cassandrapmem.cli.Arguments;
-import io.cassandrapmem.cli.Refusal;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -18,13 +16,6 @@ final class NodeDirectory {
         this.root = root.toAbsolutePath().normalize();
     }
 
-    static NodeDirectory take(Arguments arguments) {
-        return arguments
-                .takePath("--dir")
-                .map(NodeDirectory::new)
-                .orElseThrow(() -> new Refusal("--dir D is required, where D is the node's directory. See --help."));
-    }
-
     Path root() {
         return root;
     }
@@ -37,7 +28,7 @@ final class NodeDirectory {
         return root.resolve("conf");
     }
 
-    /** Made anew from the options at every start. */
+    /** Every start rewrites this file from the node's options. */
     Path cassandraYaml() {
         return conf().resolve("cassandra.yaml");
     }
@@ -77,12 +68,12 @@ final class NodeDirectory {
         return logs().resolve("stderr.log");
     }
 
-    /** Among the logs, because a refused start leaves nothing anywhere else. */
+    /** The lock file lies among the logs, because a refused start may leave no file anywhere else. */
     Path startLock() {
         return logs().resolve(".start.lock");
     }
 
-    /** What a log has gained since it had some length. */
+    /** Returns the text that was appended to a log after the log was {@code startBytes} long. */
     static String readFrom(Path log, long startBytes) throws IOException {
         byte[] bytes = Files.exists(log) ? Files.readAllBytes(log) : new byte[0];
         // A log that has become shorter was rotated, and is all new.

@@ -1,8 +1,8 @@
 package io.cassandrapmem.local;
 
 import com.google.common.net.InetAddresses;
-import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.HeapParameters;
+import io.cassandrapmem.cli.KeyValue;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.UserInput;
@@ -16,10 +16,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** The options of {@code node start}. Each is checked as it is set, and replaces an earlier one of the same name. */
+/** A node's options: the result of all its {@code node start} command lines so far. Not thread-safe. */
 final class NodeOptions {
 
-    /** What names a JVM option apart from its value: -Xmx, -Dname, -XX:Name. Any other option is its own name. */
+    /** Matches the name of a JVM option that has a value: -Xmx, -Dname, -XX:Name. Any other option's name is the whole option. */
     private static final Pattern JVM_OPTION_NAME = Pattern.compile("(-X(?:mx|ms|mn|ss)|-D[^=]+|-XX:[^=]+).*");
 
     private String address = "127.0.0.1";
@@ -29,24 +29,21 @@ final class NodeOptions {
     private final Map<String, String> settings = new LinkedHashMap<>();
     private final Map<String, String> jvmOptions = new LinkedHashMap<>();
 
-    /** Takes all the arguments, and lays them over the present options. */
-    void update(Arguments arguments) {
-        arguments.takeAll("--forget").forEach(this::forget);
-        arguments.takeAll("--jvm").forEach(this::setJvmOption);
-        arguments.takePairs("--set").forEach(this::setSetting);
-        arguments.takeLast("--address").ifPresent(value -> address = loopback("--address", value));
-        arguments.takeLast("--seed").ifPresent(value -> seed = loopback("--seed", value));
-        boolean toStock = arguments.takeFlag("--stock");
-        boolean toEngine = arguments.takeFlag("--no-stock");
-        if (toStock && toEngine) {
+    /** Checks the options of a command line, and lets each replace the present option of the same name. */
+    void update(StartOptions given) {
+        given.forgotten.forEach(this::forget);
+        given.jvmOptions.forEach(this::setJvmOption);
+        given.settings.forEach(this::setSetting);
+        given.address.ifPresent(value -> address = loopback("--address", value));
+        given.seed.ifPresent(value -> seed = loopback("--seed", value));
+        if (given.stock && given.noStock) {
             throw new Refusal("--stock and --no-stock contradict each other. Give one of them.");
         }
-        stock = toStock || (stock && !toEngine);
-        engineParameters.update(arguments);
-        arguments.requireNoneLeft();
+        stock = given.stock || (stock && !given.noStock);
+        engineParameters.update(given.parameters);
     }
 
-    /** Arguments from which {@link #update} makes these options again. */
+    /** Returns a command line from which {@link #update} rebuilds these options. */
     List<String> toArguments() {
         List<String> arguments = new ArrayList<>();
         arguments.add("--address=" + address);
@@ -78,7 +75,7 @@ final class NodeOptions {
         return stock;
     }
 
-    /** The parameters as typed, over the defaults. It is the engine that validates them. */
+    /** Returns the parameters as typed, with defaults added. The engine validates them when the node starts. */
     Map<String, String> engineParameters(NodeDirectory directory) {
         return engineParameters.orDefaults(directory.defaultHeap());
     }
@@ -88,19 +85,19 @@ final class NodeOptions {
         return given == null ? directory.defaultHeap() : Path.of(given);
     }
 
-    /** Values are YAML text. */
+    /** Returns the {@code --set} options. Each value is YAML text. */
     Map<String, String> settings() {
         return Collections.unmodifiableMap(settings);
     }
 
-    /** By the name of the option. */
+    /** Returns each whole {@code --jvm} option, keyed by its name. */
     Map<String, String> jvmOptions() {
         return Collections.unmodifiableMap(jvmOptions);
     }
 
-    private void setSetting(Map.Entry<String, String> setting) {
-        CassandraYaml.check(setting.getKey(), setting.getValue());
-        settings.put(setting.getKey(), setting.getValue());
+    private void setSetting(KeyValue setting) {
+        CassandraYaml.check(setting.key, setting.value);
+        settings.put(setting.key, setting.value);
     }
 
     private void setJvmOption(String option) {

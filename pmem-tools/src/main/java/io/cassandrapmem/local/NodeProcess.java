@@ -15,8 +15,8 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * The process of a running node. It is known by what it is, a CassandraDaemon that works in the node's directory, and
- * never by the pid file: that pid may have passed to another process, or be the original's in a copied directory.
+ * The process of a running node: a CassandraDaemon whose working directory is the node's directory. The pid file is never
+ * used to find the process, because its pid may have been reused, or may be the original's in a copied directory.
  */
 final class NodeProcess {
     private static final Duration EXIT_TIMEOUT = Duration.ofMinutes(10);
@@ -48,7 +48,7 @@ final class NodeProcess {
         return handle.pid();
     }
 
-    /** Cassandra drains in its shutdown hook. */
+    /** Sends SIGTERM, and waits for the exit. Cassandra drains in its shutdown hook. */
     void stop() throws IOException {
         handle.destroy();
         awaitExit("It may still be draining: look at its log, or use kill.");
@@ -59,7 +59,7 @@ final class NodeProcess {
         awaitExit("It is stuck in the kernel: look at dmesg.");
     }
 
-    /** Unlike an attempt to connect, this cannot mistake another server on the port for the node. */
+    /** Whether this process listens on a port. An attempt to connect could mistake another server for the node. */
     boolean listensOn(int port) {
         try {
             Set<String> sockets = listeningSockets(port);
@@ -120,7 +120,7 @@ final class NodeProcess {
         Polling.until(REAP_TIMEOUT, () -> !handle.isAlive());
     }
 
-    /** Java counts a zombie as alive. One whose last thread has ended holds no file, lock or port any more. */
+    /** Java counts a zombie as alive. A zombie whose last thread has ended holds no file, lock or port, so it counts as exited. */
     private boolean hasExited() {
         try {
             String status = Files.readString(proc.resolve("status"), StandardCharsets.ISO_8859_1);

@@ -12,7 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** One attempt to start a node. It ends with the node serving CQL, or with the node's directory as it was. */
+/** One attempt to start a node. Either the node serves CQL afterwards, or its directory is restored. */
 final class NodeStart {
     private static final Duration CQL_TIMEOUT = Duration.ofMinutes(10);
 

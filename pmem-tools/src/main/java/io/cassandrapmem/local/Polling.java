@@ -4,7 +4,7 @@ import com.google.common.util.concurrent.Uninterruptibles;
 import java.io.IOException;
 import java.time.Duration;
 
-/** Waits for a state of another process, which sends no notice of it. */
+/** Waits for a change in another process by polling. */
 final class Polling {
     private static final Duration INTERVAL = Duration.ofMillis(50);
 

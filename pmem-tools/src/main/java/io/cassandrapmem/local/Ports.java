@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The ports that a node listens on. */
 final class Ports {
-    /** Cassandra binds local JMX to this address whatever its own is, so each node needs a JMX port of its own. */
+    /** Cassandra binds local JMX to this address whatever the node's own address is, so each node needs a JMX port of its own. */
     static final String JMX_ADDRESS = "127.0.0.1";
 
     static final String JMX_OPTION = "-Dcassandra.jmx.local.port";

@@ -1,6 +1,6 @@
 package io.cassandrapmem.local;
 
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
 import java.io.IOException;
@@ -14,8 +14,9 @@ import java.util.regex.Pattern;
 import org.yaml.snakeyaml.error.YAMLException;
 
 /**
- * The file in which a node keeps its options. It also says where the node's directory was, so that paths into that
- * directory follow it when it is moved or copied: a copy must never open the original's heap.
+ * The file in which a node keeps its options. The file also records the path of the node's directory. When the directory
+ * has been moved or copied, options that point into the old path are rewritten to the new path, so that a copy never
+ * opens the original's heap.
  */
 final class RememberedOptions {
     private static final String DIRECTORY = "directory";
@@ -44,7 +45,7 @@ final class RememberedOptions {
         return options;
     }
 
-    private static Arguments parse(String text, NodeDirectory directory) {
+    private static StartOptions parse(String text, NodeDirectory directory) {
         Map<?, ?> file = YamlText.mapAt(YamlText.parse(text));
         Object formerDirectory = file.get(DIRECTORY);
         Object options = file.get(OPTIONS);
@@ -55,8 +56,10 @@ final class RememberedOptions {
                 Pattern.compile("(?<![\\w/.-])" + Pattern.quote((String) formerDirectory) + "(?=$|[/,'\"\\]}])");
         String presentPath = Matcher.quoteReplacement(directory.toString());
         List<?> words = (List<?>) options;
-        return new Arguments(words.stream()
-                .map(word -> formerPath.matcher(String.valueOf(word)).replaceAll(presentPath))
-                .toArray(String[]::new));
+        return Program.populate(
+                new StartOptions(),
+                words.stream()
+                        .map(word -> formerPath.matcher(String.valueOf(word)).replaceAll(presentPath))
+                        .toArray(String[]::new));
     }
 }

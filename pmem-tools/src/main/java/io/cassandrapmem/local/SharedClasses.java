@@ -8,7 +8,7 @@ import java.util.function.UnaryOperator;
 
 /**
  * The JVM's class-data sharing, which takes a quarter off a node's start. The first node of a build lists the classes that it
- * loads, and a background process then archives them beside the jars. A JVM ignores an archive that does not fit it.
+ * loads, and a background process then archives them beside the jars. A JVM ignores an archive that another JVM or class path has made.
  */
 final class SharedClasses {
     private final UnaryOperator<String> properties;
@@ -29,7 +29,7 @@ final class SharedClasses {
         return Files.exists(archive) ? "-XX:SharedArchiveFile=" + archive : "-XX:DumpLoadedClassList=" + list;
     }
 
-    /** For when the node has started. */
+    /** Starts the background process that makes the archive. The caller waits first until the node has started. */
     void archiveIfMissing() throws IOException {
         if (Files.exists(archive) || !Files.exists(list) || !Files.isWritable(archive.resolveSibling(""))) {
             return;

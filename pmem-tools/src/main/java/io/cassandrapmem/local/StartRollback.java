@@ -14,7 +14,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** A node's directory as it was before a start, and the way back there. Nothing that was there is ever deleted. */
+/** Records a node's directory before a start, and restores it if the start fails. No file that existed before is deleted. */
 final class StartRollback {
     private final Map<Path, byte[]> contents = new HashMap<>();
     private final List<Path> absentConfiguration = new ArrayList<>();
@@ -40,14 +40,15 @@ final class StartRollback {
         }
     }
 
-    /** The node's process must be gone. */
+    /** Restores the directory. The node's process must have exited. */
     void run() throws IOException {
         Files.deleteIfExists(directory.pidFile());
         for (Map.Entry<Path, byte[]> file : contents.entrySet()) {
             Files.write(file.getKey(), file.getValue());
         }
         deleteAll(absentConfiguration);
-        // A new heap that stays is paired with the new data directory, and would be refused without it.
+        // If the start made a heap outside the node's directory, the new data directory stays: that heap is refused
+        // without it.
         if (absentStorage.contains(heap) || filesIn(heap).equals(heapFiles)) {
             deleteAll(absentStorage);
         }

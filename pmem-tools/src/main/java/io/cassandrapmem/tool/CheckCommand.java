@@ -5,7 +5,7 @@ import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.tree.Check;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.storage.store.Generation;
@@ -14,13 +14,21 @@ import java.util.Optional;
 import java.util.function.LongConsumer;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.utils.CloseableIterator;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
 
-/** Reads all of a heap that is in use: every row, every checksum and the allocator's books. */
-final class CheckCommand implements Subcommand {
+/** Verifies every allocated part of a heap: each row, each checksum, and the allocator's bitmaps against the trees. */
+@Command(
+        name = "check",
+        description =
+                "Reads every row and checksum of a stopped node's heap, and lists all damage. Exits with 1 if there is any.")
+final class CheckCommand implements Action {
+    @Parameters(index = "0", paramLabel = "HEAP_DIR", description = PmemTool.HEAP_DIR_HELP)
+    Path directory;
+
     @Override
-    public void run(Arguments arguments, Console console) {
-        try (OfflineHeap offline =
-                new OfflineHeap(arguments.takeOperands("HEAP_DIR").get(0), console)) {
+    public void run(Console console) {
+        try (OfflineHeap offline = new OfflineHeap(directory, console)) {
             checkPoolMetadata(offline);
             long partitions = 0;
             for (Generation generation : offline.store.generations()) {

@@ -5,7 +5,7 @@ import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 import io.cassandrapmem.art.heap.HeapOptions;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.Pmdk;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
@@ -13,18 +13,26 @@ import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.host.HeapSite;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
 
 /** Says what medium a directory is, what a heap there can promise, and which settings to use. */
-final class DoctorCommand implements Subcommand {
+@Command(
+        name = "doctor",
+        description = "Says what medium a directory is, what a heap there can promise, and which settings to use.")
+final class DoctorCommand implements Action {
+    @Parameters(paramLabel = "DIR", description = "A directory, which need not exist yet, or a devdax device.")
+    Path directory;
+
     @Override
-    public void run(Arguments arguments, Console console) throws IOException {
-        HeapPath path =
-                new HeapPath(Arguments.path(arguments.takeOperands("DIR").get(0)));
+    public void run(Console console) throws IOException {
+        HeapPath path = new HeapPath(directory);
         HeapSite site = new HeapSite(path);
         console.print("Directory  " + path + (path.holdsHeap() ? ", which holds a heap" : ""));
         console.print("Medium     " + site.medium + ", on " + site.fileSystem);

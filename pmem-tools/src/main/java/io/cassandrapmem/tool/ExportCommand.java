@@ -3,7 +3,7 @@ package io.cassandrapmem.tool;
 import com.google.common.base.Throwables;
 import com.google.common.io.MoreFiles;
 import io.cassandrapmem.art.llpl.HeapPath;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.storage.partition.Salvager;
@@ -13,15 +13,23 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.util.List;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.io.FSError;
 import org.apache.cassandra.io.sstable.format.big.BigFormat;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.CloseableIterator;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
 /** Writes what can be read of a heap as SSTables, in folders that sstableloader and nodetool import take as they are. */
-final class ExportCommand implements Subcommand {
+@Command(
+        name = "export",
+        description = {
+            "Writes the rows of a stopped node's heap as SSTables, also if the heap is damaged.",
+            "If a part is unreadable, the command lists that part, and exits with 1."
+        })
+final class ExportCommand implements Action {
     /** The SSTable version that a 5.0 node reads in every storage_compatibility_mode. */
     private static final String CASSANDRA_4 = "nb";
 
@@ -29,13 +37,29 @@ final class ExportCommand implements Subcommand {
 
     private static final String UNVERIFIED = "--unverified";
 
+    @Parameters(index = "0", paramLabel = "HEAP_DIR", description = PmemTool.HEAP_DIR_HELP)
+    Path directory;
+
+    @Parameters(
+            index = "1",
+            paramLabel = "OUT_DIR",
+            description = "A new directory. Each table's SSTables and schema.cql go to OUT_DIR/KEYSPACE/TABLE.")
+    Path out;
+
+    @Option(
+            names = "--cassandra-5",
+            description = "Uses the SSTable format of storage_compatibility_mode NONE, which expiry after 2038 needs.")
+    boolean cassandra5;
+
+    @Option(
+            names = UNVERIFIED,
+            description = "If a crash has cost the journal too, also exports partitions that may have been deleted.")
+    boolean unverified;
+
     @Override
-    public void run(Arguments arguments, Console console) throws IOException {
-        String version = arguments.takeFlag("--cassandra-5") ? CASSANDRA_5 : CASSANDRA_4;
-        boolean unverified = arguments.takeFlag(UNVERIFIED);
-        List<String> operands = arguments.takeOperands("HEAP_DIR", "OUT_DIR");
-        Path out = Arguments.path(operands.get(1));
-        try (OfflineHeap offline = new OfflineHeap(operands.get(0), console, unverified)) {
+    public void run(Console console) throws IOException {
+        String version = cassandra5 ? CASSANDRA_5 : CASSANDRA_4;
+        try (OfflineHeap offline = new OfflineHeap(directory, console, unverified)) {
             requireUnused(out, offline.path);
             Files.createDirectories(out);
             for (Generation generation : offline.store.generations()) {
@@ -50,7 +74,7 @@ final class ExportCommand implements Subcommand {
         }
     }
 
-    /** SSTables of an earlier export could hold rows that have since been deleted. */
+    /** Refuses a directory that has files: the SSTables of an earlier export could hold rows that have since been deleted. */
     private static void requireUnused(Path out, HeapPath heap) throws IOException {
         if (out.startsWith(heap.path())) {
             throw new Refusal(out + " lies inside the heap's directory. Name a directory elsewhere.");
@@ -64,7 +88,7 @@ final class ExportCommand implements Subcommand {
     private static void export(OfflineHeap offline, Generation generation, Path out, String version, Console console)
             throws IOException {
         Path folder = Files.createDirectories(folderOf(generation, out));
-        // Generations come oldest first, so the newest schema stays.
+        // Generations come oldest first, so the file ends up with the table's newest schema.
         Files.writeString(
                 folder.resolve("schema.cql"),
                 generation.description().cql(),
@@ -103,12 +127,12 @@ final class ExportCommand implements Subcommand {
 
     private static Path folderOf(Generation generation, Path out) {
         TableMetadata table = generation.format().metadata();
-        // A table of the same name may exist again, and these rows are not its own.
+        // An orphan gets its own folder, because a new table may have the name of the dropped table.
         Path root = generation.isOrphan() ? out.resolve("orphan-" + generation.number()) : out;
         return root.resolve(table.keyspace).resolve(table.name);
     }
 
-    /** Closes the partitions, and returns how many were written. */
+    /** Writes one SSTable, closes {@code partitions}, and returns the number of partitions written. */
     private static long write(
             Generation generation,
             CloseableIterator<UnfilteredRowIterator> partitions,

@@ -7,9 +7,9 @@ import java.util.HashSet;
 import java.util.Set;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** What is wrong with a heap, printed as it is found, and each thing once. */
+/** The damage found in a heap. Each distinct finding is printed once, when it is added. Not thread-safe. */
 final class Findings {
-    /** Past this many, a finding may be printed twice rather than take more memory. */
+    /** Bounds memory. Later findings are not remembered, and so may be printed twice. */
     private static final int MOST_REMEMBERED = 100_000;
 
     private final Console console;
@@ -20,7 +20,7 @@ final class Findings {
         this.console = console;
     }
 
-    /** One that belongs to no table. */
+    /** Adds a finding that belongs to no table. */
     void add(RuntimeException finding) {
         print("heap: " + describe(finding));
     }
@@ -29,7 +29,7 @@ final class Findings {
         print(table + ": " + describe(finding));
     }
 
-    /** Those of a table's rows, each with what it costs. */
+    /** Returns a listener for damage in a table's rows. It prints each finding with the rows that are lost. */
     Salvager.Losses of(TableMetadata table) {
         return (key, cause) -> {
             String finding = table + ": " + describe(cause);
@@ -37,7 +37,8 @@ final class Findings {
                     + (key == null
                             ? "one or more partitions."
                             : "rows of partition " + table.partitionKeyType.getString(key.getKey()) + "."));
-            // The check of the structure comes to the same place, and knows less.
+            // The check of the structure finds the same damage later, and would print it again without the partition's
+            // key.
             remember(finding);
         };
     }

@@ -4,19 +4,25 @@ import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.storage.store.Generation;
-import java.util.Locale;
+import java.nio.file.Path;
 import java.util.function.Supplier;
+import org.apache.cassandra.tools.nodetool.formatter.TableBuilder;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Parameters;
 
 /** Describes a heap and its tables from their counters, without reading a row. */
-final class InfoCommand implements Subcommand {
+@Command(name = "info", description = "Describes a stopped node's heap and its tables.")
+final class InfoCommand implements Action {
+    @Parameters(index = "0", paramLabel = "HEAP_DIR", description = PmemTool.HEAP_DIR_HELP)
+    Path directory;
+
     @Override
-    public void run(Arguments arguments, Console console) {
-        try (OfflineHeap offline =
-                new OfflineHeap(arguments.takeOperands("HEAP_DIR").get(0), console)) {
+    public void run(Console console) {
+        try (OfflineHeap offline = new OfflineHeap(directory, console)) {
             Heap heap = offline.heap;
             console.print("Heap     " + offline.path);
             console.print("Identity " + orUnknown(offline, heap::identity));
@@ -29,14 +35,16 @@ final class InfoCommand implements Subcommand {
             console.print("Shards   " + heap.shardCount());
             console.print("Used     " + orUnknown(offline, () -> stringifyFileSize(heap.usedBytes())));
             console.print("");
-            console.print(row("Partitions", "Used", "Generation", "Table"));
+            TableBuilder generations = new TableBuilder("  ");
+            generations.add("Partitions", "Used", "Generation", "Table");
             for (Generation generation : offline.store.generations()) {
-                console.print(row(
-                        offline.count(generation, Generation::partitionCount),
+                generations.add(
+                        Long.toString(offline.count(generation, Generation::partitionCount)),
                         stringifyFileSize(offline.count(generation, Generation::sizeBytes)),
-                        generation.number(),
-                        generation.description().name() + (generation.isOrphan() ? " (no longer exists)" : "")));
+                        Long.toString(generation.number()),
+                        generation.description().name() + (generation.isOrphan() ? " (no longer exists)" : ""));
             }
+            console.print(generations);
             if (!offline.findings.isEmpty()) {
                 throw new Refusal("the heap in " + offline.path + " is not whole. `pmemtool check` lists all damage.");
             }
@@ -50,9 +58,5 @@ final class InfoCommand implements Subcommand {
             offline.findings.add(e);
             return "unknown";
         }
-    }
-
-    private static String row(Object partitions, Object used, Object generation, String table) {
-        return String.format(Locale.ROOT, "%12s %11s %11s  %s", partitions, used, generation, table);
     }
 }

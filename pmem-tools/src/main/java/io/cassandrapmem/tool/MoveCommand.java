@@ -3,12 +3,13 @@ package io.cassandrapmem.tool;
 import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 
 import com.google.common.collect.Lists;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.node.lifecycle.ControlMBean;
 import java.io.IOException;
 import java.lang.reflect.UndeclaredThrowableException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -16,21 +17,51 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.ToLongBiFunction;
 import java.util.stream.Collectors;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Parameters;
 
 /** {@code spill} and {@code absorb}: moves tables of a running node, one after the other, and waits for each. */
-@SuppressWarnings("ImmutableEnumChecker") // Its functions are method references.
-enum MoveCommand implements Subcommand {
-    SPILL("Spilling", "is in SSTables, until `pmemtool absorb`", ControlMBean::spill, ControlMBean::bytesToSpill),
-    ABSORB("Absorbing", "is in the heap", ControlMBean::absorb, ControlMBean::bytesToAbsorb);
-
+abstract class MoveCommand implements Action {
     private static final int PROGRESS_SECONDS = 2;
+
+    @Mixin
+    NodeAddress address;
+
+    @Parameters(
+            paramLabel = "[KEYSPACE [TABLE...]]",
+            hideParamSyntax = true,
+            description =
+                    "The tables. With no TABLE, all of the keyspace's tables; with no KEYSPACE, all tables in heaps.")
+    List<String> operands = new ArrayList<>();
 
     private final String doing;
     private final String outcome;
     private final BiConsumer<ControlMBean, String> move;
     private final ToLongBiFunction<ControlMBean, String> bytesLeft;
 
-    MoveCommand(
+    @Command(
+            name = "spill",
+            description =
+                    "Moves tables' rows from the heap of a running node to SSTables. New writes still go to the heap.")
+    static final class Spill extends MoveCommand {
+        Spill() {
+            super(
+                    "Spilling",
+                    "is in SSTables, until `pmemtool absorb`",
+                    ControlMBean::spill,
+                    ControlMBean::bytesToSpill);
+        }
+    }
+
+    @Command(name = "absorb", description = "Moves tables' SSTables into the heap of a running node.")
+    static final class Absorb extends MoveCommand {
+        Absorb() {
+            super("Absorbing", "is in the heap", ControlMBean::absorb, ControlMBean::bytesToAbsorb);
+        }
+    }
+
+    private MoveCommand(
             String doing,
             String outcome,
             BiConsumer<ControlMBean, String> move,
@@ -42,9 +73,9 @@ enum MoveCommand implements Subcommand {
     }
 
     @Override
-    public void run(Arguments arguments, Console console) throws IOException {
-        try (RunningNode node = new RunningNode(arguments, arguments::requireNoOptionLeft)) {
-            for (String table : select(node.control.getTables(), arguments.remaining())) {
+    public void run(Console console) throws IOException {
+        try (RunningNode node = address.connect()) {
+            for (String table : select(node.control.getTables(), operands)) {
                 move(node.control, table, console);
                 console.print(table + " " + outcome + ".");
             }
@@ -70,7 +101,11 @@ enum MoveCommand implements Subcommand {
         }
     }
 
-    /** The operands are none, a keyspace, a keyspace and its tables, or tables as {@code keyspace.table}. */
+    /**
+     * Returns those of {@code tables} that the operands name.
+     *
+     * @param operands nothing, a keyspace, a keyspace and some of its tables, or tables as {@code keyspace.table}
+     */
     static List<String> select(List<String> tables, List<String> operands) {
         if (operands.isEmpty()) {
             return tables;

@@ -5,12 +5,16 @@ import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.llpl.PrivateMedium;
-import io.cassandrapmem.cli.Arguments;
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.host.OpenFiles;
 import io.cassandrapmem.storage.partition.Salvager;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Store;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
@@ -19,21 +23,24 @@ import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.utils.AbstractIterator;
 import org.apache.cassandra.utils.CloseableIterator;
 
-/** A heap that no node has open, as recovery would leave it, and as far as it can be read. Its files do not change. */
+/**
+ * A read-only view of a heap that no node has open. Recovery runs in this process's memory, so the heap's files do not
+ * change. Damage is added to {@link #findings}, and reading goes on where possible. Not thread-safe.
+ */
 public final class OfflineHeap implements AutoCloseable {
     final HeapPath path;
     final Findings findings;
     final Heap heap;
     final Store store;
 
-    public OfflineHeap(String directory, Console console) {
+    public OfflineHeap(Path directory, Console console) {
         this(directory, console, false);
     }
 
     /** @param assumeExact as in {@link Heap#inspect} */
-    OfflineHeap(String directory, Console console, boolean assumeExact) {
+    OfflineHeap(Path directory, Console console, boolean assumeExact) {
         DatabaseDescriptor.clientInitialization(false);
-        path = new HeapPath(Arguments.path(directory));
+        path = new HeapPath(directory);
         findings = new Findings(console);
         heap = Heap.inspect(
                 path.isDevice() ? LlplMedium.open(path) : PrivateMedium.open(path, Heap::firstExtentOf, findings::add),
@@ -47,12 +54,21 @@ public final class OfflineHeap implements AutoCloseable {
         }
     }
 
+    /** Refuses while any process has a file open under a node's data directories. */
+    static void requireNoProcessIn(List<Path> dataDirectories) throws IOException {
+        Optional<ProcessHandle> user = OpenFiles.processUsing(dataDirectories);
+        if (user.isPresent()) {
+            throw new Refusal(
+                    "process " + user.get().pid() + " has files open in " + dataDirectories + ". Stop the node first.");
+        }
+    }
+
     /** False if damage was found, which may hide tables. */
     public boolean isWhole() {
         return findings.isEmpty();
     }
 
-    /** Those that it holds, as {@code keyspace.table}. */
+    /** Returns the tables that have rows in the heap, as {@code keyspace.table}. */
     public List<String> tables() {
         return store.generations().stream()
                 .map(generation -> generation.description().name())
@@ -60,7 +76,7 @@ public final class OfflineHeap implements AutoCloseable {
                 .collect(Collectors.toList());
     }
 
-    /** Reads a generation's rows, with progress, and adds what it cannot read to the findings. */
+    /** Reads a generation's rows, with progress, and adds each unreadable part to the findings. */
     CloseableIterator<UnfilteredRowIterator> salvage(Generation generation, LongConsumer progress) {
         Salvager.Losses losses = findings.of(generation.format().metadata());
         CloseableIterator<UnfilteredRowIterator> partitions = generation.salvage(losses);
@@ -78,7 +94,7 @@ public final class OfflineHeap implements AutoCloseable {
         };
     }
 
-    /** Zero if the counter is damaged, which is a finding. */
+    /** Reads one of a generation's counters. If the counters are damaged, adds a finding and returns 0. */
     long count(Generation generation, ToLongFunction<Generation> counter) {
         try {
             generation.checkCounters();

@@ -1,64 +1,38 @@
 package io.cassandrapmem.tool;
 
-import io.cassandrapmem.art.HeapException;
-import io.cassandrapmem.cli.Arguments;
-import io.cassandrapmem.cli.Command;
-import io.cassandrapmem.cli.Console;
-import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.config.UserInput;
-import io.cassandrapmem.storage.format.FormatException;
-import java.io.IOException;
-import java.util.Arrays;
-import java.util.Map;
-import java.util.TreeMap;
-import java.util.function.Supplier;
+import io.cassandrapmem.cli.HelpOption;
+import io.cassandrapmem.cli.Program;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 
-/** Runs the subcommand that the first argument names. */
+/** The program behind {@code scripts/pmemtool}. Each subcommand is a class of its own. */
+@Command(
+        name = "scripts/pmemtool",
+        description = "Inspects, moves and rescues the rows in heaps, on this machine.",
+        footer = {
+            "",
+            "\"scripts/pmemtool COMMAND --help\" lists a command's options.",
+            "On a stopped node only reset and restore change files, and they delete no rows."
+        },
+        subcommands = {
+            StatusCommand.class,
+            MoveCommand.Spill.class,
+            MoveCommand.Absorb.class,
+            RestoreCommand.class,
+            JoinCommand.class,
+            DoctorCommand.class,
+            InfoCommand.class,
+            CheckCommand.class,
+            ExportCommand.class,
+            ResetCommand.class
+        })
 public final class PmemTool {
-    private static final Map<String, Supplier<Subcommand>> SUBCOMMANDS = new TreeMap<>(Map.of(
-            "status",
-            StatusCommand::new,
-            "doctor",
-            DoctorCommand::new,
-            "info",
-            InfoCommand::new,
-            "check",
-            CheckCommand::new,
-            "export",
-            ExportCommand::new,
-            "reset",
-            ResetCommand::new,
-            "restore",
-            RestoreCommand::new,
-            "join",
-            JoinCommand::new,
-            "spill",
-            () -> MoveCommand.SPILL,
-            "absorb",
-            () -> MoveCommand.ABSORB));
+    static final String HEAP_DIR_HELP = "The `directory` of the heap's memtable configuration.";
 
-    private PmemTool() {}
+    @Mixin
+    HelpOption help;
 
     public static void main(String[] args) {
-        System.exit(Command.exitStatusOf(() -> {
-            run(new Console(System.out, System.err), args);
-            return 0;
-        }));
-    }
-
-    static void run(Console console, String... args) throws IOException {
-        Supplier<Subcommand> subcommand = args.length == 0 ? null : SUBCOMMANDS.get(args[0].strip());
-        if (subcommand == null) {
-            throw new Refusal((args.length == 0
-                            ? "no command was given."
-                            : "unknown command '" + args[0] + "'."
-                                    + UserInput.suggestion(args[0], SUBCOMMANDS.keySet()))
-                    + " The commands are " + String.join(", ", SUBCOMMANDS.keySet()) + ". See --help.");
-        }
-        try {
-            subcommand.get().run(new Arguments(Arrays.copyOfRange(args, 1, args.length)), console);
-        } catch (HeapException | FormatException e) {
-            throw new Refusal(String.valueOf(e.getMessage()), e);
-        }
+        Program.runAndExit(new PmemTool(), args);
     }
 }

@@ -1,35 +1,62 @@
 package io.cassandrapmem.tool;
 
 import io.cassandrapmem.art.llpl.HeapPath;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
-import io.cassandrapmem.host.OpenFiles;
 import io.cassandrapmem.local.LocalNode;
 import io.cassandrapmem.node.lifecycle.HeapReset;
 import io.cassandrapmem.node.lifecycle.StoppedNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
-/** Finds a stopped node's heap and records, {@linkplain HeapReset resets} them, and says what must follow. */
-final class ResetCommand implements Subcommand {
+/** Finds a stopped node's heap and its records, {@linkplain HeapReset resets} them, and prints the operator's next steps. */
+@Command(
+        name = "reset",
+        customSynopsis = {
+            "scripts/pmemtool reset [--configuration NAME] HEAP_DIR DATA_DIR...",
+            "       scripts/pmemtool reset [--configuration NAME] --dir D"
+        },
+        description =
+                "Sets a stopped node's heap aside, so that the node can start empty and be refilled from replicas.")
+final class ResetCommand implements Action {
+    @Parameters(
+            paramLabel = "HEAP_DIR DATA_DIR...",
+            hideParamSyntax = true,
+            description =
+                    "The heap's `directory`, then the node's data_file_directories and any local_system_data_file_directory.")
+    List<Path> operands = new ArrayList<>();
+
+    @Option(names = "--dir", paramLabel = "D", description = "The directory of a node that scripts/node started.")
+    Optional<Path> root = Optional.empty();
+
+    @Option(
+            names = "--configuration",
+            paramLabel = "NAME",
+            description = "The heap's memtable configuration, if the node has several.")
+    Optional<String> configuration = Optional.empty();
+
     @Override
-    public void run(Arguments arguments, Console console) throws IOException {
-        Optional<String> given = arguments.takeLast("--configuration");
-        Optional<Path> root = arguments.takePath("--dir");
+    public void run(Console console) throws IOException {
+        if (root.isPresent() ? !operands.isEmpty() : operands.size() < 2) {
+            throw new Refusal("this command takes either HEAP_DIR DATA_DIR... or --dir D. See --help.");
+        }
         if (root.isPresent()) {
-            arguments.requireNoneLeft();
             LocalNode node = new LocalNode(root.get());
             if (node.isRunning()) {
                 throw new Refusal("the node in " + node.root() + " is running. Stop it first.");
             }
-            String name = given.orElse("pmem");
+            String name = configuration.orElse("pmem");
             reset(name, node.heap(name), node.dataDirectories(), console);
             printSteps(
                     name,
@@ -39,12 +66,9 @@ final class ResetCommand implements Subcommand {
                     "scripts/pmemtool join --dir " + node.root(),
                     options -> "scripts/node start --dir " + node.root() + options.replaceAll("(^| )-D", " --jvm -D"));
         } else {
-            List<Path> operands = arguments.takeOperands("HEAP_DIR", "DATA_DIR...").stream()
-                    .map(Arguments::path)
-                    .collect(Collectors.toList());
             List<Path> data = operands.subList(1, operands.size());
             requireDataDirectories(data);
-            String name = configuration(given, data);
+            String name = configurationName(configuration, data);
             reset(name, operands.get(0), data, console);
             printSteps(name, data, console, "nodetool", "pmemtool join", options -> "cassandra " + options);
         }
@@ -59,7 +83,7 @@ final class ResetCommand implements Subcommand {
         }
     }
 
-    private static String configuration(Optional<String> given, List<Path> data) {
+    private static String configurationName(Optional<String> given, List<Path> data) {
         List<String> known = new StoppedNode(data).heaps();
         if (given.isPresent() && (known.isEmpty() || known.contains(given.get()))) {
             return given.get();
@@ -72,11 +96,9 @@ final class ResetCommand implements Subcommand {
     }
 
     private static void reset(String name, Path heap, List<Path> data, Console console) throws IOException {
-        // The heap's own lock is not enough: the heap may be gone, or the wrong one named.
-        Optional<ProcessHandle> user = OpenFiles.processUsing(data);
-        if (user.isPresent()) {
-            throw new Refusal("process " + user.get().pid() + " has files open in " + data + ". Stop the node first.");
-        }
+        // The heap's lock does not show that the node has stopped: the heap may be gone, or the user may name another
+        // heap.
+        OfflineHeap.requireNoProcessIn(data);
         List<Path> folders = HeapReset.run(name, new HeapPath(heap), data);
         console.print("The node will start with an empty heap for memtable configuration '" + name + "'.");
         folders.forEach(folder -> console.print("Set aside: " + folder));

@@ -6,23 +6,34 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.google.common.collect.Lists;
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import java.io.IOException;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import org.apache.cassandra.tools.nodetool.formatter.TableBuilder;
+import org.apache.commons.lang3.StringUtils;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 
-/** The figures of a running node: all of them as JSON, or the gist on one screen. */
-final class StatusCommand implements Subcommand {
+/** Prints the figures of a running node: all of them as JSON, or a summary on one screen. */
+@Command(name = "status", description = "Shows a running node's heaps, tables and jobs.")
+final class StatusCommand implements Action {
     private static final int MOST_TABLES = 12;
 
+    @Mixin
+    NodeAddress address;
+
+    @Option(names = "--json", description = "Prints all figures as JSON, in place of a summary on one screen.")
+    boolean asJson;
+
     @Override
-    public void run(Arguments arguments, Console console) throws IOException {
-        boolean asJson = arguments.takeFlag("--json");
+    public void run(Console console) throws IOException {
         ObjectMapper json = new ObjectMapper();
         ObjectNode status = json.createObjectNode();
-        try (RunningNode node = new RunningNode(arguments, arguments::requireNoneLeft)) {
+        try (RunningNode node = address.connect()) {
             status.set("heaps", json.valueToTree(node.control.getHeapFigures()));
             status.set("tables", json.valueToTree(node.control.getTableFigures()));
             status.set("jobs", json.valueToTree(node.control.getJobFigures()));
@@ -79,7 +90,7 @@ final class StatusCommand implements Subcommand {
         console.print("");
     }
 
-    /** Those with something to report come first, and then the largest. */
+    /** Prints first the tables that have a note, such as a running spill, and then the largest tables. */
     private static void printTables(List<JsonNode> tables, List<JsonNode> jobs, Console console) {
         if (tables.isEmpty()) {
             console.print("No table is in a heap. Create or alter one WITH memtable = 'NAME', after the heap's name.");
@@ -88,31 +99,27 @@ final class StatusCommand implements Subcommand {
         tables.sort(Comparator.comparing((JsonNode table) -> noteOn(table, jobs).isEmpty())
                 .thenComparingLong(table -> -table.path("used_bytes").asLong()));
         List<JsonNode> shown = tables.subList(0, Math.min(tables.size(), MOST_TABLES));
-        int width = shown.stream().mapToInt(table -> nameOf(table).length()).reduce("Table".length(), Math::max);
-        String row = "%-" + width + "s %13s %10s %9s %10s %11s  %s";
-        console.print(String.format(
-                        Locale.ROOT, row, "Table", "Partitions", "Used", "SSTables", "Purge due", "Short path", "")
-                .stripTrailing());
+        TableBuilder rows = new TableBuilder("  ");
+        rows.add("Table", "Partitions", "Used", "SSTables", "Purge due", "Short path");
         for (JsonNode table : shown) {
             JsonNode hitRate = table.path("short_path_hit_rate");
-            console.print(String.format(
-                            Locale.ROOT,
-                            row,
-                            nameOf(table),
-                            count(table, "partitions"),
-                            size(table, "used_bytes"),
-                            count(table, "sstables"),
-                            count(table, "purge_backlog"),
-                            hitRate.isNumber() ? String.format(Locale.ROOT, "%.1f%%", 100 * hitRate.asDouble()) : "-",
-                            noteOn(table, jobs))
-                    .stripTrailing());
+            rows.add(
+                    nameOf(table),
+                    count(table, "partitions"),
+                    size(table, "used_bytes"),
+                    count(table, "sstables"),
+                    count(table, "purge_backlog"),
+                    hitRate.isNumber() ? String.format(Locale.ROOT, "%.1f%%", 100 * hitRate.asDouble()) : "-",
+                    // TableBuilder fails on a column that is empty in every row.
+                    StringUtils.defaultIfEmpty(noteOn(table, jobs), " "));
         }
+        console.print(rows);
         if (shown.size() < tables.size()) {
             console.print("... and " + (tables.size() - shown.size()) + " more, which --json lists.");
         }
     }
 
-    /** Those that have failed come first. */
+    /** Prints failed jobs first. */
     private static void printJobs(List<JsonNode> jobs, Console console) {
         if (!jobs.isEmpty()) {
             console.print("");

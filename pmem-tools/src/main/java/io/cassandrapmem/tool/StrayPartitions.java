@@ -11,8 +11,8 @@ import java.util.TreeMap;
 import java.util.function.BiConsumer;
 
 /**
- * The partitions to which damage has cut the path, sorted into batches that can each become an SSTable. A sweep finds them in
- * no order, and only so many of their keys are held at a time. One thread uses an instance.
+ * Collects the partitions that damage has made unreachable from their trees, in sorted batches that can each become an
+ * SSTable. A sweep finds the partitions in no order, and a batch ends when its keys fill the memory budget. Not thread-safe.
  */
 final class StrayPartitions {
     /** What a key costs in memory besides its bytes, which are held twice. */
@@ -21,7 +21,7 @@ final class StrayPartitions {
     private final Store store;
     private final long batchBytes;
     private final BiConsumer<Generation, Collection<Sweep.Stray>> batches;
-    /** By the name of their trees. */
+    /** The partitions of the next batches, keyed by the name of their tree and then by their own key. */
     private final Map<String, NavigableMap<byte[], Sweep.Stray>> waiting = new TreeMap<>();
 
     private long waitingBytes;
@@ -38,7 +38,7 @@ final class StrayPartitions {
         handOver();
     }
 
-    /** A key comes twice only from a commit that was never acknowledged, and either of its versions will do. */
+    /** A key is found twice only if a commit to it was never acknowledged, so either version is a correct result. */
     private void add(Sweep.Stray stray) {
         byte[] key = stray.key();
         waiting.computeIfAbsent(stray.treeName, name -> new TreeMap<>(Arrays::compareUnsigned))
@@ -49,7 +49,7 @@ final class StrayPartitions {
         }
     }
 
-    /** The entries of the catalogue have no generation, and were read when the store was opened. */
+    /** Passes on a batch for each generation. It skips the catalogue's entries, which were read when the store was opened. */
     private void handOver() {
         waiting.forEach(
                 (tree, strays) -> store.ownerOf(tree).ifPresent(owner -> batches.accept(owner, strays.values())));

@@ -16,6 +16,7 @@ import io.cassandrapmem.art.llpl.FailingCall.Call;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
 import io.cassandrapmem.overlay.Hooks;
@@ -125,6 +126,30 @@ class InstallCommandTest {
         install("--uninstall");
         assertThat(files()).isEqualTo(before);
         assertThat(install("--uninstall")).contains("nothing to change");
+    }
+
+    /** The fixture has the two files before and after the first release's installer ran, and the names of the files that it added. */
+    @Test
+    void anInstallationOfTheFirstReleaseIsUpgradedAndThenRemovedWithoutATrace() throws IOException {
+        Path fixture = Path.of("src/test/resources/format-1-installation");
+        copyConfiguration(fixture.resolve("conf-before"));
+        Map<Path, String> before = files();
+        copyConfiguration(fixture.resolve("conf"));
+        for (String file : Files.readAllLines(fixture.resolve("files.txt"))) {
+            write(home.resolve(file), "of the first release");
+        }
+
+        install();
+
+        assertThat(yaml).hasSameBinaryContentAs(fixture.resolve("conf/cassandra.yaml"));
+        assertThat(Files.readAllLines(environment))
+                .filteredOn(line -> line.startsWith("CLASSPATH="))
+                .hasSize(1);
+        assertThat(EngineFolder.filesUnder(home.resolve("lib/pmem")).keySet())
+                .map(Path::toString)
+                .containsExactly("engine/pmem-engine.jar", "overlay/overlay.jar", "pmdk/libpmem.so.1");
+        install("--uninstall");
+        assertThat(files()).isEqualTo(before);
     }
 
     @Test
@@ -346,7 +371,8 @@ class InstallCommandTest {
     private String install(String... options) throws IOException {
         ByteArrayOutputStream output = new ByteArrayOutputStream();
         PrintStream stream = new PrintStream(output, true, UTF_8);
-        InstallCommand.run(
+        Program.run(
+                new InstallCommand(),
                 new Console(stream, stream),
                 Stream.concat(Stream.of(home + "/"), Stream.of(options)).toArray(String[]::new));
         return output.toString(UTF_8);
@@ -358,6 +384,12 @@ class InstallCommandTest {
             files.put(file, MoreFiles.asByteSource(file).hash(Hashing.crc32()).toString());
         }
         return files;
+    }
+
+    private void copyConfiguration(Path from) throws IOException {
+        for (Path file : List.of(yaml, environment)) {
+            Files.write(file, Files.readAllBytes(from.resolve(file.getFileName())));
+        }
     }
 
     private void configureIn(Path conf) throws IOException {

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
 
-import io.cassandrapmem.cli.Arguments;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import java.nio.file.Path;
 import java.util.List;
@@ -17,7 +17,7 @@ class NodeOptionsTest {
 
     static NodeOptions options(String... words) {
         NodeOptions options = new NodeOptions();
-        options.update(new Arguments(words));
+        options.update(Program.populate(new StartOptions(), words));
         return options;
     }
 
@@ -40,7 +40,8 @@ class NodeOptionsTest {
                 .concat(" --jvm -Xmx1g --jvm -Da=1 --jvm -Db=1 --jvm -XX:+UseNUMA")
                 .split(" "));
 
-        options.update(new Arguments(
+        options.update(Program.populate(
+                new StartOptions(),
                 "--pmem size=2g --set num_tokens=2 --jvm -Xmx3g --jvm=-Da=2 --jvm -XX:-UseNUMA".split(" ")));
 
         assertThat(options.engineParameters(DIRECTORY)).contains(entry("size", "2g"), entry("when_full", "reject"));
@@ -52,7 +53,8 @@ class NodeOptionsTest {
     void forgettingRestoresTheDefaults() {
         NodeOptions options = options("--pmem size=1g --set num_tokens=1 --jvm -Xmx1g --stock".split(" "));
 
-        options.update(new Arguments("--forget size --forget num_tokens --forget -Xmx --no-stock".split(" ")));
+        options.update(Program.populate(
+                new StartOptions(), "--forget size --forget num_tokens --forget -Xmx --no-stock".split(" ")));
 
         assertThat(options.toArguments()).isEqualTo(options().toArguments());
     }
@@ -108,9 +110,10 @@ class NodeOptionsTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            --frobnicate                           | unknown option '--frobnicate'
+            --frobnicate                           | unknown option: '--frobnicate'
             --pmen size=1g                         | Did you mean --pmem?
-            --address                              | --address needs a value
+            --address                              | missing required parameter for option '--address'
+            --address=                             | '--address': the value is empty
             --address 0.0.0.0                      | not a loopback address
             --address 127.0.0.256                  | not a loopback address
             --seed 192.0.2.1                       | not a loopback address

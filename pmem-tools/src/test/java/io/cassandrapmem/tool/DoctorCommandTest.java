@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.llpl.Place;
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
 import io.cassandrapmem.config.HeapSettings;
@@ -61,7 +62,7 @@ class DoctorCommandTest {
     private static String doctor(Path directory) throws IOException {
         ByteArrayOutputStream output = new ByteArrayOutputStream();
         PrintStream stream = new PrintStream(output, true, UTF_8);
-        PmemTool.run(new Console(stream, stream), "doctor", directory.toString());
+        Program.run(new PmemTool(), new Console(stream, stream), "doctor", directory.toString());
         return output.toString(UTF_8);
     }
 }

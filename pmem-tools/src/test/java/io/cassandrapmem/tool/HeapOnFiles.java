@@ -12,6 +12,7 @@ import io.cassandrapmem.art.heap.HeapOptions;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.storage.format.RandomRows;
 import io.cassandrapmem.storage.model.FakeClock;
@@ -138,7 +139,8 @@ final class HeapOnFiles implements AutoCloseable {
         output.reset();
         PrintStream stream = new PrintStream(output, true, UTF_8);
         try {
-            PmemTool.run(
+            Program.run(
+                    new PmemTool(),
                     new Console(stream, stream),
                     Stream.concat(Stream.of(subcommand, examined.toString()), Stream.of(more))
                             .toArray(String[]::new));

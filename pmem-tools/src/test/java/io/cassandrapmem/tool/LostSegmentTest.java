@@ -13,6 +13,7 @@ import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.llpl.Place;
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.storage.format.RandomRows;
 import io.cassandrapmem.storage.model.FakeClock;
@@ -197,7 +198,7 @@ class LostSegmentTest {
         Files.delete(segment(0));
         List<Integer> sizes = new ArrayList<>();
         PrintStream ignored = new PrintStream(new ByteArrayOutputStream(), true, UTF_8);
-        try (OfflineHeap offline = new OfflineHeap(directory.toString(), new Console(ignored, ignored))) {
+        try (OfflineHeap offline = new OfflineHeap(directory, new Console(ignored, ignored))) {
             new StrayPartitions(offline.store, 16 << 10, (generation, strays) -> {
                         assertThat(strays.stream().map(stray -> stray.key()).toList())
                                 .isSortedAccordingTo(Arrays::compareUnsigned);
@@ -300,7 +301,8 @@ class LostSegmentTest {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         PrintStream stream = new PrintStream(bytes, true, UTF_8);
         try {
-            PmemTool.run(
+            Program.run(
+                    new PmemTool(),
                     new Console(stream, stream),
                     Stream.concat(Stream.of(subcommand, directory.toString()), Stream.of(more))
                             .toArray(String[]::new));

@@ -45,7 +45,7 @@ class OfflineCommandsTest {
         heap.stop();
 
         assertThat(heap.run("info")).isTrue();
-        assertThat(heap.output()).contains("closed cleanly").containsPattern(" 51 .* ks.t");
+        assertThat(heap.output()).contains("closed cleanly").containsPattern("\n51 .* ks.t");
         assertThat(heap.run("check")).as(heap::output).isTrue();
         assertThat(heap.export()).as(heap::output).isTrue();
         assertThat(heap.exported()).isEqualTo(without(HeapOnFiles.label(7, 0), HeapOnFiles.label(WIDE, 10)));
