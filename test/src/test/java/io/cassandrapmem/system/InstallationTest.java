@@ -8,6 +8,8 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
+import java.util.jar.JarEntry;
+import java.util.jar.JarFile;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -33,6 +35,23 @@ class InstallationTest {
     static void theRowsAreStillThere() {
         NODE.start();
         table.assertIntact();
+    }
+
+    @Test
+    void theJarsOnANodesClassPathHoldNoToolCode() throws IOException {
+        List<String> entries = new ArrayList<>();
+        for (String folder : commandLine.get(commandLine.indexOf("-cp") + 1).split(":")) {
+            for (Path file : Folders.filesUnder(Path.of(folder).getParent())) {
+                try (JarFile jar = new JarFile(file.toFile())) {
+                    jar.stream().map(JarEntry::getName).forEach(entries::add);
+                }
+            }
+        }
+
+        assertThat(entries.contains("io/cassandrapmem/PmemMemtable.class")).isTrue();
+        assertThat(entries.stream()
+                        .filter(name -> name.matches("(picocli|io/cassandrapmem/(cli|local|tool|install))/.*")))
+                .isEmpty();
     }
 
     @Test
