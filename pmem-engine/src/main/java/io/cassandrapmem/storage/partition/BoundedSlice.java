@@ -6,32 +6,32 @@ import java.util.List;
 import org.apache.cassandra.db.RangeTombstone;
 import org.apache.cassandra.db.Slice;
 
-/** The first rows or range tombstones of a slice: as many as one commit may hold in memory. */
+/** The first rows or range tombstones of a slice, limited to as many as one commit may hold in memory. */
 final class BoundedSlice<T> {
-    /** A portion exceeds this by at most one item. */
+    /** The size limit of the items. They exceed it by at most one item. */
     static final int MAX_BYTES = 256 << 10;
 
     final List<T> items;
-    /** Whether the slice has no further item. */
-    final boolean isLast;
+    /** True if {@link #items} contains all remaining items of the slice. */
+    final boolean reachesEnd;
 
-    /** Whose commit takes the portion. */
-    enum Taker {
-        /** A client waits for it, so it reads no large row, and may get none. */
+    /** How much a commit may read, which depends on whether a client is waiting for the commit. */
+    enum Budget {
+        /** A client is waiting. No row that would exceed the size limit is read, so the result may be empty. */
         WRITE(64),
-        /** It must advance, so it gets the first item whatever its size. */
+        /** Background work must make progress, so the first item is returned whatever its size. */
         BACKGROUND(256);
 
         final int maxItems;
 
-        Taker(int maxItems) {
+        Budget(int maxItems) {
             this.maxItems = maxItems;
         }
     }
 
-    BoundedSlice(List<T> items, boolean isLast) {
+    BoundedSlice(List<T> items, boolean reachesEnd) {
         this.items = items;
-        this.isLast = isLast;
+        this.reachesEnd = reachesEnd;
     }
 
     static BoundedSlice<RangeTombstone> ofRanges(Iterator<RangeTombstone> ranges, int maxItems) {

@@ -14,12 +14,14 @@ import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
 
 /**
- * About how many cells a partition has, found by reading a few kilobytes of it. A row that is too large to read counts one cell
- * for each column, and the rest of a wide partition is taken to be like its last rows.
+ * Estimates the number of cells in a partition by reading only a few kilobytes. A row that is too large to read counts
+ * as one cell per regular column. For a wide partition, the count is extrapolated from the last rows.
  */
 final class CellEstimate {
     private static final int MAX_READ_BYTES = 8 << 10;
-    /** What a row of a wide partition takes besides its entry: rounding, and its share of the nodes. */
+    /**
+     * The space that a row of a wide partition takes beyond its entry: block rounding and a share of the tree nodes.
+     */
     private static final int ROW_OVERHEAD_BYTES = 16;
 
     private CellEstimate() {}
@@ -40,7 +42,7 @@ final class CellEstimate {
     }
 
     private static long ofWide(TableContext table, Subtree rows, View view) {
-        // From the end, because the static row is the first and is not like the others.
+        // Sample from the end, because the first entry may be the static row, which is not typical of the other rows.
         Cursor cursor = rows.cursor(view, Scan.from(null, true, false));
         long cells = 0;
         long storedBytes = 0;

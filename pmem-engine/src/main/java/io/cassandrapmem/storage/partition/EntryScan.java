@@ -12,8 +12,11 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One tree's entries up to a bound. It copies a few out at a time and seeks again for the next few, so it holds nothing
- * between calls and need not be closed. Batches start small, for the sake of queries with a limit.
+ * Iterates over one tree's entries, from a start key up to a bound. It copies a batch of entries under a pin and seeks
+ * again for the next batch, so it holds no pin between calls and need not be closed. The first batches are small, so
+ * that a query with a limit reads little more than it needs.
+ *
+ * <p>The scan is not a snapshot: each batch sees the commits made since the previous batch. Not thread-safe.
  */
 public final class EntryScan extends AbstractIterator<Entry> {
     private static final int MAX_BATCH_ENTRIES = 64;
@@ -25,9 +28,17 @@ public final class EntryScan extends AbstractIterator<Entry> {
     private final int maxValueBytes;
     private final ArrayDeque<Entry> batch = new ArrayDeque<>();
     private int batchEntries = 1;
-    private @Nullable Scan rest;
+    /** Where the next batch starts, or null once the last batch has been read. */
+    private @Nullable Scan nextBatchStart;
 
-    /** @param maxValueBytes an entry with a larger value may come {@linkplain Entry#isWhole without it}, and cannot fetch it later */
+    /**
+     * Creates a scan, which reads nothing until the first entry is requested.
+     *
+     * @param start the key to start at, or null for the first key in the direction of the scan
+     * @param isBeyond returns true for an entry that is past the bound, which ends the scan
+     * @param maxValueBytes an entry with a larger value may be returned {@linkplain Entry#isWhole without the value}.
+     *     The value cannot be loaded later, because the pin has been closed.
+     */
     public EntryScan(
             Tree tree,
             byte @Nullable [] start,
@@ -39,10 +50,10 @@ public final class EntryScan extends AbstractIterator<Entry> {
         this.forward = forward;
         this.isBeyond = isBeyond;
         this.maxValueBytes = maxValueBytes;
-        this.rest = Scan.from(start, inclusive, forward);
+        this.nextBatchStart = Scan.from(start, inclusive, forward);
     }
 
-    /** A dropped tree reads as empty, which a reader that expects entries must not take for an answer. */
+    /** Throws if the tree has been dropped. A dropped tree reads as empty, which must not be mistaken for "no data". */
     static void requireLive(Tree tree) {
         if (tree.isDropped()) {
             throw new HeapException("What this read was reading has left the heap. Read again.");
@@ -51,15 +62,16 @@ public final class EntryScan extends AbstractIterator<Entry> {
 
     @Override
     protected @Nullable Entry computeNext() {
-        if (batch.isEmpty() && rest != null) {
-            rest = fill(rest);
+        if (batch.isEmpty() && nextBatchStart != null) {
+            nextBatchStart = fill(nextBatchStart);
             batchEntries = Math.min(4 * batchEntries, MAX_BATCH_ENTRIES);
         }
         return batch.isEmpty() ? endOfData() : batch.removeFirst();
     }
 
-    /** Returns where to go on, or null at the end. */
+    /** Reads the next batch. Returns where the following batch starts, or null if the scan has ended. */
     private @Nullable Scan fill(Scan scan) {
+        assert batch.isEmpty();
         try (Pin pin = tree.shard().pin()) {
             Cursor cursor = tree.cursor(pin, scan);
             requireLive(tree);

@@ -11,14 +11,17 @@ import org.apache.cassandra.db.rows.BTreeRow;
 import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
 
-/** What one edit of a partition means for one index. */
+/**
+ * Collects the changes that one edit of a partition causes in one index, and applies them in the edit's commit. Not
+ * thread-safe: used only by the thread that builds the commit.
+ */
 final class IndexEdit {
     private static final LivenessInfo ANY_LIVENESS = LivenessInfo.create(0, IndexFunction.NO_EXPIRY_YET);
 
     private final Commit commit;
     private final IndexTree index;
     private final DecoratedKey partition;
-    /** The new value of each key, or none for one to remove. */
+    /** The new value of each changed index key, or an empty optional if the key is to be removed. */
     private final NavigableMap<byte[], Optional<byte[]>> changes = new TreeMap<>(Arrays::compareUnsigned);
 
     IndexEdit(Commit commit, IndexTree index, DecoratedKey partition) {
@@ -27,13 +30,17 @@ final class IndexEdit {
         this.partition = partition;
     }
 
+    /**
+     * Records the index changes for replacing a row. {@code before} is null for an insert, {@code after} for a removal.
+     */
     void replace(@Nullable Row before, @Nullable Row after) {
         NavigableMap<byte[], byte[]> old = new TreeMap<>(Arrays::compareUnsigned);
         if (before != null) {
-            index.indexing.entries(partition, before, old::put);
+            index.function.entries(partition, before, old::put);
             if (old.isEmpty() && !before.hasLiveData(IndexFunction.NO_EXPIRY_YET, false)) {
-                // A column that has since been dropped may have kept it alive, and so in an index of its key.
-                index.indexing.entries(
+                // The row may have been live only through a column that has since been dropped. An index on a primary
+                // key column then still has an entry for the row, so remove the entries that a live row would have.
+                index.function.entries(
                         partition,
                         BTreeRow.noCellLiveRow(before.clustering(), ANY_LIVENESS),
                         (key, value) -> changes.put(key, Optional.empty()));
@@ -41,11 +48,11 @@ final class IndexEdit {
         }
         NavigableMap<byte[], byte[]> fresh = new TreeMap<>(Arrays::compareUnsigned);
         if (after != null) {
-            index.indexing.admitted(partition, after, fresh::put);
+            index.function.admitted(partition, after, fresh::put);
         }
         fresh.forEach((key, value) -> {
             boolean isUnchanged = Arrays.equals(old.remove(key), value);
-            if (!isUnchanged || (index.indexing.mayHaveRefused(value) && !index.tree.contains(commit, key))) {
+            if (!isUnchanged || (index.function.mayHaveRefused(value) && !index.tree.contains(commit, key))) {
                 changes.put(key, Optional.of(value));
             }
         });

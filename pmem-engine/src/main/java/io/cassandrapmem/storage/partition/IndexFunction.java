@@ -5,27 +5,37 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.rows.Row;
 
 /**
- * A secondary index, as a function from a stored row to its entries. It must depend on nothing else, not on the time either:
- * an index holds only entries of the rows that are stored, and loses one by computing it again. It holds all of them, except
- * those that it did not {@linkplain #admitted admit} when their row was written.
+ * A secondary index, defined as a function from a stored row to its index entries. The function must depend only on the
+ * row and its partition key, and in particular not on the time, because the engine finds the entries to remove by
+ * computing them again from the old row.
+ *
+ * <p>An index holds only entries of stored rows. It holds all such entries, except any that were not
+ * {@linkplain #admitted admitted} when their row was written. The methods are called inside commits, with a shard's
+ * lock held, and by several threads at once.
  */
 public interface IndexFunction {
-    /** The time at which to ask what is live. What has expired keeps its entries until it is purged. */
+    /** The "now" to use in liveness checks, so that expired data keeps its index entries until it is purged. */
     long NO_EXPIRY_YET = 0;
 
     /**
-     * Gives a row's entries.
+     * Computes all index entries of a row.
      *
-     * @param entries takes each one's key, which no other row's entry may have, and its value
+     * @param entries receives each entry's key and value. No two rows may produce the same key.
      */
     void entries(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries);
 
-    /** Gives those of a row's entries that are to be stored now. Unlike {@link #entries}, this may depend on settings. */
+    /**
+     * Computes the entries of a row that are to be stored now: a subset of {@link #entries} that, unlike that method,
+     * may depend on settings.
+     */
     default void admitted(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
         entries(partition, row, entries);
     }
 
-    /** Whether an entry with this value may have been refused earlier. It is then looked up whenever its row is written. */
+    /**
+     * Returns true if {@link #admitted} may have refused an entry with this value at an earlier write. Each write of
+     * the row then checks that the entry is stored, even if the entry has not changed.
+     */
     default boolean mayHaveRefused(byte[] value) {
         return false;
     }

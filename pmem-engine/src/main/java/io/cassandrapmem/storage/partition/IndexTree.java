@@ -2,13 +2,13 @@ package io.cassandrapmem.storage.partition;
 
 import io.cassandrapmem.art.tree.Tree;
 
-/** One index's entries for the partitions of one shard. They change in the commits that change those partitions. */
+/** One index's entries for the partitions of one shard. An entry changes in the same commit as its partition. */
 public final class IndexTree {
-    final IndexFunction indexing;
+    final IndexFunction function;
     final Tree tree;
 
-    public IndexTree(IndexFunction indexing, Tree tree) {
-        this.indexing = indexing;
+    public IndexTree(IndexFunction function, Tree tree) {
+        this.function = function;
         this.tree = tree;
     }
 }

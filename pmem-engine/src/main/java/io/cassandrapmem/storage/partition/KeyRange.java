@@ -13,7 +13,7 @@ import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
 import org.jspecify.annotations.Nullable;
 
-/** A stretch of the ring that does not wrap, as tree keys. */
+/** A range of the token ring that does not wrap around, expressed as keys of the partition tree. Immutable. */
 public final class KeyRange {
     public static final KeyRange ALL = new KeyRange(null, true, null, true);
 
@@ -22,7 +22,7 @@ public final class KeyRange {
     final byte @Nullable [] to;
     private final boolean toInclusive;
 
-    /** As in Cassandra, a bound that is null or the minimum is no bound. */
+    /** As in Cassandra, a bound that is null or the minimum position leaves that side of the range unbounded. */
     public KeyRange(
             @Nullable PartitionPosition from,
             boolean fromInclusive,
@@ -38,7 +38,7 @@ public final class KeyRange {
         return new KeyRange(bounds.left, bounds.inclusiveLeft(), bounds.right, bounds.inclusiveRight());
     }
 
-    /** In order, disjoint, and with none that wraps. */
+    /** Converts token ranges to key ranges that are sorted, disjoint and do not wrap around. */
     public static List<KeyRange> of(Collection<Range<Token>> ranges) {
         return Lists.transform(Range.normalize(ranges), range -> of(Range.makeRowRange(range)));
     }

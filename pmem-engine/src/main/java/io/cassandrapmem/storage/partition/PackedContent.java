@@ -22,13 +22,21 @@ import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A small partition, all in its entry's value, so that a read is one random access. Rows are decoded only when asked for,
- * and those that an update does not touch are copied as bytes.
+ * The content of a partition that is stored entirely in its entry's value, so that a read is one random access. Rows
+ * are decoded only on demand, and rows that an update does not change are copied as bytes.
  *
  * <pre>
  * twice the number of range tombstones, plus one if there is a static row
- * the static row, the range tombstones, then rows to the end: each a length and that many bytes, in clustering order
+ * the static row, if there is one
+ * the range tombstones, in clustering order
+ * the rows, in clustering order, up to the end of the value
  * </pre>
+ *
+ * <p>Each row and range tombstone is stored as a length followed by that many bytes.
+ *
+ * <p>Invariants: {@link #rows} is sorted by clustering, and {@link #ranges} is sorted and disjoint. Changes affect only
+ * this object until the caller stores the output of {@link #write}. Not thread-safe, even for reads, which cache
+ * decoded clusterings.
  */
 final class PackedContent implements PartitionContent {
     private final RowFormat format;
@@ -42,7 +50,9 @@ final class PackedContent implements PartitionContent {
         this.comparator = format.metadata().comparator;
     }
 
-    /** Reads the rest of an input, which is over {@code bytes}. */
+    /**
+     * Parses the remainder of {@code in}, whose backing array must be {@code bytes}. The result refers to that array.
+     */
     static PackedContent read(RowFormat format, byte[] bytes, Input in) {
         PackedContent content = new PackedContent(format);
         long counts = in.readUnsignedVInt();
@@ -59,7 +69,7 @@ final class PackedContent implements PartitionContent {
         return content;
     }
 
-    /** Answers from the first bytes of the content. */
+    /** Returns whether the encoded content has a static row. Reads only the first number of the content. */
     static boolean hasStaticRow(Input in) {
         return (in.readUnsignedVInt() & 1) != 0;
     }
@@ -77,6 +87,7 @@ final class PackedContent implements PartitionContent {
         }
     }
 
+    /** Returns the number of rows and range tombstones, counting the static row. */
     int items() {
         return rows.size() + ranges.size() + (staticRow == null ? 0 : 1);
     }
@@ -95,9 +106,9 @@ final class PackedContent implements PartitionContent {
         return staticRow == null ? 0 : staticRow.length;
     }
 
-    /** All of them, since they are in memory already. */
+    /** Returns all rows of the slice regardless of the budget, because they are already in memory. */
     @Override
-    public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Taker taker) {
+    public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Budget budget) {
         return new BoundedSlice<>(Lists.newArrayList(rows(slice, false, null)), true);
     }
 
@@ -126,7 +137,7 @@ final class PackedContent implements PartitionContent {
     }
 
     private List<Span> rowsIn(Slice slice) {
-        // A bound equals no row, so a search for one always gives an insertion point.
+        // A bound never compares equal to a row's clustering, so the search always returns an insertion point.
         int from = slice.start().isBottom() ? 0 : ~search(slice.start());
         int to = slice.end().isTop() ? rows.size() : ~search(slice.end());
         return rows.subList(from, Math.max(from, to));
@@ -221,7 +232,7 @@ final class PackedContent implements PartitionContent {
         return clustering.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING;
     }
 
-    /** Encoded bytes within an array. */
+    /** One encoded row or range tombstone, as a part of a byte array. */
     private static final class Span {
         final byte[] bytes;
         final int offset;

@@ -11,23 +11,24 @@ import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows and range tombstones of one partition, in either of its two forms. The static row is a row like any other,
- * except that no slice selects it. Range tombstones are disjoint. No iterator survives a change.
+ * The rows and range tombstones of one partition, in packed or wide form. The static row is handled like any other row,
+ * except that no slice selects it. Range tombstones are disjoint. A change invalidates all open iterators.
+ * Implementations are not thread-safe.
  */
 interface PartitionContent {
-    /** Null as the filter decodes every column. */
+    /** Returns the row with this clustering, or null if there is none. A null filter decodes every column. */
     @Nullable
     Row row(Clustering<?> clustering, @Nullable ColumnFilter filter);
 
     Iterator<Row> rows(Slice slice, boolean reversed, @Nullable ColumnFilter filter);
 
-    /** The first rows of a slice, with every column. */
-    BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Taker taker);
+    /** Returns the first rows of a slice, with all columns. A wide partition returns only what the budget allows. */
+    BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Budget budget);
 
-    /** The size of the stored static row, found without reading a large one. Zero if there is none. */
+    /** Returns the stored size of the static row, or 0 if there is none. A large static row is not read. */
     int staticRowBytes();
 
-    /** The range tombstones that overlap a slice, whole. */
+    /** Returns the range tombstones that overlap a slice, without clipping them to the slice. */
     Iterator<RangeTombstone> ranges(Slice slice, boolean reversed);
 
     boolean hasRanges();
@@ -38,9 +39,10 @@ interface PartitionContent {
 
     void remove(Clustering<?> clustering);
 
-    /** It must overlap none that is there. */
+    /** Adds a range tombstone, which must not overlap any stored range tombstone. */
     void put(RangeTombstone range);
 
+    /** Removes a range tombstone, which must be stored with exactly these bounds. */
     void remove(RangeTombstone range);
 
     default void copyTo(PartitionContent target) {

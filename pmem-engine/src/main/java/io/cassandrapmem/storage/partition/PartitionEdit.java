@@ -31,20 +31,30 @@ import org.apache.cassandra.db.rows.Rows;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One partition, open for change inside a commit. Nothing of it changes in place, and {@link #save} publishes the new
- * version by one word: an update is atomic and isolated.
+ * Changes one partition inside a commit. No stored data is overwritten: {@link #save} publishes the new version by
+ * storing one word, so an update is atomic and isolated.
  *
- * <p>A row that a tombstone shadows is never stored. A tombstone removes the stored rows that it shadows at once if they are
- * few and small, and otherwise leaves them to the purge; reads filter in any case.
+ * <p>A write never stores data that an existing tombstone shadows. A new tombstone immediately removes the stored rows
+ * that it shadows if they are few and small, and otherwise leaves them to the purge. Reads filter out shadowed data in
+ * either case.
+ *
+ * <p>Invariant: {@code header.wide} is true exactly if {@link #content} is a {@link WideContent}. Not thread-safe: an
+ * edit is used only by the thread that builds the commit, which holds the shard's lock. It is saved at most once.
  */
 final class PartitionEdit {
-    /** Above this a partition of several items becomes wide. The gap to the next keeps it from flapping. */
+    /**
+     * A packed partition with more than one row or range tombstone becomes wide above this size. It becomes packed
+     * again only below {@link #MIN_WIDE_BYTES}; the gap keeps it from changing form at every write.
+     */
     private static final int MAX_PACKED_BYTES = 8 << 10;
 
     private static final int MIN_WIDE_BYTES = 2 << 10;
-    /** A single row above this makes its partition wide, so that scans and deletions can leave the row unread. */
+    /** A row above this size makes its partition wide, so that scans and deletions can leave the row unread. */
     private static final int MAX_PACKED_ROW_BYTES = SmallPartition.MAX_BYTES;
-    /** An update of more rows than this goes straight into trees: packing it first would take quadratic time. */
+    /**
+     * An update with more rows and range tombstones than this makes the partition wide before it is merged, because
+     * merging it into packed content would take quadratic time.
+     */
     private static final int MAX_PACKED_UPDATE_ROWS = 1024;
 
     final PartitionHeader header;
@@ -58,14 +68,16 @@ final class PartitionEdit {
     private final List<IndexEdit> indexEdits;
     private final boolean wasWide;
     private final int packedBytes;
+    /** The seconds of the listings that {@link #save} replaces in the purge queue, or {@link TimeBounds#NEVER}. */
     private long listedExpirySecond;
+
     private long listedTombstoneSecond;
 
     PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format) {
         this(commit, tree, key, format, tree.partitions.get(commit, key));
     }
 
-    /** For a caller that has just read the partition's entry in this commit. */
+    /** For a caller that has already read the partition's whole entry in this commit; null if there is no entry. */
     PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format, @Nullable Entry entry) {
         this.commit = commit;
         this.tree = tree;
@@ -106,7 +118,7 @@ final class PartitionEdit {
             mergeRow(row);
         }
         header.maxTimestamp = Math.max(header.maxTimestamp, times.maxTimestamp);
-        listBy(times.expirySecond, times.tombstoneSecond);
+        listNoLaterThan(times.expirySecond, times.tombstoneSecond);
     }
 
     private void mergeRow(Row update) {
@@ -118,7 +130,8 @@ final class PartitionEdit {
 
     private void deletePartition(DeletionTime deletion) {
         header.deletion = deletion;
-        // With an index, each row must be read for its entries to go.
+        // Drop both subtrees unread if the deletion shadows all of their data. That is not possible if there is an
+        // index, because each row must be read to compute the index entries to remove.
         if (content instanceof WideContent
                 && indexEdits.isEmpty()
                 && deletion.markedForDeleteAt() > header.maxTimestamp) {
@@ -130,11 +143,11 @@ final class PartitionEdit {
         } else {
             sweepStatic(UnaryOperator.identity());
         }
-        sweepIfShort(Slice.ALL);
+        sweepWithinBudget(Slice.ALL);
         BoundedSlice<RangeTombstone> ranges = BoundedSlice.ofRanges(
-                content.ranges(Slice.ALL, false), header.wide ? BoundedSlice.Taker.WRITE.maxItems : Integer.MAX_VALUE);
+                content.ranges(Slice.ALL, false), header.wide ? BoundedSlice.Budget.WRITE.maxItems : Integer.MAX_VALUE);
         ranges.items.stream().filter(this::isShadowed).forEach(content::remove);
-        if (!ranges.isLast) {
+        if (!ranges.reachesEnd) {
             leaveToThePurge();
         }
     }
@@ -144,28 +157,28 @@ final class PartitionEdit {
         if (slice.isEmpty(comparator) || isShadowed(range)) {
             return;
         }
-        // Piece by piece, so that the tombstones which it overlaps are never all in memory.
+        // Merge the new tombstone in pieces, so that the stored tombstones that it overlaps are never all in memory.
         ClusteringBound<?> start = slice.start();
         while (true) {
             BoundedSlice<RangeTombstone> overlapped = BoundedSlice.ofRanges(
-                    content.ranges(Slice.make(start, slice.end()), false), BoundedSlice.Taker.BACKGROUND.maxItems);
-            ClusteringBound<?> end = overlapped.isLast
+                    content.ranges(Slice.make(start, slice.end()), false), BoundedSlice.Budget.BACKGROUND.maxItems);
+            ClusteringBound<?> end = overlapped.reachesEnd
                     ? slice.end()
                     : overlapped.last().deletedSlice().end();
             mergeRange(new RangeTombstone(Slice.make(start, end), range.deletionTime()), overlapped.items);
-            if (overlapped.isLast) {
+            if (overlapped.reachesEnd) {
                 break;
             }
             start = end.invert();
         }
-        sweepIfShort(slice);
+        sweepWithinBudget(slice);
     }
 
     private void mergeRange(RangeTombstone range, List<RangeTombstone> overlapped) {
         RangeTombstoneList merged = new RangeTombstoneList(comparator, overlapped.size() + 2);
         overlapped.forEach(merged::add);
         merged.add(range);
-        Set<RangeTombstone> missing = withoutSeams(merged);
+        Set<RangeTombstone> missing = joinAdjacent(merged);
         for (RangeTombstone old : overlapped) {
             if (!missing.remove(old)) {
                 content.remove(old);
@@ -174,8 +187,12 @@ final class PartitionEdit {
         missing.forEach(content::put);
     }
 
-    /** Cassandra's list keeps the seams of what a range overwrites. Left in, they would pile up under a moving delete. */
-    private Set<RangeTombstone> withoutSeams(RangeTombstoneList ranges) {
+    /**
+     * Joins adjacent ranges that have the same deletion time, and drops empty ranges. {@link RangeTombstoneList} splits
+     * a new range at the bounds of the ranges that it overwrites. If the pieces were stored, they would accumulate when
+     * an application repeatedly deletes a growing or sliding range.
+     */
+    private Set<RangeTombstone> joinAdjacent(RangeTombstoneList ranges) {
         Deque<RangeTombstone> joined = new ArrayDeque<>();
         for (RangeTombstone next : ranges) {
             Slice slice = next.deletedSlice();
@@ -192,16 +209,17 @@ final class PartitionEdit {
         return new LinkedHashSet<>(joined);
     }
 
-    private void sweepIfShort(Slice slice) {
-        BoundedSlice<Row> rows = content.firstRows(slice, BoundedSlice.Taker.WRITE);
+    /** Removes shadowed data from the rows of a slice that fit a write's budget, and leaves the rest to the purge. */
+    private void sweepWithinBudget(Slice slice) {
+        BoundedSlice<Row> rows = content.firstRows(slice, BoundedSlice.Budget.WRITE);
         rows.items.forEach(row -> sweep(row, UnaryOperator.identity()));
-        if (!rows.isLast) {
+        if (!rows.reachesEnd) {
             leaveToThePurge();
         }
     }
 
     private void leaveToThePurge() {
-        listBy(0, TimeBounds.NEVER);
+        listNoLaterThan(0, TimeBounds.NEVER);
     }
 
     void sweepStatic(UnaryOperator<@Nullable Row> purge) {
@@ -211,7 +229,10 @@ final class PartitionEdit {
         }
     }
 
-    /** Stores a row again without what is shadowed, purged, or was in a column that has been dropped. */
+    /**
+     * Rewrites a stored row without the data that is shadowed, that {@code purge} removes, or that is in a dropped
+     * column. The row is removed if nothing is left.
+     */
     void sweep(Row row, UnaryOperator<@Nullable Row> purge) {
         Row live = unshadowed(row);
         Row kept = live == null ? null : purge.apply(live);
@@ -230,6 +251,10 @@ final class PartitionEdit {
         return !range.deletionTime().supersedes(header.deletion);
     }
 
+    /**
+     * Returns the row without the data that the partition's deletion or a range tombstone shadows; null if none is
+     * left.
+     */
     private @Nullable Row unshadowed(Row row) {
         DeletionTime active = header.deletion;
         if (!row.isStatic() && content.hasRanges()) {
@@ -241,7 +266,7 @@ final class PartitionEdit {
         if (active.isLive()) {
             return row;
         }
-        // The row's own columns, not the schema's: it may have one that was added a moment ago.
+        // Filter by the row's own columns, because the row may have a column that is newer than this edit's schema.
         RegularAndStaticColumns columns =
                 RegularAndStaticColumns.builder().addAll(row.columns()).build();
         return row.filter(ColumnFilter.selection(columns), active, false, format.metadata());
@@ -256,13 +281,18 @@ final class PartitionEdit {
         }
     }
 
-    /** Removes all there is, tombstones last. Returns false if rows are left for another commit. */
+    /**
+     * Removes all of the partition's data. If there are indexes, the rows are removed in bounded batches, and the
+     * tombstones only with the last batch, so that no deleted row reappears in between.
+     *
+     * @return true if the partition is now empty; false if rows are left for another commit
+     */
     boolean eraseSome() {
         if (!indexEdits.isEmpty()) {
             sweepStatic(row -> null);
-            BoundedSlice<Row> rows = content.firstRows(Slice.ALL, BoundedSlice.Taker.BACKGROUND);
+            BoundedSlice<Row> rows = content.firstRows(Slice.ALL, BoundedSlice.Budget.BACKGROUND);
             rows.items.forEach(row -> store(row.clustering(), row, null));
-            if (!rows.isLast) {
+            if (!rows.reachesEnd) {
                 return false;
             }
         }
@@ -275,16 +305,23 @@ final class PartitionEdit {
         return true;
     }
 
-    /** Sees to it that the purge visits by these seconds. */
-    void listBy(long expirySecond, long tombstoneSecond) {
+    /**
+     * Ensures that the partition is listed in the purge queue no later than these seconds. Pass
+     * {@link TimeBounds#NEVER} for a lane that needs no listing.
+     */
+    void listNoLaterThan(long expirySecond, long tombstoneSecond) {
         header.expirySecond = Math.min(header.expirySecond, expirySecond);
-        // A visit lists the partition anew, so one that comes first will do for both.
+        // Every visit lists the partition again for the data that it keeps. So the tombstone needs no listing of its
+        // own if the expiry visit comes first.
         if (tombstoneSecond < header.expirySecond) {
             header.tombstoneSecond = Math.min(header.tombstoneSecond, tombstoneSecond);
         }
     }
 
-    /** Forgets when the purge is due. One listing stays in the queue, as the caller's to remove. */
+    /**
+     * Clears the purge times in the header, so that {@link #save} removes the partition's old listings from the queue.
+     * The exception is {@code listing}, which stays in the queue until the caller removes it.
+     */
     void unlistExcept(byte[] listing) {
         if (PurgeQueue.laneOf(listing) == PurgeQueue.EXPIRY && PurgeQueue.secondOf(listing) == listedExpirySecond) {
             listedExpirySecond = TimeBounds.NEVER;
@@ -296,11 +333,17 @@ final class PartitionEdit {
         header.tombstoneSecond = TimeBounds.NEVER;
     }
 
+    /** Returns the current size of a wide partition's subtrees, or else the size of the value before this edit. */
     long sizeBytes() {
         return content instanceof WideContent ? ((WideContent) content).sizeBytes() : packedBytes;
     }
 
+    /**
+     * Stores the partition in the form that suits its size, or removes it if it is empty. Then updates the indexes and
+     * the purge queue.
+     */
     void save() {
+        assert header.wide == (content instanceof WideContent) : "The header and the content disagree";
         if (header.wide && sizeBytes() < MIN_WIDE_BYTES) {
             pack();
         }
@@ -319,7 +362,7 @@ final class PartitionEdit {
             }
             tree.partitions.put(commit, key, value, header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
         }
-        // After the partition, so that a reader who finds a new entry also finds its row.
+        // Update the indexes after the partition, so that a reader that finds a new index entry also finds its row.
         indexEdits.forEach(IndexEdit::save);
         tree.queue.move(commit, PurgeQueue.EXPIRY, key, listedExpirySecond, header.expirySecond);
         tree.queue.move(commit, PurgeQueue.TOMBSTONE, key, listedTombstoneSecond, header.tombstoneSecond);
@@ -327,7 +370,8 @@ final class PartitionEdit {
 
     private void remove() {
         if (wasWide) {
-            // Its subtrees are gone already, and removing the old entry would free them again.
+            // The old entry still refers to subtrees that this edit has freed, and removing it would free them again.
+            // So first replace it with an entry that has no subtrees.
             tree.partitions.put(commit, key, new byte[0]);
         }
         tree.partitions.remove(commit, key);
@@ -345,6 +389,7 @@ final class PartitionEdit {
     }
 
     private void widen() {
+        assert !header.wide;
         TimeBounds times = new TimeBounds();
         Optional.ofNullable(content.row(Clustering.STATIC_CLUSTERING, null)).ifPresent(times::add);
         content.rows(Slice.ALL, false, null).forEachRemaining(times::add);
@@ -357,6 +402,7 @@ final class PartitionEdit {
     }
 
     private void pack() {
+        assert header.wide;
         PartitionContent packed = new PackedContent(format);
         content.copyTo(packed);
         ((WideContent) content).clear();

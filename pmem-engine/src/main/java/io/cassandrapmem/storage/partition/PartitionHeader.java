@@ -9,15 +9,18 @@ import io.cassandrapmem.storage.format.RowFormat;
 import org.apache.cassandra.db.DeletionTime;
 
 /**
- * The start of a partition's value. A packed partition's content follows it; a wide one's entry has two subtrees instead.
+ * The start of a partition's entry value. In a packed partition, the {@link PackedContent} follows the header. In a
+ * wide partition, the value is only the header, and the entry has the two subtrees of a {@link WideContent}.
  *
  * <pre>
  * flags
- * the partition's deletion, if it has one
- * for each lane of the purge queue that lists the partition: under which second
- * the round of repair in which it was last written, unless that is the first
+ * the partition-level deletion, if there is one
+ * for each lane of the purge queue that lists the partition: the second of the listing
+ * the repair round of the last unrepaired write, omitted if it is RepairRounds.FIRST_ROUND
  * if wide: an upper bound of the timestamps in the subtrees
  * </pre>
+ *
+ * <p>Not thread-safe: each read or edit decodes its own instance.
  */
 final class PartitionHeader {
     private static final int WIDE = 0x01;
@@ -88,7 +91,7 @@ final class PartitionHeader {
         }
     }
 
-    /** Reads what the header is followed by. */
+    /** Returns the partition's content. {@code in} must be positioned just after this header. */
     PartitionContent content(Entry entry, Input in, RowFormat format, View view) {
         if (entry.subtreeCount() != (wide ? 2 : 0)) {
             throw new FormatException("A partition has " + entry.subtreeCount() + " subtrees.");

@@ -18,22 +18,32 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One visit of the purge to one partition, in commits of bounded size with writes in between.
+ * One <b>visit</b> of the purge to one partition. Each {@link #step} does a bounded amount of work in one commit, so
+ * that writes can proceed between steps.
  *
- * <p>A tombstone must never go before the rows that it shadows. So each commit takes a window of the clustering order, sweeps
- * its rows, and purges range tombstones within that window only. The partition's own deletion goes last, and only if it
- * was there from the start. The listing that caused the visit goes last too, so a crash repeats the visit.
+ * <p>Invariant: a tombstone is never removed before the rows that it shadows. Each step therefore takes a window of the
+ * clustering order, removes the shadowed and purgeable data from the window's rows, and purges range tombstones only
+ * within that window. The partition-level deletion is purged in the last step, and only if it has not changed since the
+ * first step. The listing that caused the visit is also removed in the last step, so the visit is repeated after a
+ * crash.
+ *
+ * <p>Not thread-safe: one thread runs all steps. A visit whose step has thrown must not be continued.
  */
 final class PartitionPurge {
     private static final int MIN_RETRY_SECONDS = 30;
-    /** A partition rests a second for each of these, so that a large one that is always due is not always being walked. */
-    private static final int BYTES_PER_RESTING_SECOND = 4 << 20;
+    /**
+     * The next visit is delayed by one second for each this many bytes of the partition, so that a large partition that
+     * is always due is not walked continuously.
+     */
+    private static final int BYTES_PER_DELAY_SECOND = 4 << 20;
 
     private final PartitionTree tree;
     private final byte[] listing;
     private final byte[] key;
     private final PurgeRules rules;
+    /** Where the next step's window starts. */
     private ClusteringBound<?> start = BufferClusteringBound.BOTTOM;
+
     private DeletionTime deletionAtStart = DeletionTime.LIVE;
     private boolean done;
 
@@ -49,20 +59,21 @@ final class PartitionPurge {
     }
 
     void step(Commit commit) {
+        assert !done : "The visit has finished";
         RowFormat format = tree.table.format();
         TableMetadata metadata = format.metadata();
         PartitionEdit edit = new PartitionEdit(commit, tree, key, format);
         DeletionPurger purger = rules.onlyRepaired() && !tree.table.repairs().isRepaired(key, edit.header.round)
                 ? (timestamp, deletionSecond) -> false
                 : rules.purgerFor(Keys.decodePartition(key, metadata.partitioner));
-        TimeBounds left = new TimeBounds();
+        TimeBounds keptTimes = new TimeBounds();
         UnaryOperator<@Nullable Row> purge = row -> {
             Row kept = row == null
                     ? null
                     : ExpiredCells.withoutValues(row, rules.nowSecond())
                             .purge(purger, rules.nowSecond(), metadata.enforceStrictLiveness());
             if (kept != null) {
-                left.add(kept);
+                keptTimes.add(kept);
             }
             return kept;
         };
@@ -75,13 +86,13 @@ final class PartitionPurge {
 
         BoundedSlice<RangeTombstone> ranges = BoundedSlice.ofRanges(
                 edit.content.ranges(Slice.make(start, BufferClusteringBound.TOP), false),
-                BoundedSlice.Taker.BACKGROUND.maxItems);
-        ClusteringBound<?> end = ranges.isLast
+                BoundedSlice.Budget.BACKGROUND.maxItems);
+        ClusteringBound<?> end = ranges.reachesEnd
                 ? BufferClusteringBound.TOP
                 : ranges.last().deletedSlice().end();
         end = sweepRows(edit, end, purge);
         for (RangeTombstone range : ranges.items) {
-            purgeRange(edit, range, Slice.make(start, end), purger, metadata.comparator, left);
+            purgeRange(edit, range, Slice.make(start, end), purger, metadata.comparator, keptTimes);
         }
 
         done = end.isTop();
@@ -89,11 +100,11 @@ final class PartitionPurge {
             if (edit.header.deletion.equals(deletionAtStart) && purger.shouldPurge(deletionAtStart)) {
                 edit.header.deletion = DeletionTime.LIVE;
             }
-            left.add(edit.header.deletion);
+            keptTimes.add(edit.header.deletion);
         } else {
             start = end.invert();
         }
-        relist(edit, left);
+        relist(edit, keptTimes);
         edit.save();
         byte lane = PurgeQueue.laneOf(listing);
         long second = PurgeQueue.secondOf(listing);
@@ -102,12 +113,15 @@ final class PartitionPurge {
         }
     }
 
-    /** Returns where the window ends, which is sooner than asked if it has too many rows. */
+    /**
+     * Purges the rows from {@link #start} to {@code end}. Returns the actual end of the window, which is before
+     * {@code end} if the rows exceed one commit's budget.
+     */
     private ClusteringBound<?> sweepRows(
             PartitionEdit edit, ClusteringBound<?> end, UnaryOperator<@Nullable Row> purge) {
-        BoundedSlice<Row> rows = edit.content.firstRows(Slice.make(start, end), BoundedSlice.Taker.BACKGROUND);
+        BoundedSlice<Row> rows = edit.content.firstRows(Slice.make(start, end), BoundedSlice.Budget.BACKGROUND);
         rows.items.forEach(row -> edit.sweep(row, purge));
-        return rows.isLast ? end : Slice.make(rows.last().clustering()).end();
+        return rows.reachesEnd ? end : Slice.make(rows.last().clustering()).end();
     }
 
     private static void purgeRange(
@@ -116,7 +130,7 @@ final class PartitionPurge {
             Slice window,
             DeletionPurger purger,
             ClusteringComparator comparator,
-            TimeBounds left) {
+            TimeBounds keptTimes) {
         Slice slice = range.deletedSlice();
         if (!PartitionContent.overlap(comparator, slice, window)) {
             return;
@@ -130,18 +144,23 @@ final class PartitionPurge {
                         new RangeTombstone(Slice.make(window.end().invert(), slice.end()), range.deletionTime()));
             }
         } else {
-            left.add(range.deletionTime());
+            keptTimes.add(range.deletionTime());
         }
     }
 
-    /** A tombstone that is past its grace and still here waits for an SSTable. The longer it has, the less often it is tried. */
-    private void relist(PartitionEdit edit, TimeBounds left) {
-        long rest = edit.sizeBytes() / BYTES_PER_RESTING_SECOND;
+    /**
+     * Lists the partition for its next visit, based on the times of the data that this step has kept. A tombstone that
+     * was kept although it is past its grace period is waiting for something else, such as the compaction of an SSTable
+     * with older data. The longer it is overdue, the less often it is retried.
+     */
+    private void relist(PartitionEdit edit, TimeBounds keptTimes) {
+        long delaySeconds = edit.sizeBytes() / BYTES_PER_DELAY_SECOND;
         long gcBefore = rules.gcBeforeSecond();
-        long overdue = gcBefore - left.tombstoneSecond;
-        long tombstoneSecond =
-                Math.max(left.tombstoneSecond, gcBefore + (overdue > 0 ? Math.max(rest, retrySeconds(overdue)) : rest));
-        edit.listBy(Math.max(left.expirySecond, rules.nowSecond() + 1 + rest), tombstoneSecond);
+        long overdue = gcBefore - keptTimes.tombstoneSecond;
+        long tombstoneSecond = Math.max(
+                keptTimes.tombstoneSecond,
+                gcBefore + (overdue > 0 ? Math.max(delaySeconds, retrySeconds(overdue)) : delaySeconds));
+        edit.listNoLaterThan(Math.max(keptTimes.expirySecond, rules.nowSecond() + 1 + delaySeconds), tombstoneSecond);
     }
 
     private static long retrySeconds(long overdueSeconds) {

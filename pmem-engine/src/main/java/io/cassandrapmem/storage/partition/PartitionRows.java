@@ -29,9 +29,12 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One version of a partition as Cassandra reads it, with the very rows, markers and digest that a stock memtable would give.
- * A small packed one has been copied out. Any other is read as its rows are asked for, under a lease that ends with the last row
- * or with {@link #close}. For one thread at a time.
+ * Iterates over one version of a partition, with exactly the rows, markers and digest that Cassandra's own memtable
+ * would return. A small packed partition has already been copied to the Java heap, and needs no lease. Any other
+ * partition is read from the heap on demand, under a lease that ends after the last row or at {@link #close}.
+ *
+ * <p>Not thread-safe: one thread at a time may use the iterator. The heap's housekeeping thread may revoke an idle
+ * lease, after which the next read throws.
  */
 final class PartitionRows extends AbstractUnfilteredRowIterator {
     private final Supplier<PartitionContent> content;
@@ -61,8 +64,9 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         this.lease = lease;
     }
 
-    /** Of a whole packed entry. */
+    /** Reads a packed partition from an entry whose whole value has been copied. No lease is needed. */
     static UnfilteredRowIterator of(TableContext table, DecoratedKey key, Entry entry, ReadSelection selection) {
+        assert entry.isWhole();
         Input in = PartitionHeader.input(entry);
         PartitionHeader header = PartitionHeader.read(in);
         if (header.wide) {
@@ -71,7 +75,10 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         return of(table, key, header.deletion, PackedContent.read(table.format(), entry.array(), in), selection, null);
     }
 
-    /** Of any entry, with the pin of the read that found it. */
+    /**
+     * Reads a partition of any form. {@code pin} must be the pin that the entry was read under, and must stay open
+     * until this method returns, because the static row is read here outside {@link Lease#use}.
+     */
     static UnfilteredRowIterator of(
             TableContext table, DecoratedKey key, Entry entry, Pin pin, ReaderKind reader, ReadSelection selection) {
         if (SmallPartition.isSmall(entry)) {
@@ -90,7 +97,9 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         }
     }
 
-    /** The header of an entry and the first bytes after it, also if the entry is not whole. */
+    /**
+     * Returns an input over the header and the first bytes after it. Works even if the entry's value was not loaded.
+     */
     static Input startOf(Entry entry) {
         byte[] start = entry.valueStart();
         return new Input(start, 0, start.length);
@@ -149,7 +158,7 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         while (true) {
             while (slice.hasNext()) {
                 Unfiltered next = slice.next();
-                // A row is empty if all it had were columns that are dropped, or not fetched.
+                // A row is empty if all of its cells are in columns that were dropped or are not fetched.
                 if (!next.isEmpty()) {
                     return next;
                 }

@@ -31,22 +31,36 @@ import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.jspecify.annotations.Nullable;
 
-/** The partitions that one generation has in one shard, with their purge queue. */
+/**
+ * The partitions that one generation has in one shard, together with their purge queue.
+ *
+ * <p>Invariants: a commit that changes a partition also updates the partition's index entries and its listings in the
+ * purge queue, and a commit that merges an update also lowers the stored minimum timestamp and deletion time. A
+ * partition without content and without a deletion is not stored.
+ *
+ * <p>Any thread may call any method. Every change is made inside a commit, and so under the shard's lock. Reads take no
+ * lock; they pin the shard. The only mutable field is {@link #indexes}, an immutable map that is replaced as a whole
+ * under the generation's monitor.
+ */
 public final class PartitionTree {
-    /** Registers hold minima as their distance from the largest word, so that the zero they start as means "none". */
+    /**
+     * This register and the next each store a minimum as {@code Commit.MAX_WORD - minimum}, so that a register's
+     * initial value of 0 means "nothing written yet".
+     */
     private static final int MIN_TIMESTAMP = 0;
 
     private static final int MIN_DELETION_SECOND = 1;
-    /** A word has room for the top 48 bits of a timestamp, which is close enough for a lower bound. */
+    /** A register has room for only the top 48 bits of a timestamp. Rounding down is safe for a lower bound. */
     private static final int TIMESTAMP_SHIFT = 16;
 
     final TableContext table;
     final Tree partitions;
     final PurgeQueue queue;
-    /** By slot. */
+    /** The indexes that commits maintain, by slot number. */
     private volatile Map<Long, IndexTree> indexes = Map.of();
 
     public PartitionTree(TableContext table, Tree partitions, Tree queue) {
+        assert partitions.shard().number() == queue.shard().number() : "One commit must be able to change both trees";
         this.table = table;
         this.partitions = partitions;
         this.queue = new PurgeQueue(queue);
@@ -56,7 +70,7 @@ public final class PartitionTree {
         return partitions.shard().number();
     }
 
-    /** The indexes that every commit from now on keeps in step, by slot. */
+    /** Sets the indexes, by slot number, that later partition edits update. An edit that has begun is not affected. */
     public void maintain(Map<Long, IndexTree> next) {
         indexes = Map.copyOf(next);
     }
@@ -71,17 +85,19 @@ public final class PartitionTree {
                 .collect(Collectors.toList());
     }
 
-    /** Returns the ticket of the last commit. */
+    /** Adds a partition's entries to the index in {@code slot}. Returns the ticket of the last commit. */
     long backfill(DecoratedKey partition, byte[] key, long slot) {
         IndexBackfill backfill = new IndexBackfill(this, requireNonNull(indexes.get(slot)), partition, key);
-        return inSteps(Priority.WRITE, backfill::step, () -> !backfill.isDone());
+        return commitInSteps(Priority.WRITE, backfill::step, () -> !backfill.isDone());
     }
 
     /**
-     * Commits a step for as long as there is more to do, and returns the ticket of the last. A commit that waits for a sync keeps
-     * a copy of its blocks in memory, so at most two wait.
+     * Runs {@code step} in one commit after another while {@code more} returns true. A commit that is not yet durable
+     * keeps a copy of its blocks in memory, so this method lets at most two commits be in that state.
+     *
+     * @return the ticket of the last commit, which the caller must await; 0 if no step ran
      */
-    private long inSteps(Priority priority, Consumer<Commit> step, BooleanSupplier more) {
+    private long commitInSteps(Priority priority, Consumer<Commit> step, BooleanSupplier more) {
         long ticket = 0;
         while (more.getAsBoolean()) {
             long previous = ticket;
@@ -91,12 +107,21 @@ public final class PartitionTree {
         return ticket;
     }
 
-    /** Merges an update, whose columns the table's dictionary must cover. */
+    /**
+     * Merges an update into its partition. The table's column dictionary must contain all of the update's columns.
+     *
+     * @param repaired true if the update is repaired data, in which case the partition keeps its repair round
+     */
     public void merge(Commit commit, byte[] key, PartitionUpdate update, TimeBounds times, boolean repaired) {
         merge(commit, new PartitionEdit(commit, this, key, table.format()), update, times, repaired);
     }
 
-    /** The same in a commit of its own, unless the shard is busy or the partition is not small. Returns whether it did. */
+    /**
+     * Merges an unrepaired update in a commit of its own, without waiting for the shard's lock.
+     *
+     * @return false, with nothing written, if another thread holds the lock or the stored partition is not
+     *     {@linkplain SmallPartition small}
+     */
     public boolean tryMerge(byte[] key, PartitionUpdate update, TimeBounds times) {
         boolean[] isSmall = {false};
         return partitions.shard().tryCommit(Priority.WRITE, commit -> {
@@ -120,19 +145,19 @@ public final class PartitionTree {
             edit.header.round = table.repairs().round();
         }
         edit.save();
-        lower(commit, MIN_TIMESTAMP, (times.minTimestamp() - Long.MIN_VALUE) >>> TIMESTAMP_SHIFT);
-        lower(commit, MIN_DELETION_SECOND, Math.min(times.minDeletionSecond(), Commit.MAX_WORD));
+        lowerMinimum(commit, MIN_TIMESTAMP, (times.minTimestamp() - Long.MIN_VALUE) >>> TIMESTAMP_SHIFT);
+        lowerMinimum(commit, MIN_DELETION_SECOND, Math.min(times.minDeletionSecond(), Commit.MAX_WORD));
     }
 
-    private void lower(Commit commit, int register, long value) {
+    private void lowerMinimum(Commit commit, int register, long value) {
         partitions.setRegister(
                 commit, register, Math.max(partitions.register(commit, register), Commit.MAX_WORD - value));
     }
 
-    /** Returns the ticket of the last commit. */
+    /** Removes a partition and its index entries, leaving no tombstone. Returns the ticket of the last commit. */
     long erase(byte[] key) {
         boolean[] done = {false};
-        return inSteps(
+        return commitInSteps(
                 Priority.RECLAIM,
                 commit -> {
                     PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
@@ -142,19 +167,26 @@ public final class PartitionTree {
                 () -> !done[0]);
     }
 
-    /** Purges a partition whether or not it is due. It is listed first, so that a visit which is cut short is made again. */
+    /**
+     * Purges one partition, whether or not it is due. The partition is first listed in the purge queue as due now, so
+     * that the background purge repeats the visit if this one is cut short.
+     *
+     * @param pace called before each purge commit; may sleep, and returns false to stop
+     * @param tickets receives the tickets that the caller must await
+     * @return true if the visit finished; false if {@code pace} stopped it
+     */
     boolean purge(byte[] key, PurgeRules rules, BooleanSupplier pace, LongConsumer tickets) {
         tickets.accept(partitions.shard().submit(Priority.RECLAIM, commit -> {
             PartitionEdit edit = new PartitionEdit(commit, this, key, table.format());
-            edit.listBy(0, TimeBounds.NEVER);
+            edit.listNoLaterThan(0, TimeBounds.NEVER);
             edit.save();
         }));
         PartitionPurge purge = new PartitionPurge(this, PurgeQueue.key(PurgeQueue.EXPIRY, 0, key), rules);
-        tickets.accept(inSteps(Priority.RECLAIM, purge::step, () -> !purge.isDone() && pace.getAsBoolean()));
+        tickets.accept(commitInSteps(Priority.RECLAIM, purge::step, () -> !purge.isDone() && pace.getAsBoolean()));
         return purge.isDone();
     }
 
-    /** Reads for a client. Null if there is no such partition. */
+    /** Reads a partition for a {@linkplain ReaderKind#CLIENT client query}. Returns null if it does not exist. */
     public @Nullable UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, ReadSelection selection) {
         return read(decorated, key, ReaderKind.CLIENT, selection);
     }
@@ -168,7 +200,7 @@ public final class PartitionTree {
         }
     }
 
-    /** Zero if there is no such partition. */
+    /** Returns the partition's approximate number of cells, or 0 if the partition does not exist. */
     long estimateCells(byte[] key) {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
@@ -176,7 +208,10 @@ public final class PartitionTree {
         }
     }
 
-    /** Null if the partition is wide or large, which takes no longer to find out than to read a small one. */
+    /**
+     * Returns a copy of a small partition, an empty result if the partition does not exist, or null if it is wide or
+     * large. Returning null costs no more than reading a small partition.
+     */
     public @Nullable SmallPartition readSmall(byte[] key) {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
@@ -185,14 +220,19 @@ public final class PartitionTree {
         }
     }
 
-    /** As {@link SmallPartition#project}, for a wide partition. Also false if its slices take more than a small one may. */
+    /**
+     * Like {@link SmallPartition#project}, but for a wide partition.
+     *
+     * @return false if the partition is absent, is not wide or has a range tombstone, or if the slices need more than
+     *     {@link SmallPartition#MAX_BYTES} to be read. The caller must then discard {@code rows}.
+     */
     public boolean projectWide(byte[] key, Slices slices, int limit, ProjectedRows rows) {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, 0);
             if (entry == null || entry.subtreeCount() == 0) {
                 return false;
             }
-            // A long key can leave even the header beyond the first block.
+            // With a long key, even the header can lie beyond the first block, so load the whole entry.
             Input in = PartitionHeader.input(entry.whole(pin));
             PartitionHeader header = PartitionHeader.read(in);
             WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
@@ -208,12 +248,12 @@ public final class PartitionTree {
         }
     }
 
-    /** Copies small partitions as it goes, which saves looking them up again. */
+    /** Scans a range in key order. Small partitions are copied during the scan, which saves a second lookup. */
     public Iterator<StoredPartition> scan(KeyRange range) {
         return scan(range, SmallPartition.MAX_BYTES);
     }
 
-    /** Reads of each partition only the blocks that hold its key and its header. */
+    /** Scans a range in key order, reading only the blocks that hold each partition's key and header. */
     public Iterator<StoredPartition> scanKeys(KeyRange range) {
         return scan(range, 0);
     }
@@ -223,10 +263,11 @@ public final class PartitionTree {
     }
 
     /**
-     * Visits up to so many of the partitions that are due. Returns whether it stopped at that limit.
+     * Purges up to {@code limit} of the partitions that are due.
      *
-     * @param pace is asked before each commit, may sleep, and ends the purge by answering false
-     * @param failures hears of each partition that cannot be purged, which stays listed
+     * @param pace called before each commit; may sleep, and returns false to end the purge
+     * @param failures receives the exception for each partition that cannot be purged; the partition stays in the queue
+     * @return true if the purge stopped at {@code limit}, so that more partitions may be due
      */
     public boolean purge(PurgeRules rules, int limit, BooleanSupplier pace, Consumer<RuntimeException> failures) {
         Shard shard = partitions.shard();
@@ -243,8 +284,8 @@ public final class PartitionTree {
                             if (!pace.getAsBoolean()) {
                                 return false;
                             }
-                            // One commit stays in flight: enough to share the
-                            // writers' syncs, too few to slow their lookups.
+                            // Await the previous commit, not this one. One pending commit is enough to share the
+                            // writers' syncs, and too few to slow the writers' lookups.
                             long previous = ticket;
                             ticket = shard.submit(Priority.RECLAIM, purge::step);
 
@@ -254,8 +295,8 @@ public final class PartitionTree {
                             return true;
                         }
                     } catch (HeapDamagedException | FormatException | HeapFullException e) {
-                        // A visit copies what it keeps. One that finds no room must
-                        // not hold up those that would make some.
+                        // A visit needs space to copy the data that it keeps. A visit that finds no space must not
+                        // block the visits that would free some.
                         failures.accept(e);
                     }
                 }
@@ -272,7 +313,7 @@ public final class PartitionTree {
         }
     }
 
-    /** How many visits of the purge are due, up to a limit. */
+    /** Counts the listings in the purge queue that are due, stopping at {@code limit}. */
     public int countDue(PurgeRules rules, int limit) {
         try (Pin pin = partitions.shard().pin()) {
             int expired = queue.count(pin, PurgeQueue.EXPIRY, dueBefore(PurgeQueue.EXPIRY, rules), limit);
@@ -286,28 +327,29 @@ public final class PartitionTree {
     }
 
     public long partitionCount() {
-        return ask(partitions::entries);
+        return readPinned(partitions::entries);
     }
 
-    /** The size of all its blocks. */
+    /** Returns the size of all blocks of the partitions and the purge queue. Indexes are not included. */
     public long sizeBytes() {
-        return ask(view -> partitions.sizeBytes(view) + queue.sizeBytes(view));
+        return readPinned(view -> partitions.sizeBytes(view) + queue.sizeBytes(view));
     }
 
-    /** A lower bound of every timestamp that was ever written here. */
+    /** Returns a lower bound of every timestamp that was ever written to this tree. */
     public long minTimestamp() {
-        return ((Commit.MAX_WORD - ask(view -> partitions.register(view, MIN_TIMESTAMP))) << TIMESTAMP_SHIFT)
+        return ((Commit.MAX_WORD - readPinned(view -> partitions.register(view, MIN_TIMESTAMP))) << TIMESTAMP_SHIFT)
                 + Long.MIN_VALUE;
     }
 
+    /** Returns a lower bound of the local deletion times ever written, or {@link Cell#NO_DELETION_TIME} if none. */
     public long minDeletionSecond() {
-        long stored = ask(view -> partitions.register(view, MIN_DELETION_SECOND));
+        long stored = readPinned(view -> partitions.register(view, MIN_DELETION_SECOND));
         return stored == 0 ? Cell.NO_DELETION_TIME : Commit.MAX_WORD - stored;
     }
 
-    private long ask(ToLongFunction<View> question) {
+    private long readPinned(ToLongFunction<View> read) {
         try (Pin pin = partitions.shard().pin()) {
-            return question.applyAsLong(pin);
+            return read.applyAsLong(pin);
         }
     }
 }

@@ -10,16 +10,24 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A shard's partitions in the order in which they have something to purge, so that maintenance visits no others. A key is
- * a lane, a second (big-endian) and the partition's key.
+ * Orders a shard's partitions by the time at which they have something to purge, so that maintenance visits only the
+ * partitions that are due.
  *
- * <p>A partition is listed no later than it is due, but may be listed earlier: a write moves it forward, and never back. So
- * most writes leave the queue alone, and a visit may find nothing to do.
+ * <p>An entry of the queue is called a <b>listing</b>. Its value is empty, and its key consists of a <b>lane</b> (one
+ * byte, {@link #EXPIRY} or {@link #TOMBSTONE}), a second (4 bytes, big-endian) and the partition's key.
+ *
+ * <p>A partition is listed no later than it is due, but may be listed earlier: a write can move a listing to an earlier
+ * second, never to a later one. Most writes therefore leave the queue unchanged, and a visit may find nothing to purge.
+ *
+ * <p>All state is in the heap. It changes only inside commits, under the shard's lock; any thread may read it.
  */
 final class PurgeQueue {
-    /** Due when its second comes: cells that expire, and at second zero, rows that a deletion has shadowed. */
+    /**
+     * The lane whose listings are due at their second. It lists partitions with expiring cells and, at second 0,
+     * partitions that still store data shadowed by a deletion.
+     */
     static final byte EXPIRY = 0;
-    /** Due {@code gc_grace_seconds} after its second, whatever that setting is by then. */
+    /** The lane whose listings are due {@code gc_grace_seconds} after their second, as that is set at purge time. */
     static final byte TOMBSTONE = 1;
 
     private static final int PREFIX_BYTES = 5;
@@ -31,7 +39,9 @@ final class PurgeQueue {
         this.tree = tree;
     }
 
+    /** Moves a partition's listing within a lane. {@link TimeBounds#NEVER} as either second means "not listed". */
     void move(Commit commit, byte lane, byte[] partition, long fromSecond, long toSecond) {
+        assert lane == EXPIRY || lane == TOMBSTONE;
         if (fromSecond != toSecond) {
             if (fromSecond != TimeBounds.NEVER) {
                 tree.remove(commit, key(lane, fromSecond, partition));
@@ -42,14 +52,18 @@ final class PurgeQueue {
         }
     }
 
-    /** The first listing of a lane that comes after another, if its second is before the given one. */
+    /**
+     * Returns the next listing of a lane, or null if the lane has no further listing before {@code beforeSecond}.
+     *
+     * @param after the listing to continue after, or null to begin at the start of the lane
+     */
     byte @Nullable [] next(View view, byte lane, byte @Nullable [] after, long beforeSecond) {
         byte[] key = tree.cursor(view, Scan.after(after == null ? new byte[] {lane} : after))
                 .nextKey();
         return isDue(key, lane, beforeSecond) ? key : null;
     }
 
-    /** How many listings of a lane lie before a second, up to a limit. */
+    /** Counts the listings of a lane whose second is before {@code beforeSecond}, stopping at {@code limit}. */
     int count(View view, byte lane, long beforeSecond, int limit) {
         Cursor cursor = tree.cursor(view, Scan.after(new byte[] {lane}));
         int count = 0;

@@ -3,18 +3,21 @@ package io.cassandrapmem.storage.partition;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.DeletionPurger;
 
-/** What a purge may remove. */
+/** Decides which data a purge may remove. */
 public interface PurgeRules {
     long nowSecond();
 
-    /** Tombstones from before this second have outlived {@code gc_grace_seconds}. */
+    /** Returns the second before which a tombstone's local deletion time is past {@code gc_grace_seconds}. */
     long gcBeforeSecond();
 
-    /** Whether the tombstones of a partition must stay until an incremental repair has covered it. */
+    /** Returns true if a partition's tombstones must be kept until an incremental repair has covered the partition. */
     default boolean onlyRepaired() {
         return false;
     }
 
-    /** Says which of a partition's tombstones can go: those past their grace that shadow nothing outside this generation. */
+    /**
+     * Returns the test for which of a partition's tombstones may be removed: the tombstones that are past their grace
+     * period and shadow no data outside this generation. Called inside a commit, with the shard's lock held.
+     */
     DeletionPurger purgerFor(DecoratedKey key);
 }

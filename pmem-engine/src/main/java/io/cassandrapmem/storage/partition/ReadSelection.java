@@ -3,7 +3,7 @@ package io.cassandrapmem.storage.partition;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
 
-/** The part of a partition that a read wants. */
+/** The slices and columns of a partition that a read returns, and their direction. Immutable. */
 public final class ReadSelection {
     final Slices slices;
     final ColumnFilter columns;

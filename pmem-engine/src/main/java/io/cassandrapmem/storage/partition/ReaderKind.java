@@ -3,11 +3,14 @@ package io.cassandrapmem.storage.partition;
 import io.cassandrapmem.art.heap.Lease;
 import io.cassandrapmem.art.heap.Pin;
 
-/** Who reads a partition, which decides how long its rows may lie unread. */
+/** The kind of caller that reads a partition. It decides whether the read's lease is revoked when idle. */
 enum ReaderKind {
-    /** A query. Cassandra does not close all of their iterators, so one that lies unused loses its view. */
+    /** A query. Cassandra does not close every query's iterator, so the lease of an idle iterator is revoked. */
     CLIENT,
-    /** A spill, a stream, an export or a repair. It may wait for a disk or a peer for any time, and always closes its iterator. */
+    /**
+     * A spill, stream, export or repair. It may wait indefinitely for a disk or a peer, and always closes its iterator,
+     * so its lease is never revoked.
+     */
     BACKGROUND;
 
     Lease lease(Pin pin) {

@@ -9,16 +9,17 @@ import java.util.NavigableMap;
 import java.util.TreeMap;
 
 /**
- * What incremental repair has covered in a generation. Each such repair begins a new <b>round</b>, and a write stamps its
- * partition with the present one. A partition is repaired if a repair of its token, begun in or after that round, has
- * succeeded. Immutable.
+ * Records which writes to a generation incremental repair has covered. Each incremental repair ends the current
+ * <b>round</b> and begins a new one, and each unrepaired write stamps its partition with the current round. A partition
+ * is repaired if a repair of its token has succeeded that ended the partition's round or a later round. Immutable.
  *
  * <pre>
- * the present round; then steps to the end, each a sized key and the last round that is repaired from that key on
+ * the current round
+ * to the end, one step after another: a length, a key of that length, and the last repaired round from that key on
  * </pre>
  */
 public final class RepairRounds {
-    /** The stamp of a partition that came whole from repaired SSTables. */
+    /** The round of a partition all of whose data came from repaired SSTables. */
     static final long REPAIRED = 0;
 
     static final long FIRST_ROUND = 1;
@@ -28,6 +29,7 @@ public final class RepairRounds {
     public static final RepairRounds NONE = new RepairRounds(FIRST_ROUND, noSteps());
 
     private final long round;
+    /** Maps a key to the last repaired round of all partitions from that key up to the next key in the map. */
     private final NavigableMap<byte[], Long> steps;
 
     private RepairRounds(long round, NavigableMap<byte[], Long> steps) {
@@ -64,11 +66,13 @@ public final class RepairRounds {
     }
 
     /**
-     * These, with some ranges repaired up to a round.
+     * Returns a copy in which {@code ranges} are repaired up to and including {@code repairedRound}.
      *
-     * @param ranges bounded by tokens, not by keys
+     * @param ranges must be bounded by tokens, not by partition keys
+     * @param repairedRound a round that has ended
      */
     public RepairRounds repaired(Collection<KeyRange> ranges, long repairedRound) {
+        assert repairedRound < round : "Writes are still stamped with this round";
         NavigableMap<byte[], Long> next = new TreeMap<>(steps);
         for (KeyRange range : ranges) {
             byte[] from = range.from == null ? LOWEST_KEY : range.from;
@@ -92,6 +96,7 @@ public final class RepairRounds {
         return stamp <= roundAt(steps, key);
     }
 
+    /** Returns whether any successful repair has covered the key, in whatever round. */
     boolean hasCovered(byte[] key) {
         return roundAt(steps, key) > REPAIRED;
     }

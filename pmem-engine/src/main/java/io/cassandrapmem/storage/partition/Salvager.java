@@ -28,39 +28,47 @@ import org.apache.cassandra.utils.AbstractIterator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads, in token order, all that damage has left of a table's partitions. It never gives a row that it cannot vouch for,
- * nor one that an unreadable range tombstone may have deleted.
+ * Reads, in token order, all of a table's partitions that are still readable in a damaged heap. It never returns a row
+ * that fails its checks, or a row that an unreadable range tombstone may have deleted.
  *
- * <p>The trees must be at rest: no write, purge or defragmentation may touch them. It pins their shards until it is closed.
+ * <p>No write, purge or defragmentation may change the trees while the salvager is open. It pins their shards until it
+ * is closed. Not thread-safe.
  */
 public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     private final TableContext table;
     private final Losses losses;
     private final List<Pin> pins = new ArrayList<>();
-    private final Iterator<Found> found;
+    private final Iterator<PinnedEntry> found;
     private @Nullable Entry previous;
 
-    /** Hears of each thing that is left out. */
+    /** Receives a report of each piece of data that the salvager leaves out. */
     public interface Losses {
-        /** The partition is the one that lacks a part, or null if whole ones are lost, whose keys are not known. */
+        /**
+         * Reports one loss.
+         *
+         * @param partition the affected partition, or null if whole partitions with unknown keys are lost
+         */
         void accept(@Nullable DecoratedKey partition, RuntimeException cause);
     }
 
-    /** Takes the table's trees of partitions, one for each shard. */
+    /** Salvages from the table's partition trees, of which each shard has at most one. */
     public Salvager(TableContext table, List<Tree> trees, Losses losses) {
         this.table = table;
         this.losses = losses;
-        List<Iterator<Found>> shards = new ArrayList<>();
+        List<Iterator<PinnedEntry>> shards = new ArrayList<>();
         for (Tree tree : trees) {
             Pin pin = tree.shard().pin();
             pins.add(pin);
             shards.add(Iterators.transform(
-                    Salvage.entries(pin, tree, damage -> losses.accept(null, damage)), entry -> new Found(pin, entry)));
+                    Salvage.entries(pin, tree, damage -> losses.accept(null, damage)),
+                    entry -> new PinnedEntry(pin, entry)));
         }
         this.found = Iterators.mergeSorted(shards, (one, other) -> one.entry.compareKeyTo(other.entry));
     }
 
-    /** Takes partitions of the table that a sweep has found, in the order of their keys and each key once. */
+    /**
+     * Salvages partitions that a {@link Sweep} has found. {@code strays} must be in key order, without duplicate keys.
+     */
     public Salvager(TableContext table, Collection<Sweep.Stray> strays, Losses losses) {
         this.table = table;
         this.losses = losses;
@@ -72,9 +80,9 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
                 .iterator();
     }
 
-    private static Optional<Found> read(Sweep.Stray stray, Pin pin, Losses losses) {
+    private static Optional<PinnedEntry> read(Sweep.Stray stray, Pin pin, Losses losses) {
         try {
-            return Optional.of(new Found(pin, stray.read(pin)));
+            return Optional.of(new PinnedEntry(pin, stray.read(pin)));
         } catch (HeapDamagedException e) {
             losses.accept(null, e);
             return Optional.empty();
@@ -84,7 +92,7 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     @Override
     protected UnfilteredRowIterator computeNext() {
         while (found.hasNext()) {
-            Found next = found.next();
+            PinnedEntry next = found.next();
             DecoratedKey key = null;
             try {
                 key = Keys.decodePartition(next.entry.key(), table.format().metadata().partitioner);
@@ -98,7 +106,10 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
         return endOfData();
     }
 
-    /** Where commits were lost, a reference can lead to a sound block that belongs elsewhere. */
+    /**
+     * Throws unless the keys ascend. If commits were lost, a reference can lead to a block that has a valid checksum
+     * but belongs elsewhere.
+     */
     static void requireOrder(@Nullable Entry previous, Entry next) {
         if (previous != null && previous.compareKeyTo(next) >= 0) {
             throw new FormatException("An entry is out of order.");
@@ -116,7 +127,8 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
         if (header.wide) {
             return new WideRemains(table, key, pin, entry, all.columns, losses).rows(header.deletion);
         }
-        // A trial, because whoever writes the partition out cannot take half of it back.
+        // Decode the whole partition once before returning it, because the caller cannot undo a partition that it has
+        // partly written out.
         PartitionRows.of(table, key, header.deletion, content, all, null).forEachRemaining(decoded -> {});
         return PartitionRows.of(table, key, header.deletion, content, all, null);
     }
@@ -126,11 +138,11 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
         pins.forEach(Pin::close);
     }
 
-    private static final class Found {
+    private static final class PinnedEntry {
         final Pin pin;
         final Entry entry;
 
-        Found(Pin pin, Entry entry) {
+        PinnedEntry(Pin pin, Entry entry) {
             this.pin = pin;
             this.entry = entry;
         }

@@ -9,9 +9,15 @@ import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.Slices;
 import org.jspecify.annotations.Nullable;
 
-/** A copy of a packed partition of a few kilobytes, or the knowledge that there is no such partition. */
+/**
+ * A copy, on the Java heap, of a packed partition of at most about {@link #MAX_BYTES}. A partition that does not exist
+ * is represented by an empty instance. Not thread-safe: the content caches the clusterings that it decodes.
+ */
 public final class SmallPartition {
-    /** Of an entry. A packed partition is larger only if it is a single row, and by much only if format 1 stored it. */
+    /**
+     * The largest entry value that a read copies at once. A packed partition exceeds this size only if it holds a
+     * single row, and exceeds it by much only if it was written in format 1.
+     */
     static final int MAX_BYTES = 16 << 10;
 
     private final RowFormat format;
@@ -30,12 +36,15 @@ public final class SmallPartition {
         return new SmallPartition(format, DeletionTime.LIVE, new PackedContent(format), 0);
     }
 
-    /** Of an entry that was read up to {@link #MAX_BYTES}. */
+    /**
+     * Returns whether an entry holds a small partition. It must have been read with a limit of at most
+     * {@link #MAX_BYTES}.
+     */
     static boolean isSmall(Entry entry) {
         return entry.isWhole() && entry.subtreeCount() == 0;
     }
 
-    /** Null if the partition is not small. */
+    /** Returns null if the entry's partition is not small. */
     static @Nullable SmallPartition of(RowFormat format, Entry entry) {
         if (!isSmall(entry)) {
             return null;
@@ -54,7 +63,11 @@ public final class SmallPartition {
         return sizeBytes;
     }
 
-    /** Adds the rows of some slices until there are so many. Returns false if the partition has a range tombstone. */
+    /**
+     * Adds the live rows in {@code slices} to {@code rows}, until {@code rows} holds {@code limit} rows.
+     *
+     * @return false, with nothing added, if the partition has a range tombstone
+     */
     public boolean project(Slices slices, int limit, ProjectedRows rows) {
         if (content.hasRanges()) {
             return false;

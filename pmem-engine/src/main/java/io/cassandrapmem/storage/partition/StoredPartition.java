@@ -25,13 +25,16 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A partition that a scan has found. It holds nothing of the heap, and at most a few kilobytes besides its key: a small packed
- * one was copied out, and any other is looked up again when it is read. That read gives the partition as it is then, or no rows if
- * it has gone. Its size, its deletion and its repaired state are those of the scan.
+ * A partition that a scan has found. The object holds no pin or lease, and at most a few kilobytes besides the key. A
+ * small packed partition was copied during the scan. Any other partition is looked up again when it is read, so the
+ * read returns the partition's state at that time, or no rows if it has been removed. The size, the partition-level
+ * deletion and the repair round are always those that the scan saw.
  *
- * <p>{@link #read} and {@link #unfilteredIterator()} are for background work, which may stall for any time. Their caller must
- * close the iterator, because its shard reuses no block until then. The overloads that take columns are for queries, and their
- * iterators lose their view when they lie unused.
+ * <p>{@link #read} and {@link #unfilteredIterator()} are for background work, which may stall indefinitely. The caller
+ * must close their iterators, because the shard reuses no block until then. The overloads that take columns are for
+ * queries; the lease of their iterators is revoked when idle.
+ *
+ * <p>Not thread-safe: the decoded key and the cell estimate are cached without synchronization.
  */
 public final class StoredPartition implements Partition {
     private static final long UNKNOWN = -1;
@@ -46,7 +49,7 @@ public final class StoredPartition implements Partition {
         this.entry = entry;
     }
 
-    /** The order of their keys. */
+    /** Compares two partitions by key, which is token order. */
     public static int compare(StoredPartition one, StoredPartition other) {
         return one.entry.compareKeyTo(other.entry);
     }
@@ -55,7 +58,7 @@ public final class StoredPartition implements Partition {
         return tree.shard();
     }
 
-    /** What it took in the heap when it was found, short of rounding. */
+    /** Returns the partition's size in the heap at the time of the scan, not counting the rounding of its entry. */
     public long sizeBytes() {
         long bytes = (long) entry.valueOffset() + entry.storedValueLength();
         for (int subtree = 0; subtree < entry.subtreeCount(); subtree++) {
@@ -64,7 +67,7 @@ public final class StoredPartition implements Partition {
         return bytes;
     }
 
-    /** About how many cells it had at the first call. No large row is read. */
+    /** Returns the approximate number of cells, computed at the first call. No large row is read. */
     public long estimateCells() {
         if (cells == UNKNOWN) {
             cells = tree.estimateCells(entry.key());
@@ -76,22 +79,28 @@ public final class StoredPartition implements Partition {
         return tree.table.repairs().isRepaired(entry.key(), header().round);
     }
 
-    /** Whether it has been written to since a repair that covered its token. */
+    /** Returns true if a repair has covered the partition's token, but the partition has been written to since. */
     public boolean mayBePartlyRepaired() {
         return !isRepaired() && tree.table.repairs().hasCovered(entry.key());
     }
 
-    /** Gives the index in a slot its entries. Returns the ticket of the last commit. */
+    /** Adds this partition's entries to the index in {@code slot}. Returns the ticket of the last commit. */
     public long backfill(long slot) {
         return tree.backfill(partitionKey(), entry.key(), slot);
     }
 
-    /** Removes it and leaves no tombstone. Returns the ticket of the commit. */
+    /** Removes this partition, leaving no tombstone. Returns the ticket of the last commit. */
     public long erase() {
         return tree.erase(entry.key());
     }
 
-    /** Returns whether it got to the end before {@code pace} answered false. */
+    /**
+     * Purges this partition now, whether or not it is due.
+     *
+     * @param pace called before each purge commit; may sleep, and returns false to stop
+     * @param tickets receives the tickets that the caller must await
+     * @return true if the purge finished; false if {@code pace} stopped it
+     */
     public boolean purge(PurgeRules rules, BooleanSupplier pace, LongConsumer tickets) {
         return tree.purge(entry.key(), rules, pace, tickets);
     }
@@ -100,7 +109,7 @@ public final class StoredPartition implements Partition {
         return PartitionHeader.read(PartitionRows.startOf(entry));
     }
 
-    /** Reads for background work. The caller must close the rows. */
+    /** Reads the partition for background work. The caller must close the iterator. */
     public UnfilteredRowIterator read(ReadSelection selection) {
         return read(ReaderKind.BACKGROUND, selection);
     }
@@ -131,7 +140,10 @@ public final class StoredPartition implements Partition {
         return header().deletion;
     }
 
-    /** Dropped columns too: a cell that is newer than the drop comes back if the column does. */
+    /**
+     * Includes dropped columns, because a cell that is newer than the drop becomes visible if its column is added
+     * again.
+     */
     @Override
     public RegularAndStaticColumns columns() {
         return columnsOf(metadata());
@@ -155,7 +167,7 @@ public final class StoredPartition implements Partition {
         return tree.table.stats();
     }
 
-    /** An empty partition is not stored. */
+    /** Always false, because an empty partition is never stored. */
     @Override
     public boolean isEmpty() {
         return false;

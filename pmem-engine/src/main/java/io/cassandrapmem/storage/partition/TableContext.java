@@ -3,12 +3,15 @@ package io.cassandrapmem.storage.partition;
 import io.cassandrapmem.storage.format.RowFormat;
 import org.apache.cassandra.db.rows.EncodingStats;
 
-/** What reading and writing partitions needs to know of their table. */
+/** The facts about a table that are needed to read and write its partitions. Implementations are thread-safe. */
 public interface TableContext {
-    /** The newest schema and dictionary. Asked for after the bytes have been read, it can always decode them. */
+    /**
+     * Returns the current schema and column dictionary. A format that is obtained after stored bytes were read can
+     * always decode those bytes; a format obtained earlier may lack a column.
+     */
     RowFormat format();
 
-    /** Lower bounds of the times in the partitions. */
+    /** Returns lower bounds of the timestamps and local deletion times in the partitions. */
     EncodingStats stats();
 
     RepairRounds repairs();

@@ -8,19 +8,28 @@ import org.apache.cassandra.db.rows.ColumnData;
 import org.apache.cassandra.db.rows.ComplexColumnData;
 import org.apache.cassandra.db.rows.Row;
 
-/** The extremes of the times in some rows and tombstones: their timestamps, and when they first have something to purge. */
+/**
+ * Accumulates bounds over a set of rows and tombstones: the lowest and highest timestamp, and the earliest times at
+ * which there is something to purge. Not thread-safe.
+ */
 public final class TimeBounds {
-    /** Seconds are unsigned 32-bit numbers, as in Cassandra. */
+    /** The second that means "never". Seconds are unsigned 32-bit numbers, as in Cassandra, and this is the largest. */
     static final long NEVER = 0xFFFF_FFFFL;
 
     private long minTimestamp = Long.MAX_VALUE;
     long maxTimestamp = Long.MIN_VALUE;
-    /** When the first cell expires, and its value can go. */
+    /** The earliest second at which a cell expires, after which the purge can free the cell's value. */
     long expirySecond = NEVER;
-    /** When the first thing was deleted, or a row's liveness expires; it can go {@code gc_grace_seconds} later. */
+    /**
+     * The earliest local deletion time of a tombstone or expiry time of a row's liveness info. The purge can remove
+     * that tombstone or liveness info {@code gc_grace_seconds} later.
+     */
     long tombstoneSecond = NEVER;
 
-    /** When the first expiring cell was written, which is the date of the tombstone that the purge makes of it. */
+    /**
+     * The earliest second at which an expiring cell was written. When the purge turns the expired cell into a
+     * tombstone, this second becomes the tombstone's local deletion time.
+     */
     private long expiringSinceSecond = NEVER;
 
     private boolean addsData;
@@ -42,13 +51,16 @@ public final class TimeBounds {
         return minTimestamp;
     }
 
-    /** The earliest local deletion time that they have or will have, or {@link Cell#NO_DELETION_TIME}. */
+    /**
+     * Returns the earliest local deletion time that the data has now or will have after its cells expire, or
+     * {@link Cell#NO_DELETION_TIME} if there is none.
+     */
     public long minDeletionSecond() {
         long second = Math.min(expiringSinceSecond, tombstoneSecond);
         return second == NEVER ? Cell.NO_DELETION_TIME : second;
     }
 
-    /** False if there are only tombstones. */
+    /** Returns false if the rows and tombstones contain only deletions. */
     public boolean addsData() {
         return addsData;
     }

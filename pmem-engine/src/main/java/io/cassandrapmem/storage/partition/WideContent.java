@@ -26,8 +26,13 @@ import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A large partition: a subtree of rows by clustering, and one of range tombstones by their end. Being disjoint, those are
- * in the order of their starts too. The static row has the empty key.
+ * The content of a wide partition: a subtree of rows keyed by clustering, and a subtree of range tombstones keyed by
+ * end bound. The range tombstones are disjoint, so they are also in the order of their start bounds. The static row is
+ * in the subtree of rows, under the empty key.
+ *
+ * <p>The subtrees are copy-on-write. A change replaces {@link #rows} or {@link #ranges} in this object only; readers
+ * see the change once the caller stores {@link #subtrees} in the partition's entry. Not thread-safe, and usable only
+ * while its view is open.
  */
 final class WideContent implements PartitionContent {
     private static final byte[] STATIC_KEY = {};
@@ -38,7 +43,7 @@ final class WideContent implements PartitionContent {
     private Subtree rows;
     private Subtree ranges;
 
-    /** It can be changed only if the view is a commit. */
+    /** The methods that change the content may be called only if {@code view} is a {@link Commit}. */
     WideContent(RowFormat format, View view, Subtree rows, Subtree ranges) {
         this.format = format;
         this.comparator = format.metadata().comparator;
@@ -68,13 +73,13 @@ final class WideContent implements PartitionContent {
 
     @Override
     public Iterator<Row> rows(Slice slice, boolean reversed, @Nullable ColumnFilter filter) {
-        // Even the bottom bound has a key, above the static row's.
+        // The bottom bound's key sorts after the static row's empty key, so no slice includes the static row.
         Cursor cursor = rows.cursor(view, Scan.from(key(slice.open(reversed)), false, !reversed));
         byte[] stop = key(slice.close(reversed));
         return new AbstractIterator<>() {
             @Override
             protected @Nullable Row computeNext() {
-                // The entry may lie beyond the slice, so a large value waits until the key has been compared.
+                // The entry may lie beyond the slice, so load a large value only after comparing the key.
                 Entry entry = cursor.next(SmallPartition.MAX_BYTES);
                 return entry == null || (entry.compareKeyTo(stop) < 0) == reversed
                         ? endOfData()
@@ -84,7 +89,7 @@ final class WideContent implements PartitionContent {
     }
 
     @Override
-    public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Taker taker) {
+    public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Budget budget) {
         Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
         byte[] stop = key(slice.end());
         List<Row> first = new ArrayList<>();
@@ -95,8 +100,8 @@ final class WideContent implements PartitionContent {
                 return new BoundedSlice<>(first, true);
             }
             bytes += (long) entry.valueOffset() + entry.storedValueLength();
-            boolean isOwed = first.isEmpty() && taker == BoundedSlice.Taker.BACKGROUND;
-            if (first.size() == taker.maxItems || (bytes > BoundedSlice.MAX_BYTES && !isOwed)) {
+            boolean isNeededForProgress = first.isEmpty() && budget == BoundedSlice.Budget.BACKGROUND;
+            if (first.size() == budget.maxItems || (bytes > BoundedSlice.MAX_BYTES && !isNeededForProgress)) {
                 return new BoundedSlice<>(first, false);
             }
             first.add(decodeRow(entry.whole(view), null));
@@ -109,7 +114,12 @@ final class WideContent implements PartitionContent {
         return entry == null ? 0 : entry.storedValueLength();
     }
 
-    /** Adds the rows of some slices until there are so many. Returns false if that would mean reading more than so much. */
+    /**
+     * Adds the live rows in {@code slices} to {@code into}, until {@code into} holds {@code limit} rows.
+     *
+     * @param deletedUpTo the timestamp of the partition-level deletion
+     * @return false if that needs more than {@code maxBytes} to be read; {@code into} is then incomplete
+     */
     boolean project(Slices slices, long deletedUpTo, int limit, int maxBytes, ProjectedRows into) {
         int leftBytes = maxBytes;
         for (Slice slice : slices) {
@@ -148,7 +158,10 @@ final class WideContent implements PartitionContent {
         };
     }
 
-    /** Starts at the last range that begins before a bound, which may well end after it. */
+    /**
+     * Returns a descending scan from the last range tombstone that starts before {@code end}. That tombstone may end
+     * after {@code end}, and so have a greater key.
+     */
     private Scan descendingFrom(ClusteringBound<?> end) {
         byte[] key = key(end);
         Entry beyond = ranges.cursor(view, Scan.after(key)).next();

@@ -27,8 +27,9 @@ import org.apache.cassandra.utils.AbstractIterator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What damage has left of a wide partition. Rows stay under a range tombstone until a purge removes them, so where range
- * tombstones are lost, the rows between the readable ones on either side are left out too.
+ * Reads the parts of a damaged wide partition that are still readable. Rows that a range tombstone deletes can stay
+ * stored until a purge removes them. So where range tombstones are lost, all rows between the nearest readable range
+ * tombstones on either side are left out too. Not thread-safe.
  */
 final class WideRemains {
     private final TableContext table;
@@ -79,6 +80,7 @@ final class WideRemains {
                 true);
     }
 
+    /** Returns the slices that a lost range tombstone may have covered, and reports each such loss. */
     private Slices gapsInRanges() {
         Slices.Builder gaps = new Slices.Builder(format.metadata().comparator);
         AtomicBoolean lost = new AtomicBoolean();
@@ -107,7 +109,11 @@ final class WideRemains {
                 onLoss);
     }
 
-    /** It reads no further than it is asked to, so that each loss is heard between its neighbours. */
+    /**
+     * Decodes the readable entries of a subtree. The iterator does not read ahead, so {@code onLoss} is called after
+     * the entry before a loss has been returned and before the entry after it. {@link #gapsInRanges} relies on that
+     * order.
+     */
     private <T> Iterator<T> readable(Subtree subtree, Function<Entry, T> decoder, Consumer<RuntimeException> onLoss) {
         Iterator<Entry> entries = Salvage.entries(view, subtree, onLoss::accept);
         return new AbstractIterator<>() {

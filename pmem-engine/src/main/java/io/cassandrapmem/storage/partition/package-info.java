@@ -1,6 +1,9 @@
 /**
- * Partitions as they lie in one shard's trees: reading them, merging updates into them, and purging them. Knows the
- * row format and the trees, and nothing of tables, memtables or the node.
+ * Owns the layout of partitions in one shard's trees, and the operations on them: reading, merging updates, maintaining
+ * index entries, purging and salvaging.
+ *
+ * <p>May use {@code storage.format}, the heap and trees of {@code art-index}, and Cassandra's data classes. Does not
+ * use generations, memtables or a running node; it learns about the table only through {@code TableContext}.
  */
 @NullMarked
 package io.cassandrapmem.storage.partition;

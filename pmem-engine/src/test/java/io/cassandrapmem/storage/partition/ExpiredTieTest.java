@@ -33,7 +33,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A cell whose value the purge has freed wins and loses timestamp ties as it does in a stock memtable. */
+/** An expired cell whose value the purge has freed wins and loses timestamp ties as in Cassandra's own memtable. */
 class ExpiredTieTest {
     private static final long TIMESTAMP = 42;
     private static final int TTL = 3;
@@ -112,7 +112,7 @@ class ExpiredTieTest {
         stock.put(update);
     }
 
-    /** The lens shows what a replica sends, and its digest. */
+    /** Asserts that the data and the digest that a replica would send match Cassandra's own memtable. */
     private void assertAsStock(int partition) {
         ColumnFilter columns = ColumnFilter.all(table);
         Lens.replica(clock)

@@ -32,7 +32,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Batches set the first and the last row of a partition to one value, which nobody may see differ. */
+/** Each batch sets the first and last row of a partition to the same value. No reader may see the two rows differ. */
 class IsolationTest {
     private final FakeClock clock = new FakeClock();
 
@@ -134,7 +134,10 @@ class IsolationTest {
         table.insert(0, IntStream.of(0, rows - 1), value(batch), Cell.NO_TTL);
     }
 
-    /** Every seventh is so large that two make a packed partition wide, until the next makes it packed again. */
+    /**
+     * Every seventh value is so large that two copies make a packed partition wide. The next batch makes it packed
+     * again.
+     */
     private static ByteBuffer value(int batch) {
         return ByteBuffer.allocate(batch % 7 == 6 ? 5000 : 40).putInt(0, batch);
     }

@@ -41,7 +41,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A large value is read only by whoever needs it, and no commit reads many. Costs are counted in bytes read from the heap. */
+/**
+ * A large value is read only by an operation that needs it, and no commit reads many large values. Costs are counted in
+ * bytes read from the heap.
+ */
 class LargeValuesTest {
     private static final int VALUE_BYTES = 600_000;
     private static final int COUNT = 8;
@@ -53,7 +56,7 @@ class LargeValuesTest {
     /** How a partition of one large row is stored. */
     enum Form {
         AS_WRITTEN,
-        /** As format 1 stored it. */
+        /** Packed into the partition's entry despite its size, as format 1 did. */
         PACKED
     }
 
@@ -74,7 +77,8 @@ class LargeValuesTest {
             assertThat(partition.sizeBytes()).isBetween((long) VALUE_BYTES, VALUE_BYTES * 11L / 10);
             assertThat(partition.isRepaired()).isFalse();
             assertThat(partition.partitionLevelDeletion().isLive()).isTrue();
-            // Cassandra's merging iterators ask this much of partitions that they never return.
+            // Cassandra's merging iterators read the static row and the deletion even of partitions that they never
+            // return.
             try (UnfilteredRowIterator rows = clientRead(partition)) {
                 assertThat(rows.staticRow().isEmpty()).isTrue();
                 assertThat(rows.partitionLevelDeletion().isLive()).isTrue();
@@ -228,7 +232,7 @@ class LargeValuesTest {
             machine.store().forest().defragment(shard, 0, () -> commits.add(loaded.take()));
         }
 
-        // A row that moves is read to find that out, to copy it, and to free it.
+        // Defragmentation reads a row three times: to decide whether it must move, to copy it, and to free it.
         assertThat(commits).hasSizeGreaterThan(COUNT).allMatch(bytes -> bytes < VALUE_BYTES * 4L);
     }
 

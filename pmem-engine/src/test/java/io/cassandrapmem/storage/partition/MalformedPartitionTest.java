@@ -23,7 +23,10 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** A header and packed content that no writer made give a {@link FormatException}, or something that can be stored again. */
+/**
+ * Decoding a randomly corrupted header and packed content either throws a {@link FormatException} or returns a
+ * partition that can be encoded again.
+ */
 class MalformedPartitionTest {
     static LongStream seeds() {
         return Soak.seeds(20, 1000);
@@ -70,7 +73,10 @@ class MalformedPartitionTest {
         return encoded(header, content);
     }
 
-    /** Decodes every part, but compares none: Cassandra's comparators trust their input, and the checksum vouches for it. */
+    /**
+     * Decodes and re-encodes a partition without comparing any clusterings. Cassandra's comparators do not validate
+     * their input; in a heap, the checksum protects them from corrupt bytes.
+     */
     private static byte[] recoded(RowFormat format, byte[] bytes) {
         Input in = new Input(bytes, 0, bytes.length);
         PartitionHeader header = PartitionHeader.read(in);

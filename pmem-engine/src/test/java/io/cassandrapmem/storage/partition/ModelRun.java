@@ -29,7 +29,7 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 
-/** A generation and a stock table that are given the same random history. */
+/** Applies the same random operations to a generation and to a {@link StockTable}, and compares their answers. */
 final class ModelRun implements AutoCloseable {
     final Random random;
     final FakeClock clock = new FakeClock();
@@ -46,7 +46,7 @@ final class ModelRun implements AutoCloseable {
         generation = machine.store().newGeneration(updates::table);
     }
 
-    /** Returns the key that it wrote to. */
+    /** Applies one random update to both sides, and returns its partition key. */
     DecoratedKey write() {
         PartitionUpdate update = updates.update();
         generation.put(update);
@@ -81,7 +81,8 @@ final class ModelRun implements AutoCloseable {
 
     void compareSlices(DecoratedKey key, Lens lens, ColumnFilter columns) {
         Slices slices = updates.slices();
-        // The digest of no slices covers the names of purged static cells, so in stock too a compaction changes it.
+        // The digest of a read without slices includes the names of purged static cells, so a compaction changes that
+        // digest in unmodified Cassandra too. Compare such reads only with the raw lens.
         while (slices.isEmpty() && !lens.equals(Lens.RAW)) {
             slices = updates.slices();
         }
@@ -92,7 +93,7 @@ final class ModelRun implements AutoCloseable {
                 expected(key).unfilteredIterator(columns, slices, reversed));
     }
 
-    /** Scans a random range, and reads each of its partitions by random names. */
+    /** Scans a random range, and reads a random set of clusterings from each partition found. */
     void compareScan(Lens lens) {
         PartitionPosition from = updates.position();
         PartitionPosition to = updates.position();

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 class PurgeModelTest {
     private static final int STEPS = 100;
-    /** Rows that would pack into 8 KiB take several times that with a key and a block each. */
+    /** Rows that pack into 8 KiB take several times as much in a wide partition, where each has a key and a block. */
     private static final int MAX_PACKABLE_WIDE_BYTES = 32 << 10;
 
     static LongStream seeds() {
@@ -33,8 +33,8 @@ class PurgeModelTest {
     @MethodSource("seeds")
     void aPurgeChangesNoAnswerAndInTheEndLeavesOnlyLiveData(long seed) {
         try (ModelRun run = new ModelRun(seed)) {
-            // A replica's answer also shows that no tombstone goes early, but
-            // with skew it depends on the order of writes.
+            // Comparing a replica's answer also checks that no tombstone is purged early. With skewed deletion times
+            // that answer depends on the order of writes, so only live data is compared.
             boolean skewed = seed % 3 == 0;
             Lens lens = skewed ? Lens.live(run.clock) : Lens.replica(run.clock);
             if (skewed) {
@@ -60,7 +60,7 @@ class PurgeModelTest {
         }
     }
 
-    /** Between its commits come writes, reads and the passing of time, and it may be cut short. */
+    /** Runs a purge, with writes, reads and clock advances between its commits, and sometimes stops it early. */
     private static void purgeAmidWrites(ModelRun run, Lens lens) {
         SimulatedStore.purge(run.generation, run.clock, () -> {
             if (run.random.nextInt(4) == 0) {
@@ -91,7 +91,8 @@ class PurgeModelTest {
                 hysteresisBytes += MAX_PACKABLE_WIDE_BYTES;
             }
         }
-        // A partition stays wide, and a tree's node large, for a while after a fresh one would not be.
+        // Allow for hysteresis: a partition or tree node that shrinks keeps its larger form below the size at which a
+        // new one would get that form.
         assertThat(run.generation.sizeBytes()).isLessThanOrEqualTo(fresh.sizeBytes() * 11 / 10 + hysteresisBytes);
 
         run.clock.takeVisits();

@@ -30,7 +30,7 @@ class WidePartitionCostTest {
 
     private record Cost(int loadedLines, int flushes) {}
 
-    /** A partition's key is its number of rows, of which every fourth is under a range tombstone. */
+    /** Loads two partitions, each keyed by its number of rows. Every fourth row is deleted by a range tombstone. */
     @BeforeAll
     static void load() {
         for (int rows : List.of(SMALL_ROWS, LARGE_ROWS)) {
@@ -129,7 +129,7 @@ class WidePartitionCostTest {
 
     private static Cost cost(IntConsumer operation, int partition) {
         TABLE.usingTimestamp(200);
-        // Otherwise the flushes that earlier commits have put off might fall to this one.
+        // Perform the flushes that earlier commits have deferred, so that they are not counted for this operation.
         MACHINE.store().heap().tidy();
         Meter meter = Meter.on(MACHINE.medium());
         operation.accept(partition);
