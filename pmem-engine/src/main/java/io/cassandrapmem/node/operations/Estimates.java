@@ -24,24 +24,36 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Figures of a table's generations that are not worth a walk. Tokens are hashes, so the first partitions of a range are a
- * random sample of it, and how far they reach tells how many there are.
+ * Estimates partition counts, sizes and histograms of a table's generations, where exact values are not worth a full
+ * scan. With a hashing partitioner, the first partitions of a token range are a random sample of the range, and the
+ * fraction of the range that they span gives the total count. With an order-preserving partitioner, all partitions of a
+ * range are counted.
  *
- * <p>No estimate reads a large value. One that meets damage logs it and answers from what it had read by then, because Cassandra
- * gathers the figures of all tables in one task.
+ * <p>No estimate reads a large value. An estimate that hits damage logs a warning and answers from the partitions read
+ * so far. It must not throw, because Cassandra gathers the estimates of all tables in one task.
+ *
+ * <p>Any thread may call it. The only shared mutable state is the thread-safe cache of samples.
  */
 final class Estimates {
     private static final Logger LOG = LoggerFactory.getLogger(Estimates.class);
 
-    /** For a standard error of 2.5%. */
+    /** The sample size that gives a standard error of 2.5%. */
     private static final int SAMPLE_PARTITIONS = 1600;
 
-    /** Five gauges of a table ask for a histogram at each scrape. A sample refers to its generation, so entries end by age. */
+    /**
+     * The latest sample of each generation, cached because five gauges of a table each ask for a histogram whenever
+     * metrics are collected. Entries expire by age: a sample refers to its generation, so weak keys would never be
+     * cleared.
+     */
     private static final Cache<Generation, PartitionSample> SAMPLES =
             CacheBuilder.newBuilder().expireAfterWrite(1, TimeUnit.MINUTES).build();
 
     private final List<Generation> generations;
 
+    /**
+     * The estimated partitions and bytes of some ranges. Not thread-safe: the thread that asks for it adds up the
+     * totals.
+     */
     static final class Estimate {
         long partitions;
         long bytes;
@@ -90,9 +102,10 @@ final class Estimates {
     }
 
     /**
-     * Of a sample, scaled to the number of partitions.
+     * Returns the histogram of a sample of each generation, scaled up to the generation's number of partitions.
      *
-     * @param measure {@link StoredPartition#sizeBytes} or {@link #cellsOf}, the two that a sample keeps
+     * @param measure {@link StoredPartition#sizeBytes} or {@link #cellsOf}, the only measures by which a sample groups
+     *     partitions
      */
     EstimatedHistogram histogram(ToLongFunction<StoredPartition> measure) {
         long[] buckets = new long[PartitionSample.BUCKETS + 1];

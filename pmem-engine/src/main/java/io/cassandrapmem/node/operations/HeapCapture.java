@@ -25,12 +25,18 @@ import org.apache.cassandra.streaming.OutgoingStream;
 import org.apache.cassandra.utils.TimeUUID;
 import org.jspecify.annotations.Nullable;
 
-/** The generations that a table had when its gate was paused, each held against being discarded. One thread at a time uses it. */
+/**
+ * The generations that a table had when the capture began. Until the capture is closed, the table's gate stays paused
+ * and each of these generations is held, so that its rows stay readable even if it is spilled or truncated.
+ *
+ * <p>Not thread-safe: one thread at a time uses a capture.
+ */
 final class HeapCapture implements Capture {
     private final PmemTable table;
     private final Pause pause;
     private final List<HeapMemtable> held = new ArrayList<>();
-    private boolean resident;
+    /** Whether the table had any generation, including a generation that could no longer be held. */
+    private boolean hadGenerations;
 
     private HeapCapture(PmemTable table) {
         this.table = table;
@@ -52,15 +58,17 @@ final class HeapCapture implements Capture {
         ColumnFamilyStore cfs = table.cfs();
         if (table.writable().isPresent()
                 && !Iterables.all(cfs.getTracker().getView().getAllMemtables(), HeapMemtable.class::isInstance)) {
-            // Just after an ALTER, the rows of the last stock memtable are neither in the heap nor in an SSTable.
+            // Just after an ALTER has moved the table into a heap, Cassandra's own memtable may still have rows that
+            // are in neither the heap nor an SSTable.
             cfs.forceBlockingFlush(ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
         }
         List<HeapMemtable> memtables = table.memtables();
-        resident = !memtables.isEmpty();
-        // One that cannot be held has been spilled, to SSTables that the caller has yet to select.
+        hadGenerations = !memtables.isEmpty();
+        // A generation that can no longer be held has been spilled. The caller selects the SSTables after this capture,
+        // and finds the generation's rows there.
         memtables.stream().filter(memtable -> memtable.generation().hold()).forEach(held::add);
-        if (resident) {
-            // What a flush would have waited for.
+        if (hadGenerations) {
+            // Wait for the writes in progress, as the flush that this capture replaces would have done.
             Keyspace.writeOrder.awaitNewBarrier();
         }
     }
@@ -71,7 +79,7 @@ final class HeapCapture implements Capture {
 
     @Override
     public boolean isEmpty() {
-        return !resident;
+        return !hadGenerations;
     }
 
     @Override
@@ -84,7 +92,8 @@ final class HeapCapture implements Capture {
     @Override
     public List<OutgoingStream> streams(
             List<Range<Token>> ranges, Scope scope, @Nullable TimeUUID pendingRepair, boolean besideSSTables) {
-        // One generation can have the tombstones of another's rows, as it can of an SSTable's.
+        // A tombstone in one generation can shadow a row in another generation, just as it can shadow a row in an
+        // SSTable. So a second generation needs the same protection from purging.
         boolean besideOthers = besideSSTables || held.size() > 1;
         return held.stream()
                 .flatMap(memtable -> StreamPiece.plan(memtable, ranges, scope, pendingRepair, besideOthers).stream())

@@ -21,14 +21,20 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
-/** Ranges of a generation, where Cassandra expects those of an SSTable. */
+/**
+ * Presents token ranges of a generation through Cassandra's interface for scanning an SSTable, so that a repair
+ * validation can merge the generation with the table's SSTables.
+ *
+ * <p>Not thread-safe: one thread iterates. Threads that report the validation's progress read the byte count without
+ * synchronisation, and may see an old value. The caller holds the generation until it closes the scanner.
+ */
 final class HeapScanner extends AbstractUnfilteredPartitionIterator implements ISSTableScanner {
     private final Estimates.Estimate estimate;
 
     private final TableMetadata metadata;
     private final ReadSelection selection;
     private final Iterator<StoredPartition> partitions;
-    private @Nullable UnfilteredRowIterator last;
+    private @Nullable UnfilteredRowIterator lastReturned;
     private long scannedBytes;
 
     HeapScanner(Generation generation, Collection<Range<Token>> ranges, Capture.Scope scope) {
@@ -41,6 +47,12 @@ final class HeapScanner extends AbstractUnfilteredPartitionIterator implements I
         });
     }
 
+    /**
+     * Returns whether the partition's repair state is the state that the scope selects.
+     *
+     * @throws IllegalStateException if the scope is {@code REPAIRED} and the partition may mix repaired and unrepaired
+     *     rows
+     */
     static boolean isIn(Capture.Scope scope, StoredPartition partition) {
         if (scope == Capture.Scope.ALL) {
             return true;
@@ -66,15 +78,18 @@ final class HeapScanner extends AbstractUnfilteredPartitionIterator implements I
 
     @Override
     public UnfilteredRowIterator next() {
-        last = partitions.next().read(selection);
-        return last;
+        lastReturned = partitions.next().read(selection);
+        return lastReturned;
     }
 
-    /** A merge takes one partition ahead, and does not close it if the validation is stopped. */
+    /**
+     * Closes the partition that was returned last. Cassandra's merge reads one partition ahead, and does not close that
+     * partition if the validation is stopped.
+     */
     @Override
     public void close() {
-        if (last != null) {
-            last.close();
+        if (lastReturned != null) {
+            lastReturned.close();
         }
     }
 

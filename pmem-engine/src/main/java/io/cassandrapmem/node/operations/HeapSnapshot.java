@@ -28,8 +28,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One snapshot of a table in a heap. Cassandra links the SSTables and writes the manifest; this writes the generations beside
- * them. The snapshot is whole and durable on return, and one that fails is deleted.
+ * One snapshot of a table that is in a heap. Cassandra links the SSTables and writes the manifest, and this class
+ * writes the generations as further SSTables in the same folders. When {@link #take} returns a snapshot, the snapshot
+ * is complete and durable. A failed snapshot is deleted, unless its folders existed before.
+ *
+ * <p>Not thread-safe: the thread that requests the snapshot uses an instance once.
  */
 final class HeapSnapshot {
     private static final Logger LOG = LoggerFactory.getLogger(HeapSnapshot.class);
@@ -44,20 +47,27 @@ final class HeapSnapshot {
         this.job = table.node.jobs.create(Job.Kind.EXPORT, table);
     }
 
-    /** Returns null if it has failed during a DROP, which must go on. */
+    /**
+     * Takes the snapshot.
+     *
+     * @param cassandraSnapshot Cassandra's part of the snapshot, which calls its argument to have the generations
+     *     written
+     * @return null if the snapshot failed during a DROP, which must continue regardless
+     * @throws IllegalStateException if the snapshot failed at any other time
+     */
     @Nullable
-    TableSnapshot take(Instant creationTime, Function<Supplier<List<Descriptor>>, TableSnapshot> cassandra) {
+    TableSnapshot take(Instant creationTime, Function<Supplier<List<Descriptor>>, TableSnapshot> cassandraSnapshot) {
         AtomicReference<TableSnapshot> taken = new AtomicReference<>();
         boolean isNew = folders().stream().noneMatch(Files::exists);
         try {
-            job.runOnce(() -> taken.set(write(cassandra)));
+            job.runOnce(() -> taken.set(write(cassandraSnapshot)));
             return taken.get();
         } catch (IllegalStateException e) {
             if (isNew) {
                 table.node.disks.failedSnapshots.delete(table, folders());
             }
             if (!table.removal.isDropping()) {
-                table.node.jobs.runNowOrLater(table, () -> clearOthers(creationTime));
+                table.node.jobs.runNowOrLater(table, () -> clearSnapshotsOfSameCommand(creationTime));
                 throw e;
             }
             LOG.warn(
@@ -67,24 +77,29 @@ final class HeapSnapshot {
         }
     }
 
-    private TableSnapshot write(Function<Supplier<List<Descriptor>>, TableSnapshot> cassandra) {
+    private TableSnapshot write(Function<Supplier<List<Descriptor>>, TableSnapshot> cassandraSnapshot) {
         try (HeapCapture capture = HeapCapture.of(table)) {
             List<HeapMemtable> memtables = capture.memtables();
             table.node.disks.requireRoom(table.writableFolders(), table.usedBytes());
-            TableSnapshot snapshot = cassandra.apply(() -> memtables.stream()
+            TableSnapshot snapshot = cassandraSnapshot.apply(() -> memtables.stream()
                     .flatMap(memtable -> export(memtable).stream())
                     .collect(Collectors.toList()));
             StrictFiles.unchecked(() -> {
-                requireWholeSchema();
+                requireCompleteSchemaFile();
                 OrphanSnapshot.secure(folders());
             });
-            // From now on, the node knows the snapshot's SSTables if it ever finds them in the table's folder.
+            // Update the ledger, so that the node recognises the snapshot's SSTables if they are ever copied into the
+            // table's folder.
             table.ledger.update(table);
             return snapshot;
         }
     }
 
-    /** Damage fails an ordinary snapshot, which would silently lack rows. It must not keep a table from being emptied. */
+    /**
+     * Writes a generation into the snapshot. Damage fails an ordinary snapshot, which would otherwise silently lack
+     * rows. Damage must not prevent a TRUNCATE, restore or DROP, so their snapshots keep the rows that are still
+     * readable.
+     */
     private List<Descriptor> export(HeapMemtable memtable) {
         try {
             return export(memtable, false);
@@ -97,6 +112,7 @@ final class HeapSnapshot {
         }
     }
 
+    /** @param salvage whether to skip damaged data instead of failing */
     private List<Descriptor> export(HeapMemtable memtable, boolean salvage) {
         List<Descriptor> exported = new ArrayList<>();
         try (SSTableDraft draft = table.node.disks.draft(table, table.writableFolders(), memtable.getLiveDataSize());
@@ -109,8 +125,11 @@ final class HeapSnapshot {
         return exported;
     }
 
-    /** Cassandra writes the file through a stream that hides its errors. */
-    private void requireWholeSchema() throws IOException {
+    /**
+     * Throws if {@code schema.cql} is missing or cut short. Cassandra writes that file through a stream that hides I/O
+     * errors.
+     */
+    private void requireCompleteSchemaFile() throws IOException {
         for (Path folder : folders()) {
             Path file = folder.resolve("schema.cql");
             if (Files.exists(file) && Files.readString(file).strip().endsWith(";")) {
@@ -120,8 +139,11 @@ final class HeapSnapshot {
         throw new IOException("Cannot write all of schema.cql");
     }
 
-    /** Clears what the same command has already saved of other tables, so that the operator can use the tag again. */
-    private void clearOthers(Instant creationTime) {
+    /**
+     * Clears the snapshots that the failed command has already taken of other tables, so that the operator can use the
+     * tag again. Snapshots of one command have the same tag and creation time.
+     */
+    private void clearSnapshotsOfSameCommand(Instant creationTime) {
         for (PmemTable other : table.node.all()) {
             if (other.isOpen() && other.cfs().snapshotExists(tag)) {
                 TableSnapshot snapshot = other.cfs().listSnapshots().get(tag);

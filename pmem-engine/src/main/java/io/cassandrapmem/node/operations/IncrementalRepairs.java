@@ -15,9 +15,13 @@ import org.apache.cassandra.service.ActiveRepairService;
 import org.apache.cassandra.utils.TimeUUID;
 
 /**
- * Anticompaction for a heap. When a session begins, each of its generations starts a new round; when it succeeds, the rounds
- * before count as repaired in its ranges. A session that a restart or a spill interrupts marks nothing, which only makes the
- * next one larger.
+ * Records which rows in a heap an incremental repair has covered, as anticompaction does for SSTables. When a session
+ * is prepared, the writable generation of each of its tables starts a new round. When the session succeeds, the earlier
+ * rounds are marked as repaired in the session's ranges. A session that a restart or a spill interrupts marks nothing,
+ * which only gives the next repair more to do.
+ *
+ * <p>Cassandra's repair threads call it. Its only state is a concurrent map, which has an entry for each session from
+ * the time that the session is prepared until it completes.
  */
 public final class IncrementalRepairs implements LocalSessions.Listener {
     /** For each session, the last round that it covers in each generation. */

@@ -5,12 +5,21 @@ import io.cassandrapmem.node.table.PmemTables;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.stream.Stream;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.metrics.StorageMetrics;
 
-/** Counts each table's space in the heap as disk space: in the node's load, {@code tablestats} and their metrics. */
+/**
+ * Adds each table's space in the heap to Cassandra's counters of disk space, which the node's load,
+ * {@code nodetool tablestats} and their metrics report.
+ *
+ * <p>The startup thread calls it once, and then the engine's review thread every second. This object's monitor guards
+ * its state.
+ */
 public final class LoadReporter {
     private final PmemTables tables;
+    /** For each table, the bytes that this class has added to the counters so far. */
+    @GuardedBy("this")
     private final Map<ColumnFamilyStore, Long> countedBytes = new HashMap<>();
 
     public LoadReporter(PmemTables tables) {

@@ -26,7 +26,10 @@ import org.apache.cassandra.dht.Token;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One of nodetool's walks over a generation, on the calling thread and in sight of {@code compactionstats}. */
+/**
+ * A scan of one generation for a nodetool command: cleanup, a compaction, verify or scrub. It runs on the calling
+ * thread, and {@code nodetool compactionstats} shows its progress.
+ */
 final class NodetoolScan {
     private static final Logger LOG = LoggerFactory.getLogger(NodetoolScan.class);
     private static final int PARTITIONS_PER_BATCH = 256;
@@ -41,6 +44,7 @@ final class NodetoolScan {
         this.progress = progress;
     }
 
+    /** Runs the work while holding the generation. Does nothing if the generation's space has already been freed. */
     static void run(HeapMemtable memtable, OperationType type, Consumer<NodetoolScan> work) {
         memtable.generation().whileHeld(() -> {
             try (TaskProgress progress =
@@ -66,7 +70,8 @@ final class NodetoolScan {
     }
 
     void purge(KeyRange range) {
-        // Before the table is settled, the commit log may still bring a row after the tombstone that shadows it.
+        // Until the table is settled, commit log replay could restore a row after the tombstone that shadows the row
+        // has been purged.
         if (!memtable.table().settle()) {
             return;
         }
@@ -76,7 +81,8 @@ final class NodetoolScan {
         while (partitions.hasNext() && !memtable.isSwitchedOut()) {
             progress.inTurn(gate, () -> {
                 try (CommitBatch batch = new CommitBatch(generation)) {
-                    // One that a pause cuts short is taken again.
+                    // If a pause interrupts the purge of a partition, the partition stays in the iterator for the next
+                    // turn.
                     for (int done = 0;
                             done < PARTITIONS_PER_BATCH
                                     && partitions.hasNext()
@@ -89,7 +95,10 @@ final class NodetoolScan {
         }
     }
 
-    /** Reading is checking: every word and block on the way has its check bits or checksum, and every row is decoded. */
+    /**
+     * Reads the whole generation, and throws at the first damage. Reading is enough to verify it: every word and block
+     * that is read is tested against its check bits or checksum, and every row is decoded.
+     */
     void verify() {
         generation.scan(KeyRange.ALL).forEachRemaining(partition -> {
             try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {

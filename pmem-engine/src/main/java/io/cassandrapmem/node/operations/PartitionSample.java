@@ -10,21 +10,23 @@ import java.util.function.ToLongFunction;
 import org.apache.cassandra.utils.EstimatedHistogram;
 
 /**
- * Some partitions of a generation, from which histograms of their sizes and cells can be made without reading the heap again.
- * Of those that fall into the same buckets of both histograms it keeps only one, and their number.
+ * A sample of a generation's partitions, from which the histograms of partition sizes and cell counts can be built
+ * without reading the heap again. Partitions that fall into the same bucket in both histograms form a group, for which
+ * the sample keeps one example and a count.
  *
- * <p>One thread fills it and then publishes it. After that it does not change.
+ * <p>Not thread-safe while it is filled: one thread fills the sample and then publishes it through the cache in
+ * {@link Estimates}. After that the sample does not change, and any thread may read it.
  */
 final class PartitionSample {
-    /** As many as an SSTable's histogram of partition sizes has. */
+    /** The number of buckets in an SSTable's histogram of partition sizes, not counting the overflow bucket. */
     static final int BUCKETS = 155;
 
     private static final long[] BUCKET_BOUNDS = new EstimatedHistogram(BUCKETS).getBucketOffsets();
-    /** A sample is out of date when its generation has grown or shrunk by one part in this many. */
-    private static final int TOLERATED_CHANGE = 16;
+    /** A sample is out of date once its generation has grown or shrunk by more than one part in this many. */
+    private static final int TOLERATED_CHANGE_DIVISOR = 16;
 
-    private final long partitionsThen;
-    private final long sizeBytesThen;
+    private final long partitionsWhenSampled;
+    private final long sizeBytesWhenSampled;
     private final Map<List<Integer>, Group> groups = new HashMap<>();
     private int count;
 
@@ -38,8 +40,8 @@ final class PartitionSample {
     }
 
     PartitionSample(Generation generation) {
-        this.partitionsThen = generation.partitionCount();
-        this.sizeBytesThen = generation.sizeBytes();
+        this.partitionsWhenSampled = generation.partitionCount();
+        this.sizeBytesWhenSampled = generation.sizeBytes();
     }
 
     void add(StoredPartition partition) {
@@ -49,11 +51,15 @@ final class PartitionSample {
     }
 
     boolean stillDescribes(Generation generation) {
-        return isNear(partitionsThen, generation.partitionCount()) && isNear(sizeBytesThen, generation.sizeBytes());
+        return isNear(partitionsWhenSampled, generation.partitionCount())
+                && isNear(sizeBytesWhenSampled, generation.sizeBytes());
     }
 
-    /** Adds its histogram, scaled to a number of partitions, to another. */
+    /**
+     * Adds the sample's histogram of {@code measure} to {@code buckets}, scaled up to a total of {@code partitions}.
+     */
     void addTo(long[] buckets, ToLongFunction<StoredPartition> measure, long partitions) {
+        assert buckets.length == BUCKETS + 1 : "The histogram needs the buckets of the sample, and one for overflow";
         long[] own = new long[buckets.length];
         groups.values().forEach(group -> own[bucketOf(measure.applyAsLong(group.example))] += group.count);
         double scale = (double) partitions / Math.max(1, count);
@@ -66,6 +72,6 @@ final class PartitionSample {
     }
 
     private static boolean isNear(long then, long now) {
-        return Math.abs(now - then) <= then / TOLERATED_CHANGE;
+        return Math.abs(now - then) <= then / TOLERATED_CHANGE_DIVISOR;
     }
 }

@@ -11,7 +11,12 @@ import org.apache.cassandra.index.Index;
 import org.apache.cassandra.index.SecondaryIndexManager;
 import org.apache.cassandra.index.internal.CassandraIndex;
 
-/** Mends a table's damaged generations. A tree cannot be mended in place, so what is readable is spilled, to be absorbed afresh. */
+/**
+ * Recovers a table's damaged generations. A tree cannot be fixed in place, so the readable rows are spilled to
+ * SSTables, and are later absorbed into a new generation.
+ *
+ * <p>Immutable. The calling thread waits for the spills.
+ */
 final class Scrub {
     private final PmemTable table;
     private final SecondaryIndexManager indexes;
@@ -21,20 +26,25 @@ final class Scrub {
         this.indexes = table.cfs().indexManager;
     }
 
-    /** @throws IllegalStateException if a spill fails, and says why */
+    /**
+     * Spills the readable rows of the damaged generations, and rebuilds the indexes that cannot answer queries.
+     *
+     * @throws IllegalStateException if a spill fails; the message gives the reason
+     */
     void mend(Set<HeapMemtable> damaged) {
         if (damaged.isEmpty()) {
-            // A spill that met damage which has passed is not tried again unasked.
+            // A spill that has hit damage is not retried automatically. The scrub found no damage, so any such damage
+            // was transient and the spill can be retried.
             table.node.spiller.retryNow(table);
             return;
         }
         table.node.disks.requireRoom(
                 table.writableFolders(),
                 damaged.stream().mapToLong(HeapMemtable::getLiveDataSize).max().orElse(0));
-        indexes.listIndexes().stream().filter(CassandraIndex.class::isInstance).forEach(this::distrust);
+        indexes.listIndexes().stream().filter(CassandraIndex.class::isInstance).forEach(this::markForRebuild);
         try {
             damaged.forEach(memtable -> table.node.spiller.spill(memtable, Spiller.Reason.SCRUB));
-            // Also those whose build the damage had failed.
+            // Rebuild the legacy indexes marked above, and also any index whose earlier build failed on the damage.
             indexes.rebuildIndexesBlocking(indexes.listIndexes().stream()
                     .filter(index -> !indexes.isIndexQueryable(index))
                     .map(index -> index.getIndexMetadata().name)
@@ -44,8 +54,11 @@ final class Scrub {
         }
     }
 
-    /** The spill writes no entries of a legacy index, so the index needs a rebuild, also after a crash. */
-    private void distrust(Index index) {
+    /**
+     * Takes a legacy index out of service until it is rebuilt, because a scrub's spill writes no entries for it. The
+     * mark is stored in the system keyspace, so that the index is also rebuilt after a crash.
+     */
+    private void markForRebuild(Index index) {
         SystemKeyspace.setIndexRemoved(table.cfs().getKeyspaceName(), index.getIndexMetadata().name);
         indexes.makeIndexNonQueryable(index, Index.Status.BUILD_FAILED);
     }

@@ -35,19 +35,26 @@ import org.apache.cassandra.utils.TimeUUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One of the SSTables in which a stream sends a generation. It is written when the session is ready to send it, on the session's
- * own thread, and deleted when it has been sent. So a stream needs disk only for the pieces in flight.
+ * One of the SSTables in which a stream sends a generation. A piece is written when the session is ready to send it, on
+ * the session's own thread, and is deleted once it has been sent. So a stream needs disk space only for the pieces in
+ * flight.
  *
- * <p>The receiver is told the number of SSTables first. That number comes from an estimate: a piece takes the partitions that
- * follow those of the piece before, the last takes all that are left, and one that finds none is sent empty.
+ * <p>The receiver must be told the number of SSTables in advance, so that number comes from an estimate. Each piece
+ * takes the partitions that follow the previous piece's, the last piece takes all remaining partitions, and a piece for
+ * which no partition remains is sent empty.
+ *
+ * <p>Immutable. The state that the pieces share is in their {@link StreamSource}.
  */
 final class StreamPiece implements OutgoingStream {
     private static final long SMALLEST_BYTES = 1 << 20;
     private static final long LARGEST_BYTES = 256 << 20;
-    /** The pieces in flight, of which Cassandra allows one for each core, take at most this share of the disks' room. */
-    private static final int ROOM_SHARE = 2;
+    /**
+     * The pieces in flight are sized to take at most the disks' spare room divided by this number. Cassandra allows one
+     * piece in flight for each core.
+     */
+    private static final int DISK_ROOM_DIVISOR = 2;
 
-    private static final long PATIENCE_NANOS = TimeUnit.MINUTES.toNanos(1);
+    private static final long RETRY_TIMEOUT_NANOS = TimeUnit.MINUTES.toNanos(1);
 
     private final StreamSource source;
     private final PmemTable table;
@@ -61,7 +68,13 @@ final class StreamPiece implements OutgoingStream {
         this.sizeBytes = sizeBytes;
     }
 
-    /** Reads a sample of keys, and writes nothing. The caller holds the generation. */
+    /**
+     * Plans the pieces that send some ranges of a generation. Reads only a sample of keys, and writes nothing. The
+     * caller holds the generation.
+     *
+     * @param pendingRepair the incremental repair session that the stream belongs to, or null if there is none
+     * @param besideSSTables whether the session also sends SSTables, or another generation, of the table
+     */
     static List<OutgoingStream> plan(
             HeapMemtable memtable,
             List<Range<Token>> ranges,
@@ -74,9 +87,9 @@ final class StreamPiece implements OutgoingStream {
         PmemTable table = memtable.table();
         Estimates.Estimate estimate = new Estimates(List.of(memtable.generation())).of(ranges);
         long roomBytes = table.node.disks.roomBytes(table.writableFolders());
-        long mostBytes = Longs.constrainToRange(
-                roomBytes / ROOM_SHARE / FBUtilities.getAvailableProcessors(), SMALLEST_BYTES, LARGEST_BYTES);
-        int pieces = Ints.checkedCast(1 + estimate.bytes / mostBytes);
+        long maxPieceBytes = Longs.constrainToRange(
+                roomBytes / DISK_ROOM_DIVISOR / FBUtilities.getAvailableProcessors(), SMALLEST_BYTES, LARGEST_BYTES);
+        int pieces = Ints.checkedCast(1 + estimate.bytes / maxPieceBytes);
         StreamSource source =
                 new StreamSource(memtable, ranges, scope, besideSSTables, pieces, 1 + estimate.partitions / pieces);
         return Stream.generate(() -> new StreamPiece(source, table, pendingRepair, 1 + estimate.bytes / pieces))
@@ -88,7 +101,7 @@ final class StreamPiece implements OutgoingStream {
         try {
             return generation.scan(KeyRange.of(ranges)).hasNext();
         } catch (HeapDamagedException damage) {
-            // The piece will meet it again, and fail the session.
+            // Writing the piece will hit the same damage, and fail the session.
             return true;
         }
     }
@@ -98,22 +111,26 @@ final class StreamPiece implements OutgoingStream {
         StreamSource.Written written = export(session);
         try (written) {
             if (written.sstable == null) {
-                sendNothing(out, version);
+                sendEmptyPiece(out, version);
             } else {
                 send(written.sstable, session, out, version);
             }
         } catch (FSReadError e) {
-            // Part of the piece may have been sent, so the session fails. An Error would also go to
-            // disk_failure_policy.
+            // Part of the piece may have been sent already, so the session must fail. Throw an IOException, because an
+            // FSReadError would also trigger disk_failure_policy.
             throw new IOException("Cannot read " + e.path + ": " + e.getMessage());
         }
     }
 
-    /** A full disk may be over in a moment, and failing the session would throw away all that it has sent. */
+    /**
+     * Writes the piece, retrying after a failure for up to {@link #RETRY_TIMEOUT_NANOS}. A disk may be full only
+     * briefly, and failing the session would discard all that the session has sent. Damage and cancellation are not
+     * retried.
+     */
     private StreamSource.Written export(StreamSession session) {
         Job job = table.node.jobs.create(Job.Kind.EXPORT, table);
         AtomicReference<StreamSource.Written> written = new AtomicReference<>();
-        long deadline = System.nanoTime() + PATIENCE_NANOS;
+        long deadline = System.nanoTime() + RETRY_TIMEOUT_NANOS;
         try {
             while (!job.attempt(() -> written.set(
                     source.writeNext(sizeBytes, () -> session.state().isFinalState())))) {
@@ -137,7 +154,10 @@ final class StreamPiece implements OutgoingStream {
                 List.of(new SSTableReader.PartitionPositionBounds(0, sstable.uncompressedLength()));
         new CassandraOutgoingFile(
                 session.getStreamOperation(), sstable.selfRef(), whole, List.of(), sstable.estimatedKeys()) {
-            /** An SSTable that is sent entire counts as one file for each component, and the receiver was told of one. */
+            /**
+             * Entire-SSTable streaming counts each component as a file, but the receiver expects one file for each
+             * piece.
+             */
             @Override
             public boolean computeShouldStreamEntireSSTables() {
                 return false;
@@ -145,7 +165,7 @@ final class StreamPiece implements OutgoingStream {
         }.write(session, out, version);
     }
 
-    private void sendNothing(StreamingDataOutputPlus out, int version) throws IOException {
+    private void sendEmptyPiece(StreamingDataOutputPlus out, int version) throws IOException {
         CassandraStreamHeader header = CassandraStreamHeader.builder()
                 .withSSTableVersion(
                         DatabaseDescriptor.getSelectedSSTableFormat().getLatestVersion())

@@ -24,6 +24,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.EmptyIterators;
 import org.apache.cassandra.db.PartitionPosition;
@@ -41,11 +42,16 @@ import org.apache.cassandra.utils.concurrent.Refs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The partitions that a stream has yet to take from one generation. A stream may last for hours, so it does not keep the
- * generation's space from being freed: when a spill moves the rows, the source goes on with the spill's SSTables.
+ * The partitions of one generation that a stream has not written yet, shared by the stream's {@link StreamPiece}s. A
+ * stream may last for hours, so it must not keep the generation's space from being freed: when a spill moves the rows,
+ * the source releases the generation and continues from the spill's SSTables.
  *
- * <p>Pieces are written one at a time, under this object's monitor, which guards the position. {@link #rowsLock} guards where the
- * rows are, so that a spill never waits for a piece.
+ * <p>Until its last piece has finished, the source has either a hold on the generation or a reference to each of those
+ * SSTables, so the rows stay readable. After a TRUNCATE or DROP the set of SSTables is empty.
+ *
+ * <p>Cassandra's streaming threads write the pieces one at a time under this object's monitor, which guards the
+ * position in the ranges. {@link #rowsLock} guards the location of the rows, and may be taken inside the monitor. The
+ * thread of a spill, TRUNCATE or DROP takes only {@code rowsLock}, so it never waits while a piece is written.
  */
 final class StreamSource {
     private final HeapMemtable memtable;
@@ -58,12 +64,20 @@ final class StreamSource {
     private final Runnable unfollow;
     private final Object rowsLock = new Object();
 
-    private List<AbstractBounds<PartitionPosition>> remaining;
-    private int unwrittenPieces;
-    /** Null while the rows are in the generation, which is then held. Otherwise each has a reference. */
-    private @Nullable Refs<SSTableReader> spilled;
+    /** The key ranges that no piece has covered yet, in order. */
+    @GuardedBy("this")
+    private List<AbstractBounds<PartitionPosition>> remainingRanges;
 
-    /** A piece on disk. */
+    @GuardedBy("this")
+    private int unwrittenPieces;
+    /**
+     * Null while the rows are in the generation, which this source then holds. Afterwards, references to the SSTables
+     * that have the rows.
+     */
+    @GuardedBy("rowsLock")
+    private @Nullable Refs<SSTableReader> spilledSSTables;
+
+    /** A piece that has been written to disk. Closing it deletes its files. */
     static final class Written implements AutoCloseable {
         /** Null if the piece has no partition. */
         final @Nullable SSTableReader sstable;
@@ -85,8 +99,12 @@ final class StreamSource {
     }
 
     /**
-     * @param besideSSTables whether the session also sends SSTables. An absorb and a purge could then remove a tombstone that
-     *     one of them needs, so the table's gate stays paused.
+     * The caller holds the generation.
+     *
+     * @param besideSSTables whether the session also sends SSTables, or another generation, of the table. An absorb
+     *     followed by a purge could then remove a tombstone that shadows a row in that other data, so the table's gate
+     *     stays paused until the last piece has finished.
+     * @param partitionsPerPiece an estimate, for sizing each piece's SSTable writer
      */
     StreamSource(
             HeapMemtable memtable,
@@ -100,28 +118,34 @@ final class StreamSource {
         this.generation = memtable.generation();
         this.scope = scope;
         this.partitionsPerPiece = partitionsPerPiece;
-        this.remaining =
+        this.remainingRanges =
                 Range.normalize(ranges).stream().map(Range::makeRowRange).collect(Collectors.toList());
         this.unwrittenPieces = pieces;
         this.unfinishedPieces = new AtomicInteger(pieces);
         Preconditions.checkState(generation.hold(), "The caller holds the generation");
         this.pause = besideSSTables ? table.gate.pause() : Pause.NONE;
-        this.unfollow = memtable.follow(this::moveTo);
+        this.unfollow = memtable.follow(this::switchToSSTables);
     }
 
-    /** Writes the next piece. If it throws, the same partitions are still to come. */
+    /**
+     * Writes the next piece. If this throws, the position does not advance, so the next call writes the same
+     * partitions.
+     *
+     * @param bytes the size after which the piece takes no further partition. The last piece takes all that remain.
+     */
     synchronized Written writeNext(long bytes, BooleanSupplier isCancelled) {
-        Path roomiest = Collections.max(
+        assert unwrittenPieces > 0 : "Every planned piece has been written";
+        Path folderWithMostRoom = Collections.max(
                 table.writableFolders(),
                 Comparator.comparingLong(folder -> table.node.disks.roomBytes(List.of(folder))));
-        SSTableDraft draft = table.node.disks.draft(table, List.of(roomiest), bytes);
+        SSTableDraft draft = table.node.disks.draft(table, List.of(folderWithMostRoom), bytes);
         try {
             DecoratedKey last = write(draft, unwrittenPieces == 1 ? Long.MAX_VALUE : bytes, isCancelled);
             SSTableReader sstable = draft.sstables().stream()
                     .findAny()
                     .map(written -> SSTableReader.openNoValidation(null, written, memtable.cfs().metadata))
                     .orElse(null);
-            remaining = last == null ? List.of() : after(last);
+            remainingRanges = last == null ? List.of() : rangesAfter(last);
             unwrittenPieces--;
             return new Written(sstable, draft);
         } catch (RuntimeException | Error e) {
@@ -134,33 +158,42 @@ final class StreamSource {
         return SerializationHeader.makeWithoutStats(memtable.metadata());
     }
 
-    /** Called once for each piece, whether it was sent or not. */
+    /**
+     * Called once for each piece, whether or not the piece was sent. The last call releases all that the source holds.
+     */
     void pieceFinished() {
         if (unfinishedPieces.decrementAndGet() == 0) {
             unfollow.run();
             pause.close();
-            moveTo(List.of());
+            switchToSSTables(List.of());
             synchronized (rowsLock) {
-                requireNonNull(spilled).release();
+                requireNonNull(spilledSSTables).release();
             }
         }
     }
 
-    private void moveTo(List<SSTableReader> sstables) {
+    /**
+     * Takes references to the SSTables that now have the rows, and releases the generation. Only the first call has an
+     * effect.
+     */
+    private void switchToSSTables(List<SSTableReader> sstables) {
         synchronized (rowsLock) {
-            if (spilled != null) {
+            if (spilledSSTables != null) {
                 return;
             }
-            spilled = Refs.ref(sstables);
+            spilledSSTables = Refs.ref(sstables);
         }
         generation.release();
     }
 
-    /** Returns the last key that it has taken, or null if no partition is left. */
+    /**
+     * Writes partitions from wherever the rows are now. Returns the last key written, or null if no partition was left.
+     */
+    @GuardedBy("this")
     private @Nullable DecoratedKey write(SSTableDraft draft, long bytes, BooleanSupplier isCancelled) {
         Refs<SSTableReader> sstables;
         synchronized (rowsLock) {
-            sstables = spilled == null && generation.hold() ? null : Refs.ref(requireNonNull(spilled));
+            sstables = spilledSSTables == null && generation.hold() ? null : Refs.ref(requireNonNull(spilledSSTables));
         }
         if (sstables != null) {
             try (sstables;
@@ -170,7 +203,7 @@ final class StreamSource {
             }
         }
         try (ExportPass export = new ExportPass(generation, isCancelled)) {
-            Iterator<StoredPartition> stored = generation.scan(Lists.transform(remaining, KeyRange::of));
+            Iterator<StoredPartition> stored = generation.scan(Lists.transform(remainingRanges, KeyRange::of));
             return write(
                     draft,
                     export,
@@ -199,18 +232,24 @@ final class StreamSource {
         return last.get();
     }
 
-    /** SSTables do not say which of their partitions were repaired, so all are sent. */
+    /**
+     * Merges the remaining ranges of a spill's SSTables. The repair scope is ignored and all partitions are sent,
+     * because the SSTables do not record which of their partitions were repaired.
+     */
+    @GuardedBy("this")
     private UnfilteredPartitionIterator scan(Collection<SSTableReader> sstables) {
+        List<AbstractBounds<PartitionPosition>> ranges = remainingRanges;
         List<ISSTableScanner> scanners = sstables.stream()
-                .map(sstable -> sstable.getScanner(remaining.iterator()))
+                .map(sstable -> sstable.getScanner(ranges.iterator()))
                 .collect(Collectors.toList());
         return scanners.isEmpty()
                 ? EmptyIterators.unfilteredPartition(memtable.metadata())
                 : UnfilteredPartitionIterators.merge(scanners, UnfilteredPartitionIterators.MergeListener.NOOP);
     }
 
-    private List<AbstractBounds<PartitionPosition>> after(DecoratedKey key) {
-        return remaining.stream()
+    @GuardedBy("this")
+    private List<AbstractBounds<PartitionPosition>> rangesAfter(DecoratedKey key) {
+        return remainingRanges.stream()
                 .filter(bounds -> bounds.right.isMinimum() || bounds.right.compareTo(key) > 0)
                 .map(bounds ->
                         bounds.left.compareTo(key) < 0 ? new Range<PartitionPosition>(key, bounds.right) : bounds)

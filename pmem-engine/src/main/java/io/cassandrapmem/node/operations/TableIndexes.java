@@ -42,7 +42,11 @@ import org.apache.cassandra.index.internal.CassandraIndex;
 import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
-/** The life of a table's indexes in its generations: opening, building, dropping, and reading a legacy one. */
+/**
+ * Opens, builds and drops a table's secondary indexes in its generations, and reads the entries of a legacy index.
+ *
+ * <p>Has no mutable state. Any thread may call it.
+ */
 public final class TableIndexes implements ResidentIndexes {
     private static final int PARTITIONS_PER_BATCH = 256;
 
@@ -58,7 +62,8 @@ public final class TableIndexes implements ResidentIndexes {
 
     @Override
     public @Nullable Callable<?> initialisation(Index index) {
-        // Every switch holds this monitor, and attaches to its new memtable the indexes that are registered by then.
+        // Every memtable switch holds the tracker's monitor, and attaches the indexes that are registered by then to
+        // the new memtable. So either this code or the switch attaches the index to each memtable.
         synchronized (table.getTracker()) {
             owner.memtables().forEach(memtable -> memtable.indexes().attach(index));
         }
@@ -68,13 +73,17 @@ public final class TableIndexes implements ResidentIndexes {
         return () -> {
             awaitTablesOpened.run();
             build(index);
-            // After the heap, so that it also covers what a spill has meanwhile taken out of the build's reach.
+            // The SSTables are indexed after the heap, so that their build also covers any rows that a spill moved out
+            // of the heap during the heap's build.
             Callable<?> ofSSTables = isRegistered(index) ? index.getInitializationTask() : null;
             return ofSSTables == null ? null : buildOfSSTables(index, ofSSTables);
         };
     }
 
-    /** Runs Cassandra's part of a first build as part of a job, so that a file error only leads to another build. */
+    /**
+     * Runs Cassandra's first build of the index over the SSTables, with the thread marked as running a job. A file
+     * error then schedules a rebuild instead of triggering {@code disk_failure_policy}.
+     */
     private <T> T buildOfSSTables(Index index, Callable<T> build) throws InterruptedException, ExecutionException {
         FutureTask<T> task = new FutureTask<>(build);
         JobThread.run(task);
@@ -88,7 +97,11 @@ public final class TableIndexes implements ResidentIndexes {
         }
     }
 
-    /** If SAI cannot open the files of a spill's SSTable, it leaves that SSTable out, and a build under way still succeeds. */
+    /**
+     * Refuses an index that is incomplete in a generation, or that was marked as failed during its build. If SAI cannot
+     * open the index files of a spill's SSTable, it omits that SSTable, yet a build in progress still reports success.
+     * A rebuild is scheduled in that case.
+     */
     @Override
     public boolean approve(Index index) {
         Index.Status status = IndexStatusManager.instance.getIndexStatus(
@@ -106,13 +119,13 @@ public final class TableIndexes implements ResidentIndexes {
                 .allMatch(memtable -> memtable.generation().indexes().isComplete(definition));
     }
 
-    /** A build that a failed spill has stopped is made again in the background. */
+    /** If a failed spill stops the build, this throws and schedules a rebuild in the background. */
     @Override
     public void build(Index index) {
         if (!owner.isInHeap()) {
             return;
         }
-        // A stock memtable may precede or follow the generations.
+        // The table may also have one of Cassandra's own memtables, older or newer than the generations.
         table.forceBlockingFlush(ColumnFamilyStore.FlushReason.INDEX_BUILD_STARTED);
         Job job = owner.node.jobs.create(Job.Kind.INDEX_BUILD, owner);
         job.runOnce(() -> {
@@ -120,16 +133,18 @@ public final class TableIndexes implements ResidentIndexes {
             owner.writable()
                     .ifPresent(memtable -> HeapIndex.of(table, index)
                             .ifPresentOrElse(
-                                    kept -> memtable.generation().whileHeld(() -> buildOrSpill(memtable, index, kept)),
+                                    heapIndex -> memtable.generation()
+                                            .whileHeld(() -> buildOrSpill(memtable, index, heapIndex)),
                                     () -> awaitSpills(
                                             index,
                                             () -> owner.node.spiller.spill(memtable, Spiller.Reason.MISPLACED))));
-            // A generation that was switched out meanwhile has no entries, and its SSTables must be there for the rest
-            // of the build.
+            // A generation that was switched out during the build has no entries for this index. Its spill must finish
+            // now, so that Cassandra's part of the build finds the spill's SSTables.
             awaitSpills(index, () -> owner.node.spiller.complete(owner));
         });
     }
 
+    /** Runs an action that waits for spills. If a spill fails, schedules a rebuild of the index and rethrows. */
     private void awaitSpills(Index index, Runnable spills) {
         try {
             spills.run();
@@ -139,16 +154,17 @@ public final class TableIndexes implements ResidentIndexes {
         }
     }
 
-    private void buildOrSpill(HeapMemtable memtable, Index index, HeapIndex kept) {
+    private void buildOrSpill(HeapMemtable memtable, Index index, HeapIndex heapIndex) {
         GenerationIndexes indexes = memtable.generation().indexes();
-        long slot = indexes.beginBuild(kept);
-        Optional<Long> unused = Optional.of(slot);
+        long slot = indexes.beginBuild(heapIndex);
+        Optional<Long> slotToDrop = Optional.of(slot);
         try {
             Keyspace.writeOrder.awaitNewBarrier();
             if (backfill(memtable, index, slot)) {
-                // An index is removed under this monitor.
+                // Cassandra removes an index under this monitor, so the index stays registered from the check until the
+                // build is recorded as finished.
                 synchronized (table.indexManager) {
-                    unused = isRegistered(index) ? indexes.finishBuild(kept.definition, slot) : unused;
+                    slotToDrop = isRegistered(index) ? indexes.finishBuild(heapIndex.definition, slot) : slotToDrop;
                 }
             }
         } catch (HeapFullException e) {
@@ -157,11 +173,15 @@ public final class TableIndexes implements ResidentIndexes {
             }
             awaitSpills(index, () -> owner.node.spiller.spill(memtable, Spiller.Reason.REQUEST));
         } finally {
-            unused.ifPresent(old -> dropSlot(indexes, old));
+            slotToDrop.ifPresent(old -> dropSlot(indexes, old));
         }
     }
 
-    /** Returns false if there is no more point. */
+    /**
+     * Writes the index entries of the generation's existing rows into the slot.
+     *
+     * @return false if the build was abandoned because the generation was switched out or the index was dropped
+     */
     private boolean backfill(HeapMemtable memtable, Index index, long slot) {
         Iterator<List<StoredPartition>> batches =
                 Iterators.partition(memtable.generation().scan(KeyRange.ALL), PARTITIONS_PER_BATCH);
@@ -212,7 +232,8 @@ public final class TableIndexes implements ResidentIndexes {
             ClusteringIndexFilter filter,
             long nowSecond,
             Supplier<UnfilteredRowIterator> hiddenTable) {
-        // First, because a generation leaves only after its entries have reached the hidden table.
+        // List the generations before reading the hidden table. A spill adds a generation's entries to the hidden table
+        // before it removes the generation, so this order misses no entry.
         List<HeapMemtable> memtables = owner.memtables();
         if (memtables.isEmpty()) {
             return hiddenTable.get();
@@ -220,7 +241,8 @@ public final class TableIndexes implements ResidentIndexes {
         List<UnfilteredRowIterator> sources = new ArrayList<>();
         memtables.forEach(
                 memtable -> sources.add(memtable.indexes().legacy(index).read(memtable.generation(), value, filter)));
-        // The hidden table's tombstones are for its own entries. A generation's are never out of date.
+        // Drop the hidden table's tombstones before the merge. They apply only to the hidden table's own entries, and
+        // must not shadow a generation's entries, which are never out of date.
         sources.add(Transformation.apply(hiddenTable.get(), new Transformation<UnfilteredRowIterator>() {
             @Override
             protected @Nullable Row applyToRow(Row row) {

@@ -34,12 +34,19 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.Pair;
 import org.jspecify.annotations.Nullable;
 
-/** A table as Cassandra's operations see it. Each call covers all the generations that it has at that moment, if any. */
+/**
+ * Carries out the heap's part of Cassandra's operations on one table. Each call covers all the generations that the
+ * table has at that moment, if any.
+ *
+ * <p>Has no mutable state. Any thread may call it.
+ */
 public final class TableOperations implements ResidentTable {
     private final PmemTable table;
     private final Consumer<Boolean> unloading;
 
-    /** @param unloading lets go of the table, given whether its data is to be dropped */
+    /**
+     * @param unloading detaches the table from the engine. Its argument is true if the table's data is to be dropped.
+     */
     public TableOperations(PmemTable table, Consumer<Boolean> unloading) {
         this.table = table;
         this.unloading = unloading;
@@ -79,7 +86,8 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void awaitSpills() {
-        // Incremental backups may have been switched on since the last review.
+        // Incremental backups, which keep a table out of the heap, may have been enabled since the engine's last
+        // periodic check.
         table.writable().ifPresent(HeapMemtable::leaveIfMisplaced);
         table.node.spiller.awaitAttempts(table);
     }
@@ -135,14 +143,16 @@ public final class TableOperations implements ResidentTable {
         walk(OperationType.SCRUB, walk -> walk.findDamage().ifPresent(damaged::add));
         new Scrub(table).mend(damaged);
         if (table.isInHeap()) {
-            // Cassandra's scrub, which follows, passes over an SSTable in which a read or an absorb has met damage.
+            // Cassandra scrubs the SSTables next, and would skip an SSTable that a read or an absorb has marked as
+            // suspect after hitting damage.
             table.cfs().getLiveSSTables().forEach(SSTableReader::unmarkSuspect);
         }
     }
 
     /**
-     * Walks every generation, also one whose spill has failed. Rows that a spill takes away from under the walk are in SSTables by
-     * the time that the caller turns to those.
+     * Scans every generation, including a generation whose spill has failed. Spills are awaited before and after the
+     * scan, so rows that a spill moves during the scan are in SSTables by the time that the caller processes the
+     * SSTables.
      */
     private void walk(OperationType type, Consumer<NodetoolScan> work) {
         awaitSpills();

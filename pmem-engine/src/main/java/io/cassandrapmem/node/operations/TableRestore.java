@@ -36,8 +36,11 @@ import org.apache.cassandra.service.snapshot.SnapshotManifest;
 import org.apache.cassandra.utils.OutputHandler;
 
 /**
- * Gives a table of a running node the rows of a snapshot, and no others. The snapshot is checked first, and never changed. The
- * table is then truncated on this node alone, with its rows saved as another snapshot, and the SSTables are imported.
+ * Replaces the rows of a table on a running node with the rows of a snapshot. The snapshot is verified first, and is
+ * never modified. The table is then truncated on this node only, with its current rows saved as another snapshot, and
+ * the snapshot's SSTables are imported. The table's views are restored with it.
+ *
+ * <p>Immutable. The restore runs on the calling thread.
  */
 public final class TableRestore {
     private static final DateTimeFormatter TAG = DateTimeFormatter.ofPattern(
@@ -53,15 +56,15 @@ public final class TableRestore {
         this.snapshot = snapshot;
     }
 
-    /** Names the snapshot of the rows that a restore replaces. */
+    /** Returns a new tag for the snapshot that saves the rows which a restore replaces. */
     public static String newTag() {
         return TAG.format(Instant.now());
     }
 
     /**
-     * Returns the tag of the snapshot that has the table's former rows.
+     * Restores the table, and returns the tag of the snapshot that has the table's former rows.
      *
-     * @throws IllegalStateException if it fails, and says why
+     * @throws IllegalStateException if the restore fails; the message gives the reason
      */
     public String run() {
         String tag = newTag();
@@ -100,7 +103,9 @@ public final class TableRestore {
         }
     }
 
-    /** Links or copies the SSTables of one table into drafts, and checks them. Returns the drafts' folders. */
+    /**
+     * Links or copies the snapshot's SSTables of one table into drafts, and verifies them. Returns the drafts' folders.
+     */
     private Set<String> stage(PmemTable owner, Closer drafts) throws IOException {
         Set<String> staged = new HashSet<>();
         for (Path source : sourcesOf(owner)) {
@@ -108,10 +113,10 @@ public final class TableRestore {
             for (String name : SSTableFiles.namesIn(source)) {
                 files.addAll(SSTableFiles.filesOf(source, name));
             }
-            Optional<Path> home =
+            Optional<Path> enclosingFolder =
                     owner.folders().stream().filter(source::startsWith).findAny();
-            SSTableDraft draft = home.isPresent()
-                    ? table.node.disks.draft(owner, List.of(home.get()), 0)
+            SSTableDraft draft = enclosingFolder.isPresent()
+                    ? table.node.disks.draft(owner, List.of(enclosingFolder.get()), 0)
                     : table.node.disks.draft(
                             owner,
                             owner.writableFolders(),
@@ -121,8 +126,9 @@ public final class TableRestore {
             drafts.register(draft::close);
             Path folder = draft.folder();
             for (Path file : files) {
-                // Cassandra appends to an SSTable's list of components, which a link would share with the snapshot.
-                if (home.isPresent() && !file.toString().endsWith("-TOC.txt")) {
+                // TOC.txt is always copied. Cassandra appends to that list of components, and through a hard link would
+                // modify the snapshot.
+                if (enclosingFolder.isPresent() && !file.toString().endsWith("-TOC.txt")) {
                     Files.createLink(folder.resolve(file.getFileName()), file);
                 } else {
                     StrictFiles.sync(Files.copy(file, folder.resolve(file.getFileName())));
@@ -149,7 +155,8 @@ public final class TableRestore {
                             : owner + " has no snapshot '" + snapshot
                                     + "'. `nodetool listsnapshots` shows those that it has.");
         }
-        // A snapshot without a manifest was cut off. Another folder, such as an export, need only have SSTables.
+        // A snapshot without a manifest is incomplete. A folder that is not a snapshot, such as an export, needs no
+        // manifest, but must contain SSTables.
         boolean hasManifest = sources.stream().anyMatch(source -> Files.exists(source.resolve("manifest.json")));
         Path first = sources.get(0);
         boolean isSnapshot = first.resolve("..").normalize().endsWith(Directories.SNAPSHOT_SUBDIR);
@@ -171,7 +178,7 @@ public final class TableRestore {
                 .orElseThrow();
         for (String file :
                 SnapshotManifest.deserializeFromJsonFile(new File(manifest)).getFiles()) {
-            // Those of legacy indexes are built anew.
+            // The files of legacy indexes, whose paths start with a dot, are not needed: these indexes are rebuilt.
             if (!file.startsWith(".") && sources.stream().noneMatch(source -> Files.exists(source.resolve(file)))) {
                 throw new IllegalStateException(manifest + " lists " + file + ", which is missing.");
             }
@@ -182,7 +189,7 @@ public final class TableRestore {
         Map<Descriptor, Set<Component>> sstables = cfs.getDirectories()
                 .sstableLister(new File(folder), Directories.OnTxnErr.IGNORE)
                 .list(true);
-        // The import would pass over the others in silence.
+        // The import would silently skip any data file that Cassandra's lister does not recognise.
         if (sstables.size() != SSTableFiles.namesIn(folder).size()) {
             throw new IllegalStateException(
                     source + " has data files whose names Cassandra does not know, and nothing has changed.");

@@ -15,16 +15,24 @@ import java.util.stream.Stream;
 import org.apache.cassandra.config.DatabaseDescriptor;
 
 /**
- * One TRUNCATE of a table and its views. Cassandra switches their memtables and takes the snapshot; then the generations
- * and SSTables of all that are in a heap go in one step. A TRUNCATE that fails before that step leaves every row, and its switched-out generations are
- * spilled like any others.
+ * One TRUNCATE of a table and its views. Cassandra switches their memtables and takes the snapshot. Then one atomic
+ * step, {@link #commit}, removes the generations and SSTables of each of these tables that is in a heap. A TRUNCATE
+ * that fails before that step loses no row, and the generations that it switched out are spilled like any others.
+ *
+ * <p>Not thread-safe: the thread that runs the TRUNCATE uses an instance once. Purge, absorb and spills of the tables
+ * are stopped while it runs.
  */
 final class Truncation {
-    /** Cassandra ends a TRUNCATE by flushing a system table, and a flush that fails goes to {@code disk_failure_policy}. */
+    /**
+     * The free disk space required for the system keyspaces. Cassandra ends a TRUNCATE by flushing a system table, and
+     * a failed flush triggers {@code disk_failure_policy}.
+     */
     private static final long SYSTEM_FLUSH_BYTES = 1 << 20;
 
     private final PmemTable base;
+    /** The base table, followed by its views. */
     private final List<PmemTable> tables = new ArrayList<>();
+
     private boolean committed;
 
     Truncation(PmemTable base) {
@@ -37,7 +45,7 @@ final class Truncation {
     }
 
     /** @param snapshot whether the TRUNCATE writes a snapshot of the base table */
-    void run(boolean snapshot, ResidentTable.Truncate cassandra) {
+    void run(boolean snapshot, ResidentTable.Truncate cassandraTruncate) {
         List<Pause> pauses = new ArrayList<>();
         try {
             tables.forEach(table -> pauses.add(table.removal.stopJobs()));
@@ -45,13 +53,14 @@ final class Truncation {
             if (anyInHeap) {
                 requirePossible(snapshot);
             }
-            cassandra.run(base.isInHeap(), this::commit);
+            cassandraTruncate.run(base.isInHeap(), this::commit);
             if (anyInHeap && !committed) {
                 throw refusal("its compactions did not stop. Try again.");
             }
         } finally {
             try {
-                // Without durable writes, Cassandra has told SAI to forget the old generations.
+                // If the keyspace has no durable writes, Cassandra has told SAI to forget the old generations. Register
+                // the generations that remain with SAI again.
                 tables.stream()
                         .flatMap(table -> table.memtables().stream())
                         .forEach(memtable -> memtable.indexes().showToSai());
@@ -78,6 +87,7 @@ final class Truncation {
     }
 
     private void commit(long truncatedAtMillis) {
+        assert !committed : "A TRUNCATE commits once";
         List<PmemTable> inHeaps = tables.stream().filter(PmemTable::isInHeap).collect(Collectors.toList());
         if (!inHeaps.isEmpty()) {
             base.node

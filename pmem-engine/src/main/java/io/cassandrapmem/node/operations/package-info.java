@@ -1,6 +1,9 @@
 /**
- * The heap's part in Cassandra's operations: streaming, repair, snapshots, nodetool's walks, and the figures that tools read.
- * The overlay calls in through {@link io.cassandrapmem.node.operations.TableOperations}.
+ * Owns the engine's part in Cassandra's operations on a table: streaming, repair, snapshots, restore, TRUNCATE, index
+ * builds, the nodetool commands that scan a table, and size and load estimates. The overlay calls in through
+ * {@link io.cassandrapmem.node.operations.TableOperations} and {@link io.cassandrapmem.node.operations.TableIndexes}.
+ *
+ * <p>May use {@code node.maintenance}, {@code node.table} and the packages below them.
  */
 @NullMarked
 package io.cassandrapmem.node.operations;
