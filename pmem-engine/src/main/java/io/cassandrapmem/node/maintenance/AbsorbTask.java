@@ -20,15 +20,24 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 
 /**
- * Moves one SSTable into the heap. Its rows are copied, the heap is synced, and only then does the SSTable go. So wherever
- * this is stopped or cut off, the worst that is left is rows in both places, which reads merge.
+ * Moves one SSTable into the heap. The rows are copied, the heap is synced, and only then is the SSTable removed. So a
+ * stop or a crash at any point leaves, at worst, rows in both places, which reads merge.
+ *
+ * <p>Only the {@link Absorber}'s thread uses a task. The task claims the SSTable as a compaction would, and copies rows
+ * and removes the SSTable only during turns of the table's gate.
  */
 final class AbsorbTask {
     private static final int BYTES_PER_TURN = 512 << 10;
-    /** It leaves this share of the heap free, well clear of a spill. */
-    private static final int FREE_SHARE = 5;
-    /** A stream can pause a table for hours, and the thread has other tables to absorb. This SSTable then begins again later. */
-    private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(10);
+    /**
+     * An absorb leaves the heap's usable size divided by this number free, which is well above the level at which a
+     * spill starts.
+     */
+    private static final int KEEP_FREE_DIVISOR = 5;
+    /**
+     * How long a task waits for a paused gate before it gives up. A stream can pause a table for hours, and the thread
+     * has other tables to absorb. The SSTable is then absorbed later, from its beginning.
+     */
+    private static final long MAX_PAUSE_WAIT_NANOS = TimeUnit.SECONDS.toNanos(10);
 
     private final HeapMemtable memtable;
     private final ColumnFamilyStore table;
@@ -42,26 +51,30 @@ final class AbsorbTask {
         this.sstable = sstable;
     }
 
-    /** Rows take somewhat more in the heap than uncompressed in an SSTable. */
+    /** Estimates the heap space that an SSTable's rows need, which is somewhat more than their uncompressed size. */
     static long needBytes(long uncompressedBytes) {
         return uncompressedBytes * 5 / 4;
     }
 
+    /** Returns the free space that absorbs may use. */
     static long roomBytes(Heap heap) {
-        return Math.max(0, heap.freeBytes() - heap.usableBytes() / FREE_SHARE);
+        return Math.max(0, heap.freeBytes() - heap.usableBytes() / KEEP_FREE_DIVISOR);
     }
 
     /**
-     * Returns false if the SSTable is busy, or its table paused.
+     * Absorbs the SSTable.
      *
-     * @param pace is asked between turns, may sleep, and stops the work by answering false
-     * @throws CompactionInterruptedException if it is stopped, or the table is spilled meanwhile
-     * @throws HeapFullException if the room runs out
+     * @param pace is called between turns, may sleep, and stops the task by returning false
+     * @return true if the SSTable was absorbed; false if another operation has claimed it, or the table's gate is
+     *     paused
+     * @throws CompactionInterruptedException if the task is stopped, or the table is spilled meanwhile
+     * @throws HeapFullException if the heap runs out of room
      */
     boolean run(BooleanSupplier pace) {
         LifecycleTransaction claim;
         TaskProgress progress;
-        // Whoever disables compactions holds this monitor, and counts on finding or keeping out each of them.
+        // An operation that disables compactions holds the table's monitor, and relies on each compaction being either
+        // registered already or unable to start. So the task claims the SSTable and registers under that monitor.
         synchronized (table) {
             claim = table.getTracker().tryModify(sstable, OperationType.COMPACTION);
             if (claim == null) {
@@ -73,8 +86,10 @@ final class AbsorbTask {
         try (progress;
                 claim;
                 SSTableUpdates updates = new SSTableUpdates(sstable)) {
-            // A pause that comes later finds this among the compactions, and can stop it. One that is in force may be
-            // past that point: TRUNCATE waits for the compactions of a view under the monitor of its base table.
+            // An operation that pauses the gate from now on finds this task among the compactions, and can stop it. An
+            // operation that has paused the gate already may have done its stopping, and would wait for this task:
+            // TRUNCATE waits for the compactions of a view while it holds the monitor of the base table, not of the
+            // view.
             if (memtable.table().gate.isPaused()) {
                 return false;
             }
@@ -83,12 +98,13 @@ final class AbsorbTask {
                     progress.stop();
                 }
                 long startBytes = updates.bytesRead();
-                if (!progress.inTurnWithin(PATIENCE_NANOS, memtable.table().gate, () -> copySome(updates, progress))) {
+                if (!progress.inTurnWithin(
+                        MAX_PAUSE_WAIT_NANOS, memtable.table().gate, () -> copySome(updates, progress))) {
                     return false;
                 }
                 throttle(updates.bytesRead() - startBytes);
             }
-            return progress.inTurnWithin(PATIENCE_NANOS, memtable.table().gate, this::drop);
+            return progress.inTurnWithin(MAX_PAUSE_WAIT_NANOS, memtable.table().gate, this::syncHeapAndRemoveSSTable);
         }
     }
 
@@ -98,7 +114,7 @@ final class AbsorbTask {
                     "The heap in " + heap.location() + " has no room for the rest of " + sstable.getFilename() + ".");
         }
         long startBytes = updates.bytesRead();
-        // As a write does, so that a spill waits for it.
+        // Join the write order as an ordinary write does, so that a spill waits for this batch.
         try (OpOrder.Group writing = Keyspace.writeOrder.start();
                 CommitBatch batch = new CommitBatch(memtable.generation())) {
             if (!memtable.accepts(writing, null) || !memtable.table().wantsAbsorb() || !table.isValid()) {
@@ -113,15 +129,16 @@ final class AbsorbTask {
         progress.advance(updates.bytesRead() - startBytes);
     }
 
-    /** It shares {@code compaction_throughput} with the compactions. */
+    /** Limits the read rate. Absorbs share {@code compaction_throughput} with compactions. */
     private static void throttle(long bytes) {
         CompactionManager.instance.getRateLimiter().acquire(Math.max(1, Ints.saturatedCast(bytes)));
     }
 
-    private void drop() {
+    private void syncHeapAndRemoveSSTable() {
         heap.secure();
         memtable.table().removal.removeSSTables(table, Set.of(sstable));
-        // A read that still has the SSTable in view needs the tombstones that the purge is now free to remove.
+        // A read that selected the SSTable before its removal still needs the heap's tombstones that shadow the
+        // SSTable's rows. A purge may remove these tombstones once this turn ends, so wait for such reads first.
         table.readOrdering.awaitNewBarrier();
     }
 }

@@ -32,7 +32,13 @@ import org.apache.cassandra.io.util.ChannelProxy;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The one thread that moves the SSTables of pmem tables, from ALTER, streaming or import, into their heaps. */
+/**
+ * Moves the SSTables of pmem tables into their heaps, one SSTable at a time, on one thread for the whole node. Such
+ * SSTables come from an ALTER, streaming or an import, for example.
+ *
+ * <p>Any thread may call the public methods. Callers share only the concurrent {@link #awaited} set with the worker's
+ * thread.
+ */
 public final class Absorber {
     private static final Logger LOG = LoggerFactory.getLogger(Absorber.class);
     private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
@@ -43,8 +49,8 @@ public final class Absorber {
     private final Multiset<PmemTable> awaited = ConcurrentHashMultiset.create();
 
     /**
-     * The SSTables in which an absorb has found wrong bytes. Cassandra's own mark is no guide, because one failed read sets it
-     * until a restart. Only the worker's thread uses the set.
+     * The SSTables in which an absorb has found corrupt data. Cassandra's suspect mark cannot serve instead, because a
+     * single I/O error also sets that mark until the next restart. Only the worker's thread uses this set.
      */
     private final Set<SSTableReader> damaged = Collections.newSetFromMap(new WeakHashMap<>());
 
@@ -63,9 +69,10 @@ public final class Absorber {
     }
 
     /**
-     * Has all of a table's SSTables absorbed, also after a spill, and waits for that.
+     * Requests that all of a table's SSTables be absorbed, even if the table was spilled, and waits until they are.
      *
-     * @throws IllegalStateException at the first failure, and says why. The absorb goes on in the background when it can.
+     * @throws IllegalStateException at the first failure; the message gives the reason. The absorb continues in the
+     *     background when it can.
      */
     public void absorb(PmemTable table) {
         tables.spiller.complete(table);
@@ -88,7 +95,7 @@ public final class Absorber {
         }
     }
 
-    /** How much of a table's SSTables is left to absorb. */
+    /** Returns the uncompressed bytes of a table's SSTables that remain to be absorbed. */
     public static long bytesToRead(ColumnFamilyStore table) {
         long readBytes = CompactionManager.instance.active.getCompactions().stream()
                 .filter(TaskProgress.class::isInstance)
@@ -100,22 +107,30 @@ public final class Absorber {
         return Math.max(0, uncompressedBytes(table.getLiveSSTables()) - readBytes);
     }
 
-    /** Says how much room some SSTables need and how much a heap can spare, if that is less. */
+    /**
+     * Returns a message with the room that the SSTables need and the room that the heap can spare, or empty if the
+     * SSTables fit.
+     */
     public static Optional<String> shortage(Collection<SSTableReader> sstables, Heap heap) {
         long needBytes = AbsorbTask.needBytes(uncompressedBytes(sstables));
         return needBytes <= AbsorbTask.roomBytes(heap)
                 ? Optional.empty()
-                : Optional.of("its SSTables need about " + stringifyFileSize(needBytes) + ", and the heap can spare "
-                        + stringifyFileSize(AbsorbTask.roomBytes(heap))
-                        + ". They stay in use. Raise `size`, or delete data.");
+                : Optional.of(
+                        "its SSTables need about " + stringifyFileSize((double) needBytes) + ", and the heap can spare "
+                                + stringifyFileSize((double) AbsorbTask.roomBytes(heap))
+                                + ". They stay in use. Raise `size`, or delete data.");
     }
 
     private static long uncompressedBytes(Collection<SSTableReader> sstables) {
         return sstables.stream().mapToLong(SSTableReader::uncompressedLength).sum();
     }
 
+    /**
+     * Absorbs at most one SSTable of each table. Returns true if any was absorbed, so that another round follows at
+     * once.
+     */
     private boolean round() {
-        AtomicBoolean more = new AtomicBoolean();
+        AtomicBoolean absorbedAny = new AtomicBoolean();
         for (PmemTable table : tables.inUse()) {
             Optional<HeapMemtable> target = table.writable()
                     .filter(memtable -> table.wantsAbsorb() && !memtable.isMisplaced())
@@ -123,19 +138,21 @@ public final class Absorber {
             if (target.isEmpty()) {
                 table.absorb.end();
             } else if (!table.gate.isPaused()) {
-                table.absorb.attemptIfDue(() -> more.compareAndSet(false, absorbOne(target.get())));
+                table.absorb.attemptIfDue(() -> absorbedAny.compareAndSet(false, absorbOne(target.get())));
             }
         }
-        return more.get();
+        return absorbedAny.get();
     }
 
     /**
-     * Returns whether it did. The smallest SSTable goes first, which soonest spares reads one. One that a read has
-     * failed on goes last, so that it holds up no other.
+     * Absorbs one of the table's SSTables. The smallest is tried first, because that reduces the number of SSTables for
+     * reads soonest. SSTables on which a read has failed are tried last, so that they do not delay the others.
      *
-     * @throws JobBlockedException if none can go in without more room or a scrub
+     * @return whether an SSTable was absorbed
+     * @throws JobBlockedException if no SSTable was absorbed, and the table needs more room in the heap or a scrub
      */
     private boolean absorbOne(HeapMemtable memtable) {
+        assert worker.isCurrentThread();
         PmemTable table = memtable.table();
         if (!table.settle()) {
             return false;
@@ -168,15 +185,18 @@ public final class Absorber {
         try {
             return new AbsorbTask(memtable, sstable).run(worker::pace);
         } catch (CorruptSSTableException e) {
-            if (!isFailedRead(e)) {
+            if (!isIoError(e)) {
                 damaged.add(sstable);
             }
             throw e;
         }
     }
 
-    /** Cassandra reports a failed read and wrong bytes with the same exceptions. Only where the first was thrown tells them apart. */
-    private static boolean isFailedRead(CorruptSSTableException failure) {
+    /**
+     * Returns whether the cause is an I/O error rather than corrupt data. Cassandra reports both with the same
+     * exceptions, so only the stack trace tells them apart: an I/O error is thrown inside {@link ChannelProxy}.
+     */
+    private static boolean isIoError(CorruptSSTableException failure) {
         return Stream.of(Throwables.getRootCause(failure).getStackTrace())
                 .anyMatch(frame -> frame.getClassName().equals(ChannelProxy.class.getName()));
     }

@@ -25,6 +25,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.utils.NoSpamLogger;
@@ -32,29 +33,41 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Watches a heap fill. It warns, and under {@code when_full: spill} it asks for the largest table that the disks can take to be
- * spilled.
+ * Watches a heap's free space, and logs a warning when little is left. Under {@code when_full: spill} it also requests
+ * a spill of the largest table that the disks have room for, and throttles writes.
  *
- * <p>A spill frees nothing until it ends, which may be minutes away. So that writes neither use up the rest of the heap nor
- * stop dead, that rest is handed out in step with the spill's progress. They wait outside any write group, since a spill
- * begins by waiting for those. When no space is on its way, writes do not wait: they fit, or are refused.
+ * <p>A spill frees nothing until it ends, which may take minutes. So that writes neither exhaust the heap nor stop
+ * completely, the remaining free space is released to them in proportion to the spill's progress. Writes wait here
+ * before they join Cassandra's write order, because a spill begins by waiting for the writes that have joined. When no
+ * space is about to be reclaimed, writes do not wait: they either fit or are refused.
  *
- * <p>Writers call it from any thread. This object's monitor guards the assessment.
+ * <p>Writing threads, the maintenance thread and readers of metrics call it concurrently. This object's monitor guards
+ * the cached result of {@link #assess} and the state of that calculation. The other mutable fields are atomic or
+ * volatile.
  */
 public final class FillMonitor implements WriteThrottle {
     private static final Logger LOG = LoggerFactory.getLogger(FillMonitor.class);
 
-    private static final int WARN_SHARE = 4;
-    private static final int SPILL_SHARE = 10;
+    private static final int WARN_FREE_DIVISOR = 4;
+    private static final int SPILL_FREE_DIVISOR = 10;
     private static final long LEAST_SPILL_BYTES = 4 << 20;
-    /** Of the space left when a spill begins: a quarter is for writes that were let in already, a quarter for the first to come. */
-    private static final double MARGIN = 0.25;
+    /**
+     * The fraction of the spill threshold that stays held back throughout a spill, for writes that were admitted
+     * already. A further quarter is never held back, and serves the first writes after the spill begins.
+     */
+    private static final double MARGIN_FRACTION = 0.25;
 
-    private static final double RATIONED = 0.5;
-    /** How much of the time until a table's space is back goes into writing it out. */
-    private static final double WRITING_SHARE = 0.8;
+    /** The fraction of the spill threshold that is released to writes gradually, as space is reclaimed. */
+    private static final double RATIONED_FRACTION = 0.5;
+    /**
+     * The fraction of the time to reclaim a table's space that goes into writing its SSTables. The rest goes into
+     * freeing its blocks.
+     */
+    private static final double WRITING_FRACTION = 0.8;
 
+    /** The estimated overhead in the heap of each row or range tombstone, beyond its data. */
     private static final int BYTES_PER_ROW = 160;
+
     private static final long SMALL_WRITE_BYTES = 16 << 10;
     private static final long ASSESS_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
     private static final long WAIT_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
@@ -65,18 +78,30 @@ public final class FillMonitor implements WriteThrottle {
     private final PmemTables tables;
     private final LongSupplier freeingBytes;
     private final Runnable wakeMaintenance;
-    /** What writes that were let in, or ask to be, have yet to take. */
-    private final AtomicLong promisedBytes = new AtomicLong();
+    /**
+     * The estimated bytes of the writes that have been admitted, or are asking for admission, and have not finished.
+     */
+    private final AtomicLong reservedBytes = new AtomicLong();
 
     private final LongAdder refusedWrites = new LongAdder();
-    /** What the heap held at the last refusal that found it nearly full. */
+    /**
+     * The heap's used bytes at the last refusal, if free space was then below the spill threshold. Otherwise, and once
+     * the heap has ample room again, {@code Long.MAX_VALUE}.
+     */
     private volatile long usedAtRefusalBytes = Long.MAX_VALUE;
 
+    @GuardedBy("this")
     private long assessedNanos = System.nanoTime() - ASSESS_NANOS;
-    private long heldBackBytes;
-    private long mostLeavingBytes;
 
-    /** @param freeingBytes what maintenance is about to give back */
+    @GuardedBy("this")
+    private long heldBackBytes;
+    /**
+     * The most bytes seen waiting to be reclaimed since a spill was last needed, against which progress is measured.
+     */
+    @GuardedBy("this")
+    private long peakReclaimingBytes;
+
+    /** @param freeingBytes supplies the bytes that garbage collection and defragmentation are about to free */
     FillMonitor(
             HeapSettings settings,
             Store store,
@@ -107,8 +132,9 @@ public final class FillMonitor implements WriteThrottle {
         warnRarely("{} The figure refused_writes counts the refusals that are not logged.", problem);
     }
 
+    /** Returns whether free space is low enough to warn, and to let maintenance run at full speed. */
     boolean isHigh() {
-        return heap.freeBytes() < Math.max(heap.usableBytes() / WARN_SHARE, spillBelowBytes());
+        return heap.freeBytes() < Math.max(heap.usableBytes() / WARN_FREE_DIVISOR, spillBelowBytes());
     }
 
     void warnIfHigh() {
@@ -119,10 +145,11 @@ public final class FillMonitor implements WriteThrottle {
         warnRarely(
                 "The heap in {} is filling up: {} of {} are free. {} Delete data, or raise `size` if its file system has room.",
                 heap.location(),
-                stringifyFileSize(heap.freeBytes()),
-                stringifyFileSize(heap.usableBytes()),
+                stringifyFileSize((double) heap.freeBytes()),
+                stringifyFileSize((double) heap.usableBytes()),
                 settings.whenFull == HeapSettings.WhenFull.SPILL
-                        ? "Below " + stringifyFileSize(spillBelowBytes()) + " its largest table moves to SSTables."
+                        ? "Below " + stringifyFileSize((double) spillBelowBytes())
+                                + " its largest table moves to SSTables."
                         : "When none is left, writes fail.");
     }
 
@@ -137,34 +164,38 @@ public final class FillMonitor implements WriteThrottle {
         if (needBytes < SMALL_WRITE_BYTES && isAmple()) {
             return SpaceReservation.FREE;
         }
-        // Past the client's patience the write is tried anyway: the margin may well hold it.
+        // Once the write timeout has passed, the write is admitted anyway, because it may well fit in the margin.
         long deadline = System.nanoTime() + DatabaseDescriptor.getWriteRpcTimeout(TimeUnit.NANOSECONDS);
-        while (!promise(needBytes, System.nanoTime() - deadline >= 0)) {
+        while (!tryReserve(needBytes, System.nanoTime() - deadline >= 0)) {
             LockSupport.parkNanos(WAIT_NANOS);
         }
-        return () -> promisedBytes.addAndGet(-needBytes);
+        return () -> reservedBytes.addAndGet(-needBytes);
     }
 
     @Override
     public boolean isAmple() {
-        return heap.freeBytes() - promisedBytes.get() > spillBelowBytes();
+        return heap.freeBytes() - reservedBytes.get() > spillBelowBytes();
     }
 
-    /** Counts the bytes as taken if they fit, or the write can wait no longer. If it returns false or throws, it has not. */
-    private boolean promise(long bytes, boolean isOverdue) {
-        boolean kept = false;
+    /**
+     * Reserves the bytes if they fit or the write is overdue. If this returns false or throws, nothing is reserved.
+     *
+     * @param isOverdue whether the write has waited for the whole write timeout
+     */
+    private boolean tryReserve(long bytes, boolean isOverdue) {
+        boolean reserved = false;
         try {
-            kept = fits(promisedBytes.addAndGet(bytes)) || isOverdue;
-            return kept;
+            reserved = fits(reservedBytes.addAndGet(bytes)) || isOverdue;
+            return reserved;
         } finally {
-            if (!kept) {
-                promisedBytes.addAndGet(-bytes);
+            if (!reserved) {
+                reservedBytes.addAndGet(-bytes);
             }
         }
     }
 
-    private boolean fits(long promised) {
-        long leftBytes = heap.freeBytes() - promised;
+    private boolean fits(long totalReservedBytes) {
+        long leftBytes = heap.freeBytes() - totalReservedBytes;
         if (leftBytes > spillBelowBytes()) {
             return true;
         }
@@ -172,17 +203,18 @@ public final class FillMonitor implements WriteThrottle {
         return held == 0 || leftBytes > held;
     }
 
-    /** At most once a minute for each heap and message. */
+    /** Logs a warning at most once a minute for each heap and message. */
     private void warnRarely(String message, Object... arguments) {
         NoSpamLogger.log(
                 LOG, NoSpamLogger.Level.WARN, settings.name + message, 1, TimeUnit.MINUTES, message, arguments);
     }
 
+    /** Returns the spill threshold: the free space below which the heap counts as nearly full. */
     private long spillBelowBytes() {
-        return Math.max(heap.usableBytes() / SPILL_SHARE, LEAST_SPILL_BYTES);
+        return Math.max(heap.usableBytes() / SPILL_FREE_DIVISOR, LEAST_SPILL_BYTES);
     }
 
-    /** Asks for a spill if one is needed. Returns the bytes that writes must leave free until space is reclaimed, or 0 if none can be. */
+    /** Returns the result of {@link #assess}, which is recalculated at most once in {@link #ASSESS_NANOS}. */
     private synchronized long holdBackBytes() {
         if (System.nanoTime() - assessedNanos >= ASSESS_NANOS) {
             heldBackBytes = assess();
@@ -191,30 +223,40 @@ public final class FillMonitor implements WriteThrottle {
         return heldBackBytes;
     }
 
+    /**
+     * Requests a spill if one is needed. Returns the bytes that writes must leave free until space is reclaimed, or 0
+     * if none can be.
+     */
+    @GuardedBy("this")
     private long assess() {
         List<SpillTask> spills = tables.spiller.underWayIn(store);
         long freeing = freeingBytes.getAsLong();
         if (spills.isEmpty() && freeing < spillBelowBytes()) {
             chooseToSpill().ifPresent(memtable -> tables.spiller.request(memtable, Spiller.Reason.FULL_HEAP));
             spills = tables.spiller.underWayIn(store);
-            mostLeavingBytes = 0;
+            peakReclaimingBytes = 0;
             if (spills.isEmpty()) {
                 return 0;
             }
         }
         wakeMaintenance.run();
         long spillingBytes = spills.stream().mapToLong(SpillTask::sizeBytes).sum();
-        long leavingBytes = spillingBytes + freeing;
-        mostLeavingBytes = Longs.max(mostLeavingBytes, leavingBytes, 1);
+        long reclaimingBytes = spillingBytes + freeing;
+        peakReclaimingBytes = Longs.max(peakReclaimingBytes, reclaimingBytes, 1);
         double unwritten =
                 (double) spills.stream().mapToLong(SpillTask::remainingBytes).sum() / Math.max(1, spillingBytes);
-        double toDo = WRITING_SHARE * Math.min(1, unwritten) + (1 - WRITING_SHARE) * leavingBytes / mostLeavingBytes;
-        return (long) (spillBelowBytes() * (MARGIN + RATIONED * toDo));
+        double remainingFraction = WRITING_FRACTION * Math.min(1, unwritten)
+                + (1 - WRITING_FRACTION) * reclaimingBytes / peakReclaimingBytes;
+        return (long) (spillBelowBytes() * (MARGIN_FRACTION + RATIONED_FRACTION * remainingFraction));
     }
 
     /**
-     * The largest generation that the disks have room for, or else the largest, whose spill then shows as stuck. If the heap is
-     * full of rows that cannot leave, small generations are left to grow, or every write would make an SSTable.
+     * Returns the largest generation that the disks have room for. Failing that, returns the largest of all, whose
+     * spill then shows as a stuck job.
+     *
+     * <p>Either set of candidates is passed over if its total size is too small to help. Otherwise, in a heap full of
+     * rows that cannot be spilled, every write to a small generation would produce an SSTable. Returns empty if both
+     * sets are passed over.
      */
     private Optional<HeapMemtable> chooseToSpill() {
         Map<HeapMemtable, Long> sizes = Maps.toMap(tables.writableIn(store), HeapMemtable::getLiveDataSize);
@@ -225,9 +267,9 @@ public final class FillMonitor implements WriteThrottle {
         List<HeapMemtable> fitting = List.copyOf(Collections2.filter(
                 largestFirst,
                 memtable -> tables.disks.roomBytes(memtable.table().writableFolders()) >= memtable.getLiveDataSize()));
-        long worthBytes = Math.min((long) (spillBelowBytes() * MARGIN), heap.freeBytes());
+        long minUsefulBytes = Math.min((long) (spillBelowBytes() * MARGIN_FRACTION), heap.freeBytes());
         return Stream.of(fitting, largestFirst)
-                .filter(choices -> choices.stream().mapToLong(sizes::get).sum() >= worthBytes)
+                .filter(choices -> choices.stream().mapToLong(sizes::get).sum() >= minUsefulBytes)
                 .flatMap(List::stream)
                 .findFirst();
     }

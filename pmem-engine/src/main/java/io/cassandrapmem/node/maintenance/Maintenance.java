@@ -15,8 +15,12 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 
 /**
- * The one thread that looks after a heap. A round gives each kind of work, table and shard a bounded turn, and visits only
- * what is due, so an idle round costs a few lookups. Each kind of work is a job of its own, so one that fails stops no other.
+ * Runs the background work of one heap on one thread: garbage collection, purging and defragmentation. A round gives
+ * each kind of work, table and shard a bounded turn, and visits only what is due, so an idle round costs a few lookups.
+ * Each kind of work is a separate job, so a failure of one kind does not stop the others.
+ *
+ * <p>Only the worker's thread changes the mutable fields. Writing threads read the volatile {@link #strandedBytes}
+ * through the {@link FillMonitor}.
  */
 public final class Maintenance {
     private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -27,37 +31,38 @@ public final class Maintenance {
     private final PmemTables tables;
     private final Worker worker;
     private final Defragmentation defragmentation;
-    private final FillMonitor pressure;
+    private final FillMonitor fillMonitor;
     private final Job collecting;
     private final Job defragmenting;
-    private final Job recording;
+    private final Job heapChecks;
 
     /**
-     * The space that belonged to no live generation for a whole second without any garbage to collect: what lies behind
-     * damage, and retired generations that a reader still holds. It is not on its way back.
+     * The used space that has belonged to no live generation for a whole second in which there was no garbage to
+     * collect: blocks that damage has made unreachable, and retired generations that a reader still holds. This space
+     * is not about to be freed, so writes must not wait for it.
      */
     private volatile long strandedBytes;
-    /** The least of such space since {@link #watchedSinceNanos}. Only the worker's thread uses the two. */
+    /** The lowest value passed to {@link #updateStrandedBytes} since {@link #watchedSinceNanos}. */
     private long leastUnownedBytes;
 
     private long watchedSinceNanos = System.nanoTime();
-    /** Whether the round under way has left work that is due. Only the worker's thread uses it. */
-    private boolean more;
+    /** Whether the current round has left work undone that is due. */
+    private boolean moreIsDue;
 
     public Maintenance(HeapSettings settings, Store store, PmemTables tables) {
         this.store = store;
         this.tables = tables;
         this.defragmentation = new Defragmentation(store.forest());
-        this.pressure = new FillMonitor(settings, store, tables, this::freeingBytes, this::wake);
-        this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, pressure::isHigh, this::round);
+        this.fillMonitor = new FillMonitor(settings, store, tables, this::freeingBytes, this::wake);
+        this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, fillMonitor::isHigh, this::round);
         Job.Subject heap = Job.Subject.of(settings.name, "");
         this.collecting = tables.jobs.create(Job.Kind.UPKEEP, heap);
         this.defragmenting = tables.jobs.create(Job.Kind.UPKEEP, heap);
-        this.recording = tables.jobs.create(Job.Kind.UPKEEP, heap);
+        this.heapChecks = tables.jobs.create(Job.Kind.UPKEEP, heap);
     }
 
     public FillMonitor pressure() {
-        return pressure;
+        return fillMonitor;
     }
 
     public void start() {
@@ -72,41 +77,50 @@ public final class Maintenance {
         worker.wake();
     }
 
+    /**
+     * Returns the bytes that garbage collection and defragmentation are about to free. A failing job contributes
+     * nothing.
+     */
     private long freeingBytes() {
         return (collecting.problem().isPresent() ? 0 : Math.max(0, unownedBytes() - strandedBytes))
                 + (defragmenting.problem().isPresent() ? 0 : defragmentation.dueBytes(true));
     }
 
+    /** Returns the used bytes that belong to no live generation. */
     private long unownedBytes() {
         return store.heap().usedBytes()
                 - store.generations().stream().mapToLong(Generation::sizeBytes).sum();
     }
 
-    /** Returns whether more is due. */
+    /** Runs one round, and returns whether more work is due. */
     private boolean round() {
         if (!store.heap().takesWrites()) {
             return false;
         }
-        more = false;
-        pressure.warnIfHigh();
-        recording.attemptIfDue(this::checkRecords);
+        moreIsDue = false;
+        fillMonitor.warnIfHigh();
+        heapChecks.attemptIfDue(this::checkHeap);
         collecting.attemptIfDue(this::collectGarbage);
         for (HeapMemtable memtable : tables.writableIn(store)) {
             memtable.table().purge.attemptIfDue(() -> purge(memtable));
         }
-        // A walk can take minutes, and must not keep the space of a dropped table from coming back.
+        // Defragmenting a shard can take minutes. Garbage is collected between its steps, so that the space of a
+        // dropped table is not held up.
         defragmenting.attemptIfDue(() -> {
-            boolean walked = defragmentation.walkOne(pressure.isHigh(), () -> {
+            boolean walked = defragmentation.walkOne(fillMonitor.isHigh(), () -> {
                 collecting.attemptIfDue(this::collectGarbage);
                 return worker.pace();
             });
-            more |= walked;
+            moreIsDue |= walked;
         });
-        return more;
+        return moreIsDue;
     }
 
-    /** The heap retries its witness and its growth by itself. This shows their failures among the jobs. */
-    private void checkRecords() {
+    /**
+     * Retries recording that the heap is empty, if that is pending, and reports a failure to write the heap's witness
+     * or to grow the heap as a failure of this job. The heap retries the last two by itself.
+     */
+    private void checkHeap() {
         store.vacateIfEmpty();
         store.heap().witnessFailure().or(store.heap()::growthFailure).ifPresent(problem -> {
             throw new JobBlockedException(problem);
@@ -114,6 +128,7 @@ public final class Maintenance {
     }
 
     private void collectGarbage() {
+        assert worker.isCurrentThread();
         boolean found = false;
         for (int shard = 0; shard < store.heap().shardCount(); shard++) {
             int commits = 0;
@@ -121,13 +136,18 @@ public final class Maintenance {
                 commits++;
             }
             found |= commits > 0;
-            more |= commits == GARBAGE_COMMITS_PER_TURN;
+            moreIsDue |= commits == GARBAGE_COMMITS_PER_TURN;
         }
-        noteUnowned(found ? 0 : unownedBytes());
+        updateStrandedBytes(found ? 0 : unownedBytes());
     }
 
-    /** One look is not enough, since a generation is retired a moment before it becomes garbage. */
-    private void noteUnowned(long bytes) {
+    /**
+     * Keeps {@link #strandedBytes} at the lowest unowned space seen over at least a second. A single measurement is not
+     * enough, because a generation is retired a moment before its blocks become garbage.
+     *
+     * @param bytes the unowned space, or 0 if garbage was just collected
+     */
+    private void updateStrandedBytes(long bytes) {
         leastUnownedBytes = Math.min(leastUnownedBytes, bytes);
         if (System.nanoTime() - watchedSinceNanos >= IDLE_NANOS) {
             strandedBytes = leastUnownedBytes;
@@ -138,22 +158,27 @@ public final class Maintenance {
         }
     }
 
-    /** A partition that cannot be purged holds up no other, and fails the job at the end. */
+    /**
+     * Purges the generation's partitions that are due. A partition that cannot be purged does not delay the others; its
+     * failure is thrown once no more work is due.
+     */
     private void purge(HeapMemtable memtable) {
+        assert worker.isCurrentThread();
         TableGate gate = memtable.table().gate;
         PurgeRules rules = new TablePurgeRules(memtable);
         BooleanSupplier pace = () -> worker.pace() && !gate.isPaused() && !memtable.isSwitchedOut();
         AtomicReference<RuntimeException> failure = new AtomicReference<>();
-        // Before the table is settled, the commit log may still bring a row after the tombstone that shadows it.
+        // Until the table is settled, commit log replay could restore a row after the tombstone that shadows the row
+        // has been purged.
         if (memtable.table().settle()) {
             memtable.generation().whileHeld(() -> {
                 for (PartitionTree tree : memtable.generation().trees()) {
-                    gate.tryTurn(() -> more |= tree.purge(rules, PARTITIONS_PER_TURN, pace, failure::set));
+                    gate.tryTurn(() -> moreIsDue |= tree.purge(rules, PARTITIONS_PER_TURN, pace, failure::set));
                 }
             });
         }
-        // While other partitions are due, the pause that follows a failure would hold them up.
-        if (failure.get() != null && !more) {
+        // A job pauses after a failure. While more work is due, that pause would delay other partitions.
+        if (failure.get() != null && !moreIsDue) {
             throw failure.get();
         }
     }

@@ -14,14 +14,24 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
-/** An SSTable's partitions, cut into updates of bounded size. Merged in any order, they give the partitions back. */
+/**
+ * Reads an SSTable as a sequence of partition updates of bounded size. A large partition is split into several updates,
+ * which give the original partition when merged in any order.
+ *
+ * <p>Not thread-safe: only the absorbing thread uses it.
+ */
 final class SSTableUpdates extends AbstractIterator<PartitionUpdate> implements AutoCloseable {
-    private static final int MOST_ITEMS = 256;
-    private static final int MOST_BYTES = 256 << 10;
+    private static final int MAX_ITEMS_PER_UPDATE = 256;
+    private static final int MAX_BYTES_PER_UPDATE = 256 << 10;
 
     private final ISSTableScanner scanner;
+    /** The partition that is partly read, or null between partitions. */
     private @Nullable UnfilteredRowIterator partition;
-    private @Nullable RangeTombstoneMarker opened;
+    /**
+     * The marker that opened the current range tombstone, or null if none is open. The whole tombstone goes into the
+     * update in which its closing marker is read.
+     */
+    private @Nullable RangeTombstoneMarker openMarker;
 
     SSTableUpdates(SSTableReader sstable) {
         this.scanner = sstable.getScanner();
@@ -46,13 +56,15 @@ final class SSTableUpdates extends AbstractIterator<PartitionUpdate> implements 
             update.addPartitionDeletion(source.partitionLevelDeletion());
             update.add(source.staticRow());
         }
-        for (long items = 0, bytes = 0; items < MOST_ITEMS && bytes < MOST_BYTES && source.hasNext(); items++) {
+        for (long items = 0, bytes = 0;
+                items < MAX_ITEMS_PER_UPDATE && bytes < MAX_BYTES_PER_UPDATE && source.hasNext();
+                items++) {
             Unfiltered next = source.next();
             if (next.isRow()) {
                 update.add((Row) next);
                 bytes += ((Row) next).dataSize();
             } else {
-                mark((RangeTombstoneMarker) next, update);
+                addMarker((RangeTombstoneMarker) next, update);
             }
         }
         if (!source.hasNext()) {
@@ -62,12 +74,13 @@ final class SSTableUpdates extends AbstractIterator<PartitionUpdate> implements 
         return update.build();
     }
 
-    private void mark(RangeTombstoneMarker marker, PartitionUpdate.Builder update) {
-        if (opened != null) {
+    private void addMarker(RangeTombstoneMarker marker, PartitionUpdate.Builder update) {
+        if (openMarker != null) {
             update.add(new RangeTombstone(
-                    Slice.make(opened.openBound(false), marker.closeBound(false)), opened.openDeletionTime(false)));
+                    Slice.make(openMarker.openBound(false), marker.closeBound(false)),
+                    openMarker.openDeletionTime(false)));
         }
-        opened = marker.isOpen(false) ? marker : null;
+        openMarker = marker.isOpen(false) ? marker : null;
     }
 
     @Override

@@ -13,7 +13,12 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 
-/** What may be purged from a memtable: what compaction would purge, were the generation one of the table's SSTables. */
+/**
+ * Decides what may be purged from a generation: the same data that compaction would purge if the generation were one of
+ * the table's SSTables.
+ *
+ * <p>Has no mutable state. The current time is fixed when the rules are created.
+ */
 public final class TablePurgeRules implements PurgeRules {
     private final HeapMemtable memtable;
     private final ColumnFamilyStore table;
@@ -43,15 +48,21 @@ public final class TablePurgeRules implements PurgeRules {
 
     @Override
     public DeletionPurger purgerFor(DecoratedKey key) {
-        // Under nodetool forcecompact a tombstone has no grace. A cell that has yet to expire is still no tombstone.
+        // Under nodetool forcecompact, tombstones have no grace period. The limit still stops at the current second,
+        // because a cell that has not expired yet must not be purged as a tombstone.
         long gcBefore = gcBeforeSecond() > 0 && table.shouldIgnoreGcGraceForKey(key) ? nowSecond + 1 : gcBeforeSecond();
         long oldestElsewhere = oldestTimestampElsewhere(key);
         return (timestamp, deletionSecond) -> deletionSecond < gcBefore && timestamp < oldestElsewhere;
     }
 
+    /**
+     * Returns a lower bound on the key's timestamps in the table's SSTables and other memtables, or
+     * {@code Long.MAX_VALUE} if none of them can contain the key.
+     */
     private long oldestTimestampElsewhere(DecoratedKey key) {
         long oldest = Long.MAX_VALUE;
-        // One view for both, so that rows on their way from a memtable to an SSTable are seen in one or the other.
+        // Take the SSTables and the memtables from one view, so that rows which are moving from a memtable to an
+        // SSTable are seen in at least one of the two.
         try (OpOrder.Group reading = table.readOrdering.start()) {
             ColumnFamilyStore.ViewFragment view = table.select(View.select(SSTableSet.LIVE, key));
             for (SSTableReader sstable : view.sstables) {

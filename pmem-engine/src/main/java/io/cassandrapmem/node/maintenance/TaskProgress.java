@@ -13,7 +13,13 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.TimeUUID;
 
-/** A piece of work as {@code nodetool compactionstats} shows it, and as {@code nodetool stop} and TRUNCATE end it. */
+/**
+ * Registers a task of the engine among Cassandra's active compactions until it is closed, so that
+ * {@code nodetool compactionstats} shows the task, and {@code nodetool stop} and TRUNCATE can stop it.
+ *
+ * <p>The task's own thread advances the progress, which is an atomic counter. Any thread may read the progress or
+ * request a stop.
+ */
 public final class TaskProgress extends CompactionInfo.Holder implements AutoCloseable {
     private static final long WAIT_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
@@ -34,9 +40,9 @@ public final class TaskProgress extends CompactionInfo.Holder implements AutoClo
     }
 
     /**
-     * Counts work as done.
+     * Counts bytes as done. A call with 0 only checks for a stop request.
      *
-     * @throws CompactionInterruptedException if it has been asked to stop
+     * @throws CompactionInterruptedException if the task has been asked to stop
      */
     public void advance(long bytes) {
         doneBytes.addAndGet(bytes);
@@ -45,17 +51,21 @@ public final class TaskProgress extends CompactionInfo.Holder implements AutoClo
         }
     }
 
-    /** Waits out any pause, unless it is stopped meanwhile. */
+    /**
+     * Runs the work in a turn of the gate, after waiting for as long as the gate is paused.
+     *
+     * @throws CompactionInterruptedException if the task is asked to stop before the work begins
+     */
     public void inTurn(TableGate gate, Runnable work) {
         inTurnWithin(Long.MAX_VALUE, gate, work);
     }
 
-    /** The same, but returns false, having done nothing, if the pause lasts longer. */
-    boolean inTurnWithin(long patienceNanos, TableGate gate, Runnable work) {
+    /** Like {@link #inTurn}, but returns false without running the work if the gate stays paused beyond the timeout. */
+    boolean inTurnWithin(long timeoutNanos, TableGate gate, Runnable work) {
         long startNanos = System.nanoTime();
         advance(0);
         while (!gate.tryTurn(work)) {
-            if (System.nanoTime() - startNanos > patienceNanos) {
+            if (System.nanoTime() - startNanos > timeoutNanos) {
                 return false;
             }
             LockSupport.parkNanos(WAIT_NANOS);

@@ -7,24 +7,31 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
 /**
- * A background thread that does rounds of work for as long as more is due, and otherwise idles. It keeps to a share of one
- * core, in spells too short to show in a client's latency. The share grows while the work is not catching up.
+ * A background thread that runs rounds of work while more work is due, and otherwise sleeps. The work calls
+ * {@link #pace}, which limits the thread to a share of one core, in bursts too short to affect a client's latency. The
+ * share grows from a fifth to a half once work has been due continuously for {@link #BEHIND_NANOS}.
+ *
+ * <p>Only the worker's own thread uses the two timestamps. Other threads start, wake and stop the worker, and share
+ * only the volatile {@link #stopping} flag with it.
  */
 public final class Worker {
-    private static final long SPELL_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
+    private static final long BURST_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
     private static final long BEHIND_NANOS = TimeUnit.SECONDS.toNanos(10);
     private static final long LONGEST_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
     private static final int REST_PER_WORK = 4;
 
     private final Thread thread;
     private final BooleanSupplier urgent;
+    /** The time at which the thread last woke from its idle sleep. */
     private long caughtUpNanos;
-    private long restedNanos;
+
+    private long burstStartNanos;
     private volatile boolean stopping;
 
     /**
-     * @param urgent lifts the limit
-     * @param round returns whether more is due
+     * @param idleNanos how long to sleep when no work is due
+     * @param urgent returns true while the work is to run at full speed, without rests
+     * @param round runs one round, and returns whether more work is due
      */
     public Worker(String name, long idleNanos, BooleanSupplier urgent, BooleanSupplier round) {
         this.urgent = urgent;
@@ -40,31 +47,43 @@ public final class Worker {
         LockSupport.unpark(thread);
     }
 
-    /** Returns once no commit of its own is under way. */
+    /** Stops the thread and waits for it to end, so that none of its commits is in progress on return. */
     public void stop() {
         stopping = true;
         wake();
         Uninterruptibles.joinUninterruptibly(thread);
     }
 
+    boolean isCurrentThread() {
+        return thread.equals(Thread.currentThread());
+    }
+
     boolean isStopping() {
         return stopping;
     }
 
-    /** For the work to call between steps. It may sleep, and returns whether to go on. */
+    /**
+     * Called by the work between its steps, on the worker's thread. Sleeps if the current burst is used up.
+     *
+     * @return false if the worker is stopping, and the work should end
+     */
     boolean pace() {
+        assert isCurrentThread();
         long now = System.nanoTime();
-        long workedNanos = now - restedNanos;
-        if (workedNanos >= SPELL_NANOS && !urgent.getAsBoolean()) {
+        long workedNanos = now - burstStartNanos;
+        if (workedNanos >= BURST_NANOS && !urgent.getAsBoolean()) {
             LockSupport.parkNanos(Math.min(
                     workedNanos * (now - caughtUpNanos < BEHIND_NANOS ? REST_PER_WORK : 1), LONGEST_REST_NANOS));
-            restedNanos = System.nanoTime();
+            burstStartNanos = System.nanoTime();
         }
         return !stopping;
     }
 
-    /** A round runs its work as jobs, which report their own failures. No other failure may end the thread either. */
-    private boolean survive(BooleanSupplier round) {
+    /**
+     * Runs a round, and returns whether more work is due. The jobs in a round report their own failures. Any other
+     * failure is reported here, and must not end the thread.
+     */
+    private boolean runRound(BooleanSupplier round) {
         try {
             return round.getAsBoolean();
         } catch (RuntimeException | Error e) {
@@ -76,10 +95,10 @@ public final class Worker {
     private void run(long idleNanos, BooleanSupplier round) {
         while (!stopping) {
             caughtUpNanos = System.nanoTime();
-            restedNanos = caughtUpNanos;
+            burstStartNanos = caughtUpNanos;
             boolean more = true;
             while (more && !stopping) {
-                more = survive(round);
+                more = runRound(round);
             }
             LockSupport.parkNanos(idleNanos);
         }

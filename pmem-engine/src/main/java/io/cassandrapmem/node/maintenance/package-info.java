@@ -1,4 +1,9 @@
-/** What keeps a heap usable unasked: collecting garbage, purging, emptying sparse pages, absorbing SSTables, and spilling when it fills. */
+/**
+ * Owns the background work that keeps a heap usable: collecting garbage, purging, emptying sparse pages and absorbing
+ * SSTables. As a heap fills, this package also throttles writes and requests spills.
+ *
+ * <p>May use {@code node.table} and the packages below it.
+ */
 @NullMarked
 package io.cassandrapmem.node.maintenance;
 
