@@ -14,7 +14,10 @@ import org.apache.cassandra.db.marshal.LongType;
 import org.apache.cassandra.db.marshal.UTF8Type;
 import org.jspecify.annotations.Nullable;
 
-/** One thing that can be said of a heap or a table. Its name is promised. */
+/**
+ * One named value that is reported for a subject: a heap, a table or a job. The name is part of the public interface,
+ * and must not change. Immutable.
+ */
 final class Figure<T> {
     final String name;
     final AbstractType<?> type;
@@ -46,7 +49,7 @@ final class Figure<T> {
         return new Figure<>(name, BooleanType.instance, reading);
     }
 
-    /** Null if there is nothing to say yet. */
+    /** Returns the figure's current value for the subject, or null if it has no value at present. */
     @Nullable
     Object of(T subject) {
         return reading.apply(subject);
@@ -56,7 +59,9 @@ final class Figure<T> {
         return type.equals(UTF8Type.instance);
     }
 
-    /** In the JDK's own types, which any JMX client can read. */
+    /**
+     * Returns one map for each subject, from figure name to value. Uses only JDK types, which any JMX client can read.
+     */
     static <T> List<Map<String, @Nullable Object>> readAll(List<Figure<T>> figures, Collection<T> subjects) {
         List<Map<String, @Nullable Object>> rows = new ArrayList<>();
         for (T subject : subjects) {

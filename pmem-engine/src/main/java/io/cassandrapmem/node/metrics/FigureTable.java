@@ -8,7 +8,10 @@ import org.apache.cassandra.db.virtual.SimpleDataSet;
 import org.apache.cassandra.dht.LocalPartitioner;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** A virtual table with a column for each figure, of which the first are its key. */
+/**
+ * A virtual table with a row for each subject and a column for each figure. Immutable: each query reads the figures
+ * afresh.
+ */
 final class FigureTable<T> extends AbstractVirtualTable {
     static final String KEYSPACE = "system_pmem";
 
@@ -16,6 +19,7 @@ final class FigureTable<T> extends AbstractVirtualTable {
     private final List<Figure<T>> columns;
     private final Supplier<Collection<T>> subjects;
 
+    /** @param keySize how many of the leading figures form the primary key. The first figure is the partition key. */
     FigureTable(String name, String comment, List<Figure<T>> figures, int keySize, Supplier<Collection<T>> subjects) {
         super(metadataOf(name, comment, figures, keySize));
         this.key = figures.subList(0, keySize);

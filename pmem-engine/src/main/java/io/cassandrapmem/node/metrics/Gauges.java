@@ -12,7 +12,12 @@ import org.apache.cassandra.metrics.CassandraMetricsRegistry.MetricName;
 import org.apache.cassandra.metrics.DefaultNameFactory;
 import org.apache.cassandra.metrics.MetricNameFactory;
 
-/** The figures of one heap or table in Cassandra's registry, and so in JMX. Text is left out, and "nothing yet" is zero. */
+/**
+ * The figures of one heap or table, registered as gauges in Cassandra's metrics registry, and so in JMX. Text figures
+ * are omitted, and a figure without a value reads as zero.
+ *
+ * <p>The list of names is filled in {@link #register}, and does not change afterwards.
+ */
 final class Gauges {
     private final List<MetricName> names = new ArrayList<>();
 
@@ -32,12 +37,18 @@ final class Gauges {
         return gauges;
     }
 
-    /** A configuration can have any name, and an MBean cannot. */
+    /**
+     * Names a heap's metrics. A memtable configuration can have any name, so characters that may be illegal in an MBean
+     * name are replaced.
+     */
     static MetricNameFactory namesOf(HeapSettings heap) {
         return new DefaultNameFactory("PmemHeap", heap.name.replaceAll("[^\\w.-]", "_"));
     }
 
-    /** With the keys of Cassandra's own table metrics, which exporters know. */
+    /**
+     * Names a table's metrics with the same MBean keys as Cassandra's own table metrics, which exporters already
+     * recognise.
+     */
     static MetricNameFactory namesOf(ColumnFamilyStore table) {
         String group = DefaultNameFactory.GROUP_NAME;
         String keyspace = table.getKeyspaceName();

@@ -14,7 +14,7 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
-/** The figures of one heap. */
+/** The figures of one heap. Has no mutable state: any thread may read the figures, which are computed on each read. */
 public final class HeapFigures {
     static final List<Figure<HeapFigures>> ALL = List.of(
             Figure.text("name", of -> of.settings.name),
@@ -55,14 +55,19 @@ public final class HeapFigures {
     private final Jobs jobs;
     private final Source source;
 
-    /** What a node knows of a heap, beyond what the heap knows itself. */
+    /** The state that the node keeps about a heap, outside the heap itself. */
     public interface Source {
         FillMonitor room();
 
+        /** Returns whether a drain has saved a copy of the heap, and the copy still exists. */
         boolean isSaved();
 
+        /**
+         * Returns whether the heap started empty, and the node has not yet joined the cluster with the heap refilled.
+         */
         boolean awaitsRefill();
 
+        /** Returns the tables that still need a full repair because the heap started empty. */
         List<String> tablesToRepair();
     }
 
@@ -88,6 +93,7 @@ public final class HeapFigures {
         return Math.max(0, perShard(Shard::ownedBytes).sum() - heap.usedBytes());
     }
 
+    /** Returns the used bytes of the fullest shard divided by the average, or 1 for an empty heap. */
     private double shardImbalance() {
         LongSummaryStatistics used = perShard(Shard::usedBytes).summaryStatistics();
         return used.getSum() == 0 ? 1 : used.getMax() / used.getAverage();
@@ -97,7 +103,10 @@ public final class HeapFigures {
         return IntStream.range(0, heap.shardCount()).mapToObj(heap::shard).mapToLong(figure);
     }
 
-    /** Cassandra's timers keep microseconds, and forget with a half-life of a minute. */
+    /**
+     * Returns a quantile in microseconds, or null if it is zero, as it is without recent samples. Cassandra's timers
+     * record microseconds, and the weight of their samples decays with a half-life of a minute.
+     */
     private static @Nullable Long micros(Timer timer, double quantile) {
         long micros = Math.round(timer.getSnapshot().getValue(quantile));
         return micros == 0 ? null : micros;

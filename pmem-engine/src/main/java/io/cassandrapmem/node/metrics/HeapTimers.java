@@ -6,7 +6,10 @@ import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.metrics.CassandraMetricsRegistry;
 import org.apache.cassandra.metrics.MetricNameFactory;
 
-/** How long a heap's writes and syncs take. They exist before the heap does, which reports to them. */
+/**
+ * Times a heap's commits and syncs. The timers are created before the heap is opened, because the heap reports to them.
+ * Thread-safe.
+ */
 public final class HeapTimers {
     final Timer commits;
     final Timer syncs;

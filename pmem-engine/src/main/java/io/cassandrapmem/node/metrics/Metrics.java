@@ -8,15 +8,24 @@ import io.cassandrapmem.node.table.PmemTables;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.virtual.VirtualKeyspace;
 import org.apache.cassandra.db.virtual.VirtualKeyspaceRegistry;
 import org.jspecify.annotations.Nullable;
 
-/** Shows the figures of a node's heaps and tables. */
+/**
+ * Publishes the figures of a node's heaps, tables and jobs as virtual tables, as gauges, and as maps for the engine's
+ * MBean.
+ *
+ * <p>Any thread may read the figures. This object's monitor guards the tables' gauges, which the startup thread
+ * registers and the engine's review thread then keeps up to date.
+ */
 public final class Metrics {
     private final List<HeapFigures> heaps;
     private final PmemTables tables;
+
+    @GuardedBy("this")
     private final Map<ColumnFamilyStore, Gauges> tableGauges = new HashMap<>();
 
     public Metrics(List<HeapFigures> heaps, PmemTables tables) {
@@ -24,7 +33,7 @@ public final class Metrics {
         this.heaps = heaps;
     }
 
-    /** The node's tables must be open. */
+    /** Registers the virtual tables and the gauges. The node's tables must be open. */
     public void register() {
         VirtualKeyspaceRegistry.instance.register(new VirtualKeyspace(
                 FigureTable.KEYSPACE,
@@ -51,7 +60,10 @@ public final class Metrics {
         followTables();
     }
 
-    /** Gives each table its gauges, after those of the tables that have left, whose names it may have taken. */
+    /**
+     * Removes the gauges of tables that are no longer reported, and then registers gauges for new tables. The removal
+     * comes first, because a new table may have the name of a dropped table.
+     */
     public synchronized void followTables() {
         Map<ColumnFamilyStore, TableFigures> present =
                 Maps.uniqueIndex(TableFigures.of(tables), figures -> figures.cfs);

@@ -14,10 +14,13 @@ import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.jspecify.annotations.Nullable;
 
-/** The figures of a table that is, or asks to be, in a heap. It may be dropped while they are read. */
+/**
+ * The figures of a table that is in a heap, or whose schema asks for a heap. Has no mutable state. Any thread may read
+ * the figures, and the table may be dropped during the read.
+ */
 final class TableFigures {
-    /** The backlog is counted when it is asked for, and no further than this. */
-    private static final int MOST_BACKLOG = 100_000;
+    /** The purge backlog is counted on each read, so counting stops at this limit. */
+    private static final int MAX_BACKLOG = 100_000;
 
     static final List<Figure<TableFigures>> ALL = List.of(
             Figure.text("keyspace_name", of -> of.cfs.getKeyspaceName()),
@@ -63,13 +66,16 @@ final class TableFigures {
                 .collect(Collectors.toList());
     }
 
-    /** Null if the purge's list is damaged, which the purge itself reports. */
+    /**
+     * Returns how many entries of the generation's purge queues are due, or null if a queue is damaged. The purge job
+     * reports that damage.
+     */
     private static @Nullable Long purgeBacklog(HeapMemtable memtable) {
         PurgeRules rules = new TablePurgeRules(memtable);
         int due = 0;
         try {
             for (PartitionTree tree : memtable.generation().trees()) {
-                due += tree.countDue(rules, MOST_BACKLOG - due);
+                due += tree.countDue(rules, MAX_BACKLOG - due);
             }
         } catch (HeapDamagedException e) {
             return null;

@@ -1,6 +1,8 @@
 /**
- * What a node shows of its heaps and their tables. Each figure is defined once, and appears under one name in
- * {@code system_pmem}, in Cassandra's metrics and in {@code pmemtool status}. It only reads.
+ * Owns the figures that a node reports about its heaps, tables and jobs. Each figure is defined once, and has the same
+ * name in {@code system_pmem}, in Cassandra's metrics (in camel case) and in {@code pmemtool status}.
+ *
+ * <p>May read from {@code node.maintenance}, {@code node.table} and the packages below them, and changes nothing there.
  */
 @NullMarked
 package io.cassandrapmem.node.metrics;
