@@ -11,7 +11,13 @@ import org.apache.cassandra.transport.Envelope;
 import org.apache.cassandra.transport.ProtocolVersion;
 import org.apache.cassandra.transport.messages.ResultMessage;
 
-/** A result whose rows are bytes already. Cassandra sees its metadata and no rows. It carries no trace. */
+/**
+ * A result whose rows are already encoded for the native protocol. To Cassandra it looks like a result with metadata
+ * and no rows; {@link #encode} appends the rows. It encodes no tracing id, because traced requests never take the short
+ * path.
+ *
+ * <p>Not thread-safe: each instance is the response to one request.
+ */
 final class EncodedRows extends ResultMessage.Rows {
     private final ProjectedRows rows;
 
@@ -36,7 +42,8 @@ final class EncodedRows extends ResultMessage.Rows {
             CBUtil.writeStringList(warnings, body);
         }
         ResultMessage.codec.encode(this, body, version);
-        // The head ends with the number of rows.
+        assert body.writerIndex() == headBytes : "The row count is located from the computed size";
+        // Cassandra's codec wrote a row count of zero as the last field. Overwrite it with the real count.
         body.setInt(headBytes - Integer.BYTES, rows.count());
         body.writeBytes(values);
         return Envelope.create(type, streamId, version, flags, body);

@@ -28,12 +28,16 @@ import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A SELECT of one small partition, or of a short slice of a wide one, that lies wholly in the heap. Plain columns go from
- * the stored bytes straight into the response. Anything more, from a function to a second page, is left to Cassandra's
- * own local execution if the partition is small, and otherwise to the ordinary path.
+ * Runs a SELECT of one small partition, or of a short slice of a wide partition, on a table whose only data is one
+ * generation. Plain columns are copied from the stored bytes straight into the response. A query that needs more, such
+ * as a function call or a second page, runs through Cassandra's own local execution if the partition is small, and is
+ * otherwise declined.
+ *
+ * <p>All event loops share a plan. Its only mutable state is the volatile {@link #cachedProjection}, which needs no
+ * lock: each value is immutable, and is checked against the row format before it is used.
  */
 final class ReadPlan extends StatementPlan {
-    /** Values gain their lengths, and each row the partition key. */
+    /** Estimates the size of a response, which adds a length to each value and the partition key to each row. */
     private static final int RESPONSE_BYTES_PER_STORED_BYTE = 2;
 
     private static final int TYPICAL_SLICE_BYTES = 512;
@@ -42,10 +46,13 @@ final class ReadPlan extends StatementPlan {
     private final StatementRestrictions restrictions;
     private final boolean readsOnePartition;
     private final boolean wantsRowsAsStored;
-    /** How many of the selected columns Cassandra's metrics count as read. */
+    /**
+     * The number of selected columns that Cassandra's metrics count as read: the columns without an equality
+     * restriction.
+     */
     private final int unrestrictedColumns;
 
-    private volatile @Nullable Binding binding;
+    private volatile @Nullable CachedProjection cachedProjection;
 
     ReadPlan(ColumnFamilyStore table, SelectStatement select) {
         super(table);
@@ -75,7 +82,7 @@ final class ReadPlan extends StatementPlan {
     @Override
     ResultMessage.@Nullable Rows execute(QueryState state, QueryOptions options) {
         ConsistencyLevel level = options.getConsistency();
-        HeapMemtable memtable = onlySource();
+        HeapMemtable memtable = soleHeapMemtable();
         if (!readsOnePartition
                 || memtable == null
                 || level == ConsistencyLevel.ANY
@@ -112,7 +119,11 @@ final class ReadPlan extends StatementPlan {
         return rows;
     }
 
-    private @Nullable HeapMemtable onlySource() {
+    /**
+     * Returns the table's memtable if it is a generation and the table has no other memtable or SSTable; otherwise
+     * null.
+     */
+    private @Nullable HeapMemtable soleHeapMemtable() {
         org.apache.cassandra.db.lifecycle.View view = table.getTracker().getView();
         boolean hasOneSource = view.liveMemtables.size() == 1
                 && view.flushingMemtables.isEmpty()
@@ -122,14 +133,20 @@ final class ReadPlan extends StatementPlan {
                 : null;
     }
 
-    /** Null if the answer takes more than copying values: a paging state, say, or a count of tombstones to warn of. */
+    /**
+     * Copies the selected values from the stored rows.
+     *
+     * @param small the partition, or null if it is wide or large
+     * @return null if the answer needs more than copying values, such as a paging state or a tombstone warning
+     */
     private @Nullable ProjectedRows project(
             Generation generation,
             DecoratedKey key,
             @Nullable SmallPartition small,
             QueryState state,
             QueryOptions options) {
-        // A wide partition is read later, and fails to decode if it has gained a column by then. That too is a decline.
+        // A wide partition is read only after its format is chosen here. If the partition has gained a column by then,
+        // decoding fails, and the request is declined.
         RowFormat format = small == null ? generation.format() : small.format();
         Projection projection = wantsRowsAsStored ? projectionFor(format, options) : null;
         if (projection == null || options.getPagingState() != null) {
@@ -151,23 +168,32 @@ final class ReadPlan extends StatementPlan {
         if (!(small == null ? generation.projectWide(key, slices, limit, rows) : small.project(slices, limit, rows))) {
             return null;
         }
-        int quietTombstones = Math.min(
+        int maxTombstonesWithoutWarning = Math.min(
                 DatabaseDescriptor.getTombstoneWarnThreshold(), DatabaseDescriptor.getTombstoneFailureThreshold());
-        return (isPaged && rows.count() >= pageRows) || rows.tombstones() > quietTombstones ? null : rows;
+        return (isPaged && rows.count() >= pageRows) || rows.tombstones() > maxTombstonesWithoutWarning ? null : rows;
     }
 
+    /**
+     * Returns the statement's projection for the format, or null if the selection cannot be copied from the stored
+     * bytes.
+     */
     private @Nullable Projection projectionFor(RowFormat format, QueryOptions options) {
-        Binding bound = binding;
-        if (bound == null || !bound.format.equals(format)) {
+        CachedProjection cached = cachedProjection;
+        if (cached == null || !cached.format.equals(format)) {
             boolean isPlain = !select.getSelection().newSelectors(options).hasProcessing();
-            bound = new Binding(
+            cached = new CachedProjection(
                     format,
                     isPlain ? format.project(select.getSelection().getColumns()).orElse(null) : null);
-            binding = bound;
+            cachedProjection = cached;
         }
-        return bound.projection;
+        return cached.projection;
     }
 
+    /**
+     * Updates the metrics that Cassandra's local read would have updated.
+     *
+     * @param exists whether the generation has the partition
+     */
     private void recordAsReplica(DecoratedKey key, boolean exists, ProjectedRows rows, long nanos) {
         TableMetrics metrics = table.metric;
         metrics.readLatency.addNano(nanos);
@@ -197,12 +223,14 @@ final class ReadPlan extends StatementPlan {
         table.metric.coordinatorReadLatency.update(nanos, TimeUnit.NANOSECONDS);
     }
 
-    /** The statement's projection under one format, if it has one. */
-    private static final class Binding {
+    /**
+     * The statement's projection for one row format. The projection is null if the statement has none for that format.
+     */
+    private static final class CachedProjection {
         final RowFormat format;
         final @Nullable Projection projection;
 
-        Binding(RowFormat format, @Nullable Projection projection) {
+        CachedProjection(RowFormat format, @Nullable Projection projection) {
             this.format = format;
             this.projection = projection;
         }

@@ -30,17 +30,29 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** What every request must meet to take the short path, and the part of Cassandra's handling that all of them share. */
+/**
+ * The entry to the short path. Checks the conditions that every request must meet, and performs the steps of
+ * Cassandra's request handling that reads and writes share.
+ *
+ * <p>All Netty event loops call one instance concurrently, and must never block in it. The only mutable state is the
+ * concurrent map of plans.
+ */
 public final class ShortPath {
     private static final Logger LOG = LoggerFactory.getLogger(ShortPath.class);
-    /** This bounds the work of a write, and keeps it far below any {@code max_mutation_size}. */
+    /**
+     * This limit bounds the work of a write, and keeps the write far below any {@code max_mutation_size} that
+     * {@link WritePlan} accepts.
+     */
     private static final int MAX_REQUEST_BYTES = 8 << 10;
 
-    /** A plan goes with its statement, which Cassandra evicts when the schema changes under it. */
+    /**
+     * The plan of each prepared statement, or empty if the statement can have none. The keys are weak, so a plan is
+     * dropped with its statement, which Cassandra evicts when a schema change affects the statement.
+     */
     private final ConcurrentMap<QueryHandler.Prepared, Optional<StatementPlan>> plans =
             new MapMaker().weakKeys().makeMap();
 
-    /** Null if the request is to take the ordinary path. */
+    /** Returns the response, or null if the request is declined and must take the ordinary path. */
     public Message.@Nullable Response answer(ExecuteMessage request, ClientState client) {
         ShortPathExit.allow(true);
         try {
@@ -58,9 +70,10 @@ public final class ShortPath {
             return null;
         }
         HeapMemtable memtable = (HeapMemtable) current;
-        Message.Response response = memtable.offersShortPath() && isUnwatched() && isPlain(request, prepared, client)
-                ? run(plan, request, prepared, new QueryState(client))
-                : null;
+        Message.Response response =
+                memtable.offersShortPath() && hasNoRequestObservers() && isEligible(request, prepared, client)
+                        ? run(plan, request, prepared, new QueryState(client))
+                        : null;
         memtable.table().requests.count(response != null);
         if (response != null) {
             ClientMetrics.instance.markRequestDispatched();
@@ -75,8 +88,8 @@ public final class ShortPath {
         return (plan != null ? plan : plans.computeIfAbsent(prepared, StatementPlan::of)).orElse(null);
     }
 
-    /** Whether nothing is set up that has to see each request, and may block while it does. */
-    private static boolean isUnwatched() {
+    /** Returns true if no feature is enabled that must see every request and may block while doing so. */
+    private static boolean hasNoRequestObservers() {
         return ClientState.getCQLQueryHandler().equals(QueryProcessor.instance)
                 && !QueryEvents.instance.hasListeners()
                 && StorageService.instance.getTraceProbability() == 0
@@ -84,7 +97,7 @@ public final class ShortPath {
                 && !DatabaseDescriptor.getCIDRAuthorizer().requireAuthorization();
     }
 
-    private static boolean isPlain(ExecuteMessage request, QueryHandler.Prepared prepared, ClientState client) {
+    private static boolean isEligible(ExecuteMessage request, QueryHandler.Prepared prepared, ClientState client) {
         return request.getSource().header.bodySizeInBytes + prepared.rawCQLStatement.length() <= MAX_REQUEST_BYTES
                 && request.getCustomPayload() == null
                 && request.options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V4)
@@ -126,20 +139,24 @@ public final class ShortPath {
             }
             return result;
         } catch (RequestValidationException refusal) {
-            // Answered here, or a guardrail would report one violation twice.
+            // Return the error instead of declining. The ordinary path would repeat the checks, and a guardrail would
+            // report the same violation twice.
             return ErrorMessage.fromExceptionNoStreamId(refusal);
         }
     }
 
-    /** The columns' names and types are left out if the client has asked for that, and knows the right ones. */
+    /**
+     * Omits the columns' names and types if the client asked for that and has the current metadata. From protocol v5
+     * on, tells a client with outdated metadata that the metadata has changed.
+     */
     private static void chooseMetadata(
             ResultSet.ResultMetadata metadata, ExecuteMessage request, QueryHandler.Prepared prepared) {
-        boolean clientTells = request.options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V5);
-        boolean isKnown = metadata.getResultMetadataId()
-                .equals(clientTells ? request.resultMetadataId : prepared.resultMetadataId);
-        if (isKnown && request.options.skipMetadata()) {
+        boolean clientSendsMetadataId = request.options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V5);
+        boolean clientHasCurrentMetadata = metadata.getResultMetadataId()
+                .equals(clientSendsMetadataId ? request.resultMetadataId : prepared.resultMetadataId);
+        if (clientHasCurrentMetadata && request.options.skipMetadata()) {
             metadata.setSkipMetadata();
-        } else if (!isKnown && clientTells) {
+        } else if (!clientHasCurrentMetadata && clientSendsMetadataId) {
             metadata.setMetadataChanged();
         }
     }

@@ -23,7 +23,12 @@ import org.apache.cassandra.service.StorageProxy;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
-/** How the short path runs one prepared statement. What does not depend on the bound values is worked out once. */
+/**
+ * Runs one prepared statement on the short path. Whatever does not depend on the bound values is computed once, when
+ * the plan is created.
+ *
+ * <p>All event loops share a plan, so subclasses must be thread-safe.
+ */
 abstract class StatementPlan {
     final ColumnFamilyStore table;
 
@@ -31,7 +36,10 @@ abstract class StatementPlan {
         this.table = table;
     }
 
-    /** Empty for what is neither a read nor a write of one stored table. */
+    /**
+     * Returns the statement's plan, or empty unless the statement is a SELECT, INSERT, UPDATE or DELETE on an existing
+     * table that is not virtual.
+     */
     static Optional<StatementPlan> of(QueryHandler.Prepared prepared) {
         CQLStatement statement = prepared.statement;
         if (statement instanceof SelectStatement) {
@@ -45,10 +53,13 @@ abstract class StatementPlan {
         return Optional.empty();
     }
 
-    /** Runs a statement that has been authorised. Null if it declines, which leaves everything as it was. */
+    /**
+     * Runs a statement that has been authorised. Returns null to decline the request, in which case nothing has
+     * changed.
+     */
     abstract @Nullable ResultMessage execute(QueryState state, QueryOptions options);
 
-    /** A user's function may take any time. */
+    /** Returns whether the statement calls no user-defined function. Such a function may run for any length of time. */
     static boolean callsOnlyNativeFunctions(CQLStatement statement) {
         return Iterables.all(statement.getFunctions(), org.apache.cassandra.cql3.functions.Function::isNative);
     }
@@ -59,7 +70,10 @@ abstract class StatementPlan {
         return table.decorateKey(key);
     }
 
-    /** The key's replicas, if this node is one of them and enough for the consistency level. */
+    /**
+     * Returns the key's replicas if this node is a full replica and alone satisfies the consistency level; otherwise
+     * null.
+     */
     final @Nullable EndpointsForRange replicasIfSelfSuffices(DecoratedKey key, ConsistencyLevel level) {
         AbstractReplicationStrategy strategy = table.keyspace.getReplicationStrategy();
         if (level.isSerialConsistency()

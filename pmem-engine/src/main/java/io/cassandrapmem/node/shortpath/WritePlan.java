@@ -33,9 +33,18 @@ import org.apache.cassandra.transport.messages.ResultMessage;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
-/** An INSERT, UPDATE or DELETE of one row in a small partition that this node alone stores, and that sets off nothing but its own commit. */
+/**
+ * Runs an INSERT, UPDATE or DELETE of one row, or a DELETE of the whole partition, in a small partition of which this
+ * node is the only replica. The write must need nothing but its own commit in the heap: no condition, read, trigger,
+ * view update or commit log entry.
+ *
+ * <p>Immutable. All event loops share a plan.
+ */
 final class WritePlan extends StatementPlan {
-    /** Below this {@code max_mutation_size}, even a request that is small enough for the short path has to be measured. */
+    /**
+     * The short path does not measure mutations. With a {@code max_mutation_size} below this value, even a request that
+     * is small enough for the short path would need measuring, so all writes are declined.
+     */
     private static final int AMPLE_MUTATION_BYTES = 1 << 20;
 
     private final ModificationStatement write;
@@ -64,7 +73,8 @@ final class WritePlan extends StatementPlan {
                 || table.viewManager.hasViews()
                 || table.isRowCacheEnabled()
                 || !takesWritesAtOnce(table.getCurrentMemtable())
-                // That guardrail warns only now and then, so a declined attempt must not use its warning up.
+                // The disk usage guardrail rate-limits its warnings. If it ran here and the request were then declined,
+                // the client would lose the warning.
                 || DiskUsageBroadcaster.instance.hasStuffedOrFullNode()) {
             return null;
         }
@@ -121,7 +131,10 @@ final class WritePlan extends StatementPlan {
         return update.build();
     }
 
-    /** In a write group, as any write is: a memtable is switched only between those. */
+    /**
+     * Applies the update if that needs no waiting, and returns whether it was applied. Joins Cassandra's write order as
+     * every write does, so that a memtable switch waits for this write.
+     */
     private boolean tryApply(PartitionUpdate update) {
         try (OpOrder.Group group = Keyspace.writeOrder.start()) {
             Memtable memtable = table.getTracker().getMemtableFor(group, null);
