@@ -29,17 +29,26 @@ import org.apache.cassandra.utils.bytecomparable.ByteComparable;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A storage-attached index. Its terms are Cassandra's own, so its entries are in the order that SAI's bounds expect.
+ * A storage-attached index (SAI), as a heap stores it. Terms use SAI's own byte-comparable encoding, so the entries
+ * sort in the order that SAI's query bounds expect. An entry has this layout:
  *
  * <pre>
- * key    the term, the partition's key, the row's clustering key
- * value  the lengths of the first two; an empty row with the clustering's original bytes
+ * key    the term, the partition key, the row's clustering key
+ * value  the lengths of the term and of the partition key; an empty row with the clustering's original bytes
  * </pre>
+ *
+ * <p>Immutable, so writers and queries on any thread may share it.
  */
 final class AttachedIndex extends HeapIndex {
-    /** No larger term is indexed, however SAI's guardrails are set. By default they stop at 8 KiB. */
+    /**
+     * A larger value is never indexed, however SAI's guardrails are set. By default the guardrails refuse terms above 8
+     * KiB.
+     */
     private static final int MAX_TERM_BYTES = 128 << 10;
-    /** Guardrails are taken never to have refused a term this short, which spares most writes a lookup. */
+    /**
+     * A term of at most this size is assumed never to have been refused by a guardrail. Most writes then need no lookup
+     * to learn whether an earlier entry exists.
+     */
     private static final int SHORT_TERM_BYTES = 32;
 
     final StorageAttachedIndex index;
@@ -70,7 +79,7 @@ final class AttachedIndex extends HeapIndex {
         return new Input(value, 0, value.length).readUnsignedVInt() > SHORT_TERM_BYTES;
     }
 
-    /** SAI's own test of a term's size, which logs a warning for a term that it refuses. */
+    /** Returns SAI's own check of a term's size, which logs a warning for each term that it refuses. */
     private Predicate<ByteBuffer> guardrail(DecoratedKey partition) {
         return term -> index.validateTermSize(partition, term, false, null);
     }
@@ -90,7 +99,7 @@ final class AttachedIndex extends HeapIndex {
         });
     }
 
-    /** The terms that a row would be indexed under now. */
+    /** Passes to the consumer each term that the row would be indexed under with the current guardrails. */
     void terms(DecoratedKey partition, Row row, Consumer<byte[]> terms) {
         terms(partition, row, guardrail(partition), terms);
     }
@@ -112,26 +121,27 @@ final class AttachedIndex extends HeapIndex {
             return;
         }
         boolean fits = value.remaining() <= MAX_TERM_BYTES;
-        Consumer<ByteBuffer> offer = token -> {
-            // In this order, so that the guardrail also warns of the largest terms.
+        Consumer<ByteBuffer> addIfWanted = token -> {
+            // Test the guardrail before the fixed limit, so that the guardrail also warns of terms above that limit.
             if (isWanted.test(token) && fits) {
                 terms.accept(term(token));
             }
         };
         ByteBuffer encoded = type.asIndexBytes(value.duplicate());
         if (!index.hasAnalyzer() || !fits) {
-            offer.accept(encoded);
+            addIfWanted.accept(encoded);
             return;
         }
         AbstractAnalyzer analyzer = index.analyzer();
         try {
             analyzer.reset(encoded);
-            analyzer.forEachRemaining(offer);
+            analyzer.forEachRemaining(addIfWanted);
         } finally {
             analyzer.end();
         }
     }
 
+    /** Converts a value in SAI's encoding to the bytes with which the keys of its entries begin. */
     byte[] term(ByteBuffer encoded) {
         return Keys.term(type.asComparableBytes(encoded, ByteComparable.Version.OSS50));
     }
@@ -151,8 +161,12 @@ final class AttachedIndex extends HeapIndex {
                 : index.keyFactory().create(partition);
     }
 
-    /** A key that no entry of the term at or after the target is below. To SAI a static row equals each row of its partition. */
-    byte[] floor(byte[] term, PrimaryKey target) {
+    /**
+     * Returns the key at which to start a scan for the term's entries at or after the target. No such entry has a lower
+     * key. The key leaves out the clustering if the entries may be those of static rows, because SAI treats a static
+     * row as equal to every row of its partition.
+     */
+    byte[] seekKey(byte[] term, PrimaryKey target) {
         ColumnMetadata column = type.columnMetadata();
         boolean byRow = target.kind() == PrimaryKey.Kind.WIDE && !column.isStatic() && !column.isPartitionKey();
         return Bytes.concat(

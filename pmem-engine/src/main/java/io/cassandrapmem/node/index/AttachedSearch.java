@@ -36,26 +36,36 @@ import org.apache.cassandra.utils.Pair;
 import org.apache.cassandra.utils.bytecomparable.ByteComparable;
 
 /**
- * What SAI takes for a memtable's index. It only searches: entries are written with their rows, and a spill indexes its SSTable
- * from the rows, as a compaction does.
+ * Lets SAI search one generation, in place of the index that SAI would keep on the Java heap for a memtable. This class
+ * only searches: entries are written with their rows, and a spill builds its SSTable's index from the rows, as a
+ * compaction does.
  *
- * <p>SAI wants matches in the order of their primary keys. Those of one term are stored so. Those of a range of terms are
- * collected and sorted if they are few; if they are many, reading the table itself soon finds the next, and needs no memory.
+ * <p>SAI needs matches in primary key order. The entries of a single term are stored in that order. For a range of
+ * terms, the matching entries are collected and sorted if there are few. If there are many, the generation's rows are
+ * scanned instead, which then finds each next match quickly and needs no memory.
+ *
+ * <p>Immutable, so queries on any thread may share it.
  */
 public final class AttachedSearch extends MemoryIndex {
-    private static final byte[] BEYOND = {(byte) 0xFF};
-    private static final int LEAST_COLLECTED = 1000;
-    private static final int MOST_COLLECTED = 100_000;
-    private static final int MOST_COLLECTED_BYTES = 16 << 20;
-    /** Collecting costs the number of matches, reading the table about this many rows divided by their share. */
+    /** Appended to a key prefix, gives a bound above the keys of all entries that have the prefix. */
+    private static final byte[] AFTER_PREFIX = {(byte) 0xFF};
+    /** This constant and the next bound the number of matches above which a range query scans the rows. */
+    private static final int MIN_COLLECT_LIMIT = 1000;
+
+    private static final int MAX_COLLECT_LIMIT = 100_000;
+    private static final int MAX_COLLECTED_BYTES = 16 << 20;
+    /**
+     * The assumed number of rows that a query wants. With m matches among n entries, collecting costs m, and scanning
+     * costs about {@code ROWS_IN_A_PAGE * n / m}. The costs are equal at {@code m = sqrt(ROWS_IN_A_PAGE * n)}.
+     */
     private static final int ROWS_IN_A_PAGE = 100;
 
-    private final AttachedIndex entries;
+    private final AttachedIndex heapIndex;
     private final Generation generation;
 
     public AttachedSearch(StorageAttachedIndex index, Generation generation) {
         super(index);
-        this.entries = new AttachedIndex(index);
+        this.heapIndex = new AttachedIndex(index);
         this.generation = generation;
     }
 
@@ -63,8 +73,8 @@ public final class AttachedSearch extends MemoryIndex {
     public KeyRangeIterator search(
             QueryContext context, Expression expression, AbstractBounds<PartitionPosition> keys) {
         MatchingKeys.Source source = expression.getIndexOperator().isEquality()
-                ? ofTerm(term(expression.lower()), keys)
-                : ofRange(context, expression, keys);
+                ? termMatches(term(expression.lower()), keys)
+                : rangeMatches(context, expression, keys);
         PrimaryKey.Factory factory = index.keyFactory();
         return MatchingKeys.of(
                 source,
@@ -72,24 +82,27 @@ public final class AttachedSearch extends MemoryIndex {
                 factory.create(index.baseCfs().getPartitioner().getMaximumToken()));
     }
 
-    private MatchingKeys.Source ofTerm(byte[] term, AbstractBounds<PartitionPosition> keys) {
-        byte[] high = Bytes.concat(term, keys.right.isMinimum() ? new byte[0] : Keys.partition(keys.right), BEYOND);
-        return from -> CloseableIterator.wrap(
-                within(keys, generation.indexes().scan(entries.definition, entries.floor(term, from), high, true)));
+    private MatchingKeys.Source termMatches(byte[] term, AbstractBounds<PartitionPosition> keys) {
+        byte[] high =
+                Bytes.concat(term, keys.right.isMinimum() ? new byte[0] : Keys.partition(keys.right), AFTER_PREFIX);
+        return from -> CloseableIterator.wrap(within(
+                keys, generation.indexes().scan(heapIndex.definition, heapIndex.seekKey(term, from), high, true)));
     }
 
-    private MatchingKeys.Source ofRange(
+    private MatchingKeys.Source rangeMatches(
             QueryContext context, Expression expression, AbstractBounds<PartitionPosition> keys) {
         Expression.Bound lower = expression.lower();
         Expression.Bound upper = expression.upper();
-        byte[] low = lower == null ? new byte[0] : lower.inclusive ? term(lower) : Bytes.concat(term(lower), BEYOND);
-        byte[] high = upper == null ? null : upper.inclusive ? Bytes.concat(term(upper), BEYOND) : term(upper);
+        byte[] low =
+                lower == null ? new byte[0] : lower.inclusive ? term(lower) : Bytes.concat(term(lower), AFTER_PREFIX);
+        byte[] high = upper == null ? null : upper.inclusive ? Bytes.concat(term(upper), AFTER_PREFIX) : term(upper);
+        // A query of a single partition always scans the rows of that partition.
         if (!(keys.left instanceof DecoratedKey && keys.left.equals(keys.right))) {
-            long worthCollecting = (long)
-                    Math.sqrt((double) ROWS_IN_A_PAGE * generation.indexes().count(entries.definition));
-            int maxEntries = (int) Longs.constrainToRange(worthCollecting, LEAST_COLLECTED, MOST_COLLECTED);
+            long breakEvenMatches = (long)
+                    Math.sqrt((double) ROWS_IN_A_PAGE * generation.indexes().count(heapIndex.definition));
+            int maxEntries = (int) Longs.constrainToRange(breakEvenMatches, MIN_COLLECT_LIMIT, MAX_COLLECT_LIMIT);
             Optional<List<Entry>> inRange =
-                    generation.indexes().collect(entries.definition, low, high, maxEntries, MOST_COLLECTED_BYTES);
+                    generation.indexes().collect(heapIndex.definition, low, high, maxEntries, MAX_COLLECTED_BYTES);
             if (inRange.isPresent()) {
                 List<PrimaryKey> collected =
                         Lists.newArrayList(within(keys, inRange.get().iterator()));
@@ -97,23 +110,28 @@ public final class AttachedSearch extends MemoryIndex {
                 return from -> CloseableIterator.wrap(collected.listIterator(firstAtOrAfter(collected, from)));
             }
         }
-        // A term is a proper prefix of its entries' keys, and so compares with these bounds as they do.
+        // A term is a proper prefix of its entries' keys, so the term lies between low and high exactly if those keys
+        // do.
         Predicate<byte[]> matches = term ->
                 Arrays.compareUnsigned(term, low) >= 0 && (high == null || Arrays.compareUnsigned(term, high) < 0);
-        return from -> new MatchingRows(entries, generation, keys, from, matches, context);
+        return from -> new MatchingRows(heapIndex, generation, keys, from, matches, context);
     }
 
+    /**
+     * Returns the position of the first key that is not below the target. The comparator never reports equality, so the
+     * search always yields an insertion point.
+     */
     private static int firstAtOrAfter(List<PrimaryKey> sorted, PrimaryKey target) {
         return ~Collections.binarySearch(sorted, target, (key, sought) -> key.compareTo(sought, false) < 0 ? -1 : 1);
     }
 
     private Iterator<PrimaryKey> within(AbstractBounds<PartitionPosition> keys, Iterator<Entry> found) {
         return Iterators.filter(
-                Iterators.transform(found, entries::primaryKey), key -> keys.contains(key.partitionKey()));
+                Iterators.transform(found, heapIndex::primaryKey), key -> keys.contains(key.partitionKey()));
     }
 
     private byte[] term(Expression.Bound bound) {
-        return entries.term(bound.value.encoded);
+        return heapIndex.term(bound.value.encoded);
     }
 
     @Override

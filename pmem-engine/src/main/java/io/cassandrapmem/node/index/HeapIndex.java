@@ -15,9 +15,15 @@ import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.schema.IndexMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** One of Cassandra's indexes, as a heap keeps it. */
+/**
+ * One of Cassandra's secondary indexes, as a heap stores it: a function from a row to its index entries. Instances are
+ * thread-safe.
+ */
 public abstract class HeapIndex implements IndexFunction {
-    /** Asked each second for each table, and costly to answer. */
+    /**
+     * Caches {@link #obstacle(TableMetadata)} for each version of a table's schema. The method is called every second
+     * for every table, and its result is costly to compute.
+     */
     private static final LoadingCache<TableMetadata, Optional<String>> OBSTACLES = CacheBuilder.newBuilder()
             .weakKeys()
             .build(CacheLoader.from(table -> table.indexes.stream()
@@ -25,14 +31,17 @@ public abstract class HeapIndex implements IndexFunction {
                     .flatMap(Optional::stream)
                     .findFirst()));
 
-    /** What a generation knows it by. An index made again under its name is the same only if all of this is. */
+    /**
+     * Identifies the index within a generation, by its name, kind and options. An index that is created again under the
+     * same name counts as the same index only if all three are equal.
+     */
     public final String definition;
 
     HeapIndex(IndexMetadata metadata) {
         this.definition = definitionOf(metadata);
     }
 
-    /** Empty for a kind that a heap cannot keep. */
+    /** Returns the heap's form of an index, or empty if a heap cannot store that kind of index. */
     public static Optional<HeapIndex> of(ColumnFamilyStore table, Index index) {
         if (obstacle(table.metadata(), index.getIndexMetadata()).isPresent()) {
             return Optional.empty();
@@ -47,7 +56,10 @@ public abstract class HeapIndex implements IndexFunction {
         return metadata.name + " " + metadata.kind + " " + new TreeMap<>(metadata.options);
     }
 
-    /** Which of a table's indexes keeps it in SSTables, if one does. */
+    /**
+     * Returns the reason why one of the table's indexes keeps the table in SSTables, or empty if a heap can store all
+     * its indexes.
+     */
     public static Optional<String> obstacle(TableMetadata table) {
         return table.indexes.isEmpty() ? Optional.empty() : OBSTACLES.getUnchecked(table);
     }

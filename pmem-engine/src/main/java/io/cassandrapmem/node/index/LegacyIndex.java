@@ -45,29 +45,36 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A legacy secondary index. An entry is a row of its hidden table, which itself keeps only the entries of rows in SSTables.
+ * A legacy secondary index, as a heap stores it. Each entry stands for a row of the index's hidden table. The hidden
+ * table itself holds only the entries of base rows that are in SSTables. An entry has this layout:
  *
  * <pre>
- * key    that row's partition key and clustering key
- * value  the length of the first; the row
+ * key    the hidden row's partition key (the indexed value) and clustering key
+ * value  the length of that partition key; the encoded hidden row
  * </pre>
+ *
+ * <p>Thread-safe: the only mutable state is a concurrent cache. Each returned iterator is for one thread.
  */
 public final class LegacyIndex extends HeapIndex {
     private final CassandraIndex index;
     private final RowFormat rows;
-    /** The hidden table keeps the types that it was opened with, though ALTER TYPE may since have added a field. */
-    private final LoadingCache<TableMetadata, TableMetadata> layouts;
+    /**
+     * The hidden table's schema, derived from each version of the base table's schema. The hidden table's own metadata
+     * cannot be used for keys: it keeps the types that it was opened with, although ALTER TYPE may since have added a
+     * field.
+     */
+    private final LoadingCache<TableMetadata, TableMetadata> hiddenSchemas;
 
     LegacyIndex(CassandraIndex index) {
         super(index.getIndexMetadata());
         this.index = index;
         this.rows = new RowFormat(index.getIndexCfs().metadata(), ColumnDictionary.EMPTY);
-        this.layouts = CacheBuilder.newBuilder()
+        this.hiddenSchemas = CacheBuilder.newBuilder()
                 .weakKeys()
                 .build(CacheLoader.from(base -> CassandraIndex.indexCfsMetadata(base, index.getIndexMetadata())));
     }
 
-    /** Those of a table that a generation has all the entries of. */
+    /** Returns the table's legacy indexes for which the generation has all the entries. */
     public static List<LegacyIndex> completeIn(ColumnFamilyStore table, Generation generation) {
         return FluentIterable.from(table.indexManager.listIndexes())
                 .filter(CassandraIndex.class)
@@ -123,8 +130,8 @@ public final class LegacyIndex extends HeapIndex {
             LivenessInfo liveness,
             BiConsumer<byte[], byte[]> entries) {
         DecoratedKey value = index.indexKeyOf(partition, row.clustering(), cell);
-        // Cassandra refuses to write such a value to an indexed column,
-        // and no query can name one that was there before.
+        // Skip a value that is too long for a partition key. Cassandra refuses to write such a value to an indexed
+        // column, and if the value is older than the index, no query can ask for it.
         if (value.getKeyLength() > FBUtilities.MAX_UNSIGNED_SHORT) {
             return;
         }
@@ -137,7 +144,7 @@ public final class LegacyIndex extends HeapIndex {
         entries.accept(key(prefix, clustering), out.toByteArray());
     }
 
-    /** A generation's part of one partition of the hidden table. */
+    /** Returns the generation's entries for one indexed value, as a partition of the hidden table. */
     public UnfilteredRowIterator read(Generation generation, DecoratedKey value, ClusteringIndexFilter filter) {
         byte[] prefix = prefixOf(value);
         List<Slice> slices = Lists.newArrayList(filter.getSlices(rows.metadata()));
@@ -149,7 +156,10 @@ public final class LegacyIndex extends HeapIndex {
         return partition(value, filter.isReversed(), Iterators.concat(scans));
     }
 
-    /** A generation's part of the whole hidden table. Each partition must be read to its end before the next is asked for. */
+    /**
+     * Returns all the generation's entries, as partitions of the hidden table. The caller must read each partition to
+     * its end before asking for the next.
+     */
     public Iterator<UnfilteredRowIterator> partitions(Generation generation) {
         PeekingIterator<Entry> entries =
                 Iterators.peekingIterator(generation.indexes().scan(definition, new byte[0], null, true));
@@ -162,7 +172,7 @@ public final class LegacyIndex extends HeapIndex {
                 byte[] prefix = prefixOf(entries.peek());
                 return partition(
                         hiddenTable()
-                                .decorateKey(Keys.decodePartition(prefix, layout().partitioner)
+                                .decorateKey(Keys.decodePartition(prefix, hiddenSchema().partitioner)
                                         .getKey()),
                         false,
                         new AbstractIterator<>() {
@@ -194,15 +204,15 @@ public final class LegacyIndex extends HeapIndex {
     }
 
     private byte[] key(byte[] prefix, ClusteringPrefix<?> clustering) {
-        return Bytes.concat(prefix, Keys.clustering(layout().comparator, clustering));
+        return Bytes.concat(prefix, Keys.clustering(hiddenSchema().comparator, clustering));
     }
 
     private byte[] prefixOf(DecoratedKey value) {
-        return Keys.partition(layout().partitioner.decorateKey(value.getKey()));
+        return Keys.partition(hiddenSchema().partitioner.decorateKey(value.getKey()));
     }
 
-    private TableMetadata layout() {
-        return layouts.getUnchecked(index.baseCfs.metadata());
+    private TableMetadata hiddenSchema() {
+        return hiddenSchemas.getUnchecked(index.baseCfs.metadata());
     }
 
     private static byte[] prefixOf(Entry entry) {

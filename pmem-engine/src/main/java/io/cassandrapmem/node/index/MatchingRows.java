@@ -18,14 +18,19 @@ import org.apache.cassandra.index.sai.utils.PrimaryKey;
 import org.apache.cassandra.utils.AbstractIterator;
 import org.jspecify.annotations.Nullable;
 
-/** The rows of a generation that have a matching term, found by reading them. */
+/**
+ * The primary keys of a generation's rows that have a matching term, found by scanning the rows and not the index
+ * entries. Not thread-safe: it belongs to one query.
+ */
 final class MatchingRows extends AbstractIterator<PrimaryKey> {
     private final AttachedIndex index;
     private final Iterator<StoredPartition> partitions;
     private final Predicate<byte[]> matches;
     private final QueryContext context;
     private final ColumnFilter columns;
+    /** The partition that is being read, or null if none is open. */
     private @Nullable UnfilteredRowIterator partition;
+
     private Iterator<Row> rows = Collections.emptyIterator();
 
     MatchingRows(
