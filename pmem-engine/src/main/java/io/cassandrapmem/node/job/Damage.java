@@ -13,12 +13,12 @@ public final class Damage {
         return failure instanceof HeapDamagedException || failure instanceof FormatException;
     }
 
-    /** The damage among a failure and its causes. */
+    /** Returns the first exception in the failure's causal chain that means damaged bytes, if there is any. */
     public static Optional<Throwable> behind(Throwable failure) {
         return Throwables.getCausalChain(failure).stream().filter(Damage::is).findFirst();
     }
 
-    /** Says where the damage is, without the remedies for a stopped node. */
+    /** Returns a message that says where the damage is. It omits the remedies that apply only to a stopped node. */
     public static String describe(Throwable damage) {
         return damage instanceof HeapDamagedException
                 ? ((HeapDamagedException) damage).damage()

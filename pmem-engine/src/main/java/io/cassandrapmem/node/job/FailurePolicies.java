@@ -9,24 +9,31 @@ import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.utils.JVMStabilityInspector;
 
-/** Hands a heap's failures to Cassandra's failure policies, as the failures of stock Cassandra that they resemble. */
+/** Passes a heap's failures to Cassandra's failure policies, each as the most similar failure of stock Cassandra. */
 public final class FailurePolicies {
     private FailurePolicies() {}
 
-    /** A heap that has stopped is a commit log that has failed. The caller must not be an event loop, which the policy may stop. */
+    /**
+     * Applies {@code commit_failure_policy} for a heap that has stopped taking writes, as if the commit log had failed.
+     * Must not be called on a Netty event loop, because the policy may stop the event loops.
+     */
     public static void heapStopped(Path directory, Throwable cause) {
         CommitLog.handleCommitError("The heap in " + directory + " takes no more writes", cause);
     }
 
-    /** Logs and counts a failure as if it had ended the calling thread, and applies the policies on another, so that it does not. */
+    /**
+     * Logs and counts a failure as an uncaught exception of the calling thread. The failure policies run on another
+     * thread, so that the calling thread survives.
+     */
     public static void threadFailed(Throwable failure) {
         Thread failed = Thread.currentThread();
         ScheduledExecutors.nonPeriodicTasks.execute(() -> JVMStabilityInspector.uncaughtException(failed, failure));
     }
 
     /**
-     * Damage in a heap is a corrupt SSTable: {@code stop_paranoid} and {@code die} act on it. During a start, {@code stop}
-     * would end the node too, and no operator could ever scrub the table; so damage met then is only logged and shown.
+     * Reports damage in a heap as a corrupt SSTable, on which the disk failure policies {@code stop_paranoid} and
+     * {@code die} act. Does nothing while the node is starting: the policy {@code stop} would then end the node too,
+     * and an operator could never scrub the table. Damage found during startup is therefore only logged and shown.
      */
     static void damageFound(Throwable damage) {
         if (StorageService.instance.isDaemonSetupCompleted()) {

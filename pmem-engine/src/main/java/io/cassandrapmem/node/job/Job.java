@@ -18,22 +18,27 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One piece of the engine's work, across its attempts. It is listed in {@link Jobs} from the moment that it is queued or begins
- * until an attempt succeeds or the job is {@linkplain #end ended}. It may then be run again.
+ * One piece of the engine's work, across all its attempts. A job is listed in {@link Jobs} from the moment that it is
+ * queued or attempted until an attempt succeeds or {@link #end} is called. The same job may then be run again.
  *
- * <p>One thread at a time runs it. Any thread may read its state.
+ * <p>There is no lock. Callers must ensure that only one thread at a time runs an attempt. Any thread may read the
+ * job's state or call {@link #end}. Each field is updated separately, so a reader may see values from two different
+ * attempts.
  */
 public final class Job {
     private static final Logger LOG = LoggerFactory.getLogger(Job.class);
     private static final long FIRST_PAUSE_MILLIS = 100;
     private static final long LONGEST_PAUSE_MILLIS = 10_000;
-    /** An obstacle is found before any work is done, so looking again costs little. */
-    private static final long OBSTACLE_PAUSE_MILLIS = 1000;
+    /**
+     * The pause after an attempt that was blocked or found the heap full. It does not grow, because such an attempt
+     * fails before it does any work and is cheap to repeat.
+     */
+    private static final long BLOCKED_PAUSE_MILLIS = 1000;
 
     private static final long LOG_INTERVAL_NANOS = TimeUnit.MINUTES.toNanos(5);
-    private static final long BRIEF_NANOS = TimeUnit.SECONDS.toNanos(1);
+    private static final long SHOW_ROUTINE_AFTER_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-    /** What a job does. The names appear in {@code system_pmem.jobs}, and are promised. */
+    /** What a job does. The names appear in {@code system_pmem.jobs}, so they must not change. */
     public enum Kind {
         SPILL,
         ABSORB,
@@ -52,13 +57,16 @@ public final class Job {
         }
     }
 
-    /** How a listed job stands. The names are promised. */
+    /** The state of a listed job. The names appear in {@code system_pmem.jobs}, so they must not change. */
     public enum State {
         QUEUED,
         RUNNING,
         /** The last attempt failed, and another will follow. */
         RETRYING,
-        /** It needs room, or a scrub. */
+        /**
+         * The last attempt was blocked, for example by a lack of disk or heap space, or found damage that needs a
+         * scrub.
+         */
         STUCK;
 
         @Override
@@ -72,7 +80,7 @@ public final class Job {
         /** The name of a memtable configuration, or the empty string. */
         String heapName();
 
-        /** As {@code keyspace.table}, or the empty string for a job of a whole heap. */
+        /** The table as {@code keyspace.table}, or the empty string if the job concerns a whole heap. */
         String tableName();
 
         static Subject of(String heapName, String tableName) {
@@ -98,11 +106,14 @@ public final class Job {
     private final AtomicInteger failures = new AtomicInteger();
 
     private volatile State state = State.QUEUED;
+    /** Null unless an attempt has failed since the job last ended. */
     private volatile @Nullable String problem;
+
     private volatile boolean damaged;
     private volatile long startedNanos;
     private volatile long dueNanos = System.nanoTime();
     private volatile LongSupplier remainingBytes = () -> 0;
+    /** When a failure was last logged. Only the thread that runs the attempt uses this field. */
     private long loggedNanos;
 
     Job(Jobs jobs, long number, Kind kind, Subject subject) {
@@ -116,12 +127,12 @@ public final class Job {
         return state;
     }
 
-    /** Why the last attempt failed. It stays while the next attempt runs. */
+    /** Returns why the last attempt failed, or empty if it did not. The value remains while the next attempt runs. */
     public Optional<String> problem() {
         return Optional.ofNullable(problem);
     }
 
-    /** How many attempts have failed since the last success. */
+    /** Returns how many attempts have failed since the job last succeeded or was ended. */
     public int failures() {
         return failures.get();
     }
@@ -131,11 +142,12 @@ public final class Job {
         return damaged;
     }
 
+    /** Returns the running attempt's estimate of the bytes left to process, or 0 if there is no estimate. */
     public long remainingBytes() {
         return remainingBytes.getAsLong();
     }
 
-    /** Names where the attempt under way gets its {@link #remainingBytes} from. */
+    /** Sets the source of {@link #remainingBytes} until the running attempt ends. Other threads call the supplier. */
     public void measureBy(LongSupplier bytes) {
         remainingBytes = bytes;
     }
@@ -145,7 +157,7 @@ public final class Job {
         return Math.max(0, dueNanos - System.nanoTime());
     }
 
-    /** Ends the pause that follows a failure. */
+    /** Cancels the pause that follows a failure, so that the next attempt is due now. */
     public void hurry() {
         dueNanos = System.nanoTime();
     }
@@ -157,7 +169,7 @@ public final class Job {
         jobs.list(this);
     }
 
-    /** Takes the job off the list and forgets its failures, because its work is done or no longer wanted. */
+    /** Unlists the job and clears its failures, because its work is done or no longer wanted. */
     public void end() {
         jobs.unlist(this);
         problem = null;
@@ -167,8 +179,12 @@ public final class Job {
     }
 
     /**
-     * Makes one attempt on the calling thread, and returns whether it succeeded. It never throws: a failure is logged, becomes
-     * the job's state, and goes to Cassandra's policies if it is damage or a lack of memory.
+     * Makes one attempt on the calling thread. A failure of the work is not thrown: it is logged and becomes the job's
+     * state. Damage in a heap, an {@link OutOfMemoryError}, and a corrupt SSTable that an absorb has read also go to
+     * Cassandra's failure policies.
+     *
+     * @return true if the work succeeded; false if it failed, or if it was cancelled, in which case the job has ended
+     *     and has no {@link #problem}
      */
     public boolean attempt(Runnable work) {
         startedNanos = System.nanoTime();
@@ -193,16 +209,20 @@ public final class Job {
         return true;
     }
 
-    /** Makes an attempt unless the pause after a failure is still running. Returns whether one was made and succeeded. */
+    /**
+     * Makes an attempt, unless the pause after the last failure has not passed yet.
+     *
+     * @return true if an attempt was made and succeeded
+     */
     public boolean attemptIfDue(Runnable work) {
         return pauseNanos() == 0 && attempt(work);
     }
 
     /**
-     * Makes the only attempt, for a caller that waits for it.
+     * Makes a single attempt on the calling thread, and ends the job whatever the outcome.
      *
-     * @throws IllegalStateException if it fails. The exception has no cause, so that it sets off no failure policy a second
-     *     time, and any JMX client can read it.
+     * @throws IllegalStateException if the attempt fails or is cancelled. The exception has no cause, so that it does
+     *     not trigger a failure policy a second time, and so that any JMX client can deserialize it.
      */
     public void runOnce(Runnable work) {
         if (!attempt(work)) {
@@ -218,37 +238,40 @@ public final class Job {
                 problem().map(cause -> "The " + this + " failed: " + cause).orElse("The " + this + " was stopped."));
     }
 
-    /** Routine work runs every second, and is worth showing only when it fails or takes long. */
+    /**
+     * Returns whether operators should see this job. Purge and upkeep jobs run every second, so they are shown only
+     * after a failure or while an attempt is taking long.
+     */
     boolean isWorthShowing() {
         boolean isRoutine = kind == Kind.PURGE || kind == Kind.UPKEEP;
         return !isRoutine
                 || problem != null
-                || (state == State.RUNNING && System.nanoTime() - startedNanos > BRIEF_NANOS);
+                || (state == State.RUNNING && System.nanoTime() - startedNanos > SHOW_ROUTINE_AFTER_NANOS);
     }
 
     private void fail(Throwable failure) {
         Optional<Throwable> damage = Damage.behind(failure);
-        boolean isObstacle = failure instanceof JobBlockedException || failure instanceof HeapFullException;
-        boolean isFirst = problem == null || damage.isPresent() != damaged;
-        long pauseMillis = isObstacle
-                ? OBSTACLE_PAUSE_MILLIS
+        boolean isBlocked = failure instanceof JobBlockedException || failure instanceof HeapFullException;
+        boolean isNewProblem = problem == null || damage.isPresent() != damaged;
+        long pauseMillis = isBlocked
+                ? BLOCKED_PAUSE_MILLIS
                 : Math.min(FIRST_PAUSE_MILLIS << Math.min(failures(), Byte.SIZE), LONGEST_PAUSE_MILLIS);
         dueNanos = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(pauseMillis);
         problem = damage.map(found -> Damage.describe(found) + " Run `nodetool scrub` on the table.")
                 .orElseGet(() -> describe(failure));
         damaged = damage.isPresent();
-        state = isObstacle || damaged ? State.STUCK : State.RETRYING;
+        state = isBlocked || damaged ? State.STUCK : State.RETRYING;
         failures.incrementAndGet();
-        if (isFirst || System.nanoTime() - loggedNanos > LOG_INTERVAL_NANOS) {
+        if (isNewProblem || System.nanoTime() - loggedNanos > LOG_INTERVAL_NANOS) {
             loggedNanos = System.nanoTime();
-            LOG.error("The {} failed: {}", this, problem, isObstacle || damaged ? null : failure);
+            LOG.error("The {} failed: {}", this, problem, isBlocked || damaged ? null : failure);
             damage.ifPresent(jobs::reportDamage);
         }
-        // Only an absorb reads SSTables that were there before it. Any other job has just written the one it cannot
-        // open.
+        // Only an absorb reads SSTables that existed before the job began. Any other job has just written the SSTable
+        // that it cannot open, so that failure does not go to the policy.
         if (failure instanceof OutOfMemoryError
                 || (failure instanceof CorruptSSTableException && kind == Kind.ABSORB)) {
-            jobs.report(failure);
+            jobs.reportFailure(failure);
         }
     }
 

@@ -1,6 +1,9 @@
 package io.cassandrapmem.node.job;
 
-/** Says that a job cannot go on until something changes, such as the free space on a disk. Its message names what is needed. */
+/**
+ * Thrown when a job cannot continue until an outside condition changes, such as the free space on a disk. The message
+ * says what the job needs.
+ */
 public final class JobBlockedException extends IllegalStateException {
     private static final long serialVersionUID = 1;
 

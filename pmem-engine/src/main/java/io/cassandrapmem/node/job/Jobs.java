@@ -13,7 +13,14 @@ import org.apache.cassandra.concurrent.ExecutorPlus;
 import org.apache.cassandra.concurrent.ScheduledExecutorPlus;
 import org.apache.cassandra.utils.JVMStabilityInspector;
 
-/** A node's jobs that are queued, running or failed, and the threads that run those which have none of their own. Thread-safe. */
+/**
+ * Lists a node's jobs that are queued, running or failed, and owns the threads for the jobs that have no thread of
+ * their own.
+ *
+ * <p>Thread-safe without locks. The {@code PmemTimer} thread waits out the pauses between attempts, the
+ * {@code PmemUpkeep} threads run upkeep jobs and call the failure policies, and the {@code PmemJob} threads run all
+ * other submitted jobs.
+ */
 public final class Jobs {
     private static final int THREADS = 2;
 
@@ -21,17 +28,20 @@ public final class Jobs {
     private final AtomicLong lastNumber = new AtomicLong();
     private final ScheduledExecutorPlus timer = executorFactory().scheduled(false, "PmemTimer");
     private final ExecutorPlus longWork = executorFactory().pooled("PmemJob", THREADS);
-    /** Apart from the other pool, so that no file waits for an export before it is deleted. */
+    /** Separate from {@link #longWork}, so that the deletion of a file never waits behind a long export. */
     private final ExecutorPlus upkeep = executorFactory().pooled("PmemUpkeep", THREADS);
 
     private volatile boolean stopped;
 
-    /** Makes a job, which is not listed yet. */
+    /** Creates a job. The job is not listed until it is queued or attempted. */
     public Job create(Job.Kind kind, Job.Subject subject) {
         return new Job(this, lastNumber.incrementAndGet(), kind, subject);
     }
 
-    /** Runs work in the background, again and again until it succeeds. The work must be safe to repeat. */
+    /**
+     * Runs {@code work} in the background, and retries it after each failure until it succeeds, is cancelled, or
+     * {@link #stop} is called. The work must be safe to repeat.
+     */
     public void submit(Job job, Runnable work) {
         job.markQueued();
         afterPause(
@@ -43,7 +53,10 @@ public final class Jobs {
                 }));
     }
 
-    /** The same for a job of upkeep, except that the first attempt is made on the calling thread. */
+    /**
+     * Attempts {@code work} on the calling thread as a new upkeep job. If that attempt does not succeed,
+     * {@linkplain #submit submits} the job to be retried in the background. The work must be safe to repeat.
+     */
     public void runNowOrLater(Job.Subject subject, Runnable work) {
         Job job = create(Job.Kind.UPKEEP, subject);
         if (!job.attempt(work)) {
@@ -51,7 +64,10 @@ public final class Jobs {
         }
     }
 
-    /** Runs a brief action when the pause after a job's failure is over. */
+    /**
+     * Runs {@code action} on the timer thread once the job's {@linkplain Job#pauseNanos pause} has passed. The action
+     * must be brief, because all jobs share that thread.
+     */
     @SuppressWarnings("FutureReturnValueIgnored") // The executor logs a failure.
     public void afterPause(Job job, Runnable action) {
         timer.schedule(action, job.pauseNanos(), TimeUnit.NANOSECONDS);
@@ -65,17 +81,23 @@ public final class Jobs {
                 .collect(Collectors.toList());
     }
 
-    /** Gives damage to {@code disk_failure_policy}, on another thread, since the policy may stop the one that met it. */
+    /**
+     * Passes damage to {@code disk_failure_policy}. The policy runs on another thread, because it may stop the thread
+     * that found the damage.
+     */
     public void reportDamage(Throwable damage) {
         upkeep.execute(() -> FailurePolicies.damageFound(damage));
     }
 
-    /** Begins no further attempt in the background. The next start takes up what is left. */
+    /**
+     * Prevents further attempts of submitted jobs, without waiting for running attempts. The next start of the node
+     * resumes the unfinished work.
+     */
     public void stop() {
         stopped = true;
     }
 
-    void report(Throwable failure) {
+    void reportFailure(Throwable failure) {
         upkeep.execute(() -> JVMStabilityInspector.inspectThrowable(failure));
     }
 
