@@ -4,7 +4,10 @@ import com.google.common.collect.Iterables;
 import io.cassandrapmem.node.disk.LedgerText.Field;
 import java.util.Set;
 
-/** The SSTables and the generations that leave a table together, by the names that its {@link FileLedger} has for them. */
+/**
+ * The SSTables and generations that are removed from a table in one step, by their names in the table's
+ * {@link FileLedger}. The sets are not copied, so the caller must not change them afterwards.
+ */
 public final class Discards {
     final Set<String> sstables;
     final Set<String> generations;
@@ -14,7 +17,7 @@ public final class Discards {
         this.generations = generations;
     }
 
-    /** Reads the part of a {@code view} line that follows the view's id. */
+    /** Parses the part of a ledger's {@code view} line that follows the view's id. */
     static Discards parse(String line) {
         String name = line.substring(line.indexOf(' ') + 1);
         return line.startsWith(Field.DISCARDED + " ")
@@ -22,7 +25,11 @@ public final class Discards {
                 : new Discards(Set.of(), Set.of(name));
     }
 
-    /** The values of the {@code view} lines that stand for them in the ledger of a view's base table. */
+    /**
+     * Returns the values of the {@code view} lines that record these discards in the ledger of the view's base table.
+     *
+     * @param view the table id of the view
+     */
     Iterable<String> lines(Object view) {
         return Iterables.concat(
                 Iterables.transform(sstables, name -> view + " " + Field.DISCARDED + " " + name),

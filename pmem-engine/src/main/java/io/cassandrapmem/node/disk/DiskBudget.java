@@ -23,10 +23,13 @@ import org.apache.cassandra.db.compaction.CompactionManager;
 import org.apache.cassandra.io.util.File;
 
 /**
- * Shares the free space of a node's data directories among the jobs that write SSTables. A folder's <b>room</b> is the free space
- * of its file system, less {@code min_free_space_per_drive}, less what compactions and other jobs have yet to write there.
+ * Divides the free space of a node's data directories among the jobs that write SSTables. A folder's <b>room</b> is the
+ * free space of its file system, minus {@code min_free_space_per_drive}, minus the bytes that compactions and other
+ * jobs have yet to write to that file system.
  *
- * <p>Reservations are made under this object's monitor, so two jobs never count on the same bytes.
+ * <p>Thread-safe. Reservations are made under this object's monitor, so two jobs never reserve the same bytes. A job
+ * reports its progress and releases its reservation without the monitor, because neither step can increase the reserved
+ * bytes beyond what was granted. Room is also read without the monitor.
  */
 public final class DiskBudget {
     public final FailedSnapshots failedSnapshots;
@@ -35,7 +38,10 @@ public final class DiskBudget {
     private final Supplier<Map<File, Long>> compactionBytes;
     private final Set<Share> shares = ConcurrentHashMap.newKeySet();
 
-    /** The part of a reservation that lies in one folder. Only the job that holds it changes it. */
+    /**
+     * The part of a reservation that is in one folder. {@link #draft} sets its size under the budget's monitor. After
+     * that, only the job that holds the reservation changes the share, and any thread may read {@link #leftBytes}.
+     */
     final class Share {
         final Path folder;
 
@@ -44,6 +50,7 @@ public final class DiskBudget {
         private volatile long leftBytes;
 
         private Share(Path folder) {
+            assert Thread.holdsLock(DiskBudget.this);
             this.folder = folder;
             this.device = deviceOf(folder);
         }
@@ -52,7 +59,7 @@ public final class DiskBudget {
             return leftBytes;
         }
 
-        /** Notes how much the job has written to the folder in all. */
+        /** Records the total number of bytes that the job has written to the folder so far. */
         void wrote(long bytes) {
             leftBytes = Math.max(0, reservedBytes - bytes);
         }
@@ -62,7 +69,7 @@ public final class DiskBudget {
         }
     }
 
-    /** @param compactionBytes what compactions have yet to write, by folder */
+    /** @param compactionBytes returns the bytes that running compactions have yet to write, by folder */
     public DiskBudget(Jobs jobs, Supplier<Map<File, Long>> compactionBytes) {
         this.jobs = jobs;
         this.failedSnapshots = new FailedSnapshots(jobs);
@@ -74,9 +81,10 @@ public final class DiskBudget {
     }
 
     /**
-     * Reserves space across a table's folders: an even share in each, as far as each has room.
+     * Reserves {@code bytes} across a table's folders, and returns a draft that holds the reservation. Each folder gets
+     * an equal share as far as its room allows, and the remainder goes to the folders that still have room.
      *
-     * @throws JobBlockedException if they have too little room together
+     * @throws JobBlockedException if the folders together have less room than {@code bytes}
      */
     public synchronized SSTableDraft draft(Job.Subject subject, List<Path> folders, long bytes) {
         requireRoom(folders, bytes);
@@ -94,7 +102,7 @@ public final class DiskBudget {
         return new SSTableDraft(jobs, subject, reserved);
     }
 
-    /** Throws an {@link JobBlockedException} if the folders have less room together. */
+    /** Throws a {@link JobBlockedException} if the folders together have less room than {@code bytes}. */
     public void requireRoom(List<Path> folders, long bytes) {
         long roomBytes = roomBytes(folders);
         if (roomBytes < bytes) {
@@ -104,7 +112,7 @@ public final class DiskBudget {
         }
     }
 
-    /** The room of some folders together, with each file system counted once. */
+    /** Returns the total room of the folders, counting each file system once. */
     public long roomBytes(List<Path> folders) {
         Map<Object, Long> byDevice = new HashMap<>();
         folders.forEach(folder -> byDevice.put(deviceOf(folder), roomBytes(folder)));
@@ -112,19 +120,21 @@ public final class DiskBudget {
     }
 
     /**
-     * How much a heap must leave free on its file system. Beside a data directory it leaves as much as it takes, and
-     * {@code min_free_space_per_drive} besides, so that all of it can be spilled or saved in a snapshot.
+     * Returns the bytes that a heap must leave free on its file system when it grows. The result is 0 unless the heap
+     * shares a file system with a data directory. In that case the heap stops growing when the free space equals its
+     * own size plus {@code min_free_space_per_drive}, so that the whole heap can still be spilled or saved in a
+     * snapshot.
      */
     public static long headroomBytes(HeapPath heap, List<Path> dataDirectories) {
         if (heap.isDevice()
                 || dataDirectories.stream().map(DiskBudget::deviceOf).noneMatch(deviceOf(heap.path())::equals)) {
             return 0;
         }
-        // The sum of the first two does not change as the heap grows, so neither does the size at which it stops.
+        // Free space plus heap size stays constant as the heap grows, so the size at which growth stops does too.
         return (freeBytes(heap.path()) + heap.sizeBytes() + DatabaseDescriptor.getMinFreeSpacePerDriveInBytes()) / 2;
     }
 
-    /** The free space of the file system that holds a path, or will. */
+    /** Returns the free space of the file system that holds a path, or that will hold the path once it is created. */
     public static long freeBytes(Path path) {
         return nearestExisting(path).toFile().getUsableSpace();
     }
@@ -143,7 +153,7 @@ public final class DiskBudget {
         return Math.max(0, freeBytes(folder) - DatabaseDescriptor.getMinFreeSpacePerDriveInBytes() - promisedBytes);
     }
 
-    /** Unlike {@link Files#getFileStore}, this opens no file. */
+    /** Returns the id of the device that holds a path. Unlike {@link Files#getFileStore}, this method opens no file. */
     private static Object deviceOf(Path path) {
         try {
             return Files.getAttribute(nearestExisting(path), "unix:dev");

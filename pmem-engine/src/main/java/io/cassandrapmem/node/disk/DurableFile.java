@@ -12,7 +12,11 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.Optional;
 
-/** A small text file that a crash leaves as it was, or as it was meant to become. A change that throws may have been made. */
+/**
+ * Reads, replaces and deletes small text files atomically and durably: after a crash, a file has either its old or its
+ * new content. If a method throws, the change may or may not have been made. Callers must not change one file from two
+ * threads at once, because both would use the same temporary file.
+ */
 public final class DurableFile {
     private DurableFile() {}
 
@@ -34,7 +38,7 @@ public final class DurableFile {
                 Files.createDirectories(folder);
                 StrictFiles.sync(requireNonNull(folder.getParent()));
             }
-            // A stream, because an interrupt of the calling thread would close a channel.
+            // Use a stream, not a FileChannel, which an interrupt of the calling thread would close.
             try (FileOutputStream out = new FileOutputStream(unfinished.toFile())) {
                 out.write(text.getBytes(UTF_8));
                 out.getFD().sync();
@@ -46,7 +50,7 @@ public final class DurableFile {
         }
     }
 
-    /** Also deletes what a failed {@link #replace} has left. */
+    /** Durably deletes the file if it exists, and any temporary file that a failed {@link #replace} has left. */
     public static void delete(Path file) {
         try {
             Files.deleteIfExists(unfinished(file));

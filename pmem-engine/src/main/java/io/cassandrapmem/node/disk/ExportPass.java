@@ -33,19 +33,26 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One pass over a generation's partitions, on their way into SSTables. It measures its progress, and can be cancelled between any
- * two rows. One thread reads it, and any may ask for its progress. The caller keeps the generation from being discarded.
+ * One pass over a generation's partitions, to write them to SSTables. The pass measures its progress, and can be
+ * cancelled between any two rows, in which case its iterators throw {@link CancellationException}. The caller must keep
+ * the generation from being discarded during the pass.
+ *
+ * <p>One thread iterates and closes the pass. Any thread may call {@link #doneBytes} and {@link #remainingBytes}.
  */
 public final class ExportPass implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(ExportPass.class);
-    /** About what a row takes in a heap beside its content. */
+    /** The approximate bytes that a row takes in a heap in addition to its content. */
     private static final int ROW_OVERHEAD_BYTES = 48;
-    /** The estimate of progress stops here, so that work that is not over never shows as done. */
+    /** The upper limit of the progress estimate, so that unfinished work never shows as done. */
     private static final double NEARLY_DONE = 0.99;
 
-    /** Fixed at the start, as an SSTable's header is: a column may be added while the export runs. */
+    /**
+     * The header for the SSTables. It fixes the set of columns at the start of the pass, because a column may be added
+     * to the table while the pass runs.
+     */
     public final SerializationHeader header;
 
+    /** The generation's partition count at the start of the pass, but at least 1. */
     public final long partitionCount;
 
     private final Generation generation;
@@ -55,6 +62,7 @@ public final class ExportPass implements AutoCloseable {
     private final long totalBytes;
     private final LongAdder donePartitions = new LongAdder();
     private final LongAdder doneBytes = new LongAdder();
+    /** The iterator that {@link #close} must close. Null unless {@link #salvage} has been called. */
     private @Nullable CloseableIterator<UnfilteredRowIterator> salvaged;
 
     public ExportPass(Generation generation, BooleanSupplier isCancelled) {
@@ -68,21 +76,25 @@ public final class ExportPass implements AutoCloseable {
         this.totalBytes = Math.max(1, generation.sizeBytes());
     }
 
-    /** All the partitions. It throws at the first damage. */
+    /** Returns all the generation's partitions. The iterator throws at the first damage that it finds. */
     public Iterator<UnfilteredRowIterator> all() {
         return of(generation.scan(KeyRange.ALL));
     }
 
-    /** Some of the generation's partitions. */
+    /** Reads the given partitions, which must belong to this generation, and counts them towards the progress. */
     public Iterator<UnfilteredRowIterator> of(Iterator<StoredPartition> partitions) {
         return Iterators.transform(partitions, partition -> {
-            requireWanted();
+            throwIfCancelled();
             return measured(partition.read(selection));
         });
     }
 
-    /** All that damage has left readable. It logs what it leaves out, and keeps the heap from reusing blocks until it is closed. */
+    /**
+     * Returns all the data that is still readable in a damaged generation, and logs what is left out. The heap cannot
+     * reuse freed blocks until this pass is closed. May be called only once.
+     */
     public Iterator<UnfilteredRowIterator> salvage() {
+        assert salvaged == null : "A second salvage would leave the first iterator open";
         salvaged = generation.salvage((key, cause) -> LOG.warn(
                 "Leaving out {} of {}. {}",
                 key == null
@@ -93,7 +105,7 @@ public final class ExportPass implements AutoCloseable {
         return Iterators.transform(salvaged, this::measured);
     }
 
-    /** Writers of SSTables without indexes, which need no open table. */
+    /** Returns writers that build no indexes, and therefore do not need an open table. */
     public SSTableDraft.Writers plainWriters(Supplier<SSTableId> ids, long expectedPartitions) {
         Version version = DatabaseDescriptor.getSelectedSSTableFormat().getLatestVersion();
         return (folder, tracker) -> SimpleSSTableMultiWriter.create(
@@ -111,19 +123,23 @@ public final class ExportPass implements AutoCloseable {
                 null);
     }
 
-    /** From 0 to nearly 1. Partitions measure a table of many small ones best, and bytes a table of a few large ones. */
-    private double doneShare() {
+    /**
+     * Estimates the fraction of the pass that is done, from 0 to {@link #NEARLY_DONE}. Takes the larger of two
+     * estimates: the partition count suits a table of many small partitions, and the byte count suits a table of a few
+     * large partitions.
+     */
+    private double doneFraction() {
         double byPartitions = (donePartitions.doubleValue() - 1) / partitionCount;
         return Math.min(NEARLY_DONE, Math.max(byPartitions, doneBytes.doubleValue() / totalBytes));
     }
 
-    /** About what the partitions that have been read took in the heap. */
+    /** Returns the approximate bytes that the partitions read so far take in the heap. */
     public long doneBytes() {
         return doneBytes.sum();
     }
 
     public long remainingBytes() {
-        return (long) Math.ceil(totalBytes * (1 - doneShare()));
+        return (long) Math.ceil(totalBytes * (1 - doneFraction()));
     }
 
     @Override
@@ -133,13 +149,13 @@ public final class ExportPass implements AutoCloseable {
         }
     }
 
-    private void requireWanted() {
+    private void throwIfCancelled() {
         if (isCancelled.getAsBoolean()) {
             throw new CancellationException();
         }
     }
 
-    /** Counts a partition's rows as they are read. */
+    /** Wraps a partition so that reading each row counts towards the progress and checks for cancellation. */
     public UnfilteredRowIterator measured(UnfilteredRowIterator partition) {
         donePartitions.increment();
         doneBytes.add(partition.partitionKey().getKeyLength()
@@ -148,7 +164,7 @@ public final class ExportPass implements AutoCloseable {
         return Transformation.apply(partition, new Transformation<UnfilteredRowIterator>() {
             @Override
             protected Row applyToRow(Row row) {
-                requireWanted();
+                throwIfCancelled();
                 doneBytes.add(row.dataSize() + ROW_OVERHEAD_BYTES);
                 return row;
             }

@@ -6,13 +6,20 @@ import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import javax.annotation.concurrent.GuardedBy;
 
 /**
- * Deletes the folders of snapshots that have failed. A deletion may have to be tried again later, and must then not hit a new
- * snapshot with the same tag. This object's monitor guards the list, and is held while a folder is deleted.
+ * Deletes the folders of snapshots that have failed. A failed deletion is retried later, and the retry must not delete
+ * a newer snapshot with the same tag. So a folder is deleted only while it is in {@link #undeleted}, and a new snapshot
+ * first calls {@link #finishDeleting}, which removes its folders from that set.
+ *
+ * <p>Thread-safe: the threads that take snapshots and the upkeep threads call it. This object's monitor guards the set,
+ * and is held while a folder is deleted.
  */
 public final class FailedSnapshots {
     private final Jobs jobs;
+
+    @GuardedBy("this")
     private final Set<Path> undeleted = new HashSet<>();
 
     FailedSnapshots(Jobs jobs) {
@@ -21,14 +28,17 @@ public final class FailedSnapshots {
 
     /** Deletes a snapshot's folders now or, if that fails, in the background. */
     public void delete(Job.Subject table, List<Path> folders) {
-        List<Path> fixed = List.copyOf(folders);
+        List<Path> copy = List.copyOf(folders);
         synchronized (this) {
-            undeleted.addAll(fixed);
+            undeleted.addAll(copy);
         }
-        jobs.runNowOrLater(table, () -> finishDeleting(fixed));
+        jobs.runNowOrLater(table, () -> finishDeleting(copy));
     }
 
-    /** Every snapshot calls this before it writes to its folders, and must fail if the call throws. */
+    /**
+     * Deletes each of the given folders that still belongs to a failed snapshot. Every snapshot must call this method
+     * before it writes to its folders, and must fail if the call throws.
+     */
     public synchronized void finishDeleting(List<Path> folders) {
         for (Path folder : folders) {
             if (undeleted.contains(folder)) {

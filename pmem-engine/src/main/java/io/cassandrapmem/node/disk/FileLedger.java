@@ -19,6 +19,7 @@ import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.io.sstable.SSTableIdFactory;
 import org.apache.cassandra.schema.TableId;
@@ -27,15 +28,23 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A node's durable record of which SSTables belong to a table in a heap, in the file {@code <table id>.files}. It serves twice:
+ * A node's durable record of which SSTables belong to a table in a heap, kept in the file {@code <table id>.files}. The
+ * ledger has two purposes:
  *
  * <ul>
- *   <li>One write of it {@linkplain #discard discards} SSTables and generations together, however long their deletion takes.
- *   <li>At a start it tells the table's own SSTables from those that a restore has brought; see {@link FolderChanges}.
+ *   <li>A single write of the file {@linkplain #discard discards} SSTables and generations atomically, however long
+ *       their deletion takes afterwards.
+ *   <li>At startup, the ledger distinguishes the table's own SSTables from SSTables that a restore has added; see
+ *       {@link FolderChanges}.
  * </ul>
  *
- * <p>Each id is {@linkplain #nextId recorded} before its SSTable has a file, so even after a crash an SSTable that the ledger
- * does not know came from elsewhere. This object's monitor guards its state.
+ * <p>Each SSTable id is {@linkplain #nextId recorded} before the SSTable has any file, unless that write fails. So even
+ * after a crash, an SSTable that the ledger does not list came from outside the node.
+ *
+ * <p>Thread-safe: flush, compaction, streaming, job and review threads all call it. Every change is made under this
+ * object's monitor, which is held during file I/O and is taken before the monitor of {@link #ids}. The volatile fields
+ * and the concurrent sets are also read without the monitor, so that those readers never wait for a write. Whenever
+ * {@link #behind} is false, the file, {@link #stored} and the four sets of names agree for a holder of the monitor.
  */
 public final class FileLedger {
     public static final String SUFFIX = ".files";
@@ -47,24 +56,35 @@ public final class FileLedger {
     public final SSTableIds ids = new SSTableIds();
 
     private final Path file;
+    /** The {@link FolderMark} of this run of the node. */
     private final String mark = UUID.randomUUID().toString();
+    /** The SSTables that have left the table and may not have been deleted yet. */
     private final Set<String> discarded;
+    /** The SSTables of a dropped table that stay in its folders until a snapshot contains them. */
     private final Set<String> orphaned;
+    /** The generations that a TRUNCATE has ended and that may not have been retired yet. */
+    @GuardedBy("this")
     private final Set<String> truncated;
-    private final Set<String> ofViews;
+    /** The discards of the table's views that their own ledgers may still lack, as {@link Discards#lines}. */
+    @GuardedBy("this")
+    private final Set<String> viewDiscards;
     /** The folders that have this run's mark. */
-    private final Set<Path> marked = new HashSet<>();
+    @GuardedBy("this")
+    private final Set<Path> markedFolders = new HashSet<>();
 
+    /** The content of the file as last read or successfully written. Replaced as a whole, never modified. */
     private volatile LedgerText stored;
-    /** Whether the file may differ from {@link #stored}, or {@link #stored} from the sets. */
+    /** Whether the file may differ from {@link #stored}, or {@link #stored} from the sets of names above. */
     private volatile boolean behind;
 
-    /** The table that a ledger is of, as it is now. */
+    /** The table that a ledger belongs to. An implementation may return different values as the table changes. */
     public interface Owner extends Job.Subject {
-        /** One in each data directory. */
+        /** The table's folders, one in each data directory. */
         List<Path> folders();
 
-        /** The table as it is now, whichever table takes its id later. */
+        /**
+         * Returns a copy of the current values, which stays the same even if a new table later takes this table's id.
+         */
         default Owner frozen() {
             return of(heapName(), tableName(), folders());
         }
@@ -96,11 +116,11 @@ public final class FileLedger {
         this.discarded = Sets.newConcurrentHashSet(stored.all(Field.DISCARDED));
         this.orphaned = Sets.newConcurrentHashSet(stored.all(Field.ORPHANED));
         this.truncated = new HashSet<>(stored.all(Field.TRUNCATED));
-        this.ofViews = new HashSet<>(stored.all(Field.VIEW));
-        stored.one(Field.NEWEST).map(SSTableIdFactory.instance::fromString).ifPresent(ids::pass);
+        this.viewDiscards = new HashSet<>(stored.all(Field.VIEW));
+        stored.first(Field.NEWEST).map(SSTableIdFactory.instance::fromString).ifPresent(ids::advancePast);
     }
 
-    /** Whether there is a file, or may be. */
+    /** Returns whether the ledger's file exists, or may exist after a failed or pending write. */
     public boolean exists() {
         return behind || !stored.isEmpty();
     }
@@ -110,17 +130,17 @@ public final class FileLedger {
         return behind || !stored.has(Field.MARK, mark);
     }
 
-    /** Whether an id has been given out since the last write. */
+    /** Returns whether the file lacks the newest SSTable id, as it does if an id was issued after the last write. */
     public boolean lacksNewestId() {
         return !stored.has(Field.NEWEST, ids.newest().toString());
     }
 
-    /** The table as it was when the file was last written, for a caller that has no schema. */
+    /** Returns the table as the file last recorded it, for a caller that has no schema. */
     public Owner recordedOwner(List<Path> dataDirectories) {
         LedgerText text = stored;
         return Owner.of(
-                text.one(Field.HEAP).orElse(""),
-                text.one(Field.TABLE).orElse(""),
+                text.first(Field.HEAP).orElse(""),
+                text.first(Field.TABLE).orElse(""),
                 text.all(Field.FOLDER).stream()
                         .flatMap(folder -> dataDirectories.stream().map(data -> data.resolve(folder)))
                         .collect(Collectors.toList()));
@@ -137,10 +157,10 @@ public final class FileLedger {
 
     /** Records the SSTables that are in the table's folders now as its own. */
     public synchronized void update(Owner owner) {
-        write(owner, discarded, truncated, ofViews);
+        write(owner, discarded, truncated, viewDiscards);
     }
 
-    /** The same, if the ledger has something that its file lacks. A ledger that has been deleted stays so. */
+    /** Calls {@link #update} if a change has not been written yet. Does not recreate a ledger that has been deleted. */
     public synchronized void catchUp(Owner owner) {
         if (behind) {
             update(owner);
@@ -148,8 +168,11 @@ public final class FileLedger {
     }
 
     /**
-     * Gives out the id of an SSTable that is to lie in the table's folder, and records it. A failed write fails no flush,
-     * compaction or stream: the ledger stays behind, and the next update has the id.
+     * Issues the id of a new SSTable in the table's folder, and records the id if the ledger {@linkplain #exists
+     * exists}. A failure to write the ledger is only logged, so that it does not fail a flush, compaction or stream.
+     * The ledger then stays {@linkplain #isBehind behind}, and the next update records the id.
+     *
+     * @param proposed the id that Cassandra would use
      */
     public synchronized SSTableId nextId(Owner owner, SSTableId proposed) {
         SSTableId id = ids.next(proposed);
@@ -169,51 +192,67 @@ public final class FileLedger {
         return id;
     }
 
-    /** The last update of a run, after which no SSTable is expected any more. */
+    /**
+     * Makes the last update before the node stops. Ids that were issued but have no files are no longer recorded as the
+     * table's own, because no further SSTable will appear.
+     */
     public synchronized void close(Owner owner) {
         ids.expectNone();
         update(owner);
     }
 
     /**
-     * Durably ends SSTables and generations, all or none. The caller then deletes the former and retires the latter, and a start
-     * does what the caller has not.
+     * Durably and atomically records that SSTables and generations have left the table. The caller then deletes the
+     * SSTables and retires the generations. If the node stops first, the next start finishes that work.
      *
-     * @param views what the table's views lose in the same step. The caller has each view's ledger {@link #adopt} its part.
+     * @param views the discards of the table's views, which take effect in the same write. The caller must then pass
+     *     each view's part to {@link #adopt} on that view's ledger.
      */
     public synchronized void discard(Owner owner, Discards own, Map<TableId, Discards> views) {
-        Set<String> nextOfViews = new HashSet<>(ofViews);
-        views.forEach((view, discards) -> discards.lines(view).forEach(nextOfViews::add));
-        write(owner, Sets.union(discarded, own.sstables), Sets.union(truncated, own.generations), nextOfViews);
+        Set<String> nextViewDiscards = new HashSet<>(viewDiscards);
+        views.forEach((view, discards) -> discards.lines(view).forEach(nextViewDiscards::add));
+        write(owner, Sets.union(discarded, own.sstables), Sets.union(truncated, own.generations), nextViewDiscards);
         discarded.addAll(own.sstables);
         truncated.addAll(own.generations);
-        ofViews.addAll(nextOfViews);
+        viewDiscards.addAll(nextViewDiscards);
     }
 
-    /** Notes, for the next write, what the ledger of this view's base table has already ended. */
+    /**
+     * Adds the discards that the base table's ledger has already recorded for this view. The next write stores them.
+     */
     public synchronized void adopt(Discards discards) {
         behind |= discarded.addAll(discards.sstables);
         behind |= truncated.addAll(discards.generations);
     }
 
+    /** Forgets a view's discards once the view's own ledger has stored them. The next write omits them. */
     public synchronized void viewHasRecorded(TableId view, Discards discards) {
-        discards.lines(view).forEach(line -> behind |= ofViews.remove(line));
+        discards.lines(view).forEach(line -> behind |= viewDiscards.remove(line));
     }
 
-    /** Gives out what an earlier run has ended for the table's views, and may not have written in their ledgers. */
+    /**
+     * Calls {@code views} with each discard that this ledger holds for the table's views. At startup these are the
+     * discards that the previous run may not have written to the views' own ledgers.
+     */
     public synchronized void forEachOfViews(BiConsumer<TableId, Discards> views) {
-        for (String line : ofViews) {
+        for (String line : viewDiscards) {
             int space = line.indexOf(' ');
             views.accept(TableId.fromString(line.substring(0, space)), Discards.parse(line.substring(space + 1)));
         }
     }
 
-    /** Whether an SSTable is discarded or orphaned, so that no table may load it. The call waits for no write. */
+    /**
+     * Returns whether an SSTable is discarded or orphaned, in which case no table may load it. Does not take the
+     * monitor, and so never waits for a write of the ledger.
+     */
     public boolean hasLeft(String sstable) {
         return discarded.contains(sstable) || orphaned.contains(sstable);
     }
 
-    /** Notes, for the next write, SSTables of a dropped table that stay in its folder until a snapshot has them. */
+    /**
+     * Marks SSTables of a dropped table as orphaned: they stay in its folder until a snapshot contains them. The next
+     * write stores the change.
+     */
     public synchronized void orphan(Set<String> sstables) {
         behind |= orphaned.addAll(sstables);
     }
@@ -222,17 +261,20 @@ public final class FileLedger {
         return Set.copyOf(orphaned);
     }
 
-    /** Notes an SSTable that is on disk and must not become the table's, with the next write. */
+    /** Marks an SSTable on disk as discarded, so that the table never loads it. The next write stores the change. */
     public synchronized void abandon(String sstable) {
         behind |= discarded.add(sstable);
     }
 
-    /** Forgets that an SSTable has left the table, because it is deleted or an operator has put it back. */
+    /**
+     * Stops listing an SSTable as discarded or orphaned, because it has been deleted or an operator has put it back.
+     */
     public synchronized void forget(String sstable) {
         behind |= discarded.remove(sstable);
         behind |= orphaned.remove(sstable);
     }
 
+    /** Stops listing a generation as truncated, because it has been retired. */
     public synchronized void retired(String generation) {
         behind |= truncated.remove(generation);
     }
@@ -252,49 +294,66 @@ public final class FileLedger {
     }
 
     /**
-     * Forgets what an earlier run discarded: it is gone, or its names now belong to other files. Returns whether the file must be
-     * updated before a new generation can take the number of a truncated one.
+     * Forgets all the discards of the previous run. By now the discarded SSTables and generations are gone, or their
+     * names belong to other files.
+     *
+     * @return true if the file is out of date. The caller must then {@link #update} it before a new generation can
+     *     reuse the number of a truncated generation.
      */
     public synchronized boolean clearDiscards() {
-        behind |= !discarded.isEmpty() || !truncated.isEmpty() || !ofViews.isEmpty();
+        behind |= !discarded.isEmpty() || !truncated.isEmpty() || !viewDiscards.isEmpty();
         discarded.clear();
         truncated.clear();
-        ofViews.clear();
+        viewDiscards.clear();
         return behind;
     }
 
-    /** Deletes the file and the folders' marks, once the table is in no heap and all that it has discarded is gone. */
+    /**
+     * Deletes the ledger's file and the folder marks, if the table is in no heap and nothing is left that is listed as
+     * discarded, orphaned or truncated.
+     *
+     * @param isInHeap evaluated while this object's monitor is held
+     */
     public synchronized void deleteIfUnused(Owner owner, BooleanSupplier isInHeap) {
         if (exists()
-                && Stream.of(discarded, orphaned, truncated, ofViews).allMatch(Set::isEmpty)
+                && Stream.of(discarded, orphaned, truncated, viewDiscards).allMatch(Set::isEmpty)
                 && !isInHeap.getAsBoolean()) {
             behind = true;
             stored = new LedgerText();
-            marked.clear();
-            // The ledger goes first. While it exists, a folder without a mark counts as restored.
+            markedFolders.clear();
+            // Delete the ledger first: while it exists, a start treats a folder without a mark as restored.
             DurableFile.delete(file);
             owner.folders().forEach(FolderMark::remove);
             behind = false;
         }
     }
 
-    private void write(Owner owner, Set<String> nextDiscarded, Set<String> nextTruncated, Set<String> nextOfViews) {
+    @GuardedBy("this")
+    private void write(
+            Owner owner, Set<String> nextDiscarded, Set<String> nextTruncated, Set<String> nextViewDiscards) {
         behind = true;
         placeMarks(owner.folders());
-        LedgerText next = describe(owner, nextDiscarded, nextTruncated).add(Field.VIEW, nextOfViews);
+        LedgerText next = buildText(owner, nextDiscarded, nextTruncated).add(Field.VIEW, nextViewDiscards);
         DurableFile.replace(file, next.toString());
         stored = next;
         behind = false;
     }
 
-    /** One mark is enough, so that a full disk does not hold up the others. An operator's choice must not outlive its start, though. */
+    /**
+     * Writes this run's mark into each folder that lacks it. One marked folder is enough, so that a single full disk
+     * does not block the ledger. A folder that holds an operator's {@link FolderMark.Choice} must be marked, however,
+     * or the next start would apply that choice again.
+     *
+     * @throws HeapException if no folder is marked, or if an operator's choice cannot be overwritten
+     */
+    @GuardedBy("this")
     private void placeMarks(List<Path> folders) {
         HeapException failure = null;
         for (Path folder : folders) {
             try {
-                if (!marked.contains(folder)) {
-                    FolderMark.place(folder, mark, stored.one(Field.MARK).orElse("none"));
-                    marked.add(folder);
+                if (!markedFolders.contains(folder)) {
+                    FolderMark.place(folder, mark, stored.first(Field.MARK).orElse("none"));
+                    markedFolders.add(folder);
                 }
             } catch (HeapException e) {
                 if (FolderMark.in(folder).filter(FolderMark::isChoice).isPresent()) {
@@ -303,12 +362,13 @@ public final class FileLedger {
                 failure = e;
             }
         }
-        if (failure != null && marked.isEmpty()) {
+        if (failure != null && markedFolders.isEmpty()) {
             throw failure;
         }
     }
 
-    private LedgerText describe(Owner owner, Set<String> nextDiscarded, Set<String> nextTruncated) {
+    @GuardedBy("this")
+    private LedgerText buildText(Owner owner, Set<String> nextDiscarded, Set<String> nextTruncated) {
         Path first = owner.folders().get(0);
         LedgerText text = new LedgerText()
                 .add(Field.TABLE, Set.of(owner.tableName()))
@@ -318,18 +378,20 @@ public final class FileLedger {
                 .add(Field.DISCARDED, nextDiscarded)
                 .add(Field.ORPHANED, orphaned)
                 .add(Field.TRUNCATED, nextTruncated);
-        StrictFiles.unchecked(() -> addOwn(text, owner.folders(), nextDiscarded));
+        StrictFiles.unchecked(() -> addOwnSSTables(text, owner.folders(), nextDiscarded));
         return text;
     }
 
-    private void addOwn(LedgerText text, List<Path> folders, Set<String> nextDiscarded) throws IOException {
-        // In this order, so that each id up to the newest is either expected, or has its files on disk by the listing.
+    private void addOwnSSTables(LedgerText text, List<Path> folders, Set<String> nextDiscarded) throws IOException {
+        assert Thread.holdsLock(this);
+        // Read the newest id, then the expected ids, and only then list the folders. In that order, each SSTable with
+        // an id up to the newest is either still expected or already has files that the listing finds.
         SSTableId newest = ids.newest();
         Set<SSTableId> own = new HashSet<>(ids.expected());
         for (Path folder : folders) {
             for (String name : SSTableFiles.namesIn(folder)) {
                 SSTableFiles.idOf(name).ifPresent(id -> {
-                    ids.found(id);
+                    ids.filesFound(id);
                     if (nextDiscarded.contains(name)) {
                         own.remove(id);
                     } else {
@@ -344,7 +406,7 @@ public final class FileLedger {
         text.add(Field.NEWEST, Set.of(newest)).add(Field.OWN, own);
     }
 
-    /** What a ledger calls a generation. */
+    /** Returns the name by which a ledger refers to a generation. */
     public static String nameOf(Generation generation, String heapName) {
         return generation.number() + " " + heapName;
     }

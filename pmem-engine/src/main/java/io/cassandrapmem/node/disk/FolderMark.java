@@ -10,11 +10,13 @@ import java.util.Locale;
 import java.util.Optional;
 
 /**
- * The file {@code pmem-folder.txt} in each folder of a table in a heap. No snapshot holds it, and a copy of the data directory
- * does. So a folder without the mark that the table's {@link FileLedger} expects has been replaced, as a restore does.
+ * The file {@code pmem-folder.txt} in each folder of a table in a heap. A copy of the data directory contains this
+ * file, but a snapshot does not. So a folder without the mark that the table's {@link FileLedger} expects has been
+ * replaced, typically by a restore.
  *
- * <p>Its last line is {@code mark NEW after OLD}, or an operator's {@link Choice}. Each run of the node makes a new mark, and
- * writes it here before it writes it in the ledger; so the ledger has one of the two.
+ * <p>The file's last line is either {@code mark NEW after OLD} or an operator's {@link Choice}. Each run of the node
+ * makes a new mark, and writes it to this file before it writes it to the ledger. After a crash between the two writes
+ * the ledger still has OLD, so either value counts as a match. Instances are immutable.
  */
 public final class FolderMark {
     public static final String FILE_NAME = "pmem-folder.txt";
@@ -23,11 +25,11 @@ public final class FolderMark {
             "This table keeps rows in a pmem heap. Move or copy this file with the folder.\n"
                     + "A node that finds other SSTables here, and not this file, takes them for a restored backup.\n";
 
-    /** What an operator can say of SSTables that were put in a table's folder by hand. */
+    /** An operator's instruction for SSTables that were put in a table's folder by hand. */
     public enum Choice {
-        /** They are the table from now on. */
+        /** The SSTables replace the table's rows in the heap. */
         REPLACE,
-        /** They join the rows in the heap. */
+        /** The SSTables are added to the table's rows in the heap. */
         MERGE;
 
         @Override
@@ -49,7 +51,7 @@ public final class FolderMark {
 
     public static boolean isInAnyTableOf(Path dataDirectory) {
         try {
-            return StrictFiles.ofTables(dataDirectory).stream()
+            return StrictFiles.tableFolders(dataDirectory).stream()
                     .anyMatch(table -> Files.exists(table.resolve(FILE_NAME)));
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -13,22 +13,26 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * What a {@link FileLedger} stores: lines of a key, a space and a value.
+ * The content of a {@link FileLedger}'s file. Each line is a key, a space and a value.
  *
  * <pre>
- * table KEYSPACE.NAME     heap NAME     folder PATH     its folder, relative to each data directory
- * mark MARK               the {@link FolderMark} that its folders have
- * newest ID               no SSTable had a higher id when this was written
- * own ID                  for each SSTable up to that id that may be in its folders
- * manifest yes            a snapshot's manifest lay in one of them
- * orphaned NAME           for each SSTable of a dropped table that waits for its snapshot
+ * table KEYSPACE.NAME     the table
+ * heap NAME               the memtable configuration of the table's heap
+ * folder PATH             the table's folder, relative to each data directory
+ * mark MARK               the {@link FolderMark} that the table's folders have
+ * newest ID               no SSTable had a higher id when the file was written
+ * own ID                  for each SSTable up to the newest id that may be in the table's folders
+ * manifest yes            one of the table's folders held a snapshot's manifest
+ * orphaned NAME           for each SSTable of a dropped table that is not in a snapshot yet
  * discarded NAME          for each SSTable that has left the table, and may not have been deleted yet
  * truncated NUMBER HEAP   for each generation that a TRUNCATE has ended, and that may not have been retired yet
- * view ID LINE            a line of the last two kinds that the ledger of a view may still lack
+ * view ID LINE            a discarded or truncated line that the ledger of the view with that id may still lack
  * </pre>
+ *
+ * <p>Not thread-safe: one thread builds an instance. Once the ledger has published the instance, it is only read.
  */
 final class LedgerText {
-    /** What a line is about, which its key says. */
+    /** The key of a line. */
     enum Field {
         TABLE,
         HEAP,
@@ -69,7 +73,7 @@ final class LedgerText {
         return lines.isEmpty();
     }
 
-    Optional<String> one(Field key) {
+    Optional<String> first(Field key) {
         return lines.get(key).stream().findFirst();
     }
 

@@ -20,8 +20,9 @@ import org.apache.cassandra.service.snapshot.SnapshotManifest;
 import org.apache.cassandra.utils.FBUtilities;
 
 /**
- * Writes generations that no open table has as a snapshot in their table's folders, where nodetool lists and clears it like any
- * other. The schema is the one stored with the rows. The manifest is written last, and a snapshot that fails is deleted.
+ * Writes generations that belong to no open table as a snapshot in their table's folders, where nodetool lists and
+ * clears the snapshot like any other. The snapshot's schema is the schema stored with the rows. The manifest is written
+ * last, and a snapshot that fails is deleted. This class has no mutable state.
  */
 public final class OrphanSnapshot {
     private final DiskBudget disks;
@@ -35,25 +36,26 @@ public final class OrphanSnapshot {
     }
 
     /**
-     * Returns the snapshot's tag, which has a number added if it was taken. What damage has made unreadable is logged and left out.
+     * Writes the snapshot and makes it durable. Data that damage has made unreadable is logged and left out.
      *
-     * @param sstables the names of SSTables in the table's folders that are linked into it too
+     * @param sstables the names of SSTables in the table's folders to hard-link into the snapshot as well
+     * @return the snapshot's tag: {@code tag}, with a number appended if a snapshot with that tag already exists
      */
     public String write(Job job, String tag, List<Generation> generations, Set<String> sstables) {
-        String free = tag;
-        for (int number = 2; foldersOf(table, free).stream().anyMatch(Files::exists); number++) {
-            free = tag + "-" + number;
+        String freeTag = tag;
+        for (int number = 2; foldersOf(table, freeTag).stream().anyMatch(Files::exists); number++) {
+            freeTag = tag + "-" + number;
         }
-        List<Path> snapshot = foldersOf(table, free);
+        List<Path> snapshot = foldersOf(table, freeTag);
         disks.failedSnapshots.finishDeleting(snapshot);
         try {
             List<String> dataFiles = new ArrayList<>();
             for (Generation generation : generations) {
-                dataFiles.addAll(export(job, generation, free));
+                dataFiles.addAll(export(job, generation, freeTag));
             }
-            dataFiles.addAll(link(sstables, free));
-            describe(snapshot, dataFiles, generations);
-            return free;
+            dataFiles.addAll(link(sstables, freeTag));
+            writeSchemaAndManifest(snapshot, dataFiles, generations);
+            return freeTag;
         } catch (IOException | RuntimeException | Error e) {
             disks.failedSnapshots.delete(table, snapshot);
             Throwables.throwIfUnchecked(e);
@@ -90,8 +92,8 @@ public final class OrphanSnapshot {
         return dataFiles;
     }
 
-    private static void describe(List<Path> snapshot, List<String> dataFiles, List<Generation> generations)
-            throws IOException {
+    private static void writeSchemaAndManifest(
+            List<Path> snapshot, List<String> dataFiles, List<Generation> generations) throws IOException {
         Path home = snapshot.stream().filter(Files::exists).findFirst().orElse(snapshot.get(0));
         Files.createDirectories(home);
         generations.stream()
@@ -103,7 +105,10 @@ public final class OrphanSnapshot {
         secure(snapshot);
     }
 
-    /** Makes a snapshot durable, given its folders. Cassandra syncs none of it, and the rows' other copy may be about to go. */
+    /**
+     * Makes a snapshot durable, given its folders. Cassandra does not sync a snapshot, and the caller may be about to
+     * delete the only other copy of the rows.
+     */
     public static void secure(Collection<Path> snapshot) throws IOException {
         for (Path folder : snapshot) {
             for (Path entry : StrictFiles.list(folder)) {
@@ -111,7 +116,7 @@ public final class OrphanSnapshot {
                     StrictFiles.sync(entry);
                 }
             }
-            // Up to the table's folder, which holds the folder of all its snapshots.
+            // Sync the snapshot's folder, the "snapshots" folder above it, and the table's folder above that.
             for (Path made : List.of(folder, folder.resolve(".."), folder.resolve("../.."))) {
                 if (Files.exists(made)) {
                     StrictFiles.sync(made);

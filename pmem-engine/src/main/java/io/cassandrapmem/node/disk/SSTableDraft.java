@@ -34,9 +34,12 @@ import org.apache.cassandra.io.util.File;
 import org.jspecify.annotations.Nullable;
 
 /**
- * SSTables in the making, and the disk space reserved for them. They are written in folders {@code pmem-draft-*} inside the
- * table's, where Cassandra does not look, and moved into place once they are whole. Closing a draft deletes whatever is still in
- * those folders and releases the space; a start deletes the folders that a crash has left. One thread uses a draft.
+ * SSTables that are being written, and the disk space reserved for them. The files are written in folders named
+ * {@code pmem-draft-*} inside the table's folders, which Cassandra does not scan, and are moved into place once they
+ * are complete. Closing a draft releases the reservation and deletes whatever is still in the draft folders. Draft
+ * folders that a crash has left are deleted at the next start.
+ *
+ * <p>Not thread-safe: one thread at a time uses a draft.
  */
 public final class SSTableDraft implements AutoCloseable {
     private static final String PREFIX = "pmem-draft-";
@@ -45,11 +48,12 @@ public final class SSTableDraft implements AutoCloseable {
     private final Job.Subject subject;
     private final String name = PREFIX + UUID.randomUUID();
     private final List<DiskBudget.Share> shares;
+    /** For each share, the size on disk of the SSTables that earlier calls of {@link #write} have finished. */
     private final Map<DiskBudget.Share, Long> finishedBytes = new HashMap<>();
-    /** Each SSTable that has been begun, and the table's folder that it lies in. */
+    /** Maps each SSTable that has been begun to the table folder whose draft folder holds it. */
     private final Map<Descriptor, Path> sstables = new LinkedHashMap<>();
 
-    /** Opens the writer of one folder. */
+    /** Opens an SSTable writer in a given draft folder. */
     public interface Writers {
         SSTableMultiWriter open(File folder, LifecycleNewTracker tracker);
     }
@@ -62,7 +66,7 @@ public final class SSTableDraft implements AutoCloseable {
 
     /** Deletes the drafts that an earlier run has left in a data directory. */
     public static void deleteLeftovers(Path dataDirectory) throws IOException {
-        for (Path table : StrictFiles.ofTables(dataDirectory)) {
+        for (Path table : StrictFiles.tableFolders(dataDirectory)) {
             for (Path entry : StrictFiles.list(table)) {
                 if (entry.getFileName().toString().startsWith(PREFIX)) {
                     StrictFiles.delete(entry);
@@ -72,11 +76,12 @@ public final class SSTableDraft implements AutoCloseable {
     }
 
     /**
-     * Writes the partitions that are not empty, and closes each. A partition goes to its home folder while that has reserved
-     * space left, and otherwise to the folder that has most.
+     * Writes the non-empty partitions, and closes every partition. A partition goes to the folder that {@code homes}
+     * names for its key while that folder has reserved space left, and otherwise to the folder with the most reserved
+     * space left.
      *
-     * @param subfolder that of a legacy index, or the empty string
-     * @param homes gives the table's folder in which a key belongs, or null for any
+     * @param subfolder the subfolder of a legacy index, or the empty string for the table's own rows
+     * @param homes returns the table folder in which a key belongs, or null if any folder will do
      */
     public void write(
             String subfolder,
@@ -98,21 +103,21 @@ public final class SSTableDraft implements AutoCloseable {
                 open.remove(share);
             }
         } catch (RuntimeException | Error e) {
-            // Aborting closes a writer's files, and adds its own failures to this one.
+            // Aborting a writer closes its files. Failures of the abort are added to e as suppressed exceptions.
             org.apache.cassandra.utils.Throwables.perform(
                     e, open.values().stream().map(writer -> () -> writer.abort(e)));
             throw e;
         }
     }
 
-    /** The SSTables as they lie in the draft. */
+    /** Returns the descriptors of the SSTables at their locations in the draft folders. */
     public List<Descriptor> sstables() {
         return List.copyOf(sstables.keySet());
     }
 
     /**
-     * Makes a folder in the draft, for a caller that fills it by other means. Its path ends as that of the table's folder does,
-     * because Cassandra's import passes over SSTables anywhere else.
+     * Creates a folder inside the draft, for a caller that puts files there itself. The path ends in the same keyspace
+     * and table names as the table's folder, because Cassandra's import skips SSTables in any other folder.
      */
     public Path folder() throws IOException {
         DiskBudget.Share share = shareFor(null, Set.of());
@@ -121,9 +126,12 @@ public final class SSTableDraft implements AutoCloseable {
     }
 
     /**
-     * Gives each SSTable a new id, and moves it durably out of the draft. Returns where each would lie if it were live.
+     * Gives each SSTable a new id, and moves it durably out of the draft.
      *
-     * @param destinations is told of each SSTable before any of its files moves, and answers with the folder to move it to
+     * @param destinations called with each SSTable's new descriptor before any of its files moves; returns the folder
+     *     to move the files to
+     * @return the new descriptors. Their directory is where a live SSTable would be, even if {@code destinations} chose
+     *     another folder, such as a snapshot's.
      */
     public List<Descriptor> publish(Supplier<SSTableId> ids, Function<Descriptor, File> destinations)
             throws IOException {
@@ -139,7 +147,7 @@ public final class SSTableDraft implements AutoCloseable {
                     draft.cfname,
                     ids.get());
             Path destination = Files.createDirectories(destinations.apply(live).toPath());
-            // The data file goes last, and so never lacks another.
+            // The data file moves last, so a crash never leaves a data file without its other components.
             for (Path file : Lists.reverse(SSTableFiles.filesOf(folder.resolve(name), draftName))) {
                 String component = file.getFileName()
                         .toString()
@@ -192,7 +200,10 @@ public final class SSTableDraft implements AutoCloseable {
                 sstables.remove(sstable.descriptor);
             }
 
-            /** For a FLUSH, SAI would copy a memtable's index on the Java heap, instead of indexing the rows as they pass. */
+            /**
+             * Not FLUSH: for a flush, SAI copies the index that a memtable keeps on the Java heap, instead of indexing
+             * the rows as they are written.
+             */
             @Override
             public OperationType opType() {
                 return OperationType.WRITE;

@@ -17,8 +17,9 @@ import org.apache.cassandra.io.sstable.format.SSTableFormat;
 import org.apache.commons.lang3.StringUtils;
 
 /**
- * Finds an SSTable's files by its <b>name</b>: their common start, relative to the table's folder. That is {@code nb-7-big} for
- * one of the table itself, and {@code .index/nb-7-big} for one of a legacy index.
+ * Finds an SSTable's files by the SSTable's <b>name</b>, which is the common prefix of their paths relative to the
+ * table's folder. For example, {@code nb-7-big} names an SSTable of the table itself, and {@code .index/nb-7-big} names
+ * an SSTable of a legacy index.
  */
 public final class SSTableFiles {
     static final String DATA_SUFFIX = "-Data.db";
@@ -38,7 +39,10 @@ public final class SSTableFiles {
                 .collect(Collectors.toList());
     }
 
-    /** An SSTable's files, with its data file first. Cassandra loads no SSTable without one, and deletes the rest at a start. */
+    /**
+     * Returns an SSTable's files, with the data file first. The order matters for deletion: Cassandra does not load an
+     * SSTable that has no data file, and deletes its remaining files at startup.
+     */
     public static List<Path> filesOf(Path folder, String name) throws IOException {
         Path stem = folder.resolve(name);
         String prefix = stem.getFileName() + "-";
@@ -48,7 +52,7 @@ public final class SSTableFiles {
                 .collect(Collectors.toList());
     }
 
-    /** Durably deletes what any of a table's folders has of an SSTable. */
+    /** Durably deletes an SSTable's files from all the given table folders. */
     public static void delete(List<Path> folders, String name) throws IOException {
         for (Path folder : folders) {
             for (Path file : filesOf(folder, name)) {
@@ -61,7 +65,7 @@ public final class SSTableFiles {
         }
     }
 
-    /** Empty if the name is not that of an SSTable that Cassandra 5.0 reads. */
+    /** Returns the id in an SSTable's name, or empty if the name does not have the form that Cassandra 5.0 reads. */
     static Optional<SSTableId> idOf(String name) {
         List<String> parts = Splitter.on('-').splitToList(name);
         return parts.size() == 3 && parts.get(1).matches("\\d{1,10}|[0-9a-z_]{28}")

@@ -9,42 +9,57 @@ import java.time.Instant;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.io.sstable.SSTableIdFactory;
 import org.apache.cassandra.io.sstable.SequenceBasedSSTableId;
 
 /**
- * Numbers one table's SSTables so that no id is used twice, also after a restart with no SSTable on disk. Backup tools take a
- * file with a known name for a known file.
+ * Assigns the ids of one table's SSTables so that no id is used twice, even after a restart with no SSTable on disk.
+ * Backup tools assume that a file with a name they have seen before has the same content.
  *
- * <p>A sequential id is above every id that this object knows of, and no less than the seconds since 2025 began. The clock covers
- * a node that has lost its records. Ids that are UUIDs need no help. This object's monitor guards its state.
+ * <p>A new sequential id is greater than every sequential id that this object has seen, and at least the number of
+ * seconds since the start of 2025. The clock keeps ids unique on a node that has lost its records. UUID-based ids are
+ * unique already, and are used unchanged.
+ *
+ * <p>Thread-safe: any thread that creates an SSTable calls it. This object's monitor guards all state.
  */
 public final class SSTableIds {
     private static final long EPOCH_SECOND =
             Instant.parse("2025-01-01T00:00:00Z").getEpochSecond();
-    /** A clock that is decades fast must not use up the ids. */
+    /** Limits the ids taken from the clock, so that a clock that is decades ahead cannot exhaust the int range. */
     private static final int LARGEST_CLOCK_ID = 1_500_000_000;
 
-    /** The ids whose files may be about to appear in the table's folder. An import that copies a large SSTable takes longest. */
+    /**
+     * The ids that have been issued and whose files have not been seen in the table's folder yet. An entry expires
+     * after a time that allows for the slowest case, an import that copies a large SSTable.
+     */
+    @GuardedBy("this")
     private final Cache<SSTableId, Boolean> expected =
             CacheBuilder.newBuilder().expireAfterWrite(6, TimeUnit.HOURS).build();
 
+    @GuardedBy("this")
     private SSTableId newest = new SequenceBasedSSTableId(clock());
+
+    @GuardedBy("this")
     private int lastSequential = clock();
 
-    /** The id of an SSTable that is to lie in the table's folder. */
+    /**
+     * Issues the id of an SSTable that will be in the table's folder, and expects its files to appear there.
+     *
+     * @param proposed the id that Cassandra would use
+     */
     synchronized SSTableId next(SSTableId proposed) {
         SSTableId id = proposed instanceof SequenceBasedSSTableId
                 ? new SequenceBasedSSTableId(
                         Ints.max(((SequenceBasedSSTableId) proposed).generation, lastSequential + 1, clock()))
                 : proposed;
-        pass(id);
+        advancePast(id);
         expected.put(id, true);
         return id;
     }
 
-    /** The id of an SSTable that is to lie in a snapshot only. */
+    /** Issues the id of an SSTable that will never be in the table's folder, such as one written for a snapshot. */
     public synchronized SSTableId nextForSnapshot() {
         SSTableId id = next(SSTableIdFactory.instance
                 .defaultBuilder()
@@ -54,17 +69,17 @@ public final class SSTableIds {
         return id;
     }
 
-    /** Notes an id that is in use, so that all later ones are above it. */
-    synchronized void pass(SSTableId id) {
+    /** Records that an id is in use, so that all later sequential ids are greater. */
+    synchronized void advancePast(SSTableId id) {
         newest = Comparators.max(newest, id, SSTableIdFactory.COMPARATOR);
         if (id instanceof SequenceBasedSSTableId) {
             lastSequential = Math.max(lastSequential, ((SequenceBasedSSTableId) id).generation);
         }
     }
 
-    /** Notes that an SSTable's files have appeared. */
-    synchronized void found(SSTableId id) {
-        pass(id);
+    /** Records that an SSTable's files are in the table's folder, so that its id is no longer expected. */
+    synchronized void filesFound(SSTableId id) {
+        advancePast(id);
         expected.invalidate(id);
     }
 

@@ -10,16 +10,19 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** File operations that report every failure. Cassandra's own take a failed listing for an empty one, and only log a failed sync. */
+/**
+ * File operations that throw on every failure. Cassandra's equivalents treat a failed listing as an empty folder, and
+ * only log a failed sync.
+ */
 public final class StrictFiles {
     private StrictFiles() {}
 
-    /** The entries of a folder, of which one that does not exist has none. */
+    /** Returns the entries of a folder, or an empty list if the path is not an existing folder. */
     public static List<Path> list(Path folder) throws IOException {
         return Files.isDirectory(folder) ? MoreFiles.listFiles(folder) : List.of();
     }
 
-    /** Syncs a file, or the entries of a folder. An interrupt of the calling thread does not fail it. */
+    /** Syncs a file, or the entries of a folder. An interrupt of the calling thread does not make the sync fail. */
     public static void sync(Path path) throws IOException {
         try (AsynchronousFileChannel channel = AsynchronousFileChannel.open(path)) {
             channel.force(true);
@@ -36,7 +39,7 @@ public final class StrictFiles {
         Files.deleteIfExists(path);
     }
 
-    /** Runs file operations for a caller that has no use for a checked exception. */
+    /** Runs file operations, and rethrows an {@link IOException} as an {@link UncheckedIOException}. */
     public static void unchecked(Operations operations) {
         try {
             operations.run();
@@ -45,13 +48,16 @@ public final class StrictFiles {
         }
     }
 
-    /** Some file operations. */
+    /** File operations that may throw an {@link IOException}. */
     public interface Operations {
         void run() throws IOException;
     }
 
-    /** What lies two levels down in a data directory. It passes over a folder such as {@code lost+found}, which it may not read. */
-    static List<Path> ofTables(Path dataDirectory) throws IOException {
+    /**
+     * Returns the entries two levels below a data directory, where the table folders are. Skips a first-level folder
+     * that this process may not read, such as {@code lost+found}.
+     */
+    static List<Path> tableFolders(Path dataDirectory) throws IOException {
         List<Path> tables = new ArrayList<>();
         for (Path keyspace : list(dataDirectory)) {
             tables.addAll(Files.isReadable(keyspace) ? list(keyspace) : List.of());

@@ -19,7 +19,10 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Each reservation is two thirds of the room, so that other users of the disk cannot change an answer. */
+/**
+ * Each reservation is two thirds of the room, so one reservation fits and two do not, even if other processes change
+ * the disk's free space a little during the test.
+ */
 class DiskBudgetTest {
     private static final Job.Subject TABLE = Job.Subject.of("pmem", "ks.t");
 

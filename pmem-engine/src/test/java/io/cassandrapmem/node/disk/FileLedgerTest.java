@@ -18,7 +18,10 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What the next start makes of a table's folder. The table has one SSTable, and a snapshot has another. */
+/**
+ * Tests how the next start classifies the changes to a table's folder. Each test begins with one SSTable in the table,
+ * and with a second id issued for a snapshot's SSTable.
+ */
 class FileLedgerTest {
     private static final SSTableId FIRST = new SequenceBasedSSTableId(1);
 
@@ -93,7 +96,8 @@ class FileLedgerTest {
         ledger.discard(table, new Discards(Set.of(own), Set.of()), Map.of());
         assertThat(verdict()).isEqualTo(Kind.NONE);
 
-        // A file's times advance in steps of some milliseconds. A move keeps the time of its last modification.
+        // File timestamps advance in steps of a few milliseconds, so wait for the next step. The move then changes the
+        // file's ctime but not its modification time.
         Thread.sleep(20);
         Path file = folder.resolve(own + "-Data.db");
         Files.move(Files.move(file, data.resolve("aside")), file);
