@@ -17,7 +17,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The engine's MBean. Only exceptions of the JDK leave it, so that any JMX client can read them. */
+/**
+ * The engine's MBean. It throws only exception classes of the JDK, so that any JMX client can deserialize them. JMX
+ * threads call it concurrently; it has no mutable state of its own.
+ */
 public final class Control implements ControlMBean {
     private static final Logger LOG = LoggerFactory.getLogger(Control.class);
 
@@ -59,7 +62,7 @@ public final class Control implements ControlMBean {
     @Override
     public void spill(String name) {
         PmemTable table = findForChange(name);
-        // An absorb that is under way would otherwise leave some rows in the next generation.
+        // Pause absorbs, because a running absorb would otherwise put some rows into the next generation.
         try (Pause pause = table.gate.pause()) {
             table.writable().ifPresent(memtable -> tables.spiller.spill(memtable, Spiller.Reason.REQUEST));
             tables.spiller.complete(table);
@@ -78,8 +81,9 @@ public final class Control implements ControlMBean {
 
     @Override
     public void join() {
-        List<String> due =
-                heaps.stream().flatMap(heap -> heap.refill.due().stream()).collect(Collectors.toList());
+        List<String> due = heaps.stream()
+                .flatMap(heap -> heap.refill.tablesToRepair().stream())
+                .collect(Collectors.toList());
         if (!due.isEmpty()) {
             throw new IllegalStateException("The node stays out of service, because " + String.join(", ", due)
                     + " would lack rows. Run `nodetool repair --full KEYSPACE` on this node for each of those keyspaces."

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** What {@code pmemtool} asks of a running node. Tables are named {@code keyspace.table}. */
+/** The operations that {@code pmemtool} calls on a running node. Tables are named {@code keyspace.table}. */
 public interface ControlMBean {
     String NAME = "io.cassandrapmem:type=Control";
 
@@ -27,21 +27,26 @@ public interface ControlMBean {
     void absorb(String table);
 
     /**
-     * Replaces a table's rows on this node with those of a snapshot. Returns the tag of a new snapshot that has the former rows.
+     * Replaces a table's rows on this node with the rows of a snapshot.
      *
      * @param snapshot a tag, or the full path of a folder with SSTables
+     * @return the tag of a new snapshot that holds the table's previous rows
      */
     String restore(String table, String snapshot);
 
-    /** Has a node that was started out of service join the ring and serve clients, unless a repair is due after a reset. */
+    /**
+     * Makes a node that was started out of service join the ring and serve clients.
+     *
+     * @throws IllegalStateException if a table still needs a repair after a heap reset, or if joining fails
+     */
     void join();
 
-    /** The same, although a repair is due. */
+    /** Like {@link #join}, but joins even if tables still need a repair. */
     void joinIncomplete();
 
-    /** About how many bytes a spill under way has yet to write. */
+    /** Returns the approximate bytes that the table's spills have yet to write. */
     long bytesToSpill(String table);
 
-    /** About how many bytes of a table's SSTables an absorb has yet to read. */
+    /** Returns the approximate bytes of the table's SSTables that an absorb has yet to read. */
     long bytesToAbsorb(String table);
 }

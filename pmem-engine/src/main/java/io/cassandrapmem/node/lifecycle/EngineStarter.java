@@ -30,7 +30,10 @@ import org.apache.cassandra.service.StorageService;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Starts the engine for the overlay, or refuses the node's start. */
+/**
+ * Starts the engine when the overlay asks for it: validates the configuration and opens the heaps, or refuses the
+ * node's start. Runs on the startup thread, and has no state.
+ */
 public final class EngineStarter implements Engine.Provider {
     private static final Logger LOG = LoggerFactory.getLogger(EngineStarter.class);
     private static final String ARCHIVING = "commitlog_archiving.properties";
@@ -40,7 +43,7 @@ public final class EngineStarter implements Engine.Provider {
         List<Path> dataDirectories = Stream.of(DatabaseDescriptor.getAllDataFileLocations())
                 .map(Path::of)
                 .collect(Collectors.toList());
-        List<HeapSettings> all = validate(ours(configurations), HeapRecords.occupied(dataDirectories));
+        List<HeapSettings> all = validate(pmemConfigurations(configurations), HeapRecords.occupied(dataDirectories));
         all.forEach(EngineStarter::requireCompleteArchive);
         PmemTables tables =
                 new PmemTables(new Jobs(), dataDirectories, file -> HeapRecords.locate(file, dataDirectories));
@@ -64,8 +67,13 @@ public final class EngineStarter implements Engine.Provider {
         return engine;
     }
 
-    /** Cassandra would start with a mistyped class name, and only later refuse the tables, or serve them from SSTables. */
-    static Map<String, ParameterizedClass> ours(Map<String, ParameterizedClass> configurations) {
+    /**
+     * Returns the memtable configurations that name this engine's class.
+     *
+     * @throws ConfigurationException if a class name looks like a misspelling of the engine's. Cassandra would start
+     *     with such a name, and only later refuse the tables or serve them from SSTables.
+     */
+    static Map<String, ParameterizedClass> pmemConfigurations(Map<String, ParameterizedClass> configurations) {
         configurations.forEach((name, definition) -> {
             String given = String.valueOf(definition.class_name);
             if (given.matches("(?i).*(pmem|persistentmem).*")
@@ -79,6 +87,7 @@ public final class EngineStarter implements Engine.Provider {
         return Maps.filterValues(configurations, definition -> Hooks.MEMTABLE_CLASS.equals(definition.class_name));
     }
 
+    /** Returns the size up to which a heap may grow. For a heap in memory, the host's memory budget may lower it. */
     private static long limitBytes(HeapSettings settings, List<HeapSettings> all) {
         Predicate<HeapSettings> inMemory = heap -> new HeapPath(heap.directory).isInMemory();
         if (!inMemory.test(settings)) {
@@ -117,10 +126,10 @@ public final class EngineStarter implements Engine.Provider {
                         "the default memtable is also that of the system keyspaces, which cannot be on pmem. Give the"
                                 + " configuration another name, and create tables WITH memtable = 'that name'.");
             }
-            HeapSettings rival = byDirectory.put(settings.directory, settings);
-            if (rival != null) {
-                throw settings.refusal(
-                        "'" + rival.name + "' has the same directory, " + settings.directory + ". Give each its own.");
+            HeapSettings sameDirectory = byDirectory.put(settings.directory, settings);
+            if (sameDirectory != null) {
+                throw settings.refusal("'" + sameDirectory.name + "' has the same directory, " + settings.directory
+                        + ". Give each its own.");
             }
         });
         return List.copyOf(byDirectory.values());
@@ -148,7 +157,8 @@ public final class EngineStarter implements Engine.Provider {
 
     private static void shutDownWithNode(Runnable shutDown) {
         StorageService.instance.addPostShutdownHook(shutDown);
-        // A start that fails later never drains, and would leave the heaps looking crashed.
+        // If the start fails after this point, the node never drains. Without this hook, the heaps would then look as
+        // if the node had crashed.
         Runtime.getRuntime()
                 .addShutdownHook(new Thread(
                         () -> {

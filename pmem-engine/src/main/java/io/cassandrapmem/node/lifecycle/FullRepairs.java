@@ -13,37 +13,41 @@ import org.apache.cassandra.service.ActiveRepairService;
 import org.apache.cassandra.service.StorageService;
 
 /**
- * What the repairs that this node has coordinated since its start have brought it. Only a full repair that succeeded with all
- * the replicas of a range counts: an incremental one leaves out the rows that the others have marked as repaired.
+ * Determines which ranges of a table have been repaired by the repairs that this node has coordinated since it started.
+ * Only a full repair that succeeded with all the replicas of a range counts, because an incremental repair omits the
+ * rows that the other replicas have marked as repaired.
  */
 final class FullRepairs {
     private FullRepairs() {}
 
-    /** Whether this node shares a range of a table with another, and has not repaired it. */
+    /** Returns whether this node has a range of the table that has other replicas and has not been fully repaired. */
     static boolean areDue(ColumnFamilyStore table) {
         Set<Range<Token>> repaired = repairedRanges(table);
         return StorageService.instance.getLocalReplicas(table.getKeyspaceName()).ranges().stream()
-                .filter(range -> !others(table, range).isEmpty())
+                .filter(range -> !otherReplicas(table, range).isEmpty())
                 .anyMatch(range -> !range.subtractAll(repaired).isEmpty());
     }
 
-    /** Whether there have been repairs, and they have left none due. A table without other replicas is never covered. */
+    /**
+     * Returns whether at least one range of the table has been repaired and no repair is {@linkplain #areDue due}.
+     * Always false for a table without other replicas.
+     */
     static boolean haveCovered(ColumnFamilyStore table) {
         return !repairedRanges(table).isEmpty() && !areDue(table);
     }
 
     private static Set<Range<Token>> repairedRanges(ColumnFamilyStore table) {
         return ActiveRepairService.instance().coordinators().stream()
-                .filter(FullRepairs::counts)
+                .filter(FullRepairs::isSuccessfulFullRepair)
                 .filter(repair -> repair.getColumnFamilies().contains(table))
                 .flatMap(repair -> repair.getCommonRanges().stream())
-                .flatMap(common ->
-                        common.ranges.stream().filter(range -> common.endpoints.containsAll(others(table, range))))
+                .flatMap(common -> common.ranges.stream()
+                        .filter(range -> common.endpoints.containsAll(otherReplicas(table, range))))
                 .collect(Collectors.toSet());
     }
 
     /** The other replicas of a range, in all data centres. */
-    private static Set<InetAddressAndPort> others(ColumnFamilyStore table, Range<Token> range) {
+    private static Set<InetAddressAndPort> otherReplicas(ColumnFamilyStore table, Range<Token> range) {
         return table.keyspace
                 .getReplicationStrategy()
                 .getNaturalReplicasForToken(range.right)
@@ -51,7 +55,7 @@ final class FullRepairs {
                 .endpoints();
     }
 
-    private static boolean counts(CoordinatorState repair) {
+    private static boolean isSuccessfulFullRepair(CoordinatorState repair) {
         Completable.Result result = repair.getResult();
         RepairOption options = repair.options;
         return result != null

@@ -29,16 +29,22 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * What a node's data directory knows of one of its heaps, in the folder {@code pmem-heaps}, which no keyspace can be named:
+ * The files in which a node's data directory records one of the node's heaps. They are in the folder
+ * {@code pmem-heaps}, which is not a valid keyspace name. NAME is the URL-encoded name of the memtable configuration.
  *
  * <ul>
  *   <li>{@code NAME.witness}: the heap's id and counter, and a checksum of both.
- *   <li>{@code NAME-holds-rows.db}: there while the heap holds a table. Cassandra without the overlay takes it for an
- *       unreadable SSTable and refuses to start, where it would otherwise serve that table as empty.
+ *   <li>{@code NAME-holds-rows.db}, the marker: exists while the heap holds a table. Cassandra without the overlay
+ *       mistakes the marker for an unreadable SSTable and refuses to start, instead of serving the table as empty.
  *   <li>{@code NAME.saved}: a folder with the {@link SavedHeap}.
- *   <li>{@code NAME.refill}: there from a {@link HeapReset} until the node has joined the ring again. It lists the tables that lack rows.
- *   <li>{@code NAME.reset}: there from a reset until the SSTables of the heap's tables have been set aside.
+ *   <li>{@code NAME.refill}: exists from a {@link HeapReset} until the node has joined the ring again, and lists the
+ *       tables that lack rows.
+ *   <li>{@code NAME.reset}: exists from a reset until the SSTables of the heap's tables have been set aside.
  * </ul>
+ *
+ * <p>This object is immutable and has no lock; all state is in the files. In a running node each file has one writer at
+ * a time: the heap writes the witness, the {@link Store} writes the marker, and {@link Refill} writes the last two
+ * files.
  */
 final class HeapRecords implements Witness, Store.Occupancy {
     private static final Logger LOG = LoggerFactory.getLogger(HeapRecords.class);
@@ -73,7 +79,10 @@ final class HeapRecords implements Witness, Store.Occupancy {
         this.reset = witness.resolveSibling(stem + ".reset");
     }
 
-    /** Where a file of the folder is, or is to be. It looks in every data directory, because their order may change. */
+    /**
+     * Returns the path of a file in {@code pmem-heaps}: the existing file if there is one, and otherwise the path in
+     * the first data directory. Searches all the data directories, because their configured order may change.
+     */
     static Path locate(String fileName, List<Path> dataDirectories) {
         return dataDirectories.stream()
                 .map(directory -> directory.resolve(FOLDER).resolve(fileName))
@@ -135,7 +144,7 @@ final class HeapRecords implements Witness, Store.Occupancy {
         return Files.exists(refill);
     }
 
-    /** Empty until a start has listed them. */
+    /** Returns the tables that lack rows, or empty if no start since the reset has listed them yet. */
     Optional<Set<TableId>> tablesToRefill() {
         List<String> lines = DurableFile.read(refill).orElse("").lines().collect(Collectors.toList());
         int list = lines.indexOf(REFILL_LIST);
@@ -164,7 +173,11 @@ final class HeapRecords implements Witness, Store.Occupancy {
         DurableFile.delete(reset);
     }
 
-    /** Forgets the heap. Returns the folder that its witness and its saved copy have moved to, if it had either. */
+    /**
+     * Makes the node forget the heap: moves the witness and the saved copy to a subfolder, and deletes the marker.
+     *
+     * @return the subfolder, or empty if there was neither a witness nor a saved copy to move
+     */
     Optional<Path> setAside(String folderName) {
         Path folder = witness.resolveSibling(folderName);
         try {
@@ -211,12 +224,15 @@ final class HeapRecords implements Witness, Store.Occupancy {
         if (!occupied) {
             DurableFile.delete(marker);
         } else if (!Files.exists(marker)) {
-            mark();
+            writeMarker();
         }
     }
 
-    /** A write to an empty heap waits for this. Only the marker's name counts, and a full disk still takes an empty file. */
-    private void mark() {
+    /**
+     * Creates the marker. The first write to an empty heap cannot proceed without it. Only the marker's name matters,
+     * so if the explanatory text cannot be written, an empty file is created, which a full disk still accepts.
+     */
+    private void writeMarker() {
         try {
             DurableFile.replace(
                     marker,

@@ -12,13 +12,14 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * Lets a stopped node start with an empty heap. It deletes no rows: the old files are set aside. The node's duty to
- * {@link Refill} is recorded first and the witness goes last, so a reset that is cut off leaves a node that does not serve.
+ * Lets a stopped node start with an empty heap. No rows are deleted: the old heap's files are set aside. The need for a
+ * {@link Refill} is recorded first and the witness is moved last, so after an interrupted reset the node refuses to
+ * serve.
  */
 public final class HeapReset {
     /** The JVM options with which a node may start after a reset, if it has replicas. */
     public static final String OUT_OF_SERVICE = Refill.OUT_OF_SERVICE;
-    /** And if it has none. */
+    /** The JVM option with which a node may start after a reset, if it has no replicas. */
     public static final String SERVE_INCOMPLETE = "-D" + Refill.SERVE_INCOMPLETE + "=true";
 
     private static final DateTimeFormatter TAG = DateTimeFormatter.ofPattern(
@@ -36,8 +37,9 @@ public final class HeapReset {
         HeapRecords records = new HeapRecords(configuration, dataDirectories);
         String tag = tag();
         List<Path> folders = new ArrayList<>();
-        // Data directories that know nothing of the heap were wiped or restored whole, and lose no row by this reset.
-        // A marked folder shows that they have only lost their records.
+        // If the data directories have no record of the heap, they were wiped or restored as a whole, so the reset
+        // loses no rows and needs no refill. The exception is a table folder with a FolderMark, which shows that only
+        // the records were lost.
         List<String> known = HeapRecords.known(dataDirectories);
         boolean isKnown = known.contains(configuration)
                 || (known.isEmpty() && dataDirectories.stream().anyMatch(FolderMark::isInAnyTableOf));

@@ -37,14 +37,25 @@ import org.apache.cassandra.utils.NoSpamLogger;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Gives each table the memtable that its schema, and the rows it already has in a heap, call for. */
+/**
+ * Chooses each table's memtable, according to the table's schema and the rows that it already has in a heap.
+ *
+ * <p>This class has no lock of its own. Cassandra calls {@link #createMemtable} either while it opens the table or
+ * under the monitor of the table's tracker, so the calls for one table never overlap. The startup thread calls
+ * {@link #resume}, the review thread calls {@link #review}, and the thread that drops or reloads a table calls
+ * {@link #unload}. The only mutable state is {@link #unclaimed}, which is concurrent and is never given an orphaned
+ * generation.
+ */
 final class MemtableSelector {
     private static final Logger LOG = LoggerFactory.getLogger(MemtableSelector.class);
 
     private final Map<String, OpenHeap> heaps;
     private final PmemTables tables;
     private final Orphans orphans;
-    /** The generations of tables that are not open, oldest first. More than one means that a spill or a TRUNCATE was cut off. */
+    /**
+     * The generations that no open table has taken yet, by table, oldest first. A table has more than one if a spill or
+     * a TRUNCATE was interrupted.
+     */
     private final Map<TableId, Queue<Generation>> unclaimed = new ConcurrentHashMap<>();
 
     MemtableSelector(Map<String, OpenHeap> heaps, PmemTables tables) {
@@ -54,10 +65,10 @@ final class MemtableSelector {
         heaps.values()
                 .forEach(heap -> heap.store().generations().stream()
                         .filter(generation -> !generation.isOrphan())
-                        .forEach(this::shelve));
+                        .forEach(this::addUnclaimed));
     }
 
-    /** The generations that wait for a table to open, and have not been retired meanwhile. */
+    /** Returns the table's unclaimed generations that have not been retired, oldest first. */
     List<Generation> unclaimed(TableId table) {
         return unclaimed.getOrDefault(table, new ArrayDeque<>()).stream()
                 .filter(generation -> !generation.isRetired())
@@ -93,7 +104,8 @@ final class MemtableSelector {
             table.record.unsettle();
         }
         Optional<HeapMemtable> previous = isOpening ? Optional.empty() : table.writable();
-        // Only a spill takes a table out of its heap, since only a spill has made sure of the room on disk.
+        // The table stays in its current heap unless a spill is moving it out, because only a spill has reserved the
+        // disk space for the rows.
         MemtableHeap home = previous.filter(memtable -> !memtable.isLeaving())
                 .map(HeapMemtable::home)
                 .orElse(
@@ -113,10 +125,14 @@ final class MemtableSelector {
         return heapMemtable(table, home, home.store().newGeneration(cfs.metadata::get), lowerBound);
     }
 
-    /** Goes on with the spills that a crash cut off, and exports the generations that no table has claimed. */
+    /**
+     * Resumes the spills that a crash interrupted, and exports the generations that no table has claimed. Called once
+     * at startup, after all tables have been opened.
+     */
     void resume() {
         for (PmemTable table : tables.inUse()) {
-            // Each switch brings the table's next generation into view, and leaves the one before to be spilled.
+            // Each switch makes the table's next unclaimed generation its current memtable, and hands the previous
+            // generation to the spiller.
             while (!unclaimed(table.id).isEmpty()) {
                 synchronized (table.cfs().getTracker()) {
                     table.writable().orElseThrow().switchToSuccessor(false);
@@ -144,7 +160,8 @@ final class MemtableSelector {
                 : table.asStoredIn(
                         generations.get(0), heapOf(generations.get(0)).settings().name);
         if (!generations.isEmpty() && !table.isBound()) {
-            // The generations have the tombstones of these, so a new table with the same id must not load them.
+            // The orphaned generations may hold tombstones for rows in these SSTables, so a new table with the same id
+            // must not load the SSTables.
             owner.folders()
                     .forEach(folder ->
                             StrictFiles.unchecked(() -> table.ledger.orphan(Set.copyOf(SSTableFiles.namesIn(folder)))));
@@ -156,19 +173,27 @@ final class MemtableSelector {
         }
     }
 
-    /** Lets go of a table that was dropped, or that the node is about to open again. */
+    /**
+     * Detaches a table that was dropped, or that the node is about to open again.
+     *
+     * @param dropData true if the table's data is to be deleted; false if its generations are kept for the reopened
+     *     table
+     */
     void unload(PmemTable table, boolean dropData) {
         table.removal.unload(dropData, (kept, sstables) -> {
             if (dropData) {
                 tables.jobs.runNowOrLater(table, () -> kept.forEach(Generation::markOrphan));
                 orphans.submit(table.frozen(), table.ledger, kept, sstables);
             } else {
-                kept.forEach(this::shelve);
+                kept.forEach(this::addUnclaimed);
             }
         });
     }
 
-    /** Moves the tables that something other than their own ALTER has made fit for a heap, or unfit. */
+    /**
+     * Moves tables into or out of a heap when a change other than an ALTER of the table itself has made them eligible
+     * or ineligible for the heap.
+     */
     @SuppressWarnings("FutureReturnValueIgnored") // Cassandra reports a failed flush.
     void review() {
         for (PmemTable table : tables.inUse()) {
@@ -183,13 +208,17 @@ final class MemtableSelector {
         }
     }
 
-    private void shelve(Generation generation) {
+    private void addUnclaimed(Generation generation) {
+        assert !generation.isOrphan() : "No table may claim an orphaned generation";
         unclaimed
                 .computeIfAbsent(generation.tableId(), id -> new ConcurrentLinkedQueue<>())
                 .add(generation);
     }
 
-    /** A table that is being opened has no indexes yet, and attaches each as it registers it. */
+    /**
+     * Creates the memtable for a generation, and attaches the table's indexes to it. A table that is being opened has
+     * no indexes yet; each index is attached later, when the table registers it.
+     */
     private static HeapMemtable heapMemtable(
             PmemTable table, MemtableHeap home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
         HeapMemtable memtable = new HeapMemtable(table, home, generation, lowerBound);

@@ -22,7 +22,12 @@ import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The heap of one memtable configuration, from the node's start to its drain. */
+/**
+ * The heap of one memtable configuration, from the node's start until its drain.
+ *
+ * <p>Thread-safe: all fields are final. This object's monitor only serializes {@link #shutDown}, which both the drain
+ * and the JVM's shutdown hook may call, and is taken before the monitor of {@link SavedHeap}.
+ */
 final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     private static final Logger LOG = LoggerFactory.getLogger(OpenHeap.class);
 
@@ -53,8 +58,10 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     }
 
     /**
-     * @param limitBytes how far it may grow, which can be less than its size
-     * @throws ConfigurationException if the heap is refused
+     * Opens or creates the heap, after restoring its saved copy if the heap is gone.
+     *
+     * @param limitBytes the size up to which the heap may grow, which can be less than its configured size
+     * @throws ConfigurationException if the heap cannot be used, which refuses the node's start
      */
     static OpenHeap open(HeapSettings settings, long limitBytes, PmemTables tables) {
         HeapTimers timers = new HeapTimers(settings);
@@ -65,7 +72,8 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         Refill refill = new Refill(settings, records, tables);
         Heap heap = null;
         try {
-            // After a restore, only the schema can tell whether any table still lacks rows.
+            // If a table was restored, only the schema can show whether any table still lacks rows. The check is then
+            // left to Refill.findTablesLackingRows, which runs once the schema is loaded.
             if (records.awaitsRefill()
                     && !StartupRestores.replacedIn(settings.name, tables).contains(true)) {
                 refill.requireOutOfService();
@@ -106,7 +114,10 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         }
     }
 
-    /** A heap that is lost is not missed if a restore has replaced every table that it held. */
+    /**
+     * Sets aside the records of a missing heap if a restore has replaced every table that the heap held. The node then
+     * starts with a new heap, instead of refusing to start.
+     */
     private static void forgetIfLostAndRestored(HeapSettings settings, HeapRecords records, PmemTables tables) {
         HeapPath path = new HeapPath(settings.directory);
         if (!path.isDevice()
@@ -154,7 +165,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
 
     @Override
     public List<String> tablesToRepair() {
-        return refill.due();
+        return refill.tablesToRepair();
     }
 
     void startMaintenance() {
@@ -162,7 +173,10 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         maintenance.start();
     }
 
-    /** The heap stays mapped: a drained node still answers nodetool. Its rows are saved even if it cannot be closed cleanly. */
+    /**
+     * Stops maintenance and writes, and saves the heap if it is configured to be saved, even if it cannot be shut down
+     * cleanly. The heap stays mapped, because a drained node still answers nodetool.
+     */
     synchronized void shutDown() {
         try {
             maintenance.stop();
@@ -172,7 +186,10 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         }
     }
 
-    /** For a start that is refused after this heap has opened, and so has used up its saved copy. */
+    /**
+     * Shuts the heap down and closes it, when the node's start is refused after this heap has opened. Opening the heap
+     * deleted its saved copy, so the heap must be saved again.
+     */
     void close() {
         shutDown();
         store.heap().close();

@@ -14,8 +14,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Turns the generations and SSTables of tables that no longer exist into snapshots, and gives their space back. A generation is retired
- * only once its snapshot is durable, so a crash costs at most a second snapshot of the same rows.
+ * Turns the generations and SSTables of tables that no longer exist into snapshots, and then frees their space. A
+ * generation is retired only after its snapshot is durable, so the worst result of a crash is a second snapshot of the
+ * same rows. This class has no mutable state; the work runs on the threads of {@link Jobs}.
  */
 final class Orphans {
     private static final Logger LOG = LoggerFactory.getLogger(Orphans.class);
@@ -29,9 +30,10 @@ final class Orphans {
     }
 
     /**
-     * Exports what is left of one table in the background, and tries again until that succeeds.
+     * Exports the remaining data of one table in the background, and retries until the export succeeds.
      *
-     * @param sstables the SSTables in the table's folders that belong with the generations, and that the ledger has as orphaned
+     * @param sstables the SSTables in the table's folders that belong in the same snapshot as the generations. The
+     *     ledger must list them as orphaned.
      */
     void submit(FileLedger.Owner table, FileLedger ledger, List<Generation> orphans, Set<String> sstables) {
         Job job = jobs.create(Job.Kind.EXPORT, table);

@@ -43,13 +43,19 @@ import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.MBeanWrapper;
 import org.jspecify.annotations.Nullable;
 
-/** The engine in a node, from the moment that its heaps are open to its drain. */
+/**
+ * The engine in a node, from the moment that its heaps are open until the node is drained.
+ *
+ * <p>Cassandra's startup thread calls {@link #schemaLoaded}, {@link #tablesOpened} and {@link #commitLogReplayed}, once
+ * each and in that order. Any thread may call the other hooks. The {@code PmemReview} thread runs {@link #review}. This
+ * class has no lock of its own, and all its fields are final.
+ */
 final class PmemEngine implements Engine {
     private static final long REVIEW_NANOS = TimeUnit.SECONDS.toNanos(1);
 
     private final Collection<OpenHeap> heaps;
     private final PmemTables tables;
-    private final MemtableSelector placement;
+    private final MemtableSelector selector;
     private final Metrics metrics;
     private final Absorber absorber;
     private final LoadReporter load;
@@ -63,7 +69,7 @@ final class PmemEngine implements Engine {
         this.tables = tables;
         this.metrics =
                 new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables);
-        this.placement = new MemtableSelector(heaps, tables);
+        this.selector = new MemtableSelector(heaps, tables);
         this.absorber = new Absorber(tables);
         this.load = new LoadReporter(tables);
         this.refills = Maps.toMap(
@@ -73,13 +79,13 @@ final class PmemEngine implements Engine {
     @Override
     public Memtable createMemtable(
             ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound) {
-        return placement.createMemtable(table, factory, lowerBound);
+        return selector.createMemtable(table, factory, lowerBound);
     }
 
     @Override
     public void schemaLoaded() {
         try {
-            new StartupRestores(tables, placement, heaps).apply();
+            new StartupRestores(tables, selector, heaps).apply();
         } catch (HeapException | UncheckedIOException e) {
             throw new ConfigurationException(String.valueOf(e.getMessage()), false);
         }
@@ -87,7 +93,8 @@ final class PmemEngine implements Engine {
 
     @Override
     public void tablesOpened() {
-        placement.resume();
+        assert tablesOpen.getCount() == 1 : "tablesOpened was called twice";
+        selector.resume();
         heaps.forEach(OpenHeap::startMaintenance);
         tables.spiller.start();
         metrics.register();
@@ -96,6 +103,7 @@ final class PmemEngine implements Engine {
 
     @Override
     public void commitLogReplayed() {
+        assert tablesOpen.getCount() == 0 : "tablesOpened must be called first";
         tables.commitLogReplayed();
         if (!heaps.isEmpty()) {
             LocalSessions.registerListener(new IncrementalRepairs(tables));
@@ -106,12 +114,16 @@ final class PmemEngine implements Engine {
         MBeanWrapper.instance.registerMBean(new Control(tables, heaps, absorber, metrics), ControlMBean.NAME);
     }
 
-    /** What is cheaper to look at every second than to be told of. It never has more to do at once. */
+    /**
+     * Checks, once a second, the conditions that are cheaper to poll than to be notified of.
+     *
+     * @return always false, which tells the {@link Worker} to idle until the next round
+     */
     private boolean review() {
         if (!StorageService.instance.isShutdown()) {
             tables.all().forEach(PmemTable::keepRecords);
             refills.forEach((heap, job) -> job.attemptIfDue(heap.refill::review));
-            placement.review();
+            selector.review();
         }
         load.update();
         metrics.followTables();
@@ -150,7 +162,7 @@ final class PmemEngine implements Engine {
     @Override
     public ResidentTable table(ColumnFamilyStore cfs) {
         return tables.find(cfs)
-                .<ResidentTable>map(table -> new TableOperations(table, dropData -> placement.unload(table, dropData)))
+                .<ResidentTable>map(table -> new TableOperations(table, dropData -> selector.unload(table, dropData)))
                 .orElse(ResidentTable.NONE);
     }
 
@@ -172,7 +184,10 @@ final class PmemEngine implements Engine {
         return HeapRecords.isMarker(file);
     }
 
-    /** A spill needs parts of Cassandra that a drain stops, so the drain first waits for those that have begun. */
+    /**
+     * Waits for the attempts of the spills that have begun. Runs before the drain, because a spill needs parts of
+     * Cassandra that the drain stops.
+     */
     void beginDrain() {
         tables.spiller.awaitAttempts();
     }

@@ -19,15 +19,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps a node whose heap was {@linkplain HeapReset reset} from answering as if it were whole. From the reset until the
- * operator lets it join, it starts only out of service, and it joins only once the heap's tables have been repaired.
+ * Keeps a node whose heap was {@linkplain HeapReset reset} from answering reads as if it still had all its rows. After
+ * the reset, the node may start only out of service (outside the ring, and closed to clients) until the operator tells
+ * it to join. It joins only after the heap's tables have been repaired, unless the operator overrides that.
  *
- * <p>The first start after a reset lists the tables that have lost rows. A table leaves that list, durably, when it has been
- * restored or repaired. This object's monitor guards changes to the list.
+ * <p>The first start after a reset lists the tables that have lost rows. A table is durably removed from that list when
+ * it has been restored or repaired.
+ *
+ * <p>The startup thread and then the review thread change the list, under this object's monitor. They write the list to
+ * the file first, and then publish it in {@link #lacking}, which JMX and metrics threads read without the monitor.
  */
 final class Refill {
     static final String OUT_OF_SERVICE = "-Dcassandra.join_ring=false -Dcassandra.start_native_transport=false";
-    /** For a node that has no replicas to be refilled from. */
+    /** The system property that lets a node serve without its lost rows, for a node that has no other replicas. */
     static final String SERVE_INCOMPLETE = "cassandrapmem.serve_incomplete";
 
     private static final Logger LOG = LoggerFactory.getLogger(Refill.class);
@@ -43,9 +47,9 @@ final class Refill {
         this.tables = tables;
     }
 
-    /** @throws ConfigurationException if a refill is due and the node would serve */
+    /** @throws ConfigurationException if a refill is pending and the node's options would let it serve requests */
     void requireOutOfService() {
-        // Out of the ring, a node still answers its own clients from its own rows.
+        // A node outside the ring still answers its own clients, so the native transport must be off too.
         boolean outOfService = !CassandraRelevantProperties.JOIN_RING.getBoolean()
                 && CassandraRelevantProperties.START_NATIVE_TRANSPORT.isPresent()
                 && !CassandraRelevantProperties.START_NATIVE_TRANSPORT.getBoolean();
@@ -57,17 +61,19 @@ final class Refill {
         }
     }
 
-    /** Whether this start turns a table's SSTables into a snapshot, unless they are a restored backup. */
+    /** Returns whether this start will move the table's SSTables to a snapshot, unless they are a restored backup. */
     boolean wouldSetAside(PmemTable table) {
         return records.hasSSTablesFromBeforeReset() && table.heapName().equals(settings.name);
     }
 
     /**
-     * Finds the tables that lack rows, once the schema is known. If all were restored, the refill ends.
+     * Determines and records which tables lack rows. Must be called after the schema is loaded. If a restore has
+     * replaced all those tables, the refill ends.
      *
-     * @throws ConfigurationException if some lack rows and the node would serve
+     * @param restored the tables whose folders a restore has replaced since the last run
+     * @throws ConfigurationException if the refill is still pending and the node's options would let it serve requests
      */
-    synchronized void takeStock(Set<PmemTable> restored) {
+    synchronized void findTablesLackingRows(Set<PmemTable> restored) {
         if (!records.awaitsRefill()) {
             return;
         }
@@ -83,7 +89,10 @@ final class Refill {
         }
     }
 
-    /** The tables must be open, and neither serving nor compacting yet. */
+    /**
+     * On the first start after a reset, moves the SSTables of the tables that lack rows to a snapshot. The tables must
+     * be open, and must not be serving requests or compacting yet.
+     */
     void begin() {
         if (records.hasSSTablesFromBeforeReset()) {
             String tag = HeapReset.tag();
@@ -97,7 +106,10 @@ final class Refill {
         }
     }
 
-    /** Notes the repairs that have succeeded, and ends the refill once the node has joined. Cassandra announces neither. */
+    /**
+     * Removes the tables that have been fully repaired from the list, and ends the refill once the node has joined the
+     * ring. Called periodically, because Cassandra sends no notification of either event.
+     */
     synchronized void review() {
         if (!records.awaitsRefill()) {
             return;
@@ -121,8 +133,8 @@ final class Refill {
         return records.awaitsRefill();
     }
 
-    /** The tables that lack rows which other replicas have, as {@code keyspace.table}. */
-    List<String> due() {
+    /** Returns the tables that lack rows and still need a repair with other replicas, as {@code keyspace.table}. */
+    List<String> tablesToRepair() {
         return lackingTables().stream()
                 .filter(FullRepairs::areDue)
                 .map(cfs -> cfs.metadata().toString())
@@ -138,7 +150,10 @@ final class Refill {
                 .collect(Collectors.toList());
     }
 
-    /** Also those that were altered to another memtable, and had not left the heap yet. */
+    /**
+     * Returns the tables of this heap, including tables that were altered to another memtable but had not left the heap
+     * yet.
+     */
     private Set<TableId> tablesOfHeap() {
         return Schema.instance.distributedKeyspaces().stream()
                 .flatMap(keyspace -> Streams.stream(keyspace.tablesAndViews()))
@@ -149,7 +164,10 @@ final class Refill {
                 .collect(Collectors.toSet());
     }
 
-    /** They may hold rows whose tombstones were in the heap and are long purged elsewhere. A repair would spread those. */
+    /**
+     * Moves a table's SSTables to a snapshot. The SSTables may hold deleted rows whose tombstones were in the lost heap
+     * and have long been purged on the other replicas. A repair would spread those rows to the other replicas.
+     */
     private static void setSSTablesAside(ColumnFamilyStore table, String tag) {
         if (!table.getLiveSSTables().isEmpty()) {
             table.snapshotWithoutMemtable(tag).getDirectories().forEach(SyncUtil::trySyncDir);

@@ -17,8 +17,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The copy that carries a heap in memory across a planned reboot. It exists from a drain to the next open and no longer, so it
- * serves once. Should one outlive that, the witness has moved on and refuses it as stale.
+ * The copy on disk that preserves an in-memory heap across a planned reboot. The copy is made at a drain and deleted
+ * when the heap is next opened, so it is restored at most once. If a copy does survive longer, the counter in the
+ * heap's witness has advanced, and the copy is refused as stale.
+ *
+ * <p>The startup thread restores and deletes the copy. The thread that drains or stops the node saves it, under this
+ * object's monitor, so only one save runs at a time. Any thread may call {@link #exists}.
  */
 final class SavedHeap {
     private static final Logger LOG = LoggerFactory.getLogger(SavedHeap.class);
@@ -35,14 +39,17 @@ final class SavedHeap {
         this.copy = new HeapPath(folder);
     }
 
-    /** Whatever {@code save_on_drain} says now: it was the last drain that made the promise. */
+    /**
+     * Restores the copy if the heap's files are gone. Ignores the current value of {@code save_on_drain}, because the
+     * last drain saved the rows under the value that applied then.
+     */
     void restoreIfHeapIsGone() {
         if (!heap.isDevice() && !heap.holdsHeap() && copy.holdsHeap()) {
             copy("Restoring", copy, heap);
         }
     }
 
-    /** Ends the copy, and tells the operator now what would otherwise come as a surprise at drain. */
+    /** Deletes the copy, and logs now if {@code save_on_drain} will have no effect or may fail at the next drain. */
     void heapOpened(MediumKind medium) {
         HeapCopy.delete(copy);
         if (!settings.saveOnDrain) {
@@ -67,7 +74,10 @@ final class SavedHeap {
         return copy.holdsHeap();
     }
 
-    /** Saves a heap that takes no more writes, if its settings ask for that. A failure stays listed as a job. */
+    /**
+     * Saves a heap that takes no more writes, if its settings ask for that. A failure is not thrown: it is logged and
+     * stays listed as a failed job.
+     */
     synchronized void save(Heap open) {
         if (settings.saveOnDrain && open.kind() == MediumKind.MEMORY && !heap.isDevice()) {
             if (!job.attempt(() -> makeCopy(open))) {
@@ -79,7 +89,10 @@ final class SavedHeap {
         }
     }
 
-    /** Saves the heap unless a whole copy is there, and fails the drain if it cannot. */
+    /**
+     * Like {@link #save}, but throws if the save fails, so that the drain fails. A complete copy from an earlier
+     * successful save is kept.
+     */
     synchronized void requireSaved(Heap open) {
         save(open);
         if (job.problem().isPresent()) {
@@ -89,7 +102,8 @@ final class SavedHeap {
     }
 
     private void makeCopy(Heap open) {
-        // What an earlier attempt has left may not be durable, even if it looks whole.
+        assert Thread.holdsLock(this);
+        // A copy that a failed attempt has left may not be durable, even if it looks complete.
         if (job.failures() > 0 || !copy.holdsHeap()) {
             HeapCopy.delete(copy);
             try {

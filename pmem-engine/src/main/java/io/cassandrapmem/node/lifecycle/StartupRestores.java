@@ -29,27 +29,32 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Brings the heaps in line with the tables' folders at a start, before any table opens. Where a restore has replaced a table's
- * folder, its rows in the heap become a snapshot, so that the table has the backup's rows and no others. Where files were changed
- * and the intent is unclear, the start is refused. It also finishes the removals that a crash cut off.
+ * Reconciles the heaps with the tables' folders at startup, before any table opens. If a restore has replaced a table's
+ * folder, the table's rows in the heap are moved to a snapshot, so that the table has exactly the backup's rows. If
+ * files were changed and the operator's intent is unclear, the start is refused. Removals of SSTables and generations
+ * that a crash interrupted are also finished here.
  *
- * <p>Everything that can refuse the start is checked before anything changes. A table's ledger is written last, so a start that is
- * cut off does the same again.
+ * <p>The operator's intent, the disk space and any pending refill are checked before any rows or SSTables are changed.
+ * A table's ledger is written last, so if the start is interrupted, the next start repeats the same steps. Only the
+ * startup thread uses this class.
  */
 final class StartupRestores {
     private static final Logger LOG = LoggerFactory.getLogger(StartupRestores.class);
 
     private final PmemTables tables;
-    private final MemtableSelector placement;
+    private final MemtableSelector selector;
     private final Collection<OpenHeap> heaps;
 
-    StartupRestores(PmemTables tables, MemtableSelector placement, Collection<OpenHeap> heaps) {
+    StartupRestores(PmemTables tables, MemtableSelector selector, Collection<OpenHeap> heaps) {
         this.tables = tables;
-        this.placement = placement;
+        this.selector = selector;
         this.heaps = heaps;
     }
 
-    /** For each table that was in a heap at the last run, whether its folder has been replaced since. */
+    /**
+     * Returns one element for each table that was in the named heap at the last run: true if a restore has replaced the
+     * table's folder since then.
+     */
     static List<Boolean> replacedIn(String heapName, PmemTables tables) {
         return tables.all().stream()
                 .filter(table -> table.ledger.exists() && table.heapName().equals(heapName))
@@ -57,7 +62,10 @@ final class StartupRestores {
                 .collect(Collectors.toList());
     }
 
-    /** Marks the tables whose folders were deleted as restored, before Cassandra makes those folders again. */
+    /**
+     * Marks each table whose folders were deleted as replaced by a restore. Must run before Cassandra recreates those
+     * folders.
+     */
     static void markDeleted(PmemTables tables) {
         tables.all().stream()
                 .filter(table -> table.ledger.exists() && FolderChanges.areDeleted(table.folders()))
@@ -71,18 +79,18 @@ final class StartupRestores {
         recorded.forEach(base -> base.ledger.forEachOfViews((view, discards) ->
                 tables.find(view).filter(recorded::contains).ifPresent(found -> found.ledger.adopt(discards))));
         Map<PmemTable, FolderChanges> changes = FluentIterable.from(recorded)
-                .append(unrecorded())
+                .append(tablesWithoutLedger())
                 .toMap(table -> table.ledger.changes(table.folders()));
         Set<PmemTable> replaced = Maps.filterValues(changes, change -> change.kind == FolderChanges.Kind.REPLACED)
                 .keySet();
         requireClearIntent(changes);
         requireRoom(replaced);
-        heaps.forEach(heap -> heap.refill.takeStock(replaced));
+        heaps.forEach(heap -> heap.refill.findTablesLackingRows(replaced));
         String tag = TableRestore.newTag();
         changes.forEach((table, change) -> {
-            placement.unclaimed(table.id).stream()
+            selector.unclaimed(table.id).stream()
                     .filter(generation -> isTruncated(table, generation))
-                    .forEach(StartupRestores::end);
+                    .forEach(StartupRestores::retireAndDiscard);
             if (replaced.contains(table)) {
                 setAside(table, tag);
             } else {
@@ -90,12 +98,16 @@ final class StartupRestores {
                 table.ledger.deleteDiscarded(table.folders());
             }
         });
-        // Only now, since a base table's ledger may be the one record of what its views have lost.
-        changes.forEach(this::record);
+        // Update the ledgers only after all tables have been processed, because a base table's ledger may be the only
+        // record of its views' discards.
+        changes.forEach(this::updateLedger);
     }
 
-    /** The tables of heaps that have no ledger, as under format 1. */
-    private List<PmemTable> unrecorded() {
+    /**
+     * Returns the tables whose schema puts them in a heap but that have no ledger, as after an upgrade from heap format
+     * 1. Also gives each such table its name and folders from the schema.
+     */
+    private List<PmemTable> tablesWithoutLedger() {
         List<PmemTable> found = new ArrayList<>();
         for (KeyspaceMetadata keyspace : Schema.instance.distributedKeyspaces()) {
             for (TableMetadata schema : keyspace.tablesAndViews()) {
@@ -109,11 +121,12 @@ final class StartupRestores {
         return found;
     }
 
-    private void record(PmemTable table, FolderChanges change) {
+    private void updateLedger(PmemTable table, FolderChanges change) {
         if (table.ledger.clearDiscards() || change.kind != FolderChanges.Kind.NONE) {
             table.ledger.update(table);
         }
-        // A full disk must not keep a node from starting, unless it has to record one of the changes above.
+        // The remaining writes are retried in the background if they fail: a full disk may prevent the start only if
+        // the update above is needed.
         tables.jobs.runNowOrLater(table, () -> {
             if (table.ledger.exists()
                     && table.ledger.isBehind()
@@ -182,23 +195,23 @@ final class StartupRestores {
                 throw refusal(List.of(table), e);
             }
         }
-        placement.unclaimed(table.id).forEach(StartupRestores::end);
+        selector.unclaimed(table.id).forEach(StartupRestores::retireAndDiscard);
         table.ledger.orphaned().forEach(table.ledger::forget);
         table.record.setSpilled(false);
     }
 
     private List<Generation> rowsOf(PmemTable table) {
-        return placement.unclaimed(table.id).stream()
+        return selector.unclaimed(table.id).stream()
                 .filter(generation -> !generation.isEmpty() && !isTruncated(table, generation))
                 .collect(Collectors.toList());
     }
 
     private boolean isTruncated(PmemTable table, Generation generation) {
         return table.ledger.isTruncated(
-                FileLedger.nameOf(generation, placement.heapOf(generation).settings().name));
+                FileLedger.nameOf(generation, selector.heapOf(generation).settings().name));
     }
 
-    private static void end(Generation generation) {
+    private static void retireAndDiscard(Generation generation) {
         generation.retire();
         generation.discard();
     }

@@ -7,9 +7,15 @@ import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.commons.lang3.StringUtils;
 
-/** What a node's data directories say of its heaps, each by the name of its memtable configuration. */
+/**
+ * Gives the tools access to the records of a stopped node's heaps in its data directories. A heap is identified by the
+ * name of its memtable configuration. This class has no mutable state.
+ */
 public final class StoppedNode {
-    /** Part of the log's line for a save that has failed. A node that SIGTERM drains has no other way to report the failure. */
+    /**
+     * Part of the line that is logged when saving a heap fails. A node that is drained by SIGTERM can report the
+     * failure only through its log.
+     */
     public static final String NOT_SAVED = "is NOT saved, and a reboot would lose it.";
 
     private final List<Path> dataDirectories;
@@ -18,17 +24,20 @@ public final class StoppedNode {
         this.dataDirectories = dataDirectories;
     }
 
-    /** Has the next start make the SSTables in a table's folder the whole table, and save its rows in the heap as a snapshot. */
+    /**
+     * Instructs the next start to replace the table's rows with the SSTables in the table's folder, and to save the
+     * rows that were in the heap as a snapshot.
+     */
     public static void replaceAtNextStart(Path tableFolder) {
         FolderMark.choose(tableFolder, FolderMark.Choice.REPLACE);
     }
 
-    /** Has the next start add the SSTables in a table's folder to the table's rows in the heap. */
+    /** Instructs the next start to add the SSTables in a table's folder to the table's rows in the heap. */
     public static void mergeAtNextStart(Path tableFolder) {
         FolderMark.choose(tableFolder, FolderMark.Choice.MERGE);
     }
 
-    /** Those that it has any record of. */
+    /** Returns the names of all the heaps that the data directories have a record of. */
     public List<String> heaps() {
         return HeapRecords.known(dataDirectories);
     }
@@ -43,7 +52,7 @@ public final class StoppedNode {
                 .collect(Collectors.toList());
     }
 
-    /** The keyspaces that had a table in a heap at the node's last run, as far as its records say. */
+    /** Returns the keyspaces that had a table in the given heap when the node last ran, according to the ledgers. */
     public List<String> keyspacesIn(String heap) {
         return HeapRecords.tablesWithLedger(dataDirectories).stream()
                 .map(id -> new FileLedger(HeapRecords.locate(id + FileLedger.SUFFIX, dataDirectories))
@@ -55,7 +64,7 @@ public final class StoppedNode {
                 .collect(Collectors.toList());
     }
 
-    /** The folders that hold the records. */
+    /** Returns the existing {@code pmem-heaps} folders. */
     public List<Path> recordFolders() {
         return HeapRecords.folders(dataDirectories).collect(Collectors.toList());
     }

@@ -14,14 +14,14 @@ class EngineStarterTest {
     @ParameterizedTest
     @ValueSource(strings = {"PmemMemtable", "io.cassandrapmem.PMemMemtable", "PersistentMemoryMemtable"})
     void aMistypedClassNameGetsTheRightOne(String typed) {
-        assertThatThrownBy(() -> EngineStarter.ours(Map.of("fast", new ParameterizedClass(typed))))
+        assertThatThrownBy(() -> EngineStarter.pmemConfigurations(Map.of("fast", new ParameterizedClass(typed))))
                 .hasMessage("Memtable configuration 'fast': there is no class " + typed + ". Did you mean "
                         + Hooks.MEMTABLE_CLASS + "?");
     }
 
     @Test
     void otherMemtablesAreLeftToCassandra() {
-        assertThat(EngineStarter.ours(Map.of(
+        assertThat(EngineStarter.pmemConfigurations(Map.of(
                         "fast",
                         new ParameterizedClass(Hooks.MEMTABLE_CLASS),
                         "trie",

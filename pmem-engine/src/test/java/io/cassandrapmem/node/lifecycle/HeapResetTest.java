@@ -13,7 +13,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A reset of a node that has lost its heap, and whose data directory has no folder {@code pmem-heaps}. */
+/** Tests the reset of a node that has lost its heap, and whose data directory has no {@code pmem-heaps} folder. */
 class HeapResetTest {
     @TempDir
     private Path root;
