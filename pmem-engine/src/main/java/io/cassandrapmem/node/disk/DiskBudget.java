@@ -107,8 +107,8 @@ public final class DiskBudget {
         long roomBytes = roomBytes(folders);
         if (roomBytes < bytes) {
             throw new JobBlockedException(
-                    "it needs " + stringifyFileSize(bytes) + " of disk, and the data directories have "
-                            + stringifyFileSize(roomBytes) + " to spare. Free some space there.");
+                    "it needs " + stringifyFileSize((double) bytes) + " of disk, and the data directories have "
+                            + stringifyFileSize((double) roomBytes) + " to spare. Free some space there.");
         }
     }
 

@@ -101,8 +101,8 @@ public final class EngineStarter implements Engine.Provider {
             LOG.warn(
                     "The heap in {} lies in memory, and will be full at {} rather than at its size of {}: {}.",
                     settings.directory,
-                    stringifyFileSize(limitBytes),
-                    stringifyFileSize(settings.sizeBytes),
+                    stringifyFileSize((double) limitBytes),
+                    stringifyFileSize((double) settings.sizeBytes),
                     budget);
         }
         return limitBytes;

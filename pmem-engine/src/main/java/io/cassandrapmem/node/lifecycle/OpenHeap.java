@@ -97,12 +97,12 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                     heap.kind(),
                     settings.durability,
                     heap.shardCount(),
-                    stringifyFileSize(settings.sizeBytes));
+                    stringifyFileSize((double) settings.sizeBytes));
             if (heap.usableBytes() < limitBytes / 2) {
                 LOG.warn(
                         "The heap in {} will be full at {}, well short of its size: its file system has no more room.",
                         heap.location(),
-                        stringifyFileSize(heap.usableBytes()));
+                        stringifyFileSize((double) heap.usableBytes()));
             }
             saved.heapOpened(heap.kind());
             return new OpenHeap(settings, store, tables, saved, refill, timers, openMillis);

@@ -63,9 +63,9 @@ final class SavedHeap {
             LOG.warn(
                     "save_on_drain may fail: the heap in {} takes {} and can grow to {}, and there is {} free for {}",
                     heap,
-                    stringifyFileSize(heap.sizeBytes()),
-                    stringifyFileSize(settings.sizeBytes),
-                    stringifyFileSize(roomBytes()),
+                    stringifyFileSize((double) heap.sizeBytes()),
+                    stringifyFileSize((double) settings.sizeBytes),
+                    stringifyFileSize((double) roomBytes()),
                     copy);
         }
     }
@@ -108,8 +108,8 @@ final class SavedHeap {
             HeapCopy.delete(copy);
             try {
                 if (roomBytes() < heap.sizeBytes()) {
-                    throw new JobBlockedException("it takes " + stringifyFileSize(heap.sizeBytes()) + ", and there is "
-                            + stringifyFileSize(roomBytes()) + " free for " + copy + ".");
+                    throw new JobBlockedException("it takes " + stringifyFileSize((double) heap.sizeBytes())
+                            + ", and there is " + stringifyFileSize((double) roomBytes()) + " free for " + copy + ".");
                 }
                 copy("Saving", heap, copy);
             } catch (HeapException e) {
@@ -128,9 +128,10 @@ final class SavedHeap {
     }
 
     private static void copy(String action, HeapPath from, HeapPath to) {
-        String total = stringifyFileSize(from.sizeBytes());
+        String total = stringifyFileSize((double) from.sizeBytes());
         LOG.info("{} the heap: copying {} from {} to {}", action, total, from, to);
-        HeapCopy.make(from, to, bytes -> LOG.info("{} the heap: {} of {}", action, stringifyFileSize(bytes), total));
+        HeapCopy.make(
+                from, to, bytes -> LOG.info("{} the heap: {} of {}", action, stringifyFileSize((double) bytes), total));
         LOG.info("{} the heap: done, it is in {}", action, to);
     }
 }
