@@ -40,54 +40,69 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Takes generations and SSTables out of one table for good: for a TRUNCATE, a DROP, or because their rows have moved.
+ * Permanently removes generations and SSTables from one table: for a TRUNCATE, for a DROP, or because their rows have
+ * been copied elsewhere.
  *
- * <p>Rows in one tier can be deleted by tombstones in another, so what goes together must go in one step, on disk and for readers.
- * The table's {@link FileLedger} is that step on disk. Files are deleted afterwards, once their last reader is done, and a
- * deletion that fails is tried again.
+ * <p>A tombstone in the heap can delete a row in an SSTable, and the reverse. So generations and SSTables that are
+ * removed together must disappear atomically, both on disk and for readers. On disk, the atomic step is one write of
+ * the table's {@link FileLedger}. An SSTable's files are deleted later, when its last reader has finished, and a failed
+ * deletion is retried.
+ *
+ * <p>This class has no lock. TRUNCATE and DROP first call {@link #stopJobs}, so that no purge, absorb or spill runs
+ * during the removal. The state of a DROP is changed only by schema changes, which run one at a time. Any thread may
+ * read that state.
  */
 public final class DataRemoval {
     private static final Logger LOG = LoggerFactory.getLogger(DataRemoval.class);
 
     private final PmemTable table;
-    private final AtomicInteger removals = new AtomicInteger();
-    /** Keeps all jobs away from a table that is being dropped. Schema changes, which set it, come one at a time. */
-    private volatile @Nullable Pause dropping;
+    /** The number of pauses from {@link #stopJobs} that are still open. */
+    private final AtomicInteger activeRemovals = new AtomicInteger();
+    /** Keeps the jobs stopped from {@link #beginDrop} until {@link #unload}. Null unless a DROP is under way. */
+    private volatile @Nullable Pause dropPause;
 
-    private volatile boolean lacksSnapshot;
+    /** Whether the DROP under way failed to take its snapshot, so that the rows must be kept for a later attempt. */
+    private volatile boolean snapshotFailed;
 
-    /** The SSTables that the DROP under way leaves for its snapshot. */
+    /** The names of the SSTables that the DROP under way leaves on disk for the later attempt at its snapshot. */
     private final Set<String> orphaned = ConcurrentHashMap.newKeySet();
 
     DataRemoval(PmemTable table) {
         this.table = table;
     }
 
-    /** Stops purge, absorb and spills, for an operation that is about to remove rows. */
+    /**
+     * Stops the table's purges, absorbs and spills, and waits until none is running. An operation calls this before it
+     * removes rows, and must close the returned pause exactly once.
+     */
     public Pause stopJobs() {
         Pause gate = table.gate.pause();
         Pause spills = table.node.spiller.suspend(table);
-        removals.incrementAndGet();
+        activeRemovals.incrementAndGet();
         return () -> {
-            removals.decrementAndGet();
+            activeRemovals.decrementAndGet();
             spills.close();
             gate.close();
         };
     }
 
     /**
-     * Removes SSTables whose content is in the heap.
+     * Removes SSTables whose content has been copied into the heap.
      *
      * @param from the table, or the hidden table of one of its indexes
-     * @param claimed marked as compacting by the caller
+     * @param claimed the SSTables, which the caller has marked as compacting
      */
     public void removeSSTables(ColumnFamilyStore from, Set<SSTableReader> claimed) {
         table.ledger.discard(table, new Discards(namesOf(claimed), Set.of()), Map.of());
-        from.getTracker().remove(List.of(), claimed, deletion(from));
+        from.getTracker().remove(List.of(), claimed, deletionAfterLastRead(from));
     }
 
-    /** Whether a TRUNCATE can end all that the table has. The caller has {@linkplain #stopJobs stopped the jobs}. */
+    /**
+     * Whether a TRUNCATE can remove all of the table's data: every heap that holds a generation accepts writes, and no
+     * spill has published SSTables without finishing. The caller has {@linkplain #stopJobs stopped the jobs}.
+     */
     public boolean isPossible() {
+        assert isUnderWay() : "the jobs must be stopped first";
         return !table.node.spiller.isInstalling(table)
                 && table.memtables().stream()
                         .allMatch(
@@ -95,22 +110,26 @@ public final class DataRemoval {
     }
 
     /**
-     * Removes the switched-out generations of a table and its views, and the SSTables that a TRUNCATE covers. One write of the first
-     * table's ledger ends them all, and a failure before that changes nothing. The caller has {@linkplain #stopJobs stopped the
-     * jobs}, and disabled compactions.
+     * Removes the switched-out generations of a table and its views, and the SSTables that a TRUNCATE covers. One write
+     * of the first table's ledger commits the whole removal, and a failure before that write removes nothing. The
+     * caller has {@linkplain #stopJobs stopped the jobs} of all the tables, and has disabled compactions.
+     *
+     * @param tables the base table and its views, as far as they are in a heap; not empty
+     * @param truncatedAtMillis SSTables with data newer than this time are kept
      */
     public static void truncate(List<PmemTable> tables, long truncatedAtMillis) {
-        List<Cut> cuts = tables.stream()
-                .map(table -> table.removal.new Cut(truncatedAtMillis))
+        List<TruncatedData> truncated = tables.stream()
+                .map(table -> table.removal.new TruncatedData(truncatedAtMillis))
                 .collect(Collectors.toList());
         PmemTable first = tables.get(0);
         Map<TableId, Discards> ofViews = new HashMap<>();
         for (int i = 1; i < tables.size(); i++) {
-            // A start needs the view's own ledger, to find its folders.
+            // After a crash, startup finds the view's folders through the view's own ledger, so write that ledger
+            // first.
             tables.get(i).ledger.update(tables.get(i));
-            ofViews.put(tables.get(i).id, cuts.get(i).discards());
+            ofViews.put(tables.get(i).id, truncated.get(i).discards());
         }
-        first.ledger.discard(first, cuts.get(0).discards(), ofViews);
+        first.ledger.discard(first, truncated.get(0).discards(), ofViews);
         ofViews.forEach((id, discards) -> {
             PmemTable view = first.node.of(id);
             view.ledger.adopt(discards);
@@ -119,10 +138,13 @@ public final class DataRemoval {
                 first.ledger.viewHasRecorded(id, discards);
             });
         });
-        Throwables.maybeFail(Throwables.perform(null, cuts.stream().map(cut -> cut::apply)));
+        Throwables.maybeFail(Throwables.perform(null, truncated.stream().map(data -> data::apply)));
     }
 
-    /** Whether an SSTable lies in the table's folder only until it can be deleted, or moved to a snapshot. */
+    /**
+     * Whether an SSTable no longer belongs to the table, and is in the table's folder only until it can be deleted or
+     * moved to a snapshot.
+     */
     public boolean isDiscarded(Descriptor sstable) {
         String name = SSTableFiles.nameOf(sstable);
         return table.ledger.hasLeft(name)
@@ -133,51 +155,55 @@ public final class DataRemoval {
 
     /** Whether a TRUNCATE, a restore or a DROP has stopped the table's jobs. */
     public boolean isUnderWay() {
-        return removals.get() > 0;
+        return activeRemovals.get() > 0;
     }
 
+    /** Stops the table's jobs until {@link #unload} completes the DROP. */
     public void beginDrop() {
-        dropping = stopJobs();
+        dropPause = stopJobs();
     }
 
     public boolean isDropping() {
-        return dropping != null;
+        return dropPause != null;
     }
 
     /** Notes that the snapshot of a DROP has failed, so that the DROP must leave the rows where they are. */
     public void keepForSnapshot() {
-        lacksSnapshot = true;
-        // Now, because a compaction that ends after Cassandra has invalidated the table deletes the SSTables that it
-        // has claimed.
+        snapshotFailed = true;
+        // Take the SSTables out of the tracker now and not in unload(): a compaction that ends after Cassandra has
+        // invalidated the table deletes the SSTables that the compaction has claimed.
         ColumnFamilyStore cfs = table.cfs();
         cfs.runWithCompactionsDisabled(
                 Executors.callable(() -> dropSSTables(cfs, true)), OperationType.P0, true, false);
     }
 
     /**
-     * Lets go of the table. It throws for no file error, since a DROP cannot stop half way.
+     * Detaches the table from its {@link ColumnFamilyStore}. A file error does not make this method throw, because a
+     * DROP cannot stop half way.
      *
-     * @param keep takes the generations if they stay in their heaps: all of them if the data is not to be dropped, or if the
-     *     snapshot of the DROP is still to be made. It also takes the SSTables that belong in that snapshot.
+     * @param dropData true for a DROP; false if the table keeps its data and will be opened again
+     * @param keep receives all the table's generations if they stay in their heaps, which they do if {@code dropData}
+     *     is false or the DROP's snapshot has failed. It also receives the names of the SSTables that belong in that
+     *     snapshot.
      */
     public void unload(boolean dropData, BiConsumer<List<Generation>, Set<String>> keep) {
         ColumnFamilyStore cfs = table.cfs();
-        try (Pause pause = Objects.requireNonNullElseGet(dropping, this::stopJobs)) {
-            dropping = null;
+        try (Pause pause = Objects.requireNonNullElseGet(dropPause, this::stopJobs)) {
+            dropPause = null;
             List<HeapMemtable> memtables = table.memtables();
             memtables.forEach(table.node.spiller::forget);
             if (dropData && !memtables.isEmpty()) {
-                cfs.concatWithIndexes().forEach(part -> dropSSTables(part, part.equals(cfs) && lacksSnapshot));
+                cfs.concatWithIndexes().forEach(part -> dropSSTables(part, part.equals(cfs) && snapshotFailed));
                 FileLedger.Owner dropped = table.frozen();
                 table.node.jobs.runNowOrLater(dropped, () -> table.ledger.catchUp(dropped));
             }
             table.unbind();
-            if (dropData && !lacksSnapshot) {
-                memtables.forEach(this::end);
+            if (dropData && !snapshotFailed) {
+                memtables.forEach(this::removeGeneration);
             } else if (!memtables.isEmpty()) {
                 keep.accept(Lists.transform(memtables, HeapMemtable::generation), Set.copyOf(orphaned));
             }
-            lacksSnapshot = false;
+            snapshotFailed = false;
             orphaned.clear();
             if (dropData) {
                 table.record.forget();
@@ -191,7 +217,12 @@ public final class DataRemoval {
         table.node.jobs.runNowOrLater(table, () -> delete(sstable));
     }
 
-    /** The ledger must know these SSTables, because a new table may get the same id, and so the same folder. */
+    /**
+     * Takes the SSTables that are not being compacted out of a dropped table. They are noted in the ledger, because a
+     * new table may get the same id, and so the same folder, and must not load them.
+     *
+     * @param keepFiles true to leave the files for the DROP's snapshot; false to delete them
+     */
     private void dropSSTables(ColumnFamilyStore from, boolean keepFiles) {
         Set<SSTableReader> idle = ImmutableSet.copyOf(from.getTracker().getUncompacting());
         try (LifecycleTransaction claim = from.getTracker().tryModify(idle, OperationType.UNKNOWN)) {
@@ -203,12 +234,16 @@ public final class DataRemoval {
                 from.getTracker().remove(List.of(), idle, sstable -> () -> {});
             } else {
                 namesOf(idle).forEach(table.ledger::abandon);
-                from.getTracker().remove(List.of(), idle, deletion(from));
+                from.getTracker().remove(List.of(), idle, deletionAfterLastRead(from));
             }
         }
     }
 
-    private void end(HeapMemtable memtable) {
+    /**
+     * Ends the generation's spill, then retires the generation and frees its space, retrying in the background on
+     * failure.
+     */
+    private void removeGeneration(HeapMemtable memtable) {
         table.node.spiller.forget(memtable);
         memtable.indexes().forget();
         memtable.rowsMovedTo(List.of());
@@ -219,8 +254,11 @@ public final class DataRemoval {
         });
     }
 
-    /** What runs when an SSTable has lost its last reader. It must not refer to the reader. */
-    private Function<SSTableReader, Runnable> deletion(ColumnFamilyStore from) {
+    /**
+     * Returns a function that gives, for an SSTable, the action that deletes its files once its last reference is
+     * released. The action must not refer to the {@link SSTableReader}.
+     */
+    private Function<SSTableReader, Runnable> deletionAfterLastRead(ColumnFamilyStore from) {
         Counter diskBytes = from.metric.totalDiskSpaceUsed;
         return reader -> {
             Descriptor sstable = reader.descriptor;
@@ -244,16 +282,17 @@ public final class DataRemoval {
                 .toSet();
     }
 
-    /** What one TRUNCATE takes from this table. */
-    private final class Cut {
+    /** The generations and SSTables that one TRUNCATE removes from this table. */
+    private final class TruncatedData {
         private final ColumnFamilyStore cfs = table.cfs();
         private final List<HeapMemtable> memtables =
                 table.memtables().stream().filter(HeapMemtable::isSwitchedOut).collect(Collectors.toList());
-        /** Those of the table, and of the hidden table of each index. */
+        /** The SSTables to remove, keyed by their owner: the table, or the hidden table of one of its indexes. */
         private final Map<ColumnFamilyStore, Set<SSTableReader>> sstables;
 
-        Cut(long truncatedAtMillis) {
-            // Cassandra does not wait for the switch of a view that it dumps.
+        TruncatedData(long truncatedAtMillis) {
+            assert isUnderWay() : "the jobs must be stopped first";
+            // When Cassandra dumps a view's memtable, it does not wait for the switch to complete, so wait here.
             memtables.forEach(HeapMemtable::awaitHandOver);
             sstables = FluentIterable.from(cfs.concatWithIndexes())
                     .toMap(part -> Set.copyOf(
@@ -266,19 +305,21 @@ public final class DataRemoval {
                     memtables.stream().map(HeapMemtable::ledgerName).collect(Collectors.toSet()));
         }
 
+        /** Hides the data from readers and then frees it. The ledger has already recorded the removal. */
         void apply() {
             try {
-                sstables.forEach((part, removed) ->
-                        part.getTracker().remove(part.equals(cfs) ? memtables : List.of(), removed, deletion(part)));
+                sstables.forEach((part, removed) -> part.getTracker()
+                        .remove(part.equals(cfs) ? memtables : List.of(), removed, deletionAfterLastRead(part)));
                 for (ColumnFamilyStore hidden : cfs.indexManager.getAllIndexColumnFamilyStores()) {
                     FBUtilities.waitOnFuture(hidden.dumpMemtable());
                 }
                 CacheService.instance.invalidateRowCacheForCf(cfs.metadata());
                 CacheService.instance.invalidateCounterCacheForCf(cfs.metadata());
             } finally {
-                // In any case, or their spills would bring the rows back.
+                // Remove the generations even after a failure above. Otherwise their spills would write the truncated
+                // rows to SSTables.
                 cfs.readOrdering.awaitNewBarrier();
-                memtables.forEach(DataRemoval.this::end);
+                memtables.forEach(DataRemoval.this::removeGeneration);
             }
         }
     }

@@ -8,19 +8,24 @@ import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.schema.SchemaConstants;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** Whether a table's rows can be in a heap. One that cannot is an ordinary table in SSTables, whatever its schema asks for. */
+/**
+ * Decides whether a table's rows can be stored in a heap. A table that is not eligible is an ordinary table in
+ * SSTables, whichever memtable its schema asks for.
+ */
 public final class HeapEligibility {
     private HeapEligibility() {}
 
+    /** Whether the table's schema names a memtable configuration of this engine. */
     public static boolean isAskedFor(TableMetadata table) {
         return table.params.memtable.factory() instanceof ResidentMemtable.Factory;
     }
 
+    /** Whether the schema asks for a heap and there is no {@linkplain #obstacle obstacle}. */
     public static boolean isPossible(TableMetadata table) {
         return isAskedFor(table) && obstacle(table).isEmpty();
     }
 
-    /** Why the table is kept in SSTables. */
+    /** Returns the reason why the table must be kept in SSTables, or empty if a heap can hold the table. */
     public static Optional<String> obstacle(TableMetadata table) {
         if (SchemaConstants.isSystemKeyspace(table.keyspace)) {
             return Optional.of("it is in a system keyspace");

@@ -9,16 +9,11 @@ import io.cassandrapmem.node.index.AttachedSearch;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import io.cassandrapmem.overlay.SpaceReservation;
 import io.cassandrapmem.overlay.ViewWrite;
-import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.ReadSelection;
-import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.ViewLog;
 import java.lang.management.MemoryUsage;
-import java.util.Iterator;
 import java.util.List;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
@@ -34,7 +29,6 @@ import org.apache.cassandra.db.commitlog.IntervalSet;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.memtable.AbstractMemtableWithCommitlog;
 import org.apache.cassandra.db.memtable.Memtable;
-import org.apache.cassandra.db.partitions.AbstractUnfilteredPartitionIterator;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
@@ -43,19 +37,25 @@ import org.apache.cassandra.index.sai.memory.MemoryIndex;
 import org.apache.cassandra.index.transactions.UpdateTransaction;
 import org.apache.cassandra.io.sstable.SSTableReadsListener;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
-import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A generation, as a memtable of its table. Cassandra never flushes it: once it is switched out, Cassandra
- * {@linkplain #handOver hands it over}, and the {@link Spiller} moves its rows to SSTables.
+ * Presents a generation to Cassandra as a memtable of its table. Cassandra never flushes this memtable: after switching
+ * it out, Cassandra calls {@link #handOver}, and the {@link Spiller} moves the rows to SSTables.
  *
- * <p>It goes one way through these states: taking writes, switched out, handed over, removed. Any thread may call it.
+ * <p>The memtable passes through these states and never goes back: taking writes, switched out, handed over, removed. A
+ * DROP or an unload can remove it in any state. The switch happens under the monitor of the table's tracker.
+ *
+ * <p>Any thread may call this class. It has no lock of its own: the state is in volatile fields, and the
+ * {@link Generation} synchronizes access to the rows.
  */
 public final class HeapMemtable extends AbstractMemtableWithCommitlog implements ResidentMemtable {
-    /** Clearing these bits keeps a lower bound one, and keeps it from being -1, which tells compaction to ignore it. */
-    private static final long LOW_TIMESTAMP_BITS = 1;
+    /**
+     * Cleared in the minimum timestamp that is reported to Cassandra. The result is still a lower bound, and is never
+     * -1, which would make compaction ignore this memtable.
+     */
+    private static final long LOWEST_TIMESTAMP_BIT = 1;
 
     private final PmemTable table;
     private final ColumnFamilyStore cfs;
@@ -66,13 +66,13 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     private final ViewUpdates views;
     private final LongAdder operations = new LongAdder();
     private final CountDownLatch handedOver = new CountDownLatch(1);
-    private final Set<Consumer<List<SSTableReader>>> followers = ConcurrentHashMap.newKeySet();
+    private final GenerationFollowers followers = new GenerationFollowers();
 
     private volatile boolean switchedOut;
     private volatile boolean leaving;
     private volatile boolean removed;
 
-    /** @param table is bound to a table that may still be under construction */
+    /** @param table must be bound, though its {@link ColumnFamilyStore} may still be under construction */
     public HeapMemtable(
             PmemTable table, MemtableHeap home, Generation generation, AtomicReference<CommitLogPosition> lowerBound) {
         super(table.cfs().metadata, lowerBound);
@@ -83,7 +83,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         this.settings = home.settings();
         this.indexes = new MemtableIndexes(this, generation);
         this.views = new ViewUpdates(generation.viewLog(), table.gate);
-        table.entered(settings.name);
+        table.setHeapName(settings.name);
     }
 
     public MemtableIndexes indexes() {
@@ -110,22 +110,26 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return generation;
     }
 
-    /** Whether a successor takes the writes. */
+    /** Whether Cassandra has replaced this memtable with a successor, which takes the new writes. */
     public boolean isSwitchedOut() {
         return switchedOut;
     }
 
-    /** Whether its successor may lie outside its heap. */
+    /** Whether the table's schema chooses this memtable's successor, which may then be outside this heap. */
     public boolean isLeaving() {
         return leaving;
     }
 
-    /** Whether the schema wants the table's rows elsewhere. */
+    /**
+     * Whether the table no longer belongs in this heap: it is not eligible for a heap, or its schema names another
+     * memtable configuration.
+     */
     public boolean isMisplaced() {
         return !HeapEligibility.isPossible(metadata())
                 || !metadata().params.memtable.configurationKey().equals(settings.name);
     }
 
+    /** Requests a background spill if this memtable is {@linkplain #isMisplaced misplaced}. */
     public void leaveIfMisplaced() {
         if (isMisplaced()) {
             table.node.spiller.request(this, Spiller.Reason.MISPLACED);
@@ -133,13 +137,16 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     /**
-     * Gives the table a new memtable. The caller holds the monitor of the table's tracker.
+     * Gives the table a new memtable, if this one is still current. The caller holds the monitor of the table's
+     * tracker.
      *
-     * @param leaves whether the schema chooses that memtable. Otherwise it is a new generation in the same heap.
+     * @param leaves true to let the schema choose the new memtable; false for a new generation in the same heap
      */
-    @SuppressWarnings("FutureReturnValueIgnored") // The hand-over says when the switch is complete.
+    @SuppressWarnings("FutureReturnValueIgnored") // handOver() signals that the switch is complete.
     public void switchToSuccessor(boolean leaves) {
-        // Cassandra's switch cannot be undone half way, so the one write that it would need comes first.
+        assert Thread.holdsLock(cfs.getTracker()) : "the tracker's monitor must be held";
+        // A switch to a stock memtable has to write the table's record, and Cassandra cannot undo a switch that fails
+        // half way. So write the record before the switch begins.
         if (leaves && !HeapEligibility.isPossible(metadata())) {
             table.record.leaveHeap();
         }
@@ -149,14 +156,17 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public void handOver() {
+        assert switchedOut : "handed over before being switched out";
         handedOver.countDown();
         table.node.spiller.request(this, Spiller.Reason.SWITCHED_OUT);
     }
 
+    /** Waits until this memtable has been switched out and its last write has ended. */
     void awaitHandOver() {
         Uninterruptibles.awaitUninterruptibly(handedOver);
     }
 
+    /** Whether this memtable has been spilled, truncated, dropped or unloaded, so that no spill of it may begin. */
     boolean isRemoved() {
         return removed;
     }
@@ -166,22 +176,18 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     /**
-     * Has a long reader told when the rows leave the heap, so that it can let go of the generation. It is told the SSTables that
-     * now hold the rows, or none after a TRUNCATE or DROP. If the rows have left already, it is never told.
+     * Registers a long-running reader to be notified when the rows leave the heap, so that the reader can release the
+     * generation. A follower that registers after the rows have left is never notified.
      *
-     * @return what ends the arrangement
+     * @param follower receives the SSTables that now hold the rows, or an empty list after a TRUNCATE or DROP
+     * @return an action that unregisters the follower
      */
     public Runnable follow(Consumer<List<SSTableReader>> follower) {
-        followers.add(follower);
-        return () -> followers.remove(follower);
+        return followers.add(follower);
     }
 
     void rowsMovedTo(List<SSTableReader> sstables) {
-        for (Consumer<List<SSTableReader>> follower : List.copyOf(followers)) {
-            if (followers.remove(follower)) {
-                follower.accept(sstables);
-            }
-        }
+        followers.rowsMovedTo(sstables);
     }
 
     String ledgerName() {
@@ -207,7 +213,11 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return views.newWrite();
     }
 
-    /** The position is ignored: this table's part of the write was kept out of the log on the promise that it comes here. */
+    /**
+     * Decides by the write barrier alone, and ignores the commit log position. This table's part of the mutation was
+     * left out of the commit log on the assumption that this memtable receives it, so the position must not send the
+     * write to the successor.
+     */
     @Override
     public boolean accepts(OpOrder.Group group, @Nullable CommitLogPosition position) {
         return super.accepts(group, null);
@@ -215,7 +225,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
-        // The indexer is left out: the generation writes its entries in the commit of their rows.
+        // The indexer is not called: the generation writes index entries in the same commit as their rows.
         long startNanos = System.nanoTime();
         ViewLog.Addition viewUpdates = ViewUpdates.current();
         try {
@@ -230,32 +240,40 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             home.room().refused(problem);
             throw new WriteRefusedException(problem);
         }
-        count(update, startNanos);
-        // No time between updates of a cell is reported: finding it would cost more than its histogram is worth.
+        recordWrite(update, startNanos);
+        // Cassandra expects the shortest time between two updates of a cell, for a histogram. Computing that time costs
+        // more than the histogram is worth, so report none.
         return Long.MAX_VALUE;
     }
 
-    /** A read of a {@code file} can fault a page in from disk. */
+    /**
+     * Whether requests may take the short path. They never do on a {@code file} heap, where a read can block on a page
+     * fault that goes to disk.
+     */
     public boolean offersShortPath() {
         return settings.shortPath && generation.store().heap().kind() != MediumKind.FILE;
     }
 
-    /** Whether a small update needs neither the commit log nor admission. */
+    /** Whether a small update needs neither the commit log nor a call of {@link #admit}. */
     public boolean takesWritesAtOnce() {
         return !keepsCommitLog() && home.room().isAmple();
     }
 
-    /** Takes a small update from within a write group, if that means no waiting. */
+    /**
+     * Applies a small update if that needs no waiting. The caller is inside a write group.
+     *
+     * @return false if nothing was written, and the update must take the ordinary path
+     */
     public boolean tryPut(PartitionUpdate update) {
         long startNanos = System.nanoTime();
         boolean taken = generation.tryPut(update);
         if (taken) {
-            count(update, startNanos);
+            recordWrite(update, startNanos);
         }
         return taken;
     }
 
-    private void count(PartitionUpdate update, long startNanos) {
+    private void recordWrite(PartitionUpdate update, long startNanos) {
         home.committed(System.nanoTime() - startNanos);
         operations.add(update.operationCount());
     }
@@ -267,8 +285,9 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     /**
-     * Compaction asks this only to learn whether a tombstone may still shadow something here, and never closes the answer. Once
-     * retired the answer is always yes, since the rows are in an SSTable that the compaction does not know of.
+     * Returns an empty iterator if the partition may exist, and null otherwise. Compaction calls this only to learn
+     * whether a tombstone may still shadow data in this memtable, and never closes the iterator. A retired generation
+     * reports every partition as present, because its rows are then in an SSTable that the compaction does not know of.
      */
     @Override
     public @Nullable UnfilteredRowIterator rowIterator(DecoratedKey key) {
@@ -280,44 +299,17 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @Override
     public UnfilteredPartitionIterator partitionIterator(
             ColumnFilter columns, DataRange range, SSTableReadsListener listener) {
-        TableMetadata schema = metadata();
-        Iterator<StoredPartition> partitions = generation.scan(KeyRange.of(range.keyRange()));
-        return new AbstractUnfilteredPartitionIterator() {
-            private @Nullable UnfilteredRowIterator last;
-
-            @Override
-            public TableMetadata metadata() {
-                return schema;
-            }
-
-            @Override
-            public boolean hasNext() {
-                return partitions.hasNext();
-            }
-
-            @Override
-            public UnfilteredRowIterator next() {
-                StoredPartition partition = partitions.next();
-                last = range.clusteringIndexFilter(partition.partitionKey())
-                        .getUnfilteredRowIterator(columns, partition);
-                return last;
-            }
-
-            /** A merge with SSTables takes one partition ahead, and does not close it if the query ends first. */
-            @Override
-            public void close() {
-                if (last != null) {
-                    last.close();
-                }
-            }
-        };
+        return new RangeReadIterator(metadata(), generation, columns, range);
     }
 
-    /** Only a TRUNCATE gets its switch. The overlay shows the heap to whoever else asks for a flush. */
+    /**
+     * Allows a switch only for a TRUNCATE. The other operations that ask for a flush read the heap directly, through
+     * the hooks of the overlay.
+     */
     @Override
     public boolean shouldSwitch(ColumnFamilyStore.FlushReason reason) {
         if (reason == ColumnFamilyStore.FlushReason.STARTUP) {
-            // The commit log has been replayed into the heap, and is about to be deleted.
+            // The commit log has been replayed into the heap, and Cassandra is about to delete the replayed segments.
             generation.store().heap().secure();
         } else if (reason == ColumnFamilyStore.FlushReason.COMMITLOG_DIRTY) {
             table.releaseCommitLog();
@@ -354,13 +346,14 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     @Override
     public void metadataUpdated() {
         leaveIfMisplaced();
-        // The ALTER has happened in any case, and only the offline tools read the stored schema.
+        // A failure to store the new schema is retried and not thrown: the ALTER has already taken effect, and only the
+        // offline tools read the stored schema.
         table.node.jobs.runNowOrLater(table, generation::schemaChanged);
     }
 
     @Override
     public void localRangesUpdated() {
-        // Shards follow a hash of the key, not the ring.
+        // A partition's shard depends on a hash of its key, and not on the token ranges.
     }
 
     @Override
@@ -378,7 +371,10 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return generation.sizeBytes();
     }
 
-    /** Cassandra takes zero to mean that the table is empty, also after a restart. */
+    /**
+     * Returns at least the partition count. The counter of operations is zero after a restart, and Cassandra takes zero
+     * to mean that the table is empty.
+     */
     @Override
     public long operationCount() {
         return Math.max(operations.sum(), partitionCount());
@@ -386,7 +382,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public long getMinTimestamp() {
-        return generation.minTimestamp() & ~LOW_TIMESTAMP_BITS;
+        return generation.minTimestamp() & ~LOWEST_TIMESTAMP_BIT;
     }
 
     @Override
@@ -401,12 +397,12 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public void markExtraOnHeapUsed(long bytes, OpOrder.Group group) {
-        // Only an indexer asks, and none is called.
+        // Only an indexer calls this method, and put() calls no indexer.
     }
 
     @Override
     public void markExtraOffHeapUsed(long bytes, OpOrder.Group group) {
-        // As above.
+        // Only an indexer calls this method, and put() calls no indexer.
     }
 
     @Override

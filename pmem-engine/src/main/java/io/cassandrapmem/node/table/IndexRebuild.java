@@ -9,7 +9,7 @@ import java.util.stream.Collectors;
 import org.apache.cassandra.index.Index;
 import org.apache.cassandra.index.SecondaryIndexManager;
 
-/** Builds an index again, in the background, when a failure that can pass has left it unable to answer queries. */
+/** Rebuilds an index in the background after a transient failure has left the index unable to answer queries. */
 public final class IndexRebuild {
     private IndexRebuild() {}
 
@@ -18,12 +18,12 @@ public final class IndexRebuild {
         return indexes.listIndexes().stream().filter(indexes::isIndexQueryable).collect(Collectors.toList());
     }
 
-    /** Schedules those of some indexes that answer no queries now. */
+    /** Schedules a rebuild of each given index that is still registered and is not queryable. */
     public static void scheduleFailed(PmemTable table, Collection<Index> indexes) {
         indexes.stream().filter(index -> hasFailed(table, index)).forEach(index -> schedule(table, index));
     }
 
-    /** Rebuilds an index until it answers queries, or is dropped. */
+    /** Starts a job that rebuilds the index until it is queryable or dropped, unless such a job exists already. */
     public static void schedule(PmemTable table, Index index) {
         if (!table.rebuilding.add(index)) {
             return;
@@ -35,7 +35,8 @@ public final class IndexRebuild {
                 Preconditions.checkState(!hasFailed(table, index), "The index has failed again during its build.");
             }
             table.rebuilding.remove(index);
-            // A failure since the check has found this job still listed, and so has scheduled none.
+            // If the index failed again between the check above and the removal, schedule() found the index still in
+            // the set and started no job. So check once more.
             scheduleFailed(table, List.of(index));
         });
     }

@@ -3,7 +3,7 @@ package io.cassandrapmem.node.table;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.storage.store.Store;
 
-/** An open heap, as the memtables in it see it. */
+/** What a memtable needs of the open heap that holds its generation. Implementations are thread-safe. */
 public interface MemtableHeap {
     HeapSettings settings();
 
@@ -11,6 +11,6 @@ public interface MemtableHeap {
 
     WriteThrottle room();
 
-    /** Hears how long each write took. */
+    /** Records the duration of one successful write, for the metrics. */
     void committed(long nanos);
 }

@@ -20,10 +20,16 @@ import org.apache.cassandra.index.internal.CassandraIndex;
 import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.io.sstable.format.SSTableReader;
 
-/** Ties a table's indexes to one of its memtables, from its making to its spill. */
+/**
+ * Connects a table's secondary indexes to one of its memtables, from the memtable's creation until its removal.
+ *
+ * <p>Thread-safe: indexes are attached while the table opens or under the monitor of its tracker, and queries read the
+ * concurrent map of attached indexes without a lock.
+ */
 public final class MemtableIndexes {
     private final HeapMemtable memtable;
     private final Generation generation;
+    /** The attached indexes, by name. */
     private final Map<String, HeapIndex> attached = new ConcurrentHashMap<>();
 
     MemtableIndexes(HeapMemtable memtable, Generation generation) {
@@ -31,15 +37,19 @@ public final class MemtableIndexes {
         this.generation = generation;
     }
 
+    /**
+     * Attaches an index to the generation, so that writes maintain the index if the generation has all its entries.
+     * Does nothing for a kind of index that a heap cannot store.
+     */
     public void attach(Index index) {
-        HeapIndex.of(memtable.cfs(), index).ifPresent(kept -> {
-            attached.put(index.getIndexMetadata().name, kept);
-            generation.indexes().attach(kept.definition, kept);
+        HeapIndex.of(memtable.cfs(), index).ifPresent(heapIndex -> {
+            attached.put(index.getIndexMetadata().name, heapIndex);
+            generation.indexes().attach(heapIndex.definition, heapIndex);
             showToSai(index);
         });
     }
 
-    /** Has SAI search the generation with each index that is attached. */
+    /** Registers this memtable with each attached SAI index, so that SAI queries search the generation. */
     public void showToSai() {
         memtable.cfs().indexManager.listIndexes().stream()
                 .filter(index -> attached.containsKey(index.getIndexMetadata().name))
@@ -52,15 +62,21 @@ public final class MemtableIndexes {
         }
     }
 
+    /** Returns the heap's form of a legacy index, which must have been attached. */
     public LegacyIndex legacy(CassandraIndex index) {
         return (LegacyIndex) requireNonNull(attached.get(index.getIndexMetadata().name));
     }
 
-    /** Drops the SSTables of the hidden tables if this generation has all the table's rows, and so all its entries. */
+    /**
+     * Removes the SSTables of the legacy indexes' hidden tables if this generation holds all the table's rows, and
+     * therefore all the index entries.
+     */
     void dropAbsorbedEntries() {
         PmemTable table = memtable.table();
         for (ColumnFamilyStore hidden : memtable.cfs().indexManager.getAllIndexColumnFamilyStores()) {
-            // First, because a spill adds its entries while its generation is still in view.
+            // Read these SSTables before the view. A spill adds SSTables to the hidden table while its generation is
+            // still in the view. So if the set includes a spill's SSTables, the view shows that spill's generation or
+            // its rows' SSTables, and nothing is removed.
             Set<SSTableReader> entries = hidden.getLiveSSTables();
             View view = memtable.cfs().getTracker().getView();
             if (!entries.isEmpty()
@@ -78,7 +94,10 @@ public final class MemtableIndexes {
         }
     }
 
-    /** SAI is told to forget a memtable only if its flush wrote an SSTable. */
+    /**
+     * Unregisters this memtable from the SAI indexes. Cassandra does that only for a memtable whose flush wrote an
+     * SSTable.
+     */
     void forget() {
         FluentIterable.from(memtable.cfs().indexManager.listIndexes())
                 .filter(StorageAttachedIndex.class)

@@ -26,14 +26,17 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One table of a node, with all that it has in heaps: its generations, its gate, its durable records and its counters. Every
- * table has one, since any table may enter a heap, and it outlives the {@link ColumnFamilyStore} that it is bound to.
+ * One table of a node, with everything that the table has in heaps: its generations, its gate, its durable records and
+ * its counters. Every table has a {@code PmemTable}, because any table may move into a heap. The object outlives the
+ * {@link ColumnFamilyStore} that it is bound to.
  *
- * <p>Cassandra's view of the table lists the generations, as memtables. At most one takes writes. The others are switched out,
- * and stay until the {@link Spiller} has written them or a {@link DataRemoval} ends them; an operation must cover them all.
+ * <p>The generations are listed, as memtables, in the {@link View} of Cassandra's tracker. At most one generation takes
+ * writes. The others are switched out, and stay in the view until the {@link Spiller} has written them to SSTables or
+ * {@link DataRemoval} has removed them. An operation on the table must cover all the generations.
  *
- * <p>Any thread may call it. The monitor of the table's tracker, which every switch of memtables holds, guards the decisions
- * that depend on which memtables there are.
+ * <p>Any thread may call this class, except where a method says otherwise. It has no lock of its own. Every switch of
+ * memtables holds the monitor of the table's tracker, so a decision that depends on which memtables exist is made under
+ * that monitor.
  */
 public final class PmemTable implements FileLedger.Owner {
     public final TableId id;
@@ -52,14 +55,16 @@ public final class PmemTable implements FileLedger.Owner {
     private final Job upkeep;
     private final Job viewUpkeep;
 
+    /** Null before {@link #bind} and after {@link #unbind}. */
     private volatile @Nullable ColumnFamilyStore cfs;
+
     private volatile String heapName = "";
     private volatile String tableName = "";
     private volatile List<Path> folders = List.of();
     /** Whether an operator wants the SSTables of a spilled table back in the heap. */
     private volatile boolean recalled;
-    /** The live SSTables at the last update of the ledger. Only {@link #keepRecords} uses it. */
-    private Set<Descriptor> recorded = Set.of();
+    /** The live SSTables when {@link #keepRecords} last updated the ledger. Only the thread of that method uses it. */
+    private Set<Descriptor> recordedSSTables = Set.of();
 
     PmemTable(PmemTables node, TableId id, TableRecord record, FileLedger ledger) {
         this.node = node;
@@ -74,7 +79,7 @@ public final class PmemTable implements FileLedger.Owner {
         describe(last.heapName(), last.tableName(), last.folders());
     }
 
-    /** Ties it to a table that is being opened, and has no tracker yet. */
+    /** Binds this object to a {@link ColumnFamilyStore} that is under construction and has no tracker yet. */
     public void bind(ColumnFamilyStore opening) {
         describe(
                 heapName,
@@ -83,18 +88,22 @@ public final class PmemTable implements FileLedger.Owner {
         cfs = opening;
     }
 
-    /** The table as the schema stored with one of its generations names it, for a generation that no open table has. */
+    /**
+     * Returns the table's name and folders according to the schema that is stored with a generation. This serves a
+     * generation that belongs to no open table.
+     */
     public FileLedger.Owner asStoredIn(Generation generation, String heap) {
         String name = generation.description().name();
         return FileLedger.Owner.of(heap, name, usualFolders(name));
     }
 
-    /** Names a table that is not open yet, and has no ledger to name it. */
+    /** Sets the name, heap and folders of a table that is not open yet and has no ledger to read them from. */
     public void describeAs(TableMetadata schema, String heap) {
         String name = schema.keyspace + "." + schema.name;
         describe(heap, name, usualFolders(name));
     }
 
+    /** Returns the folder that Cassandra would give the table {@code keyspace.table} in each data directory. */
     private List<Path> usualFolders(String name) {
         Path folder = Path.of(name.replace('.', '/') + "-" + id.toHexString());
         return Lists.transform(node.tableDirectories, data -> data.resolve(folder));
@@ -106,7 +115,7 @@ public final class PmemTable implements FileLedger.Owner {
         folders = List.copyOf(tableFolders);
     }
 
-    void entered(String heap) {
+    void setHeapName(String heap) {
         heapName = heap;
     }
 
@@ -117,7 +126,11 @@ public final class PmemTable implements FileLedger.Owner {
         viewUpkeep.end();
     }
 
-    /** The table that it is bound to. It throws an {@link IllegalStateException} if that has been dropped. */
+    /**
+     * Returns the bound {@link ColumnFamilyStore}.
+     *
+     * @throws IllegalStateException if none is bound, as after a DROP
+     */
     public ColumnFamilyStore cfs() {
         ColumnFamilyStore bound = cfs;
         if (bound == null) {
@@ -130,11 +143,11 @@ public final class PmemTable implements FileLedger.Owner {
         return Optional.ofNullable(cfs);
     }
 
-    boolean isOf(ColumnFamilyStore other) {
+    boolean isBoundTo(ColumnFamilyStore other) {
         return other.equals(cfs);
     }
 
-    /** Whether it is bound to a table, which may be opening or being dropped. */
+    /** Whether a {@link ColumnFamilyStore} is bound. That table may still be opening, or may be in a DROP. */
     public boolean isBound() {
         return cfs != null;
     }
@@ -145,7 +158,7 @@ public final class PmemTable implements FileLedger.Owner {
         return bound != null && bound.equals(bound.keyspace.getIfExists(id));
     }
 
-    /** The heap that it last had a generation in. */
+    /** The name of the heap in which the table last had a generation, or the empty string if none is known. */
     @Override
     public String heapName() {
         return heapName;
@@ -168,7 +181,7 @@ public final class PmemTable implements FileLedger.Owner {
                 .collect(Collectors.toList());
     }
 
-    /** All its generations, whether they take writes or are switched out. */
+    /** All the table's generations, whether they take writes or are switched out. */
     public List<HeapMemtable> memtables() {
         ColumnFamilyStore bound = cfs;
         return bound == null || bound.getTracker() == null
@@ -178,9 +191,13 @@ public final class PmemTable implements FileLedger.Owner {
                         .toList();
     }
 
-    /** The generations that have a successor. A switch under way counts, although it has not yet told its generation. */
+    /**
+     * The generations that are not the current memtable. During a switch this includes the old generation, even before
+     * its {@link HeapMemtable#isSwitchedOut} returns true.
+     */
     List<HeapMemtable> switchedOut() {
-        // In this order, so that a generation that arrives between the two reads is not taken for one of them.
+        // Read the list before the current memtable. Otherwise a generation that a switch adds between the two reads
+        // would be mistaken for a switched-out generation.
         List<HeapMemtable> all = memtables();
         Optional<HeapMemtable> current = writable();
         return all.stream()
@@ -188,7 +205,9 @@ public final class PmemTable implements FileLedger.Owner {
                 .collect(Collectors.toList());
     }
 
-    /** The generation that takes its writes, unless a stock memtable does. */
+    /**
+     * The generation that takes the table's writes. Empty if a stock memtable takes them, or the table is not bound.
+     */
     public Optional<HeapMemtable> writable() {
         return Optional.ofNullable(cfs)
                 .map(ColumnFamilyStore::getCurrentMemtable)
@@ -200,14 +219,17 @@ public final class PmemTable implements FileLedger.Owner {
         return !memtables().isEmpty();
     }
 
-    /** What its generations take in their heaps. */
+    /** The bytes that the table's generations occupy in their heaps. */
     public long usedBytes() {
         return memtables().stream().mapToLong(HeapMemtable::getLiveDataSize).sum();
     }
 
     /**
-     * If the table has no memtable outside a heap, records that the commit log has nothing more for it, and forgets a spill of
-     * which nothing is left. Returns whether the table is settled, as it must be for a purge or an absorb.
+     * Marks the table as settled if all its memtables are in heaps: the record then says that commit log replay has
+     * nothing for the table. Also clears the record's spilled flag if the table has only one generation and no SSTable.
+     *
+     * @return whether the table is settled, which a purge or an absorb requires. False until the commit log has been
+     *     replayed.
      */
     public boolean settle() {
         ColumnFamilyStore bound = cfs;
@@ -232,35 +254,45 @@ public final class PmemTable implements FileLedger.Owner {
         }
     }
 
-    /** Whether its SSTables belong in the heap. */
+    /** Whether the table's SSTables should be absorbed into the heap. */
     public boolean wantsAbsorb() {
         return recalled || !record.isSpilled();
     }
 
-    /** Asks for its SSTables to be absorbed although it was spilled. It counts as spilled until they all are. */
+    /**
+     * Asks for the table's SSTables to be absorbed although the table was spilled. The table counts as spilled until
+     * all of them have been absorbed.
+     */
     public void recall() {
         recalled = true;
         absorb.end();
     }
 
-    /** Durably keeps its SSTables out of the heap until the next {@link #recall}. */
+    /** Durably marks the table as spilled, so that its SSTables are not absorbed until the next {@link #recall}. */
     void keepSpilled() {
         record.setSpilled(true);
         recalled = false;
     }
 
-    /** The id of its next SSTable. A table that has nothing to do with a heap keeps Cassandra's. */
+    /**
+     * Returns the id for the table's next SSTable, and records the id in the ledger. A table without a
+     * {@linkplain #heapName heap} gets the id that Cassandra proposed.
+     */
     public SSTableId nextSSTableId(SSTableId proposed) {
         return heapName.isEmpty() ? proposed : ledger.nextId(this, proposed);
     }
 
-    /** Brings its records up to date. One thread calls this every second, and a failure shows as a job. */
+    /**
+     * Brings the table's record, ledger and view log up to date, and releases commit log entries and index SSTables
+     * that are no longer needed. A single thread calls this every second. A failure is not thrown, and shows as a
+     * failed job.
+     */
     public void keepRecords() {
         ColumnFamilyStore bound = cfs;
-        if ((bound != null && !isOpen()) || (heapName.isEmpty() && !record.isBehind())) {
+        if ((bound != null && !isOpen()) || (heapName.isEmpty() && !record.needsFlush())) {
             return;
         }
-        viewUpkeep.attemptIfDue(() -> withViews(ViewUpdates::review));
+        viewUpkeep.attemptIfDue(() -> withWritableViewUpdates(ViewUpdates::review));
         upkeep.attemptIfDue(() -> {
             record.flush();
             if (bound == null || !isInHeap()) {
@@ -270,9 +302,9 @@ public final class PmemTable implements FileLedger.Owner {
             Set<Descriptor> live = bound.getLiveSSTables().stream()
                     .map(sstable -> sstable.descriptor)
                     .collect(Collectors.toSet());
-            if (ledger.isBehind() || ledger.lacksNewestId() || !live.equals(recorded)) {
+            if (ledger.isBehind() || ledger.lacksNewestId() || !live.equals(recordedSSTables)) {
                 ledger.update(this);
-                recorded = live;
+                recordedSSTables = live;
             }
             if (settle() && writable().filter(HeapMemtable::keepsCommitLog).isPresent()) {
                 releaseCommitLog();
@@ -281,10 +313,13 @@ public final class PmemTable implements FileLedger.Owner {
         });
     }
 
-    /** For a node that has been drained, and so writes no further SSTable. It must follow the last {@link #keepRecords}. */
+    /**
+     * Writes the table's records for the last time. The node must have been drained, so that it writes no further
+     * SSTable, and the last call of {@link #keepRecords} must have returned.
+     */
     public void closeRecords() {
         if (!heapName.isEmpty() && node.hasReplayed()) {
-            viewUpkeep.attempt(() -> withViews(ViewUpdates::close));
+            viewUpkeep.attempt(() -> withWritableViewUpdates(ViewUpdates::close));
             upkeep.attempt(() -> {
                 record.flush();
                 if (isInHeap()) {
@@ -296,8 +331,11 @@ public final class PmemTable implements FileLedger.Owner {
         }
     }
 
-    /** A generation that is switched out is left to its spill. */
-    private void withViews(Consumer<ViewUpdates> work) {
+    /**
+     * Runs work on the view updates of the generation that takes writes. The view updates of a switched-out generation
+     * are handled by its spill.
+     */
+    private void withWritableViewUpdates(Consumer<ViewUpdates> work) {
         writable()
                 .filter(memtable -> memtable.generation().store().heap().takesWrites())
                 .ifPresent(memtable -> memtable.generation().whileHeld(() -> work.accept(memtable.views())));

@@ -17,14 +17,21 @@ import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.schema.TableId;
 
-/** A node's {@link PmemTable}s, by table id, and the services that they share. Thread-safe. */
+/**
+ * A node's {@link PmemTable}s, by table id, and the services that they share.
+ *
+ * <p>Thread-safe without a lock. Entries are never removed, so a table id maps to the same object until the node stops.
+ */
 public final class PmemTables {
     public final Jobs jobs;
     public final DiskBudget disks;
     public final Spiller spiller;
-    /** Those that may hold the node's records, and so also that of the system keyspaces. */
+    /**
+     * All the data directories, including the directory of the local system keyspaces. Any of them may hold the node's
+     * records.
+     */
     public final List<Path> dataDirectories;
-    /** Those that hold the folders of users' tables. */
+    /** The data directories that hold the folders of users' tables. */
     final List<Path> tableDirectories = Stream.of(DatabaseDescriptor.getNonLocalSystemKeyspacesDataFileLocations())
             .map(Path::of)
             .collect(Collectors.toList());
@@ -42,7 +49,7 @@ public final class PmemTables {
         this.recordFiles = recordFiles;
     }
 
-    /** Reads the table's records if this is the first call for its id. */
+    /** Returns the table with this id. The first call for an id creates the object and reads its records from disk. */
     public PmemTable of(TableId id) {
         return tables.computeIfAbsent(
                 id,
@@ -59,15 +66,15 @@ public final class PmemTables {
 
     /** Empty for the hidden table of an index, and for a table that has been unloaded. */
     public Optional<PmemTable> find(ColumnFamilyStore cfs) {
-        return find(cfs.metadata.id).filter(table -> table.isOf(cfs));
+        return find(cfs.metadata.id).filter(table -> table.isBoundTo(cfs));
     }
 
-    /** Also those that are not open, or have never been in a heap. */
+    /** All known tables, including tables that are not open or have never been in a heap. */
     public List<PmemTable> all() {
         return List.copyOf(tables.values());
     }
 
-    /** The open tables that have a generation, or whose schema asks for one, by name. */
+    /** The open tables that have a generation or whose schema asks for a heap, sorted by name. */
     public List<PmemTable> inUse() {
         return tables.values().stream()
                 .filter(table -> table.isOpen()

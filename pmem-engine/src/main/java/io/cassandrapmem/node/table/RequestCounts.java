@@ -2,7 +2,10 @@ package io.cassandrapmem.node.table;
 
 import java.util.concurrent.atomic.LongAdder;
 
-/** How many prepared statements on a table have taken the short path since the node started, and how many have not. */
+/**
+ * Counts the prepared statements on a table that took the short path (hits) and that did not (misses), since the node
+ * started. Thread-safe.
+ */
 public final class RequestCounts {
     private final LongAdder hits = new LongAdder();
     private final LongAdder misses = new LongAdder();

@@ -37,26 +37,32 @@ import org.slf4j.LoggerFactory;
  *
  * <ol>
  *   <li>Reserve the disk space.
- *   <li>Switch the generation out, if it still takes writes, and see that the table's views have its last updates.
+ *   <li>Switch the generation out, if it still takes writes, and wait until the updates of the table's materialized
+ *       views no longer depend on the generation.
  *   <li>Write a draft, and publish its SSTables in the table's folders.
  *   <li>Retire the generation.
- *   <li>Put the SSTables in the generation's place in the table's view, and free the generation's space.
+ *   <li>Replace the generation with the SSTables in the table's tracker, and free the generation's space.
  * </ol>
  *
- * <p>A failure before step 4 leaves the rows in the heap and deletes the files. A crash between steps 3 and 4 leaves the rows in
- * both places, which reads merge. The {@link Spiller}'s lock guards the phase and the reasons.
+ * <p>A failure in steps 1 to 3 leaves the rows in the heap and deletes the files. After a later failure the SSTables
+ * are kept, and the next attempt resumes at step 4. A crash between steps 3 and 4 leaves the rows in both places, and
+ * reads merge the two copies.
+ *
+ * <p>At most one attempt runs at a time, on a thread of the {@link Spiller} and without the spiller's lock. That lock
+ * guards {@link #reasons} and {@link #failure}, and every change of {@link #phase} and {@link #cancelled}. Only the
+ * running attempt writes {@link #export} and {@link #published}. Any thread may read the volatile fields.
  */
 public final class SpillTask {
     private static final Logger LOG = LoggerFactory.getLogger(SpillTask.class);
 
-    /** Where a spill stands with the {@link Spiller}. */
+    /** A spill's scheduling state in the {@link Spiller}. */
     enum Phase {
-        /** It runs as soon as its table is not suspended. */
+        /** The spill is queued as soon as the spiller has started and the table is not suspended. */
         DUE,
         QUEUED,
         RUNNING,
-        /** An attempt has failed. */
-        RESTING,
+        /** The last attempt failed. The spill waits for its retry delay to pass, or for an explicit retry. */
+        AWAITING_RETRY,
         ENDED
     }
 
@@ -65,11 +71,19 @@ public final class SpillTask {
     final Set<Reason> reasons = EnumSet.noneOf(Reason.class);
 
     volatile Phase phase = Phase.DUE;
+    /** Tells the running attempt to stop. The attempt checks this flag between rows. */
     volatile boolean cancelled;
 
+    /** The pass over the rows that the running attempt has begun, or null. */
     private volatile @Nullable ExportPass export;
+    /**
+     * Why the last failed attempt failed, or null. It is kept here because the job forgets its failure when it ends.
+     */
     private @Nullable IllegalStateException failure;
-    /** The SSTables of step 3, from the moment that they may be the rows' only copy. */
+    /**
+     * The SSTables of step 3, or null until that step has succeeded. From then on they may be the only copy of the
+     * rows, so a retry must reuse them.
+     */
     private volatile @Nullable List<SSTableReader> published;
 
     SpillTask(HeapMemtable memtable, Job job) {
@@ -81,7 +95,10 @@ public final class SpillTask {
         return memtable.getLiveDataSize();
     }
 
-    /** About how many bytes it has yet to write. */
+    /**
+     * Estimates the bytes that the spill has yet to write. Returns 0 if the generation still takes writes and no
+     * attempt is under way.
+     */
     public long remainingBytes() {
         ExportPass running = export;
         return running != null ? running.remainingBytes() : memtable.isSwitchedOut() || isUnderWay() ? sizeBytes() : 0;
@@ -95,25 +112,33 @@ public final class SpillTask {
         return published != null;
     }
 
-    boolean isBusy() {
-        return phase != Phase.RESTING && phase != Phase.ENDED;
+    /** Whether an attempt is due, queued or running. */
+    boolean hasPendingAttempt() {
+        return phase != Phase.AWAITING_RETRY && phase != Phase.ENDED;
     }
 
-    /** An attempt that follows a failure counts only once it is writing, since most fail again at their first step. */
+    /**
+     * Whether an attempt is queued or running, and can be expected to free space. A retry counts only once it is
+     * writing rows, because most retries fail again at their first step.
+     */
     boolean isUnderWay() {
         return (phase == Phase.QUEUED || phase == Phase.RUNNING)
                 && (job.problem().isEmpty() || export != null);
     }
 
-    /** Notes a failed attempt. A request is withdrawn if the attempt has changed nothing, since the caller hears of the failure. */
-    void rest() {
-        phase = Phase.RESTING;
+    /**
+     * Records a failed attempt. If the generation still takes writes, the reasons {@code REQUEST} and {@code SCRUB} are
+     * dropped, because their callers wait for the attempt and receive the failure. The caller holds the spiller's lock.
+     */
+    void recordFailure() {
+        phase = Phase.AWAITING_RETRY;
         failure = job.failure();
         if (!memtable.isSwitchedOut()) {
             reasons.removeAll(Set.of(Reason.REQUEST, Reason.SCRUB));
         }
     }
 
+    /** Whether a failed spill still has a reason to be retried. The caller holds the spiller's lock. */
     boolean isStillWanted() {
         return memtable.isSwitchedOut()
                 || (reasons.contains(Reason.MISPLACED) && memtable.isMisplaced())
@@ -121,11 +146,18 @@ public final class SpillTask {
                         && !memtable.home().room().isAmple());
     }
 
+    /** Returns a new exception for a caller that waited for the spill. The caller holds the spiller's lock. */
     IllegalStateException failure() {
         return failure == null ? job.failure() : new IllegalStateException(failure.getMessage());
     }
 
-    void attempt(Set<Reason> why) {
+    /**
+     * Makes one attempt, and throws if the attempt fails or is cancelled.
+     *
+     * @param attemptReasons a copy of {@link #reasons}, taken when the attempt began
+     */
+    void attempt(Set<Reason> attemptReasons) {
+        assert phase == Phase.RUNNING : phase;
         if (!memtable.generation().store().heap().takesWrites()) {
             throw new JobBlockedException(
                     "the heap takes no writes, and so cannot give up the rows. Restart the node.");
@@ -133,7 +165,7 @@ public final class SpillTask {
         job.measureBy(this::remainingBytes);
         List<Index> queryable = IndexRebuild.queryable(table());
         try {
-            List<SSTableReader> sstables = Objects.requireNonNullElseGet(published, () -> write(why));
+            List<SSTableReader> sstables = Objects.requireNonNullElseGet(published, () -> write(attemptReasons));
             published = sstables;
             install(sstables);
         } finally {
@@ -142,43 +174,43 @@ public final class SpillTask {
         }
     }
 
-    private List<SSTableReader> write(Set<Reason> why) {
+    private List<SSTableReader> write(Set<Reason> attemptReasons) {
         PmemTable table = table();
         try (SSTableDraft draft = table.node.disks.draft(table, table.writableFolders(), sizeBytes())) {
-            switchOut(why);
-            settleViews(why.contains(Reason.SCRUB));
+            switchOut(attemptReasons);
+            flushViewUpdates(attemptReasons.contains(Reason.SCRUB));
             if (!memtable.isClean()) {
-                log(why);
+                log(attemptReasons);
                 try (ExportPass pass = new ExportPass(memtable.generation(), () -> cancelled)) {
                     export = pass;
                     new TableExport(memtable, pass, draft)
-                            .write(why.contains(Reason.SCRUB), memtable.commitLogInterval());
+                            .write(attemptReasons.contains(Reason.SCRUB), memtable.commitLogInterval());
                 }
             }
             return publish(draft);
         }
     }
 
-    private void log(Set<Reason> why) {
+    private void log(Set<Reason> attemptReasons) {
         Heap heap = memtable.generation().store().heap();
-        if (why.contains(Reason.FULL_HEAP)) {
+        if (attemptReasons.contains(Reason.FULL_HEAP)) {
             LOG.warn(
                     "The heap in {} has {} free, so {} of {} move to SSTables",
                     heap.location(),
-                    stringifyFileSize(heap.freeBytes()),
-                    stringifyFileSize(sizeBytes()),
+                    stringifyFileSize((double) heap.freeBytes()),
+                    stringifyFileSize((double) sizeBytes()),
                     table());
         } else {
-            LOG.info("Spilling {} of {}", stringifyFileSize(sizeBytes()), memtable);
+            LOG.info("Spilling {} of {}", stringifyFileSize((double) sizeBytes()), memtable);
         }
     }
 
-    /** Returns once no write to the generation is under way. */
-    private void switchOut(Set<Reason> why) {
+    /** Switches the generation out unless that has happened already, and waits until its last write has ended. */
+    private void switchOut(Set<Reason> attemptReasons) {
         ColumnFamilyStore cfs = memtable.cfs();
         synchronized (cfs.getTracker()) {
             boolean leaves = memtable.isMisplaced();
-            if (!leaves && (why.contains(Reason.FULL_HEAP) || why.contains(Reason.REQUEST))) {
+            if (!leaves && (attemptReasons.contains(Reason.FULL_HEAP) || attemptReasons.contains(Reason.REQUEST))) {
                 table().keepSpilled();
             }
             if (!memtable.isSwitchedOut()) {
@@ -188,9 +220,10 @@ public final class SpillTask {
         memtable.awaitHandOver();
     }
 
-    private void settleViews(boolean salvaging) {
+    /** @param salvaging true to log damage in the view log and go on; false to throw */
+    private void flushViewUpdates(boolean salvaging) {
         try {
-            memtable.views().settle();
+            memtable.views().sendAllAndAwaitSync();
         } catch (HeapDamagedException | FormatException e) {
             if (!salvaging) {
                 throw e;
@@ -204,8 +237,8 @@ public final class SpillTask {
         List<Descriptor> placed = new ArrayList<>();
         List<SSTableReader> opened = new ArrayList<>();
         try {
-            // A TRUNCATE that failed may have left its word in the ledger, which would end the generation and not
-            // these.
+            // A TRUNCATE whose write of the ledger threw may still have changed the file. The next start would then
+            // remove the generation as truncated, but keep these SSTables. So rewrite the ledger first.
             if (!draft.sstables().isEmpty() && table().ledger.isBehind()) {
                 table().ledger.update(table());
             }
@@ -228,20 +261,24 @@ public final class SpillTask {
         }
     }
 
-    /** The table, or the hidden table of an index. Empty if that index has been dropped meanwhile. */
+    /**
+     * Returns the SSTable's owner: the table, or the hidden table of an index. Empty if that index has been dropped
+     * since the SSTable was written.
+     */
     private Optional<ColumnFamilyStore> ownerOf(Descriptor sstable) {
         return Streams.stream(memtable.cfs().concatWithIndexes())
                 .filter(part -> part.name.equals(sstable.cfname))
                 .findAny();
     }
 
-    /** Each step may be repeated. */
+    /** Performs steps 4 and 5. Every action here is safe to repeat, because a retry runs the whole method again. */
     private void install(List<SSTableReader> sstables) {
+        assert memtable.isSwitchedOut() : "a generation that takes writes must not be retired";
         ColumnFamilyStore cfs = memtable.cfs();
         List<SSTableReader> rows =
                 List.copyOf(Collections2.filter(sstables, sstable -> sstable.descriptor.cfname.equals(cfs.name)));
-        // The entries of a legacy index come first, because a query looks for them in the generation only while that is
-        // in view.
+        // Add the SSTables of legacy indexes first: a query finds index entries in the generation only while the
+        // generation is in the tracker's view.
         for (SSTableReader sstable : sstables) {
             ownerOf(sstable.descriptor)
                     .filter(owner -> owner.isIndex()
@@ -252,8 +289,8 @@ public final class SpillTask {
         memtable.generation().retire();
         if (table().memtables().contains(memtable)) {
             memtable.rowsMovedTo(rows);
-            // Under incremental_backups Cassandra links the SSTables first, and refuses links that an earlier attempt
-            // has made.
+            // With incremental_backups on, replaceFlushed() first links the SSTables into the backups folder, and fails
+            // if a link exists. So delete any links that an earlier attempt made.
             for (SSTableReader sstable : job.failures() > 0 ? rows : List.<SSTableReader>of()) {
                 Path backups = sstable.descriptor.directory.toPath().resolve(Directories.BACKUPS_SUBDIR);
                 StrictFiles.unchecked(

@@ -21,35 +21,56 @@ import java.util.stream.Collectors;
 import org.apache.cassandra.concurrent.ExecutorPlus;
 
 /**
- * Starts, retries and stops every spill of a node, on threads of its own. Each generation has at most one {@link SpillTask}, which
- * is independent of all others: one that fails keeps no other from running.
+ * Starts, retries and stops every spill of a node, on its own threads. Spills are independent: a spill that fails does
+ * not keep another from running.
  *
- * <p>A generation that is switched out has a spill until its rows are in SSTables, or a TRUNCATE or DROP has removed them.
- * {@link #lock} guards the spills' phases and reasons, and is never held during a call into Cassandra.
+ * <p>Invariants:
+ *
+ * <ul>
+ *   <li>A generation has at most one {@link SpillTask}.
+ *   <li>A generation that has been handed over has a spill until its rows are in SSTables, or a TRUNCATE or DROP has
+ *       removed them.
+ *   <li>From the return of {@link #suspend} until its pause is closed, no spill of that table is running.
+ * </ul>
+ *
+ * <p>Any thread may call this class. {@link #lock} guards {@link #suspended}, {@link #started}, {@link #stopped}, every
+ * change of {@link #spills}, and the phase and reasons of each spill. Attempts run without the lock, and a thread that
+ * holds the lock never switches a memtable or takes a tracker's monitor. The lock is taken through {@link #locked},
+ * which {@code @GuardedBy} cannot follow, so the methods that need the lock assert that it is held.
  */
 public final class Spiller {
     private static final int THREADS = 3;
 
     /** Why a generation is to be spilled. */
     public enum Reason {
-        /** Its heap is nearly full. The SSTables stay out of the heap. */
+        /** The generation's heap is nearly full. The SSTables are not absorbed again until the table is recalled. */
         FULL_HEAP,
-        /** An operator, or an index build without room, asks for it. The SSTables stay out of the heap. */
+        /**
+         * An operator asks for the spill, or an index build lacks heap space. The SSTables are not absorbed again until
+         * the table is recalled.
+         */
         REQUEST,
-        /** The table's schema no longer fits this heap. */
+        /** The table is no longer eligible for a heap, or its schema names another memtable configuration. */
         MISPLACED,
-        /** It is damaged, and what is readable is to be kept. */
+        /** The generation is damaged. The spill keeps the rows that are still readable. */
         SCRUB,
-        /** It was switched out by a TRUNCATE that did not finish, or before a restart. */
+        /**
+         * The generation no longer takes writes. Every hand-over adds this reason. It is the only reason after a
+         * TRUNCATE that did not finish, or for a generation that was switched out before a restart.
+         */
         SWITCHED_OUT
     }
 
     private final Jobs jobs;
     private final ExecutorPlus threads = executorFactory().pooled("PmemSpill", THREADS);
     private final ReentrantLock lock = new ReentrantLock();
+    /** Signalled when an attempt finishes, a spill ends, or the spiller stops. */
     private final Condition changed = lock.newCondition();
+    /** The spills that have not ended. The methods that only report on spills read this map without the lock. */
     private final Map<HeapMemtable, SpillTask> spills = new ConcurrentHashMap<>();
+    /** Holds a table once for each open pause from {@link #suspend}. */
     private final Multiset<PmemTable> suspended = HashMultiset.create();
+
     private boolean started;
     private boolean stopped;
 
@@ -57,7 +78,7 @@ public final class Spiller {
         this.jobs = jobs;
     }
 
-    /** Lets spills run, once the node's tables are open. */
+    /** Allows spills to run. Call this once the node's tables are open. */
     public void start() {
         locked(() -> {
             started = true;
@@ -65,50 +86,57 @@ public final class Spiller {
         });
     }
 
-    /** Has a generation spilled in the background. A spill of it that has failed keeps to its pause. */
+    /** Requests a background spill of a generation. If an earlier attempt has failed, its retry delay still applies. */
     public void request(HeapMemtable memtable, Reason reason) {
-        locked(() -> spillOf(memtable, reason));
+        locked(() -> addReason(memtable, reason));
     }
 
     /**
-     * Spills a generation, and waits for one attempt. If the generation is switched out by then, further attempts follow.
+     * Spills a generation, and waits for one attempt. If that attempt fails after the generation has been switched out,
+     * the spill is retried in the background.
      *
-     * @throws IllegalStateException if the attempt fails, and says why
+     * @throws IllegalStateException with the reason, if the attempt fails
      */
     public void spill(HeapMemtable memtable, Reason reason) {
-        locked(() -> spillOf(memtable, reason).ifPresent(spill -> complete(spill)));
+        locked(() -> addReason(memtable, reason).ifPresent(spill -> complete(spill)));
     }
 
     /**
-     * Waits until a table has no generation that is switched out. A spill that has failed is tried again at once.
+     * Waits until all the switched-out generations of a table have been spilled. A spill that has failed earlier is
+     * retried at once.
      *
-     * @throws IllegalStateException if one fails, and says why
+     * @throws IllegalStateException with the reason, if an attempt fails
      */
     public void complete(PmemTable table) {
         table.switchedOut().forEach(memtable -> spill(memtable, Reason.SWITCHED_OUT));
     }
 
-    /** Ends the pause of each failed spill of a table. */
+    /** Retries each failed spill of a table at once, without waiting for its retry delay. */
     public void retryNow(PmemTable table) {
         locked(() -> spills.values().stream()
                 .filter(spill -> spill.table().equals(table))
                 .forEach(this::resume));
     }
 
-    /** Waits until each spill of a table has ended, or has failed and pauses. */
+    /** Waits until each spill of a table has ended, or has failed and awaits its retry. */
     public void awaitAttempts(PmemTable table) {
-        locked(() -> awaitWhile(spill -> spill.table().equals(table) && spill.isBusy()));
+        locked(() -> awaitWhile(spill -> spill.table().equals(table) && spill.hasPendingAttempt()));
     }
 
-    /** The same for all tables, before a drain. */
+    /**
+     * Waits until each spill that exists now, of any table, has ended or awaits its retry. A drain calls this first.
+     */
     public void awaitAttempts() {
         locked(() -> {
             List<SpillTask> begun = List.copyOf(spills.values());
-            awaitWhile(spill -> begun.contains(spill) && spill.isBusy());
+            awaitWhile(spill -> begun.contains(spill) && spill.hasPendingAttempt());
         });
     }
 
-    /** Cancels a table's running spills, and begins none until the pause is closed. */
+    /**
+     * Cancels a table's running spills and waits for them to stop. No spill of the table runs until the returned pause
+     * is closed.
+     */
     Pause suspend(PmemTable table) {
         locked(() -> {
             suspended.add(table);
@@ -120,15 +148,19 @@ public final class Spiller {
         });
     }
 
-    /** Ends the spill of a generation that has been removed. Its table must be suspended. */
+    /** Marks a generation as removed, and ends its spill if it has one. The generation's table must be suspended. */
     void forget(HeapMemtable memtable) {
         locked(() -> {
+            assert suspended.contains(memtable.table()) : "the table must be suspended";
             memtable.markRemoved();
             Optional.ofNullable(spills.get(memtable)).ifPresent(this::end);
         });
     }
 
-    /** Cancels all spills. The next start resumes those whose generations are switched out. */
+    /**
+     * Cancels all spills and waits for them to stop. The next start of the node resumes the spills of switched-out
+     * generations.
+     */
     public void stop() {
         locked(() -> {
             stopped = true;
@@ -137,7 +169,7 @@ public final class Spiller {
         });
     }
 
-    /** The spills out of a heap that are queued or running, and so can be expected to make room. */
+    /** Returns the spills of a heap's generations that are queued or running, and so can be expected to free space. */
     public List<SpillTask> underWayIn(Store store) {
         return spills.values().stream()
                 .filter(spill -> spill.memtable.generation().store().equals(store) && spill.isUnderWay())
@@ -149,7 +181,7 @@ public final class Spiller {
         return spills.values().stream().anyMatch(spill -> spill.table().equals(table) && spill.hasPublished());
     }
 
-    /** About how many bytes the spills of a table have yet to write. */
+    /** Estimates the bytes that the spills of a table have yet to write. */
     public long remainingBytes(PmemTable table) {
         return spills.values().stream()
                 .filter(spill -> spill.table().equals(table))
@@ -157,8 +189,12 @@ public final class Spiller {
                 .sum();
     }
 
-    /** Empty if the generation has left its table. */
-    private Optional<SpillTask> spillOf(HeapMemtable memtable, Reason reason) {
+    /**
+     * Adds a reason to the generation's spill, creating the spill if there is none, and queues the spills that are due.
+     * Returns the spill, or empty if the generation has been removed from its table.
+     */
+    private Optional<SpillTask> addReason(HeapMemtable memtable, Reason reason) {
+        assert lock.isHeldByCurrentThread();
         if (memtable.isRemoved()) {
             return Optional.empty();
         }
@@ -169,24 +205,31 @@ public final class Spiller {
         return Optional.of(spill);
     }
 
+    /** Makes the spill run one more attempt and waits for it. Throws unless the generation has been removed by then. */
     private void complete(SpillTask spill) {
-        // An attempt that is running began without the caller's reason, so its failure does not count.
+        assert lock.isHeldByCurrentThread();
+        // An attempt that is already running began without the caller's reason. Wait for that attempt, and make another
+        // if it fails.
         awaitWhile(other -> other.equals(spill) && spill.phase == SpillTask.Phase.RUNNING);
         resume(spill);
-        awaitWhile(other -> other.equals(spill) && spill.isBusy());
+        awaitWhile(other -> other.equals(spill) && spill.hasPendingAttempt());
         if (!spill.memtable.isRemoved()) {
             throw stopped ? new IllegalStateException("The node has been drained.") : spill.failure();
         }
     }
 
+    /** Makes a spill that awaits its retry due at once. */
     private void resume(SpillTask spill) {
-        if (spill.phase == SpillTask.Phase.RESTING) {
+        assert lock.isHeldByCurrentThread();
+        if (spill.phase == SpillTask.Phase.AWAITING_RETRY) {
             spill.phase = SpillTask.Phase.DUE;
             dispatch();
         }
     }
 
+    /** Queues every spill that is due and may run. */
     private void dispatch() {
+        assert lock.isHeldByCurrentThread();
         for (SpillTask spill : spills.values()) {
             if (spill.phase == SpillTask.Phase.DUE && mayRun(spill)) {
                 spill.phase = SpillTask.Phase.QUEUED;
@@ -197,9 +240,11 @@ public final class Spiller {
     }
 
     private boolean mayRun(SpillTask spill) {
+        assert lock.isHeldByCurrentThread();
         return started && !stopped && !suspended.contains(spill.table());
     }
 
+    /** Makes one attempt on a spill thread, unless the spill has ended or may no longer run since it was queued. */
     private void run(SpillTask spill) {
         Set<Reason> reasons = EnumSet.noneOf(Reason.class);
         locked(() -> {
@@ -209,20 +254,27 @@ public final class Spiller {
                 reasons.addAll(spill.phase == SpillTask.Phase.RUNNING ? spill.reasons : Set.of());
             }
         });
+        // A spill always has a reason, so an empty copy means that the spill did not enter the phase RUNNING.
         if (!reasons.isEmpty()) {
             boolean succeeded = spill.job.attempt(() -> spill.attempt(reasons));
             locked(() -> finish(spill, succeeded));
         }
     }
 
+    /**
+     * Sets the phase that follows an attempt. A spill that met damage gets no timed retry: it waits for a scrub or
+     * another explicit retry.
+     */
     private void finish(SpillTask spill, boolean succeeded) {
+        assert lock.isHeldByCurrentThread();
+        assert spill.phase == SpillTask.Phase.RUNNING : spill.phase;
         if (succeeded) {
             end(spill);
         } else if (spill.cancelled) {
             spill.phase = SpillTask.Phase.DUE;
             dispatch();
         } else {
-            spill.rest();
+            spill.recordFailure();
             if (spill.reasons.isEmpty()) {
                 end(spill);
             } else if (!spill.job.hasMetDamage()) {
@@ -232,21 +284,26 @@ public final class Spiller {
         changed.signalAll();
     }
 
+    /** Runs when the retry delay has passed. Ends the spill if it is no longer wanted, and otherwise makes it due. */
     private void retry(SpillTask spill) {
-        if (spill.phase == SpillTask.Phase.RESTING && !spill.isStillWanted()) {
+        assert lock.isHeldByCurrentThread();
+        if (spill.phase == SpillTask.Phase.AWAITING_RETRY && !spill.isStillWanted()) {
             end(spill);
         }
         resume(spill);
     }
 
     private void end(SpillTask spill) {
+        assert lock.isHeldByCurrentThread();
         spill.phase = SpillTask.Phase.ENDED;
         spills.remove(spill.memtable, spill);
         spill.job.end();
         changed.signalAll();
     }
 
+    /** Cancels the running spills that match, and waits until none of them is running. The wait releases the lock. */
     private void cancel(Predicate<SpillTask> which) {
+        assert lock.isHeldByCurrentThread();
         Predicate<SpillTask> running = which.and(spill -> spill.phase == SpillTask.Phase.RUNNING);
         spills.values().stream().filter(running).forEach(spill -> spill.cancelled = true);
         while (spills.values().stream().anyMatch(running)) {
@@ -254,7 +311,9 @@ public final class Spiller {
         }
     }
 
+    /** Waits while any spill meets the condition, or until the spiller stops. The wait releases the lock. */
     private void awaitWhile(Predicate<SpillTask> condition) {
+        assert lock.isHeldByCurrentThread();
         while (!stopped && spills.values().stream().anyMatch(condition)) {
             changed.awaitUninterruptibly();
         }

@@ -19,7 +19,10 @@ import org.apache.cassandra.db.commitlog.IntervalSet;
 import org.apache.cassandra.service.ActiveRepairService;
 import org.jspecify.annotations.Nullable;
 
-/** Writes a generation of an open table into a draft, as a flush would: split among the data directories, and with its indexes. */
+/**
+ * Writes a generation of an open table into a draft, as a flush would: split among the data directories, and with the
+ * table's indexes. Not thread-safe: one thread uses an export.
+ */
 public final class TableExport {
     private final ColumnFamilyStore cfs;
     private final Generation generation;
@@ -34,16 +37,18 @@ public final class TableExport {
     }
 
     /**
-     * Writes the rows, and the entries of the legacy indexes. SAI indexes the rows as they pass.
+     * Writes the rows, and the entries of the legacy indexes. SAI builds its index files from the rows as they are
+     * written.
      *
-     * @param salvage whether to leave out what is damaged. The entries of a damaged generation are not trusted, and not written.
+     * @param salvage true to leave out damaged data instead of throwing. The legacy index entries of a damaged
+     *     generation are not trusted, and are then not written.
      * @param commitLog the part of the commit log that the SSTables make redundant
      */
     public void write(boolean salvage, IntervalSet<CommitLogPosition> commitLog) {
         draft.write(
                 "",
                 salvage ? export.salvage() : export.all(),
-                homes(),
+                folderByKey(),
                 writers(cfs, export.partitionCount, export.header, commitLog));
         for (LegacyIndex index : salvage ? List.<LegacyIndex>of() : LegacyIndex.completeIn(cfs, generation)) {
             ColumnFamilyStore hidden = index.hiddenTable();
@@ -59,7 +64,11 @@ public final class TableExport {
         }
     }
 
-    private Function<DecoratedKey, @Nullable Path> homes() {
+    /**
+     * Returns a function from a key to the table's folder on the disk that owns the key. The function returns null if
+     * any folder will do.
+     */
+    private Function<DecoratedKey, @Nullable Path> folderByKey() {
         DiskBoundaries boundaries = cfs.getDiskBoundaries();
         if (boundaries.positions == null || boundaries.directories.size() == 1) {
             return key -> null;

@@ -6,14 +6,22 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
- * Keeps a table's background work, which moves and removes rows, apart from the operations that must not miss or revive one.
- * Work goes in short <b>turns</b>, one at a time. Any number of operations can <b>pause</b> it.
+ * Keeps a table's background work, which moves and removes rows, from overlapping with operations that must not miss a
+ * row or bring a deleted row back. Background work runs in short <b>turns</b>, one at a time. Any number of operations
+ * can <b>pause</b> the turns at once.
+ *
+ * <p>Thread-safe. A turn holds {@link #turn} while it runs. A pause holds no lock: it raises {@link #pauses}, and then
+ * takes the lock briefly to wait for the current turn. So no turn runs from the return of {@link #pause} until that
+ * pause is closed.
  */
 public final class TableGate {
     private final ReentrantLock turn = new ReentrantLock(true);
     private final AtomicInteger pauses = new AtomicInteger();
 
-    /** Waits for the turn under way. Any thread may close the pause. */
+    /**
+     * Blocks new turns and waits for the current turn to end. Any thread may close the returned pause, and closing it
+     * again has no effect.
+     */
     public Pause pause() {
         pauses.incrementAndGet();
         AtomicBoolean closed = new AtomicBoolean();
@@ -21,7 +29,8 @@ public final class TableGate {
         try {
             return () -> {
                 if (!closed.getAndSet(true)) {
-                    pauses.decrementAndGet();
+                    int remaining = pauses.decrementAndGet();
+                    assert remaining >= 0 : remaining;
                 }
             };
         } finally {
@@ -29,12 +38,18 @@ public final class TableGate {
         }
     }
 
-    /** A turn that sees this should end, since someone is waiting. */
+    /**
+     * Whether a pause is open or has been requested. A running turn that sees true should end soon, because an
+     * operation is waiting for it.
+     */
     public boolean isPaused() {
         return pauses.get() > 0;
     }
 
-    /** Returns false, having done nothing, during a pause. */
+    /**
+     * Runs the work as one turn, after any turn that is under way. Returns false, without running the work, if the gate
+     * is paused.
+     */
     public boolean tryTurn(Runnable work) {
         turn.lock();
         try {

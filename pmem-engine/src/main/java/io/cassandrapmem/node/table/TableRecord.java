@@ -4,24 +4,27 @@ import io.cassandrapmem.node.disk.DurableFile;
 import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.db.commitlog.CommitLog;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.exceptions.ConfigurationException;
 
 /**
- * What a node remembers of a table beyond any one generation, in a file {@code <table id>.table} that is there only if it has
- * something to say:
+ * The durable state of a table that outlives its generations. It is stored in the file {@code <table id>.table}, which
+ * exists only if at least one of these lines applies:
  *
  * <pre>
- * spilled                       its SSTables stay where they are until an operator asks
- * replay after SEGMENT:OFFSET   the commit log has nothing for it up to there
- * settled                       all earlier memtables have been flushed, so replay skips the table while it is in a heap
+ * spilled                       the table's SSTables are not absorbed until an operator asks
+ * replay after SEGMENT:OFFSET   commit log replay skips the table's entries up to this position
+ * settled                       all earlier memtables have been flushed, so replay skips the table while in a heap
  * </pre>
  *
- * <p>Cassandra learns what not to replay from a table's SSTables, and an absorbed one is gone. Without the last two lines, an old
- * entry in the commit log could bring back a row that has since been deleted and purged.
+ * <p>Cassandra learns from a table's SSTables which commit log entries not to replay, but an absorbed SSTable has been
+ * deleted. Without the last two lines, replaying an old entry could bring back a row that has since been deleted and
+ * purged.
  *
- * <p>A change that throws has not happened, and {@link #flush} then puts the file right. This object's monitor guards changes.
+ * <p>If a change throws, the fields keep their old values, and the next {@link #flush} rewrites the file to match them.
+ * This object's monitor guards all changes. Any thread may read the volatile fields without the monitor.
  */
 public final class TableRecord {
     public static final String SUFFIX = ".table";
@@ -34,8 +37,9 @@ public final class TableRecord {
     private volatile boolean spilled;
     private volatile boolean settled;
     private volatile CommitLogPosition floor = CommitLogPosition.NONE;
-    /** Whether the file may say something else than the fields. */
-    private boolean behind;
+    /** Whether the file may differ from the fields, after a failed write or after {@link #forget}. */
+    @GuardedBy("this")
+    private boolean fileMayDiffer;
 
     TableRecord(Path file) {
         this.file = file;
@@ -59,6 +63,10 @@ public final class TableRecord {
         return settled;
     }
 
+    /**
+     * The position up to which replay skips the table's entries. For a settled table this is the current end of the
+     * commit log.
+     */
     public CommitLogPosition replayFloor() {
         return settled ? CommitLog.instance.getCurrentPosition() : floor;
     }
@@ -67,53 +75,65 @@ public final class TableRecord {
         save(value, settled, floor);
     }
 
+    /**
+     * Records that the table has no memtable left that needs the commit log.
+     *
+     * @param isAllInOneGeneration whether one generation holds all the table's rows, which clears the spilled flag
+     */
     synchronized void settle(boolean isAllInOneGeneration) {
         save(spilled && !isAllInOneGeneration, true, settled ? floor : CommitLog.instance.getCurrentPosition());
     }
 
-    /** For a start at which no heap holds the table: plain Cassandra may have run since, and logged writes to it. */
+    /**
+     * Clears the settled flag when the table is opened and no heap holds it. Cassandra may have run without this engine
+     * since the flag was set, and logged writes to the table that must be replayed.
+     */
     public synchronized void unsettle() {
         if (settled) {
             save(spilled, false, floor);
         }
     }
 
-    /** Comes before a memtable that needs the commit log takes a write. */
+    /**
+     * Clears both flags, and keeps the current replay floor. Call this before a memtable that needs the commit log
+     * takes a write.
+     */
     public synchronized void leaveHeap() {
         save(false, false, replayFloor());
     }
 
-    /** For a table that has been dropped. The file goes with the next {@link #flush}. */
+    /** Clears the state of a table that has been dropped. The next {@link #flush} deletes the file. */
     synchronized void forget() {
-        behind |= spilled || settled || !floor.equals(CommitLogPosition.NONE);
+        fileMayDiffer |= spilled || settled || !floor.equals(CommitLogPosition.NONE);
         spilled = false;
         settled = false;
         floor = CommitLogPosition.NONE;
     }
 
-    synchronized boolean isBehind() {
-        return behind;
+    synchronized boolean needsFlush() {
+        return fileMayDiffer;
     }
 
     synchronized void flush() {
         save(spilled, settled, floor);
     }
 
+    @GuardedBy("this")
     private void save(boolean nextSpilled, boolean nextSettled, CommitLogPosition nextFloor) {
-        if (!behind && nextSpilled == spilled && nextSettled == settled && nextFloor.equals(floor)) {
+        if (!fileMayDiffer && nextSpilled == spilled && nextSettled == settled && nextFloor.equals(floor)) {
             return;
         }
         String replay = nextFloor.equals(CommitLogPosition.NONE)
                 ? ""
                 : "replay after " + nextFloor.segmentId + ":" + nextFloor.position + "\n";
         String text = (nextSpilled ? "spilled\n" : "") + replay + (nextSettled ? "settled\n" : "");
-        behind = true;
+        fileMayDiffer = true;
         if (text.isEmpty()) {
             DurableFile.delete(file);
         } else {
             DurableFile.replace(file, text);
         }
-        behind = false;
+        fileMayDiffer = false;
         spilled = nextSpilled;
         settled = nextSettled;
         floor = nextFloor;

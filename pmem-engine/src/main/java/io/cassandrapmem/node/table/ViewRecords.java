@@ -15,7 +15,10 @@ import org.apache.cassandra.net.MessagingService;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The updates of views as a heap stores them: Cassandra's messaging version, and then each mutation in that version. */
+/**
+ * Encodes and decodes the records of view updates that a heap stores. A record holds Cassandra's messaging version, and
+ * then each mutation, preceded by its length and serialized in that version.
+ */
 final class ViewRecords {
     private static final Logger LOG = LoggerFactory.getLogger(ViewRecords.class);
 

@@ -12,6 +12,7 @@ import java.util.NavigableSet;
 import java.util.TreeSet;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.batchlog.Batch;
 import org.apache.cassandra.batchlog.BatchlogManager;
 import org.apache.cassandra.config.DatabaseDescriptor;
@@ -25,42 +26,63 @@ import org.apache.cassandra.utils.TimeUUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes sure that a generation's rows reach its table's views, and that nothing else does. A write goes through these steps:
+ * Ensures that a table's materialized views receive the updates of every base write that commits in a generation, and
+ * of no base write that does not commit. A write goes through these steps:
  *
  * <ol>
- *   <li>The base row commits, together with a record of the views' updates in the {@link ViewLog}.
- *   <li>The updates are sent as Cassandra sends them. They may then be in the commit log, and not yet synced.
- *   <li>A review removes the record, once the commit log has been synced.
+ *   <li>The base row commits, together with a numbered record of the views' updates in the {@link ViewLog}.
+ *   <li>The updates are sent by Cassandra's usual code. They may then be in a part of the commit log that has not been
+ *       synced yet.
+ *   <li>{@link #review} removes the record, once the commit log has been synced.
  * </ol>
  *
- * <p>If step 2 fails, or a start finds records, the review first puts their updates in Cassandra's batch log, which delivers them.
- * An update has its timestamps, so to deliver one twice changes nothing.
+ * <p>If step 2 fails, or records are found at startup, the review first puts their updates in Cassandra's batch log,
+ * which delivers them. An update carries its timestamps, so delivering it twice changes nothing.
+ *
+ * <p>Invariant: {@code removedBefore <= sentBefore <= endedBefore() <= nextNumber}, and none of these decreases.
+ *
+ * <p>Writer threads take only the monitor of {@link #activeWrites}, and briefly. The review thread, a spill and the
+ * shutdown take this object's monitor, and inside it the monitor of {@code activeWrites} or a turn of the table's gate.
  */
 final class ViewUpdates {
-    /** What the batch log and the commit log add to an update, at most. */
+    /** An upper bound of the bytes that the batch log and the commit log add to an update. */
     private static final int BATCH_OVERHEAD_BYTES = 512;
 
     private static final int BATCH_BYTES = 1 << 20;
     private static final long SYNC_POLL_MILLIS = 5;
     private static final long SYNC_LIMIT_NANOS = TimeUnit.SECONDS.toNanos(10);
 
-    /** Cassandra's code lies between {@link Write#write} and the memtable's put, and passes nothing else on. */
+    /**
+     * Carries the record from {@link Write#write} to {@link HeapMemtable#put}. Cassandra's code runs between the two,
+     * and has no parameter that could carry the record.
+     */
     private static final ThreadLocal<ViewLog.@Nullable Addition> CURRENT = new ThreadLocal<>();
 
     private final ViewLog log;
     private final TableGate gate;
 
-    /** The numbers of the writes under way. Its monitor guards it and the next two fields. */
-    private final NavigableSet<Long> writing = new TreeSet<>();
+    /** The record numbers of the writes that are under way. */
+    @GuardedBy("itself")
+    private final NavigableSet<Long> activeWrites = new TreeSet<>();
 
+    @GuardedBy("activeWrites")
     private long nextNumber;
-    /** The highest number of a record whose updates may not have been sent. */
+    /** The highest number of a record whose updates may not have been sent, or -1 if there has been no such record. */
+    @GuardedBy("activeWrites")
     private long lastUnsent;
 
-    /** The records before this number have been sent, or put in the batch log. This object's monitor guards these three. */
+    /** The updates of all records with a lower number have been sent, or put in the batch log. */
+    @GuardedBy("this")
     private long sentBefore;
 
+    /**
+     * When {@link #sentBefore} was last advanced by {@link #sendEndedWrites}. A commit log sync after this time makes
+     * the sent updates durable.
+     */
+    @GuardedBy("this")
     private long sentNanos;
+    /** All records with a lower number have been removed from the view log. */
+    @GuardedBy("this")
     private long removedBefore;
 
     ViewUpdates(ViewLog log, TableGate gate) {
@@ -70,7 +92,10 @@ final class ViewUpdates {
         this.nextNumber = lastUnsent + 1;
     }
 
-    /** The record that must commit with the base row that this thread is writing, if there is one. */
+    /**
+     * Returns the record that must commit with the base row that this thread is writing, or null if the write updates
+     * no view.
+     */
     static ViewLog.@Nullable Addition current() {
         return CURRENT.get();
     }
@@ -79,24 +104,29 @@ final class ViewUpdates {
         return new Write();
     }
 
-    /** Takes the records of writes that have ended a step further. It waits for no sync. */
+    /**
+     * Removes the records whose updates are durable, and then begins the same for the writes that have ended since.
+     * Does not wait for a commit log sync: a later call removes those records.
+     */
     synchronized void review() {
         if (removedBefore < sentBefore && CommitLog.instance.hasSyncedSince(sentNanos)) {
             removeSent();
         }
         if (removedBefore == sentBefore) {
-            // In a turn, so that a TRUNCATE, which the batch log honours, comes wholly before or after.
-            sendEnded(gate::tryTurn);
+            // Write to the batch log within a turn of the gate, so that a TRUNCATE happens entirely before or after the
+            // write. Replay of the batch log skips batches that are older than a TRUNCATE.
+            sendEndedWrites(gate::tryTurn);
         }
     }
 
     /**
-     * Returns once the views no longer depend on the generation, which must take no more writes.
+     * Sends any remaining updates and waits until the commit log has been synced, so that the views no longer depend on
+     * the generation's records. The generation must take no more writes.
      *
-     * @throws JobBlockedException if the commit log does not sync
+     * @throws JobBlockedException if the commit log does not sync in time
      */
-    synchronized void settle() {
-        sendEnded(resend -> {
+    synchronized void sendAllAndAwaitSync() {
+        sendEndedWrites(resend -> {
             resend.run();
             return true;
         });
@@ -110,9 +140,12 @@ final class ViewUpdates {
         }
     }
 
-    /** For a node that has been drained, and so has synced its commit log. Records that were not sent stay for the next start. */
+    /**
+     * Removes the records of sent updates without waiting for a sync. The node must have been drained, which syncs its
+     * commit log. Records whose updates may not have been sent stay for the next start.
+     */
     synchronized void close() {
-        synchronized (writing) {
+        synchronized (activeWrites) {
             sentBefore = lastUnsent < sentBefore ? endedBefore() : sentBefore;
         }
         if (removedBefore < sentBefore) {
@@ -120,15 +153,24 @@ final class ViewUpdates {
         }
     }
 
-    /** @param runner runs the work that it is given, or answers false */
-    private void sendEnded(Predicate<Runnable> runner) {
+    /**
+     * Advances {@link #sentBefore} past the writes that have ended, and requests a commit log sync. If any of those
+     * writes may not have sent its updates, the updates of all of them are first put in the batch log.
+     *
+     * @param runner runs the given write to the batch log and returns true, or returns false without running it, in
+     *     which case nothing advances
+     */
+    @GuardedBy("this")
+    private void sendEndedWrites(Predicate<Runnable> runner) {
         long end;
         boolean anyUnsent;
-        synchronized (writing) {
+        synchronized (activeWrites) {
             end = endedBefore();
             anyUnsent = lastUnsent >= sentBefore;
         }
-        Runnable resend = () -> putInBatchLog(log.between(sentBefore, end));
+        long first = sentBefore;
+        assert removedBefore <= first && first <= end : "record numbers out of order";
+        Runnable resend = () -> putInBatchLog(log.between(first, end));
         if (end > sentBefore && (!anyUnsent || runner.test(resend))) {
             sentBefore = end;
             sentNanos = MonotonicClock.Global.preciseTime.now();
@@ -136,16 +178,22 @@ final class ViewUpdates {
         }
     }
 
+    /** Returns the lowest number of a write that is under way or yet to begin. All lower writes have ended. */
+    @GuardedBy("activeWrites")
     private long endedBefore() {
-        return writing.isEmpty() ? nextNumber : writing.first();
+        return activeWrites.isEmpty() ? nextNumber : activeWrites.first();
     }
 
+    @GuardedBy("this")
     private void removeSent() {
         log.removeBefore(sentBefore);
         removedBefore = sentBefore;
     }
 
-    /** Cassandra replays few large batches much faster than many small ones. Each must fit in one entry of the commit log. */
+    /**
+     * Puts the records' updates in the batch log, in large batches, because Cassandra replays a few large batches much
+     * faster than many small batches. Each batch must fit in one commit log entry.
+     */
     private static void putInBatchLog(Iterator<byte[]> records) {
         List<Mutation> batch = new ArrayList<>();
         long batchBytes = 0;
@@ -171,6 +219,7 @@ final class ViewUpdates {
         }
     }
 
+    /** One write of a base row with its view updates. Not thread-safe: only the writing thread uses it. */
     private final class Write implements ViewWrite {
         private final List<Mutation> updates = new ArrayList<>();
         private Runnable send = () -> {};
@@ -178,10 +227,12 @@ final class ViewUpdates {
         @Override
         public void defer(Collection<Mutation> deferred, Runnable sending) {
             for (Mutation mutation : deferred) {
-                // One for each view, so that the others survive a view's DROP.
+                // Store one mutation for each view, so that dropping a view does not make the updates of the other
+                // views unreadable.
                 for (PartitionUpdate update : mutation.getPartitionUpdates()) {
                     Mutation single = new Mutation(update);
-                    // An update that can never be sent fails the write before the base row is written, as on stock.
+                    // An update that is too large to send fails the write before the base row is written, as it does
+                    // with a stock memtable.
                     single.validateSize(MessagingService.current_version, BATCH_OVERHEAD_BYTES);
                     updates.add(single);
                 }
@@ -197,9 +248,9 @@ final class ViewUpdates {
             }
             byte[] bytes = ViewRecords.encode(updates);
             long number;
-            synchronized (writing) {
+            synchronized (activeWrites) {
                 number = nextNumber++;
-                writing.add(number);
+                activeWrites.add(number);
             }
             boolean sent = false;
             try {
@@ -207,9 +258,9 @@ final class ViewUpdates {
                 send.run();
                 sent = true;
             } finally {
-                synchronized (writing) {
+                synchronized (activeWrites) {
                     lastUnsent = sent ? lastUnsent : Math.max(lastUnsent, number);
-                    writing.remove(number);
+                    activeWrites.remove(number);
                 }
             }
         }

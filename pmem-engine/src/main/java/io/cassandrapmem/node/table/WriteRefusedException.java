@@ -1,6 +1,9 @@
 package io.cassandrapmem.node.table;
 
-/** A write that did not fit in its heap, and has been logged and counted. It has no stack trace, because a full heap throws many. */
+/**
+ * Thrown for a write that did not fit in its heap, after the refusal has been logged and counted. The exception has no
+ * stack trace, because a full heap refuses many writes.
+ */
 public final class WriteRefusedException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
