@@ -41,24 +41,28 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The live generations of a heap, in one tree of its first shard. A generation exists from the commit that puts its entry
- * to the commit that removes it; trees that belong to none are leftovers.
+ * The list of a heap's live generations, stored in one tree of shard 0. A generation exists from the commit that puts
+ * its entry to the commit that removes the entry. Trees that belong to no listed generation are dropped when the store
+ * is opened.
  *
  * <pre>
- * key    the table's id (16 bytes), the generation's number (8), both big-endian
- * value  flags; the generation's tag; the column dictionary, the table's description and its repairs, each a length and that
- *        many bytes; then to the end, for each complete index: its definition in the same way, and its slot
+ * key    the table's id (16 bytes) and the generation's number (8 bytes), both big-endian
+ * value  flags
+ *        the generation's tag
+ *        the column dictionary, the table's description and the repair rounds, each as a length and that many bytes
+ *        to the end, for each complete index: its definition as a length and that many bytes, then its slot
  * </pre>
  *
- * <p>A generation's partitions carry its <b>tag</b>, so that a {@link Sweep} can find them after their tree is lost. The tag is
- * drawn at random, because a generation's number can be used again while the partitions of its predecessor await collection.
+ * <p>Each partition of a generation carries the generation's <b>tag</b>, so that a {@link Sweep} can find the
+ * partitions if their tree is lost. The tag is random, because a generation's number can be reused while the partitions
+ * of the earlier generation with that number are still on the garbage list.
  *
- * <p>Once the heap has a second segment, each entry also has a <b>copy</b> in another segment, under its key with one more byte.
- * The commit that changes an entry also replaces or removes its copy, so a copy is never out of date. It is left out while
- * there is no room for it, and the heap's housekeeping makes it later.
+ * <p>Once the heap has a second segment, each entry also has a <b>copy</b> in another segment, whose key is the entry's
+ * key plus one zero byte. The commit that changes an entry also replaces or removes the copy, so a copy is never out of
+ * date. If there is no room for the copy, it is omitted, and the heap's housekeeping adds it later.
  *
- * <p>The store's monitor guards {@link #put} and {@link #remove}. Housekeeping runs beside them, and reads what it changes
- * within its own commit.
+ * <p>Callers of {@link #put} and {@link #remove} must hold the store's monitor. Housekeeping runs concurrently, under
+ * the heap's monitor instead, and therefore reads an entry again inside the commit that changes it.
  */
 final class Catalogue {
     static final String TREE = "catalogue";
@@ -66,16 +70,21 @@ final class Catalogue {
     private static final Logger LOG = LoggerFactory.getLogger(Catalogue.class);
     private static final int KEY_BYTES = 24;
     private static final int ORPHAN = 0x01;
-    /** Not set by format 1. */
+    /** Set if the entry contains a tag. Entries written in format 1 have none. */
     private static final int TAGGED = 0x02;
 
+    /** The tag of the catalogue's own entries. The tags of generations are negative. */
     private static final int OWN_TAG = 1;
+
     private static final int ROUNDS_PER_CHECK = 60;
 
     private final Forest forest;
-    /** By the generation's number. */
+    /** The tag of each generation, by generation number. */
     private final Map<Long, Integer> tags = new ConcurrentHashMap<>();
-    /** These two belong to housekeeping. */
+    /**
+     * The heap's segment count at the last check for missing copies. Only housekeeping uses this field and
+     * {@link #rounds}, under the heap's monitor.
+     */
     private int checkedSegments;
 
     private long rounds;
@@ -85,7 +94,7 @@ final class Catalogue {
         forest.tag(TREE, OWN_TAG);
     }
 
-    /** What the catalogue knows of a generation. */
+    /** The decoded catalogue entry of one generation. Immutable. */
     static final class Item {
         final TableId table;
         final long number;
@@ -94,7 +103,10 @@ final class Catalogue {
         final RepairRounds repairs;
         /** The slot of each complete index, by its definition. */
         final Map<String, Long> slots;
-        /** Its table was gone at a start, so it must not come back with a new table of the same id. */
+        /**
+         * True if the generation's table did not exist at some start of the node. The rows must then not reappear in a
+         * new table with the same id.
+         */
         final boolean orphan;
 
         Item(
@@ -115,7 +127,10 @@ final class Catalogue {
         }
     }
 
-    /** If {@code onDamage} returns, the entries that damage has hidden are looked for in the whole heap. */
+    /**
+     * Reads all entries. If the catalogue is damaged and {@code onDamage} does not throw, the whole heap is swept for
+     * the entries that the tree no longer leads to.
+     */
     List<Item> load(Consumer<HeapException> onDamage) {
         Map<Long, Item> items = new LinkedHashMap<>();
         Consumer<Entry> add = entry -> {
@@ -178,18 +193,21 @@ final class Catalogue {
         tags.remove(item.number);
     }
 
-    /** Has the heap store the tags that format 1 lacks, and make missing copies: after it grows, and otherwise once a minute. */
+    /**
+     * Registers a housekeeping task that adds tags to format 1 entries and creates missing copies. The task does so in
+     * its first round, whenever the number of segments has changed, and otherwise once a minute.
+     */
     void keepCopies() {
         forest.heap().addHousekeeping("copy the catalogue of " + forest.heap().location(), () -> {
             int segments = forest.heap().segmentCount();
             if (segments != checkedSegments || ++rounds % ROUNDS_PER_CHECK == 0) {
                 checkedSegments = segments;
-                Optional.ofNullable(forest.find(0, TREE)).ifPresent(this::renew);
+                Optional.ofNullable(forest.find(0, TREE)).ifPresent(this::addMissingTagsAndCopies);
             }
         });
     }
 
-    private void renew(Tree tree) {
+    private void addMissingTagsAndCopies(Tree tree) {
         List<byte[]> untagged = new ArrayList<>();
         List<byte[]> uncopied = new ArrayList<>();
         try (Pin pin = tree.shard().pin()) {
@@ -204,19 +222,19 @@ final class Catalogue {
                 }
             }
         }
-        untagged.forEach(key -> ifRoom(tree, key, (commit, entry) -> {
+        untagged.forEach(key -> commitIfRoom(tree, key, (commit, entry) -> {
             Item item = decode(entry);
             tree.put(commit, key, encode(item, requireNonNull(tags.get(item.number))));
         }));
-        uncopied.forEach(key -> ifRoom(tree, key, (commit, entry) -> {
+        uncopied.forEach(key -> commitIfRoom(tree, key, (commit, entry) -> {
             if (storedTag(entry).isPresent()) {
                 tree.putApart(commit, keyOfCopy(key), entry.value(), key);
             }
         }));
     }
 
-    /** Commits a change, unless the entry has been removed meanwhile or there is no room. */
-    private static void ifRoom(Tree tree, byte[] key, BiConsumer<Commit, Entry> change) {
+    /** Commits a change to the entry under {@code key}, unless the entry has been removed or the heap has no room. */
+    private static void commitIfRoom(Tree tree, byte[] key, BiConsumer<Commit, Entry> change) {
         try {
             tree.shard()
                     .commit(
@@ -228,7 +246,7 @@ final class Catalogue {
         }
     }
 
-    /** Returns the generation's tag, which it draws if there is none. */
+    /** Makes the generation's partition trees use its tag, choosing a tag if it has none yet. Returns the tag. */
     private int tagTrees(Item item) {
         Integer tag = tags.get(item.number);
         if (tag == null) {

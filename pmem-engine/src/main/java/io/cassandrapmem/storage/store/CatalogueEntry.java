@@ -9,12 +9,19 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A generation's entry in the catalogue, kept in step with it. There is none until the first write, so a generation that takes
- * no write costs nothing. The generation's monitor guards every change.
+ * The in-memory copy of a generation's catalogue entry, and the operations that change the entry. No entry is stored
+ * until the generation's first write, so a generation without writes takes no space. Until then, repair rounds and
+ * index slots are kept only in memory.
+ *
+ * <p>Invariants: a change to a stored entry is durable before the fields show it, and nothing is stored once the
+ * generation is retired. Every change requires the generation's monitor. The fields are volatile and their values
+ * immutable, so any thread may read them without a lock.
  */
 final class CatalogueEntry {
     private final Generation generation;
+    /** The entry as last stored, or null if the generation has never been written to. */
     private volatile Catalogue.@Nullable Item item;
+
     private volatile RepairRounds repairs = RepairRounds.NONE;
     private volatile Map<String, Long> slots = Map.of();
     private volatile boolean retired;
@@ -45,7 +52,7 @@ final class CatalogueEntry {
         return repairs;
     }
 
-    /** The slot of each complete index. */
+    /** Returns the slot of each complete index, by the index's definition. */
     Map<String, Long> slots() {
         return slots;
     }
@@ -58,6 +65,7 @@ final class CatalogueEntry {
         return retired;
     }
 
+    /** Stores the entry with this schema and dictionary, creating the entry if there is none yet. */
     void record(TableMetadata table, ColumnDictionary dictionary) {
         save(new Catalogue.Item(
                 table.id, generation.number(), dictionary, TableDescription.of(table), repairs, slots, isOrphan()));
@@ -67,7 +75,9 @@ final class CatalogueEntry {
         amend(next, slots, isOrphan());
     }
 
-    /** Null removes the index. Returns the slot that it had. */
+    /**
+     * Sets an index's slot, or removes the index if {@code slot} is null. Returns the index's previous slot, if any.
+     */
     Optional<Long> setSlot(String definition, @Nullable Long slot) {
         Map<String, Long> next = new HashMap<>(slots);
         Long old = slot == null ? next.remove(definition) : next.put(definition, slot);
@@ -80,6 +90,7 @@ final class CatalogueEntry {
     }
 
     void retire() {
+        assert Thread.holdsLock(generation);
         if (!retired) {
             item().ifPresent(generation.store()::erase);
         }
@@ -87,6 +98,7 @@ final class CatalogueEntry {
     }
 
     private void amend(RepairRounds nextRepairs, Map<String, Long> nextSlots, boolean orphan) {
+        assert Thread.holdsLock(generation);
         item().ifPresent(old -> save(new Catalogue.Item(
                 old.table, old.number, old.dictionary, old.description, nextRepairs, nextSlots, orphan)));
         repairs = nextRepairs;
@@ -94,6 +106,7 @@ final class CatalogueEntry {
     }
 
     private void save(Catalogue.Item next) {
+        assert Thread.holdsLock(generation);
         if (!retired) {
             generation.store().record(generation, next);
             item = next;

@@ -8,15 +8,20 @@ import java.util.function.BooleanSupplier;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 
 /**
- * Changes to a generation that share their syncs. Each is atomic; all are durable and visible once the batch is closed. A change
- * that waits for a sync is kept in memory, so the batch also syncs whenever a few megabytes are waiting. For one thread.
+ * A series of changes to a generation that share their syncs. Each commit is atomic, but a backfill, erase or purge may
+ * take several commits. All changes are durable and visible once the batch is closed. A change stays in memory until it
+ * is synced, so the batch also syncs whenever a few megabytes are pending.
+ *
+ * <p>Not thread-safe: one thread uses a batch.
  */
 public final class CommitBatch implements AutoCloseable {
     private static final int MAX_UNSYNCED_BYTES = 2 << 20;
 
     private final Generation generation;
     private final Heap heap;
+    /** For each shard, the ticket of the batch's last commit. */
     private final long[] tickets;
+
     private long unsyncedBytes;
 
     public CommitBatch(Generation generation) {
@@ -34,26 +39,26 @@ public final class CommitBatch implements AutoCloseable {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = generation.shardOf(key);
         tickets[shard] = generation.submit(shard, key, update, repaired);
-        count((long) key.length + update.dataSize());
+        addUnsynced((long) key.length + update.dataSize());
     }
 
-    /** Gives the index that is being built in a slot the entries of a partition. */
+    /** Adds a partition's entries to the index that is being built in {@code slot}. */
     public void backfill(StoredPartition partition, long slot) {
         tickets[partition.shard()] = partition.backfill(slot);
-        count(partition.sizeBytes());
+        addUnsynced(partition.sizeBytes());
     }
 
     /** Removes a partition and leaves no tombstone. */
     public void erase(StoredPartition partition) {
         tickets[partition.shard()] = partition.erase();
-        count(partition.sizeBytes());
+        addUnsynced(partition.sizeBytes());
     }
 
-    /** Purges a partition now. Returns whether it got to the end before {@code pace} answered false. */
+    /** Purges a partition now. Returns true if the purge finished, or false if {@code pace} stopped it. */
     public boolean purge(StoredPartition partition, PurgeRules rules, BooleanSupplier pace) {
         int shard = partition.shard();
         boolean isDone = partition.purge(rules, pace, ticket -> tickets[shard] = Math.max(tickets[shard], ticket));
-        count(partition.sizeBytes());
+        addUnsynced(partition.sizeBytes());
         return isDone;
     }
 
@@ -62,7 +67,7 @@ public final class CommitBatch implements AutoCloseable {
         sync();
     }
 
-    private void count(long bytes) {
+    private void addUnsynced(long bytes) {
         unsyncedBytes += bytes;
         if (unsyncedBytes >= MAX_UNSYNCED_BYTES) {
             sync();

@@ -27,8 +27,6 @@ import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
@@ -51,31 +49,45 @@ import org.apache.cassandra.utils.CloseableIterator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows that one memtable of a table holds, spread over the shards by a hash of their key. It goes through three steps, each
- * of which a crash may follow: its first write <b>records</b> it in the catalogue; TRUNCATE, DROP or a finished spill
- * <b>retires</b> it, by one commit; and once no reader is left it is <b>discarded</b>, which gives its trees to the garbage list.
+ * The rows of one memtable of a table, spread over the shards by a hash of the partition key.
+ *
+ * <p>A generation goes through three steps, and the heap can be recovered after a crash at any point. The first write
+ * <b>records</b> the generation in the catalogue. TRUNCATE, DROP or a finished spill <b>retires</b> it, in one commit.
+ * When no reader is left it is <b>discarded</b>, which moves its trees to the garbage list.
+ *
+ * <p>Invariants: a column is in the stored dictionary before any row uses it. The minimum timestamp and deletion time
+ * are lowered before the data that lowers them is visible. A shard's {@link PartitionTree} is given its indexes before
+ * it is published in {@link #trees}, and is never replaced.
+ *
+ * <p>Thread-safe: request threads, Netty's event loops and background jobs use a generation concurrently. Its monitor
+ * guards changes to the {@link CatalogueEntry} and the {@link GenerationIndexes}, and the creation of a shard's trees.
+ * Reads never take the monitor; a write takes it only to extend the dictionary or to create trees. The monitor is taken
+ * before the store's monitor and before a shard's lock, so it must not be taken inside a commit.
  */
 public final class Generation implements TableContext {
     static final String PARTITIONS = "partitions";
     private static final String PURGE_QUEUE = "purge";
-    /** Cassandra takes the one below for "no timestamp". */
+    /**
+     * The minimum to report when the stored minimum is damaged. Cassandra reads {@code Long.MIN_VALUE} as "no
+     * timestamp", and this is the lowest value that stays above it when the memtable clears the lowest bit.
+     */
     private static final long LOWEST_TIMESTAMP = Long.MIN_VALUE + 2;
 
     private final Store store;
     private final long number;
-    private final CatalogueEntry registration;
+    private final CatalogueEntry catalogueEntry;
     private final GenerationIndexes indexes;
     private final ViewLog viewLog;
+    /** By shard number. An element is null until the first write to that shard. */
     private final AtomicReferenceArray<@Nullable PartitionTree> trees;
+
     private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
     private final AtomicLong minDeletionSecond = new AtomicLong(Cell.NO_DELETION_TIME);
-    /** The memtable's own hold, which {@link #discard} ends, and those of {@link #hold}. */
-    private final AtomicInteger holds = new AtomicInteger(1);
-
-    private final AtomicBoolean discarded = new AtomicBoolean();
+    private final HoldCount holds = new HoldCount(this::dropTrees);
 
     private volatile Supplier<TableMetadata> schema;
 
+    /** A cache that {@link #format()} validates at each call, so threads may race to replace it. */
     private volatile @Nullable RowFormat format;
 
     Generation(Store store, long number, Supplier<TableMetadata> schema) {
@@ -87,12 +99,12 @@ public final class Generation implements TableContext {
         this.number = number;
         this.schema = schema;
         this.trees = new AtomicReferenceArray<>(store.heap().shardCount());
-        this.registration = new CatalogueEntry(this, item);
-        this.indexes = new GenerationIndexes(this, registration);
+        this.catalogueEntry = new CatalogueEntry(this, item);
+        this.indexes = new GenerationIndexes(this, catalogueEntry);
         this.viewLog = new ViewLog(store, number);
     }
 
-    /** One that was in the catalogue. Until it is {@linkplain #follow given a schema} it has the one stored with it. */
+    /** Loads a generation from its catalogue entry. It uses the stored schema until {@link #follow} is called. */
     Generation(Store store, Catalogue.Item item) {
         this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)), item);
         for (int shard = 0; shard < trees.length(); shard++) {
@@ -104,13 +116,15 @@ public final class Generation implements TableContext {
                 try {
                     lowerMinima(tree.minTimestamp(), tree.minDeletionSecond());
                 } catch (HeapDamagedException e) {
-                    // One damaged table must not keep the node from starting. The lowest minima are always safe.
+                    // A damaged table must not keep the node from starting. The lowest possible minima are always valid
+                    // lower bounds.
                     lowerMinima(LOWEST_TIMESTAMP, 0);
                 }
             }
         }
     }
 
+    /** Makes the generation take its table's schema from {@code currentSchema} from now on. */
     public void follow(Supplier<TableMetadata> currentSchema) {
         schema = currentSchema;
     }
@@ -132,20 +146,20 @@ public final class Generation implements TableContext {
     }
 
     public TableId tableId() {
-        return registration.item().map(item -> item.table).orElseGet(() -> schema.get().id);
+        return catalogueEntry.item().map(item -> item.table).orElseGet(() -> schema.get().id);
     }
 
     public TableDescription description() {
-        return registration.item().map(item -> item.description).orElseGet(() -> TableDescription.of(schema.get()));
+        return catalogueEntry.item().map(item -> item.description).orElseGet(() -> TableDescription.of(schema.get()));
     }
 
     @Override
     @SuppressWarnings(
-            "ReferenceEquality") // Both are immutable, and comparing their content would cost more than a read.
+            "ReferenceEquality") // The schema and dictionary are immutable, and equals would cost more than a read.
     public RowFormat format() {
         RowFormat cached = format;
         TableMetadata metadata = schema.get();
-        ColumnDictionary dictionary = registration.dictionary();
+        ColumnDictionary dictionary = catalogueEntry.dictionary();
         if (cached == null || cached.metadata() != metadata || cached.dictionary() != dictionary) {
             cached = new RowFormat(metadata, dictionary);
             format = cached;
@@ -162,12 +176,12 @@ public final class Generation implements TableContext {
                 LivenessInfo.NO_TTL);
     }
 
-    /** A lower bound of its timestamps. */
+    /** Returns a lower bound of the generation's timestamps. */
     public long minTimestamp() {
         return minTimestamp.get();
     }
 
-    /** A lower bound of its local deletion times. */
+    /** Returns a lower bound of the generation's local deletion times. */
     public long minDeletionSecond() {
         return minDeletionSecond.get();
     }
@@ -175,7 +189,7 @@ public final class Generation implements TableContext {
     /**
      * Merges an update, and returns once it is durable.
      *
-     * @throws HeapFullException if it does not fit; nothing of it has then been written
+     * @throws io.cassandrapmem.art.HeapFullException if the update does not fit; no part of it has then been written
      */
     public void put(PartitionUpdate update) {
         byte[] key = Keys.partition(update.partitionKey());
@@ -183,15 +197,20 @@ public final class Generation implements TableContext {
         store.heap().shard(shard).await(submit(shard, key, update, false));
     }
 
-    /** The same, with a record for the {@link ViewLog} in the same commit. */
+    /** Like {@link #put(PartitionUpdate)}, and adds a record to the {@link ViewLog} in the same commit. */
     public void put(PartitionUpdate update, ViewLog.Addition views) {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = shardOf(key);
         requireNotRetired();
-        store.heap().shard(shard).await(submit(shard, key, update, false, viewLog.adding(shard, views)));
+        store.heap().shard(shard).await(submit(shard, key, update, false, viewLog.prepareAdd(shard, views)));
     }
 
-    /** Merges a small update into a small partition, if that means no waiting for a lock, for space or for a disk. Returns whether it did. */
+    /**
+     * Merges a small update into a small partition, if that needs no waiting for a lock, for space or for a disk. The
+     * caller limits the size of the update.
+     *
+     * @return true if the update was merged; false if nothing was written
+     */
     public boolean tryPut(PartitionUpdate update) {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = shardOf(key);
@@ -207,7 +226,7 @@ public final class Generation implements TableContext {
         return tree.tryMerge(key, update, times);
     }
 
-    /** Returns the ticket of the commit. */
+    /** Merges an update without waiting for it to be durable. Returns the ticket of the commit. */
     long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired) {
         return submit(shard, key, update, repaired, commit -> {});
     }
@@ -216,10 +235,10 @@ public final class Generation implements TableContext {
         TimeBounds times = TimeBounds.of(update);
         Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
         if (!covers(update.columns())) {
-            cover(update.columns());
+            extendDictionary(update.columns());
         }
         PartitionTree tree = treeForWriting(shard);
-        // First, so that no reader or compaction ever sees a row that is older than the minima.
+        // Lower the minima before the commit, so that no reader or compaction sees a row that is older than the minima.
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
         return store.heap().shard(shard).submit(priority, commit -> {
             alongside.accept(commit);
@@ -227,21 +246,27 @@ public final class Generation implements TableContext {
         });
     }
 
-    /** Null if there is no such partition. */
+    /** Reads a partition for a client query. Returns null if the partition does not exist. */
     public @Nullable UnfilteredRowIterator read(DecoratedKey key, ReadSelection selection) {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
         return tree == null ? null : tree.read(key, bytes, selection);
     }
 
-    /** Null if the partition is wide or large. */
+    /** Returns a copy of a small partition, an empty result if it does not exist, or null if it is wide or large. */
     public @Nullable SmallPartition readSmall(DecoratedKey key) {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
         return tree == null ? SmallPartition.absent(format()) : tree.readSmall(bytes);
     }
 
-    /** Adds the rows of some slices of a wide partition. Returns false if that takes more than copying a few kilobytes. */
+    /**
+     * Adds the live rows in some slices of a wide partition to {@code rows}, until {@code rows} holds {@code limit}
+     * rows.
+     *
+     * @return false if the partition is absent, is not wide or has a range tombstone, or if more than a few kilobytes
+     *     would have to be read. The caller must then discard {@code rows}.
+     */
     public boolean projectWide(DecoratedKey key, Slices slices, int limit, ProjectedRows rows) {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
@@ -255,34 +280,37 @@ public final class Generation implements TableContext {
     }
 
     /**
-     * The partitions of a range in token order. It reads no large value, need not be closed, and fails if the generation is
-     * discarded under it.
+     * Returns the partitions of a range in token order. The iterator reads no large value and need not be closed. It
+     * throws if the generation's trees are dropped during the scan.
      */
     public Iterator<StoredPartition> scan(KeyRange range) {
         return Iterators.mergeSorted(Iterables.transform(trees(), tree -> tree.scan(range)), StoredPartition::compare);
     }
 
-    /** The same, for a caller that reads few of the partitions or none. */
+    /** Like {@link #scan(KeyRange)}, but cheaper for a caller that reads the rows of few partitions or none. */
     public Iterator<StoredPartition> scanKeys(KeyRange range) {
         return Iterators.mergeSorted(
                 Iterables.transform(trees(), tree -> tree.scanKeys(range)), StoredPartition::compare);
     }
 
-    /** All that damage has left of its partitions, in token order. Nothing may change them until it is closed. */
+    /**
+     * Returns all partitions that are still readable in a damaged heap, in token order. Nothing may change the
+     * generation until the iterator is closed.
+     */
     public CloseableIterator<UnfilteredRowIterator> salvage(Salvager.Losses losses) {
         return new Salvager(this, store.trees(Store.treeName(number, PARTITIONS)), losses);
     }
 
     /**
-     * The partitions of several ranges.
+     * Returns the partitions of several ranges, in token order.
      *
-     * @param ranges in order, and disjoint
+     * @param ranges must be sorted and disjoint
      */
     public Iterator<StoredPartition> scan(List<KeyRange> ranges) {
         return Iterators.concat(Iterators.transform(ranges.iterator(), this::scan));
     }
 
-    /** Those of the shards that it has written to. */
+    /** Returns the partition tree of each shard that the generation has written to. */
     public List<PartitionTree> trees() {
         return IntStream.range(0, trees.length())
                 .mapToObj(trees::get)
@@ -290,14 +318,17 @@ public final class Generation implements TableContext {
                 .collect(Collectors.toList());
     }
 
-    /** A counter that is damaged counts as zero, so that figures and the jobs of other tables go on. {@link #checkCounters} reports it. */
+    /**
+     * Returns the number of partitions. A damaged counter counts as 0, so that metrics and the jobs of other tables
+     * keep working. {@link #checkCounters} reports the damage.
+     */
     public long partitionCount() {
         return trees().stream()
                 .mapToLong(tree -> unlessDamaged(tree::partitionCount, 0))
                 .sum();
     }
 
-    /** As {@link #partitionCount}, it passes over damage. */
+    /** Returns the size of the partitions, purge queues and indexes. A damaged counter counts as 0. */
     public long sizeBytes() {
         return trees().stream()
                         .mapToLong(tree -> unlessDamaged(tree::sizeBytes, 0))
@@ -305,7 +336,7 @@ public final class Generation implements TableContext {
                 + unlessDamaged(indexes::sizeBytes, 0);
     }
 
-    /** Whether it is known to have no partition. */
+    /** Returns true if the generation has no partition; false if it has any, or if a counter is damaged. */
     public boolean isEmpty() {
         return trees().stream().allMatch(tree -> unlessDamaged(tree::partitionCount, 1) == 0);
     }
@@ -321,7 +352,10 @@ public final class Generation implements TableContext {
         indexes.sizeBytes();
     }
 
-    /** Reads, and so checks, what no read of a partition or an index does: the counters, the purge's lists and the view log. */
+    /**
+     * Reads, and thereby checks for damage, the structures that reads of partitions and indexes do not touch: the
+     * counters, the purge queues and the view log.
+     */
     public void verifyBookkeeping() {
         checkCounters();
         for (Tree queue : store.trees(Store.treeName(number, PURGE_QUEUE))) {
@@ -338,64 +372,80 @@ public final class Generation implements TableContext {
         }
     }
 
-    /** Brings the stored description up to date. */
+    /** Updates the table description in the catalogue, if the generation is recorded and the schema has changed. */
     public synchronized void schemaChanged() {
         if (!Arrays.equals(
                         description().bytes(), TableDescription.of(schema.get()).bytes())
-                && registration.isRecorded()) {
-            registration.record(schema.get(), registration.dictionary());
+                && catalogueEntry.isRecorded()) {
+            catalogueEntry.record(schema.get(), catalogueEntry.dictionary());
         }
     }
 
     @Override
     public RepairRounds repairs() {
-        return registration.repairs();
+        return catalogueEntry.repairs();
     }
 
-    /** Ends the present round of writes, for an incremental repair that is to cover it, and returns its number. */
+    /**
+     * Ends the current {@linkplain RepairRounds round} for an incremental repair, and returns the ended round's number.
+     */
     public synchronized long endRound() {
-        registration.setRepairs(repairs().nextRound());
+        catalogueEntry.setRepairs(repairs().nextRound());
         return repairs().round() - 1;
     }
 
+    /**
+     * Records that a repair of {@code ranges} has succeeded. {@code round} is the repair's {@link #endRound} result.
+     */
     public synchronized void markRepaired(Collection<KeyRange> ranges, long round) {
-        registration.setRepairs(repairs().repaired(ranges, round));
+        catalogueEntry.setRepairs(repairs().repaired(ranges, round));
     }
 
     public boolean isOrphan() {
-        return registration.isOrphan();
+        return catalogueEntry.isOrphan();
     }
 
-    /** Durably parts it from its table's id. It keeps its rows. */
+    /**
+     * Durably marks the generation as belonging to no table, even if a table with the same id is created. The rows are
+     * kept.
+     */
     public synchronized void markOrphan() {
-        registration.markOrphan();
+        catalogueEntry.markOrphan();
     }
 
     public boolean isRetired() {
-        return registration.isRetired();
+        return catalogueEntry.isRetired();
     }
 
-    /** Durably ends it. No write may be under way, or follow; reads may. */
+    /**
+     * Durably removes the generation from the catalogue. No write may be in progress or start later. Reads may continue
+     * until the generation is discarded.
+     */
     public synchronized void retire() {
-        registration.retire();
+        catalogueEntry.retire();
     }
 
-    /** Gives up the space of a retired generation, as soon as nothing holds it. */
+    /**
+     * Frees the space of a retired generation: now, or when the last {@link #hold} is released. May be called
+     * repeatedly.
+     */
     public void discard() {
         if (!isRetired()) {
             throw new IllegalStateException("Generation " + number + " is still live");
         }
-        if (!discarded.getAndSet(true)) {
-            release();
-        }
+        holds.releaseOwner();
     }
 
-    /** Keeps its rows readable until {@link #release}, also if it is discarded. False if they are gone already. */
+    /**
+     * Keeps the rows readable until {@link #release}, even if the generation is discarded meanwhile.
+     *
+     * @return false if the rows have already been freed; the caller must then not call {@link #release}
+     */
     public boolean hold() {
-        return holds.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
+        return holds.tryAcquire();
     }
 
-    /** Does nothing if its rows are gone already. */
+    /** Runs {@code work} under a {@link #hold}, or does nothing if the rows have already been freed. */
     public void whileHeld(Runnable work) {
         if (hold()) {
             try {
@@ -406,24 +456,32 @@ public final class Generation implements TableContext {
         }
     }
 
+    /** Ends one successful {@link #hold}. */
     public void release() {
-        if (holds.decrementAndGet() == 0) {
-            store.dropTrees((generation, role) -> generation == number);
-        }
+        holds.release();
     }
 
+    private void dropTrees() {
+        store.dropTrees((generation, role) -> generation == number);
+    }
+
+    /** Returns whether the generation is recorded and its dictionary has all of these columns. */
     private boolean covers(RegularAndStaticColumns columns) {
-        return registration.isRecorded() && registration.dictionary().covers(columns);
+        return catalogueEntry.isRecorded() && catalogueEntry.dictionary().covers(columns);
     }
 
-    /** The dictionary is durable, and in every reader's sight, before any row that needs it. */
-    private synchronized void cover(RegularAndStaticColumns columns) {
+    /**
+     * Adds columns to the dictionary, and records the generation if this is its first write. The new dictionary is
+     * durable and visible to all readers before any row that needs it is written.
+     */
+    private synchronized void extendDictionary(RegularAndStaticColumns columns) {
         requireNotRetired();
         if (!covers(columns)) {
-            // All of the schema's columns at once, so that ids follow their order and this is rarely needed again.
-            registration.record(
+            // Add all of the schema's columns at once, so that their ids follow the schema's column order and the
+            // dictionary rarely has to be extended again.
+            catalogueEntry.record(
                     schema.get(),
-                    registration
+                    catalogueEntry
                             .dictionary()
                             .extendedWith(schema.get().regularAndStaticColumns())
                             .extendedWith(columns));
@@ -433,17 +491,17 @@ public final class Generation implements TableContext {
     private PartitionTree treeForWriting(int shard) {
         requireNotRetired();
         PartitionTree tree = trees.get(shard);
-        return tree != null ? tree : plant(shard);
+        return tree != null ? tree : createTree(shard);
     }
 
-    private synchronized PartitionTree plant(int shard) {
+    private synchronized PartitionTree createTree(int shard) {
         PartitionTree tree = trees.get(shard);
         if (tree == null) {
             tree = new PartitionTree(
                     this,
                     store.forest().open(shard, Store.treeName(number, PARTITIONS), Priority.DELETE),
                     store.forest().open(shard, Store.treeName(number, PURGE_QUEUE), Priority.DELETE));
-            indexes.equip(tree);
+            indexes.installIndexTrees(tree);
             trees.set(shard, tree);
         }
         return tree;
@@ -464,7 +522,7 @@ public final class Generation implements TableContext {
         }
     }
 
-    /** Part of the format: it decides where stored partitions are looked for. */
+    /** Returns the shard of a partition key. This hash is part of the stored format and must never change. */
     int shardOf(byte[] key) {
         CRC32C crc = new CRC32C();
         crc.update(key);

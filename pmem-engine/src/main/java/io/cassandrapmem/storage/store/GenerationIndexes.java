@@ -25,88 +25,112 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.function.ToLongBiFunction;
 import java.util.stream.Stream;
+import javax.annotation.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A generation's secondary indexes. Each has a numbered <b>slot</b>: a tree in every shard. The catalogue names the slots that
- * are complete, by their index's definition. Any other is being built, and is a leftover after a crash.
+ * A generation's secondary indexes. Each index occupies a numbered <b>slot</b>, which is one tree in each shard that
+ * the generation has written to. The catalogue maps the definition of each complete index to its slot. A slot that is
+ * not in the catalogue is being built or dropped, and its trees are dropped when the heap is next opened.
  *
- * <p>A complete index must be {@linkplain #attach attached} before the first write, or else {@linkplain #dropUnattached dropped}.
- * The generation's monitor guards every change.
+ * <p>Invariant: a complete index has the entries of all rows. So before the first write after the heap is opened, each
+ * complete index must be either {@linkplain #attach attached} or {@linkplain #dropUnattached dropped}.
+ *
+ * <p>Thread-safe. The generation's monitor guards every change to the slots and to {@link #maintained}. Queries and
+ * size estimates read both without that monitor.
  */
 public final class GenerationIndexes {
     private static final String ROLE = "index-";
 
     private final Generation generation;
-    private final CatalogueEntry registration;
+    private final CatalogueEntry catalogueEntry;
     private final Forest forest;
-    /** The slots that writes maintain. */
+    /** The index function of each slot that writes maintain. */
     private final Map<Long, IndexFunction> maintained = new ConcurrentHashMap<>();
 
+    @GuardedBy("generation")
     private long lastSlot;
 
-    GenerationIndexes(Generation generation, CatalogueEntry registration) {
+    GenerationIndexes(Generation generation, CatalogueEntry catalogueEntry) {
         this.generation = generation;
-        this.registration = registration;
+        this.catalogueEntry = catalogueEntry;
         this.forest = generation.store().forest();
         this.lastSlot =
-                registration.slots().values().stream().max(Long::compare).orElse(0L);
+                catalogueEntry.slots().values().stream().max(Long::compare).orElse(0L);
     }
 
     public boolean isComplete(String definition) {
-        return registration.slots().containsKey(definition);
+        return catalogueEntry.slots().containsKey(definition);
     }
 
-    /** Has writes maintain an index that is complete, as any is in a generation that has never been written to. */
-    public void attach(String definition, IndexFunction indexing) {
+    /**
+     * Makes writes maintain a complete index. In a generation that has never been written to, any index is complete,
+     * and gets a slot here. Otherwise this method does nothing for an index that has yet to be built.
+     */
+    public void attach(String definition, IndexFunction function) {
         synchronized (generation) {
-            if (!registration.isRecorded() && !isComplete(definition)) {
-                registration.setSlot(definition, ++lastSlot);
+            if (!catalogueEntry.isRecorded() && !isComplete(definition)) {
+                catalogueEntry.setSlot(definition, ++lastSlot);
             }
-            Long slot = registration.slots().get(definition);
+            Long slot = catalogueEntry.slots().get(definition);
             if (slot != null) {
-                maintain(slot, indexing);
+                maintain(slot, function);
             }
         }
     }
 
-    /** Has writes maintain a new slot. Once those under way have ended, the caller {@linkplain CommitBatch#backfill backfills} it. */
-    public long beginBuild(IndexFunction indexing) {
+    /**
+     * Allocates a slot, makes writes maintain it, and returns its number. The caller must wait for the writes that are
+     * in progress to finish, and then {@linkplain CommitBatch#backfill backfill} the slot.
+     */
+    public long beginBuild(IndexFunction function) {
         synchronized (generation) {
-            maintain(++lastSlot, indexing);
+            maintain(++lastSlot, function);
             return lastSlot;
         }
     }
 
-    /** Durably makes a slot the index's. Returns the one that it had, to be dropped when no reader is left. */
+    /**
+     * Durably records {@code slot} as the complete index for {@code definition}.
+     *
+     * @return the index's previous slot, if any, which the caller must {@link #drop} once no reader uses it
+     */
     public Optional<Long> finishBuild(String definition, long slot) {
         synchronized (generation) {
-            return registration.setSlot(definition, slot);
+            assert maintained.containsKey(slot) : "A complete index must be maintained by writes";
+            return catalogueEntry.setSlot(definition, slot);
         }
     }
 
-    /** Durably ends an index. Returns its slot, to be dropped when no reader is left. */
+    /**
+     * Durably removes an index from the catalogue.
+     *
+     * @return the index's slot, if it had one, which the caller must {@link #drop} once no reader uses it
+     */
     public Optional<Long> forget(String definition) {
         synchronized (generation) {
-            return registration.setSlot(definition, null);
+            return catalogueEntry.setSlot(definition, null);
         }
     }
 
+    /** Stops maintaining a slot and drops its trees. The catalogue must not refer to the slot. */
     public void drop(long slot) {
         synchronized (generation) {
             maintained.remove(slot);
-            generation.trees().forEach(this::equip);
+            generation.trees().forEach(this::installIndexTrees);
         }
         for (Tree tree : trees(slot)) {
-            // An empty commit waits out any that began while the tree was still maintained.
+            // An empty commit takes the shard's lock, and so waits for any commit that began while the tree was still
+            // maintained.
             tree.shard().commit(Priority.RECLAIM, commit -> {});
             forest.drop(tree);
         }
     }
 
+    /** Removes each complete index that has not been attached, because the next write would make it stale. */
     public void dropUnattached() {
         synchronized (generation) {
-            registration.slots().forEach((definition, slot) -> {
+            catalogueEntry.slots().forEach((definition, slot) -> {
                 if (!maintained.containsKey(slot)) {
                     forget(definition).ifPresent(this::drop);
                 }
@@ -115,9 +139,10 @@ public final class GenerationIndexes {
     }
 
     /**
-     * The entries of a complete index that lie between two keys, neither of which is an entry's. It need not be closed.
+     * Returns the entries of a complete index between two keys, in key order. Neither bound may equal an entry's key.
+     * The iterator need not be closed.
      *
-     * @param high null for no bound
+     * @param high the upper bound, or null for none
      */
     public Iterator<Entry> scan(String definition, byte[] low, byte @Nullable [] high, boolean forward) {
         Predicate<Entry> isOutside = outside(low, high);
@@ -131,8 +156,9 @@ public final class GenerationIndexes {
     }
 
     /**
-     * The same entries in no order, or none if they exceed a limit. Each shard's are those of one moment: a scan would
-     * miss a row whose entry moves from ahead of it to behind it.
+     * Returns the entries that {@link #scan} would, in no particular order, or an empty optional if they exceed either
+     * limit. Each shard's entries are read while the shard's writers are blocked. A scan, in contrast, can miss a row
+     * whose entry a concurrent write moves from ahead of the scan's position to behind it.
      */
     public Optional<List<Entry>> collect(
             String definition, byte[] low, byte @Nullable [] high, int maxEntries, long maxBytes) {
@@ -156,7 +182,7 @@ public final class GenerationIndexes {
     }
 
     private long completeSlot(String definition) {
-        Long slot = registration.slots().get(definition);
+        Long slot = catalogueEntry.slots().get(definition);
         if (slot == null) {
             throw new HeapException("An index of " + generation.format().metadata() + " is being built or dropped.");
         }
@@ -168,12 +194,12 @@ public final class GenerationIndexes {
     }
 
     public long count(String definition) {
-        return sum(Stream.ofNullable(registration.slots().get(definition)), Tree::entries);
+        return sum(Stream.ofNullable(catalogueEntry.slots().get(definition)), Tree::entries);
     }
 
     long sizeBytes() {
         return sum(
-                Stream.concat(registration.slots().values().stream(), maintained.keySet().stream())
+                Stream.concat(catalogueEntry.slots().values().stream(), maintained.keySet().stream())
                         .distinct(),
                 Tree::sizeBytes);
     }
@@ -188,31 +214,38 @@ public final class GenerationIndexes {
                 .sum();
     }
 
-    /** Reads every entry, and so checks it. */
+    /** Reads every entry of every complete index, and thereby checks the entries for damage. */
     public void verify() {
-        registration
+        catalogueEntry
                 .slots()
                 .keySet()
                 .forEach(definition -> scan(definition, new byte[0], null, true).forEachRemaining(checked -> {}));
     }
 
-    /** Whether a tree of the generation is that of a build that never finished. */
+    /**
+     * Returns whether the generation's tree with this role belongs to an index slot that the catalogue does not list.
+     */
     boolean isLeftover(String role) {
         return role.startsWith(ROLE)
-                && !registration.slots().containsValue(Long.valueOf(role.substring(ROLE.length())));
+                && !catalogueEntry.slots().containsValue(Long.valueOf(role.substring(ROLE.length())));
     }
 
-    /** Gives a shard's partitions the trees that their writes must maintain. */
-    void equip(PartitionTree partitions) {
+    /**
+     * Tells one shard's partition tree which index trees its writes must maintain, creating any that are missing. The
+     * caller must hold the generation's monitor.
+     */
+    void installIndexTrees(PartitionTree partitions) {
+        assert Thread.holdsLock(generation);
         Map<Long, IndexTree> trees = new HashMap<>();
-        maintained.forEach((slot, indexing) -> trees.put(
-                slot, new IndexTree(indexing, forest.open(partitions.shard(), treeName(slot), Priority.DELETE))));
+        maintained.forEach((slot, function) -> trees.put(
+                slot, new IndexTree(function, forest.open(partitions.shard(), treeName(slot), Priority.DELETE))));
         partitions.maintain(trees);
     }
 
-    private void maintain(long slot, IndexFunction indexing) {
-        maintained.put(slot, indexing);
-        generation.trees().forEach(this::equip);
+    @GuardedBy("generation")
+    private void maintain(long slot, IndexFunction function) {
+        maintained.put(slot, function);
+        generation.trees().forEach(this::installIndexTrees);
     }
 
     private List<Tree> trees(long slot) {

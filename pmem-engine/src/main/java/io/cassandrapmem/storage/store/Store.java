@@ -15,11 +15,21 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.schema.TableMetadata;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One heap, and the generations that live in it. */
+/**
+ * One heap and the generations that are stored in it.
+ *
+ * <p>Invariants: {@link #live} holds exactly the generations that have an entry in the catalogue. The {@link Occupancy}
+ * is set before the first entry is stored, and cleared only after the last entry has been removed.
+ *
+ * <p>Thread-safe. This object's monitor serializes the adding, changing and removing of generations in the catalogue
+ * and in {@link #live}, which is read without a lock. Locks are taken in this order: a generation's monitor, this
+ * monitor, the heap's locks.
+ */
 public final class Store {
     private static final Logger LOG = LoggerFactory.getLogger(Store.class);
 
@@ -28,9 +38,15 @@ public final class Store {
     private final Occupancy occupancy;
     private final NavigableMap<Long, Generation> live = new ConcurrentSkipListMap<>();
     private final AtomicLong lastNumber = new AtomicLong();
-    private boolean vacating;
 
-    /** Hears whether the heap holds any generation: before it first does, and after it no longer does. */
+    /** True if the last generation has been removed, but the {@link Occupancy} has not been cleared yet. */
+    @GuardedBy("this")
+    private boolean mustClearOccupancy;
+
+    /**
+     * Is told whether the heap holds any generation: true before the first generation is recorded, and false after the
+     * last generation is retired. {@link Store#open} also reports the state that it finds.
+     */
     public interface Occupancy {
         void set(boolean occupied);
     }
@@ -45,7 +61,10 @@ public final class Store {
         lastNumber.set(live.isEmpty() ? 0 : live.lastKey());
     }
 
-    /** Opens a heap's tables for writing, and drops the trees that a crash left behind their generation or their index. */
+    /**
+     * Opens a heap's tables for writing. Drops the trees that a crash has left behind: those of retired generations,
+     * and those of indexes that are not complete.
+     */
     public static Store open(Heap heap, Occupancy occupancy) {
         Store store = new Store(new Forest(heap), occupancy, damage -> {
             throw damage;
@@ -59,7 +78,7 @@ public final class Store {
         return store;
     }
 
-    /** Opens what can be read of a heap's tables, and writes nothing. */
+    /** Opens the readable tables of a possibly damaged heap, and writes nothing. */
     public static Store inspect(Heap heap, Consumer<HeapException> onDamage) {
         return new Store(new Forest(heap, onDamage), occupied -> {}, onDamage);
     }
@@ -72,12 +91,12 @@ public final class Store {
         return forest;
     }
 
-    /** The live generations, oldest first. */
+    /** Returns the live generations, oldest first. */
     public List<Generation> generations() {
         return List.copyOf(live.values());
     }
 
-    /** The live generation that a tree belongs to. */
+    /** Returns the live generation that a tree belongs to, if there is one. */
     public Optional<Generation> ownerOf(Tree tree) {
         return ownerOf(tree.name());
     }
@@ -88,12 +107,14 @@ public final class Store {
                 .findAny();
     }
 
-    /** A generation that takes no space, and is not live, until its first write. */
+    /** Creates a generation. It takes no space in the heap, and is not live, until its first write. */
     public Generation newGeneration(Supplier<TableMetadata> schema) {
         return new Generation(this, lastNumber.incrementAndGet(), schema);
     }
 
+    /** Durably adds or replaces a generation's catalogue entry. */
     synchronized void record(Generation generation, Catalogue.Item item) {
+        assert item.number == generation.number();
         if (live.isEmpty()) {
             occupancy.set(true);
         }
@@ -101,34 +122,37 @@ public final class Store {
         live.put(item.number, generation);
     }
 
+    /** Durably removes a generation's catalogue entry. The generation's trees stay until it is discarded. */
     synchronized void erase(Catalogue.Item item) {
         catalogue.remove(item);
         live.remove(item.number);
-        vacating = live.isEmpty();
+        mustClearOccupancy = live.isEmpty();
         try {
             vacateIfEmpty();
         } catch (HeapException e) {
-            // The generation is gone in any case, and the caller must know that.
+            // The generation has been removed, so the caller must not see a failure. Maintenance calls vacateIfEmpty
+            // again later.
             LOG.warn(
                     "The heap in {} is empty, and still counts as holding rows. {}", heap().location(), e.getMessage());
         }
     }
 
-    /** Tells the {@link Occupancy} that the last generation has gone, unless it has been told. */
+    /** Clears the {@link Occupancy} if the last generation has been retired and it has not been cleared yet. */
     public synchronized void vacateIfEmpty() {
-        if (vacating && live.isEmpty()) {
-            // Plain Cassandra may run from now on, so no copy of the heap that has these rows may count any more.
+        if (mustClearOccupancy && live.isEmpty()) {
+            // Once the occupancy is cleared, Cassandra may start without the engine. So first make every earlier copy
+            // of the heap stale, because such a copy still has the retired rows.
             heap().secure();
             occupancy.set(false);
         }
-        vacating = false;
+        mustClearOccupancy = false;
     }
 
     static String treeName(long generation, String role) {
         return generation + "/" + role;
     }
 
-    /** The trees of one name, in the shards that have one. */
+    /** Returns the tree with this name from each shard that has such a tree. */
     List<Tree> trees(String name) {
         return IntStream.range(0, heap().shardCount())
                 .mapToObj(shard -> forest.find(shard, name))
@@ -136,7 +160,12 @@ public final class Store {
                 .collect(Collectors.toList());
     }
 
-    /** @param isUnwanted is given a tree's generation and role */
+    /**
+     * Drops the selected trees in all shards.
+     *
+     * @param isUnwanted receives the generation number and the role that make up a tree's {@linkplain #treeName name},
+     *     and returns true to drop the tree
+     */
     void dropTrees(BiPredicate<Long, String> isUnwanted) {
         for (int shard = 0; shard < heap().shardCount(); shard++) {
             for (Tree tree : forest.trees(shard)) {

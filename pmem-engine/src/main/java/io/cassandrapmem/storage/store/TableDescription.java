@@ -23,8 +23,9 @@ import org.apache.cassandra.utils.ByteBufferUtil;
 import org.apache.cassandra.utils.FBUtilities;
 
 /**
- * A table's schema as the catalogue keeps it, so that a heap can be exported with nothing else at hand: enough to decode its
- * rows and write SSTables, and the CQL that creates it. A node never reads it back; its own schema is the authority.
+ * A table's schema as the catalogue stores it, so that a heap can be exported without any other file. It holds enough
+ * to decode the rows and write SSTables, and the CQL that creates the table. A node reads and writes rows with its own
+ * schema, not with this copy. Immutable.
  */
 public final class TableDescription {
     private final byte[] bytes;
@@ -54,13 +55,13 @@ public final class TableDescription {
         return new TableDescription(out.toByteArray());
     }
 
-    /** As {@code keyspace.table}. */
+    /** Returns the name in the form {@code keyspace.table}. */
     public String name() {
         Input in = input();
         return readText(in) + "." + readText(in);
     }
 
-    /** The statements that create the table and its types, in a keyspace that exists. */
+    /** Returns the CQL statements that create the table and its user types. The keyspace must already exist. */
     public String cql() {
         Input in = input();
         readText(in);
@@ -68,7 +69,7 @@ public final class TableDescription {
         return readText(in);
     }
 
-    /** The table's columns and keys, with default options. */
+    /** Rebuilds the table's metadata: its columns and keys, with default table options. */
     TableMetadata metadata(TableId id) {
         try {
             return parse(id);
@@ -103,12 +104,12 @@ public final class TableDescription {
     private static String cqlOf(TableMetadata table) {
         Set<String> statements = new LinkedHashSet<>();
         table.columns().stream().sorted().forEach(column -> addTypes(column.type.unwrap(), statements));
-        // A view's rows are exported as those of a table of the same shape.
+        // A materialized view is exported as a regular table with the same columns and keys.
         statements.add(table.unbuild().kind(TableMetadata.Kind.REGULAR).build().toCqlString(true, true, true));
         return String.join("\n\n", statements) + "\n";
     }
 
-    /** Each type after those that it is made of. */
+    /** Adds the statements for the user types within {@code type}, each after the types that it depends on. */
     private static void addTypes(AbstractType<?> type, Set<String> statements) {
         type.subTypes().forEach(part -> addTypes(part, statements));
         if (type instanceof UserType) {

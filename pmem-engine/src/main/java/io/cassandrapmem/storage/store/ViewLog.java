@@ -15,8 +15,10 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /**
- * A generation's numbered records of updates that its table's views may still lack. A record lies in the shard of its base row,
- * and commits with that row. Any thread may call it.
+ * A generation's log of updates that may not have reached the table's materialized views yet. Each record has a number,
+ * is stored in the shard of its base row, and is written in the same commit as that row.
+ *
+ * <p>Thread-safe: all mutable state is in the heap, and changes only inside commits.
  */
 public final class ViewLog {
     private static final String ROLE = "views";
@@ -25,7 +27,7 @@ public final class ViewLog {
     private final Store store;
     private final String treeName;
 
-    /** What is to be stored beside a base row. */
+    /** A record to be added to the log in the same commit as its base row. */
     public static final class Addition {
         final long number;
         final byte[] bytes;
@@ -41,7 +43,10 @@ public final class ViewLog {
         this.treeName = Store.treeName(generation, ROLE);
     }
 
-    /** The highest number stored, or -1 if there is no record. Damage counts as the number zero, so that a reader meets it. */
+    /**
+     * Returns the highest record number, or -1 if there is no record. A shard whose log is damaged counts as having
+     * record 0, so that the caller goes on to read the log and encounters the damage.
+     */
     public long lastNumber() {
         return store.trees(treeName).stream()
                 .mapToLong(ViewLog::lastNumberIn)
@@ -49,7 +54,9 @@ public final class ViewLog {
                 .orElse(-1);
     }
 
-    /** The records whose numbers lie from one number up to another, in order within each shard. */
+    /**
+     * Returns the records numbered from {@code first} inclusive to {@code end} exclusive, in order within each shard.
+     */
     public Iterator<byte[]> between(long first, long end) {
         return Iterators.concat(Iterators.transform(
                 store.trees(treeName).iterator(),
@@ -57,8 +64,9 @@ public final class ViewLog {
     }
 
     /**
-     * Each shard loses its oldest record first. So a record that a crash leaves is followed by every later one of its base row,
-     * and sending them again cannot bring back a row of a view.
+     * Removes the records with numbers below {@code end}, oldest first within each shard. If a crash leaves a record
+     * behind, it therefore also leaves all later records of the same base row. Sending the remaining records again then
+     * cannot resurrect a deleted view row.
      */
     public void removeBefore(long end) {
         for (Tree tree : store.trees(treeName)) {
@@ -70,8 +78,11 @@ public final class ViewLog {
         }
     }
 
-    /** Returns the step that adds a record to a commit of a shard. */
-    Consumer<Commit> adding(int shard, Addition record) {
+    /**
+     * Returns an action that adds the record to a commit of the shard. Must be called outside any commit, because
+     * creating the shard's log tree takes a commit of its own.
+     */
+    Consumer<Commit> prepareAdd(int shard, Addition record) {
         Tree tree = store.forest().open(shard, treeName, Priority.DELETE);
         return commit -> tree.put(commit, Longs.toByteArray(record.number), record.bytes);
     }

@@ -15,12 +15,18 @@ import org.assertj.core.data.Offset;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Pins what each kind of write asks of the medium. Unlike times, these counts are the same on every machine. */
+/**
+ * Checks the number of flushes and syncs that each kind of write performs. Unlike timings, these counts are the same on
+ * every machine.
+ */
 class FlushCountTest {
     private static final int WRITES = 5000;
     private static final ByteBuffer VALUE = ByteBuffer.allocate(100);
 
-    /** The flushes are those of one write with its share of the ring's floor, on average over many. */
+    /**
+     * Each kind of write with its average number of flushes, including its share of those that advance the ring's
+     * floor.
+     */
     enum Write {
         INSERT(2.90, (table, n) -> table.insert(n, IntStream.of(0), VALUE, Cell.NO_TTL)),
         OVERWRITE(2.02, (table, n) -> table.insert(0, IntStream.of(0), VALUE, Cell.NO_TTL)),
@@ -53,7 +59,7 @@ class FlushCountTest {
         assertThat(meter(MediumKind.FILE, write, 200).syncs()).isEqualTo(200);
     }
 
-    /** The partitions that are deleted exist, and the table's trees do. */
+    /** Measures {@code count} writes, after creating the table's trees and any partitions that the writes delete. */
     private static Meter meter(MediumKind kind, Write write, int count) {
         SimulatedStore machine = new SimulatedStore(kind);
         PlainTable table = new PlainTable(machine.store(), new FakeClock());

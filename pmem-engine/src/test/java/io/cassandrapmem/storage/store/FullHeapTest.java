@@ -87,7 +87,7 @@ class FullHeapTest {
 
         IntStream.range(0, rows / 2).forEach(partition -> table.deletePartition(2 * partition));
         assertThat(table.select(0)).isEmpty();
-        // The tombstones lie in pages of the reserve, and what they freed is only gaps in other pages.
+        // The tombstones occupy pages of the reserve, and the space that they freed is only gaps in other pages.
         defragment();
         int more = fill(table, rows, 3000, Cell.NO_TTL);
         assertThat(more).isGreaterThan(rows / 4);
@@ -120,7 +120,7 @@ class FullHeapTest {
                 .isGreaterThanOrEqualTo((int) Math.ceil(0.9 * inFreshHeap));
     }
 
-    /** It is first in the queue, and its visit needs room for a second copy. */
+    /** The large row is first in the purge queue, and purging it needs room for a second copy of the row. */
     @Test
     void aRowLargerThanTheReserveDoesNotHoldUpThePurgeOfOthers() {
         open(new SimulatedMedium(MediumKind.MEMORY), 32);
@@ -188,7 +188,10 @@ class FullHeapTest {
         assertThat(store.heap().usableBytes() - store.heap().freeBytes()).isLessThan(2 * MIB);
     }
 
-    /** In no order, so that no page empties by itself. When the reserve runs out, maintenance must bring it back. */
+    /**
+     * Deletes in random order, so that no page becomes empty without defragmentation. When the reserve runs out,
+     * maintenance must restore it.
+     */
     private void deleteInRandomOrder(PlainTable table, int rows) {
         List<Integer> partitions = IntStream.range(0, rows).boxed().collect(Collectors.toList());
         Collections.shuffle(partitions, new Random(1));
@@ -228,7 +231,7 @@ class FullHeapTest {
         table.insert(partition, IntStream.of(0), ByteBuffer.allocate(valueBytes), ttl);
     }
 
-    /** With the shards and the log that a heap of this size gets. */
+    /** Opens a store with the default number of shards and log size for a heap of this size. */
     private void open(SimulatedMedium medium, long sizeMib) {
         RandomRows.initializeCassandra();
         HeapOptions options = new HeapOptions(sizeMib * MIB)

@@ -33,7 +33,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Whatever Cassandra lets through by default is stored, also beside the smallest log that a heap gets. */
+/** Every update that Cassandra accepts by default can be stored, even in a heap with the smallest log. */
 class LargestUpdateTest {
     private static final int MAX_MUTATION_BYTES = 16 << 20;
     private static final int MAX_KEY_BYTES = 65_535;
@@ -58,7 +58,7 @@ class LargestUpdateTest {
                 .isTrue();
     }
 
-    /** An empty row takes about ten bytes of a mutation, so the soak's count is more than one can hold. */
+    /** An empty row takes about ten bytes of a mutation, so the soak test writes more rows than a mutation can hold. */
     @ParameterizedTest
     @EnumSource(names = {"MEMORY", "FILE"})
     void veryManyRowsAreStored(MediumKind kind) {
@@ -71,7 +71,7 @@ class LargestUpdateTest {
                 .isEqualTo(rows);
     }
 
-    /** Zeros and their alternation with other bytes are what escaping lengthens. */
+    /** The keys alternate zero and non-zero bytes, which is the pattern that key escaping lengthens most. */
     @Test
     void theLongestPartitionKeyAndClusteringsAreStored() {
         open(new SimulatedMedium(MediumKind.FILE));

@@ -21,7 +21,7 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** An entry of the catalogue that no writer made gives a {@link FormatException}, or a table. Nothing else. */
+/** Decoding a randomly corrupted catalogue entry either returns a table or throws a {@link FormatException}. */
 class MalformedCatalogueTest {
     static LongStream seeds() {
         return Soak.seeds(10, 500);

@@ -22,11 +22,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** How much of a real heap's configured size is values by the time that the first write is refused. */
+/** Measures the share of a real heap's configured size that holds values when the first write is refused. */
 class PayloadTest {
     private static final long SIZE_BYTES = 128 << 20;
     private static final int WIDE_PARTITIONS = 16;
-    /** Less than a row's own overhead, so that a value this much below a block size just misses that block. */
+    /**
+     * Less than a row's overhead, so a row whose value is this much below a block size just fails to fit that block.
+     */
     private static final int NEAR_MISS_BYTES = 20;
 
     static Stream<Arguments> rows() {
@@ -47,7 +49,10 @@ class PayloadTest {
                 .isGreaterThanOrEqualTo(0.7);
     }
 
-    /** The log takes a share of the size. Each write waits for the disk, so small rows are left to the soak. */
+    /**
+     * On a disk the log takes part of the heap's size. Each write waits for a sync, so only the soak test uses small
+     * rows.
+     */
     @ParameterizedTest
     @MethodSource("rowsOnDisk")
     void onADiskItIsAtLeast70Percent(

@@ -112,7 +112,10 @@ class TableDescriptionTest {
         return description;
     }
 
-    /** Types are compared by name, as in an SSTable's header: that does not say that the parts of a frozen type are frozen. */
+    /**
+     * Types are compared by name, as in an SSTable's header. The name does not record that the parts of a frozen type
+     * are frozen too.
+     */
     private static List<String> columns(TableMetadata table) {
         return Stream.concat(
                         table.columns().stream().map(TableDescriptionTest::text),

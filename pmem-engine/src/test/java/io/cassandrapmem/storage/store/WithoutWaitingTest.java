@@ -26,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What the short path asks of a generation is done at once, or not at all. */
+/** A generation either completes an operation of the short path without waiting, or declines it. */
 class WithoutWaitingTest {
     @Test
     void onlyASmallPartitionIsRead() {
