@@ -21,8 +21,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Takes each flush and sync out in turn, and requires that the crash tests notice. So none is redundant, and the tests can
- * fail. The call sites are read from the class files: a new one fails here until a scenario is named that needs it.
+ * Suppresses each flush and sync in turn, and requires that a crash test then fails. This shows that no flush or sync
+ * is redundant, and that the crash tests can fail. The call sites are read from the class files, so a new call site
+ * fails this test until {@link #PROOFS} names a scenario that needs it.
  */
 class FlushNecessityTest {
     private static final int MOST_SEEDS = 20;
@@ -44,8 +45,8 @@ class FlushNecessityTest {
             entry("RingJournal.moveFloor flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
             entry("Space.create flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
             entry("Space.format flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
-            entry("Word.persist flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
-            entry("Word.persist sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)));
+            entry("CheckedWord.persist flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
+            entry("CheckedWord.persist sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)));
 
     private record Proof(MediumKind kind, Consumer<SimulatedMedium> test) {}
 
