@@ -6,11 +6,20 @@ import io.cassandrapmem.art.heap.View;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 
-/** Takes any structure apart without knowing what it is for, which is all that freeing and counting it need. */
+/**
+ * Enumerates the blocks and references of any node or leaf, whichever structure it belongs to. Garbage collection and
+ * {@link Check} need no more than that.
+ */
 final class Blocks {
     private Blocks() {}
 
-    /** Gives the blocks of one node or leaf, and what it refers to. A damaged slot costs only what lay behind it. */
+    /**
+     * Visits one node or leaf, without descending.
+     *
+     * @param block receives the address of each block of the node or leaf
+     * @param reference receives each child of a node, or the root of each non-empty subtree of a leaf
+     * @param damage receives each failure to read; after a damaged slot, the node's other slots are still visited
+     */
     static void visit(View view, long ref, LongConsumer block, LongConsumer reference, Consumer<HeapException> damage) {
         try {
             if (Ref.isLeaf(ref)) {

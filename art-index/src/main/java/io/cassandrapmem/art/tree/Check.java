@@ -16,26 +16,29 @@ import org.agrona.collections.LongHashSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Verifies a forest at rest: every checksum and check bit in use, that lookups and scans agree, that the counters equal a
- * full walk, and that exactly what can be reached is allocated.
+ * Verifies a forest that no thread is changing. Checks every checksum and check bit in use, that lookups and scans
+ * agree, that each tree's counters match a full walk, and that the allocated blocks are exactly the reachable blocks.
+ *
+ * <p>Not thread-safe: each run has its own instance, which only the calling thread uses.
  */
 public final class Check {
     private final Census census;
     private final Consumer<HeapException> findings;
     private final LongConsumer progress;
     private int findingCount;
-    private @Nullable Tree current;
+    /** The tree being checked, or null while a shard's directory, its garbage list or the allocation is checked. */
+    private @Nullable Tree currentTree;
 
     private Check(Heap heap, BiConsumer<@Nullable Tree, HeapException> findings, LongConsumer progress) {
         this.findings = finding -> {
             findingCount++;
-            findings.accept(current, finding);
+            findings.accept(currentTree, finding);
         };
         this.census = new Census(heap, this.findings);
         this.progress = progress;
     }
 
-    /** Returns what is wrong. */
+    /** Returns a message for each problem found. The list is empty if the forest is intact. */
     public static List<String> findings(Forest forest) {
         List<String> findings = new ArrayList<>();
         run(forest, (tree, finding) -> findings.add(finding.getMessage()), bytes -> {});
@@ -43,9 +46,10 @@ public final class Check {
     }
 
     /**
-     * Reports what is wrong as it is found, with the tree that it lies in if it lies in one.
+     * Reports each problem as soon as it is found.
      *
-     * @param progress hears the size of each block as it is reached; they add up to the heap's used bytes
+     * @param findings receives the affected tree, or null if the problem is outside the named trees, and the problem
+     * @param progress receives the size of each block as it is reached; the sizes add up to the heap's used bytes
      */
     public static void run(Forest forest, BiConsumer<@Nullable Tree, HeapException> findings, LongConsumer progress) {
         Check check = new Check(forest.heap(), findings, progress);
@@ -54,7 +58,8 @@ public final class Check {
                 check.checkShard(pin, forest.trees(shard));
             }
         }
-        // Behind damage lie blocks that are allocated and now unreachable, which is no further finding.
+        // Damage makes the allocated blocks behind it unreachable. Comparing with the allocation would only report the
+        // same damage again, as leaks.
         if (check.findingCount == 0) {
             check.census.finish();
         }
@@ -64,23 +69,23 @@ public final class Check {
         LongHashSet anchors = new LongHashSet();
         for (Tree tree : trees) {
             anchors.add(tree.anchor);
-            current = tree;
-            attempt(() -> checkTree(pin, tree));
+            currentTree = tree;
+            runReportingDamage(() -> checkTree(pin, tree));
         }
-        current = null;
-        attempt(() -> reach(pin, Forest.directory(pin), anchors));
-        attempt(() -> reach(pin, pin.word(pin.shard().root(GarbageList.ROOT)), anchors));
+        currentTree = null;
+        runReportingDamage(() -> countReachable(pin, Forest.directory(pin), anchors));
+        runReportingDamage(() -> countReachable(pin, pin.word(pin.shard().root(GarbageList.ROOT)), anchors));
     }
 
     private void checkTree(Pin pin, Tree tree) {
-        int known = findingCount;
+        int findingsBefore = findingCount;
         Node.header(pin, tree.anchor);
         progress.accept(census.reach(pin.shard(), Ref.address(tree.anchor)));
-        long bytes = reach(pin, tree.root(pin), new LongHashSet());
+        long bytes = countReachable(pin, tree.root(pin), new LongHashSet());
         for (int register = 0; register < Tree.REGISTERS; register++) {
             tree.register(pin, register);
         }
-        if (findingCount == known) {
+        if (findingCount == findingsBefore) {
             long entries = checkOrder(pin, tree.root(pin));
             if (entries != tree.entries(pin) || bytes != tree.sizeBytes(pin)) {
                 throw pin.damage(
@@ -91,14 +96,17 @@ public final class Check {
         }
     }
 
-    /** Returns the size of all that a reference leads to, short of what is counted elsewhere. */
-    private long reach(Pin pin, long root, LongHashSet elsewhere) {
+    /**
+     * Records in the census every block that is reachable from {@code root}, and returns the total size of these
+     * blocks. Does not follow the references in {@code countedElsewhere}.
+     */
+    private long countReachable(Pin pin, long root, LongHashSet countedElsewhere) {
         long[] bytes = {0};
         LongArrayList stack = new LongArrayList();
         stack.addLong(root);
         while (!stack.isEmpty()) {
             long ref = stack.removeAt(stack.size() - 1);
-            if (ref != Ref.NONE && !elsewhere.contains(ref)) {
+            if (ref != Ref.NONE && !countedElsewhere.contains(ref)) {
                 Blocks.visit(
                         pin,
                         ref,
@@ -114,6 +122,11 @@ public final class Check {
         return bytes[0];
     }
 
+    /**
+     * Checks that the keys of a tree and of its subtrees ascend, and that a lookup finds each key.
+     *
+     * @return the number of entries in the tree, not counting entries of subtrees
+     */
     private static long checkOrder(Pin pin, long root) {
         Cursor cursor = new Cursor(pin, root, Scan.ASCENDING);
         Entry previous = null;
@@ -132,7 +145,7 @@ public final class Check {
         return entries;
     }
 
-    private void attempt(Runnable step) {
+    private void runReportingDamage(Runnable step) {
         try {
             step.run();
         } catch (HeapDamagedException e) {

@@ -4,73 +4,84 @@ import io.cassandrapmem.art.heap.View;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Goes through a tree's entries in key order, either way, for as long as its view is open. Beside a writer it gives every
- * key that was there all along, once and in order; of the others it may or may not give each.
+ * Iterates over a tree's entries in ascending or descending key order. It is valid for as long as its view is open.
+ *
+ * <p>While a writer changes the tree, the cursor returns every key that is present throughout the scan exactly once and
+ * in order. It may or may not return a key that is added or removed during the scan.
+ *
+ * <p>Not thread-safe: only one thread at a time may use a cursor.
  */
 public final class Cursor {
     private final View view;
     private final boolean forward;
-    private final NodePath trail;
-    /** What to visit before the trail's last node goes on to its next edge. */
+    private final NodePath path;
+    /** The node or leaf to visit before the last node of the path advances to its next edge, or {@link Ref#NONE}. */
     private long pending;
 
     Cursor(View view, long root, Scan scan) {
         this.view = view;
         this.forward = scan.forward;
-        this.trail = new NodePath(view);
+        this.path = new NodePath(view);
         this.pending = scan.start == null ? root : seek(root, scan.start, scan.inclusive);
     }
 
+    /**
+     * Positions the path at {@code start}. Returns the node or leaf at the end of the path if its keys belong to the
+     * scan, or else {@link Ref#NONE}.
+     */
     private long seek(long root, byte[] start, boolean inclusive) {
-        trail.locate(root, start);
-        if (trail.below == Ref.NONE) {
+        path.locate(root, start);
+        if (path.below == Ref.NONE) {
             return Ref.NONE;
         }
-        boolean ahead =
-                trail.found != null ? inclusive : (trail.forkEdge > Node.edge(start, trail.forkDepth)) == forward;
-        return ahead ? trail.below : Ref.NONE;
+        boolean ahead = path.found != null ? inclusive : (path.forkEdge > Node.edge(start, path.forkDepth)) == forward;
+        return ahead ? path.below : Ref.NONE;
     }
 
-    /** The next entry, or null after the last. */
+    /** Returns the next entry, or null after the last. */
     public @Nullable Entry next() {
         long leaf = nextLeaf();
         return leaf == Ref.NONE ? null : Leaf.read(view, leaf);
     }
 
-    /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
+    /**
+     * As {@link #next()}, but in bounded time: an entry whose value is longer than {@code maxValueBytes} may be
+     * returned {@linkplain Entry#isWhole without its value}.
+     */
     public @Nullable Entry next(int maxValueBytes) {
         long leaf = nextLeaf();
         return leaf == Ref.NONE ? null : Leaf.read(view, leaf, maxValueBytes);
     }
 
-    /** The next key, without reading all of a large value. */
+    /** Returns the next key, or null after the last. Reads only the start of a large value. */
     public byte @Nullable [] nextKey() {
         long leaf = nextLeaf();
         return leaf == Ref.NONE ? null : Leaf.readHead(view, leaf).key();
     }
 
+    /** Returns the reference of the next leaf, or {@link Ref#NONE} after the last. */
     long nextLeaf() {
-        while (pending != Ref.NONE || trail.length > 0) {
+        while (pending != Ref.NONE || path.length > 0) {
             long ref = pending;
             pending = Ref.NONE;
             if (Ref.isLeaf(ref)) {
                 return ref;
             }
             if (ref != Ref.NONE) {
-                trail.push(ref, forward ? Node.BEFORE_FIRST : Node.AFTER_LAST);
+                path.push(ref, forward ? Node.BEFORE_FIRST : Node.AFTER_LAST);
             }
-            int last = --trail.length;
-            long child = Node.neighbour(view, trail.nodes[last], trail.headers[last], trail.edges[last], forward);
+            int last = --path.length;
+            long child = Node.neighbour(view, path.nodes[last], path.headers[last], path.edges[last], forward);
             if (child != Node.NO_CHILD) {
-                trail.edges[trail.length++] = Node.edgeOf(child);
+                path.edges[path.length++] = Node.edgeOf(child);
                 pending = Node.refOf(child);
             }
         }
         return Ref.NONE;
     }
 
-    /** The nodes above the leaf that was last returned. */
-    NodePath trail() {
-        return trail;
+    /** Returns the nodes above the leaf that was returned last. */
+    NodePath path() {
+        return path;
     }
 }

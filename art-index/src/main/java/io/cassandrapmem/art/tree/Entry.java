@@ -5,9 +5,15 @@ import java.util.Arrays;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A key and its value, copied out of the heap and checked. Only its subtrees, and a value that was left out, still depend on the view that read it. */
+/**
+ * A key and its value, copied from the heap to the Java heap and verified against their checksum. Only the entry's
+ * subtrees, and a value that the read {@linkplain #isWhole left out}, still require the view that read the entry to be
+ * open.
+ *
+ * <p>Immutable, unless a caller modifies {@link #array}.
+ */
 public final class Entry {
-    /** How much of a value {@link #valueStart} gives. */
+    /** The maximum number of bytes that {@link #valueStart} returns. */
     public static final int VALUE_START_BYTES = 128;
 
     private final byte[] bytes;
@@ -15,9 +21,10 @@ public final class Entry {
     private final int keyOffset;
     private final int valueOffset;
     private final boolean oneBlock;
+    /** Null if the value was read. */
     private final @Nullable Unread unread;
 
-    /** What is known of a value that a read left out. */
+    /** The leaf, the length and the first bytes of a value that a read left out. */
     static final class Unread {
         final long leaf;
         final int lengthBytes;
@@ -30,6 +37,7 @@ public final class Entry {
         }
     }
 
+    /** @param offset the index in {@code bytes} at which the leaf's content begins; see {@link Leaf} for the layout */
     Entry(byte[] bytes, int offset, boolean oneBlock, @Nullable Unread unread) {
         int counts = (int) Leaf.INT.get(bytes, offset);
         this.bytes = bytes;
@@ -44,7 +52,7 @@ public final class Entry {
         return Arrays.copyOfRange(bytes, keyOffset, valueOffset);
     }
 
-    /** Compares this entry's key with another, as unsigned bytes. */
+    /** Compares this entry's key with the given key, as unsigned bytes. */
     public int compareKeyTo(byte[] key) {
         return Arrays.compareUnsigned(bytes, keyOffset, valueOffset, key, 0, key.length);
     }
@@ -53,11 +61,15 @@ public final class Entry {
         return Arrays.compareUnsigned(bytes, keyOffset, valueOffset, other.bytes, other.keyOffset, other.valueOffset);
     }
 
+    /** Returns a copy of the value, or an empty array if the read left the value out. */
     public byte[] value() {
         return Arrays.copyOfRange(bytes, valueOffset, bytes.length);
     }
 
-    /** The array that the value lies in, for decoding it without a copy. It is the caller's to keep. */
+    /**
+     * Returns the array that holds the value at {@link #valueOffset}, for decoding without a copy. The library never
+     * reuses the array, so the caller may keep it.
+     */
     public byte[] array() {
         return bytes;
     }
@@ -66,16 +78,20 @@ public final class Entry {
         return valueOffset;
     }
 
+    /** Returns the length of the value in {@link #array}, which is 0 if the read left the value out. */
     public int valueLength() {
         return bytes.length - valueOffset;
     }
 
-    /** The length of the value in the heap, also if the read left it out. */
+    /** Returns the length of the value in the heap, even if the read left the value out. */
     public int storedValueLength() {
         return unread == null ? valueLength() : unread.lengthBytes;
     }
 
-    /** The first {@link #VALUE_START_BYTES} of the value, or all of a shorter one, also if the read left the value out. */
+    /**
+     * Returns the first {@link #VALUE_START_BYTES} of the value, or all of a shorter value, even if the read left the
+     * value out.
+     */
     public byte[] valueStart() {
         return unread == null
                 ? Arrays.copyOfRange(bytes, valueOffset, valueOffset + Math.min(valueLength(), VALUE_START_BYTES))
@@ -83,9 +99,9 @@ public final class Entry {
     }
 
     /**
-     * This entry with the value that it had when it was read.
+     * Returns this entry with its complete value, as it was when the entry was read.
      *
-     * @param view the one that read the entry, or a lease of that one
+     * @param view the view that read the entry, or a lease taken from that view
      */
     public Entry whole(View view) {
         return unread == null ? this : Leaf.read(view, unread.leaf);
@@ -106,21 +122,22 @@ public final class Entry {
         return subtrees;
     }
 
-    /** Whether its leaf is a single block. */
+    /** Returns whether the entry's leaf is a single block rather than a chain. */
     boolean isOneBlock() {
         return oneBlock;
     }
 
-    /** False if its value was too large for the read, and is left out. */
+    /** Returns false if the value exceeded the size limit of the read and was left out. */
     public boolean isWhole() {
         return unread == null;
     }
 
-    /** The first index at which the keys differ, or one ends; -1 if they are equal. */
+    /** Returns the first index at which the two keys differ or the shorter key ends, or -1 if they are equal. */
     int mismatch(byte[] key) {
         return Arrays.mismatch(bytes, keyOffset, valueOffset, key, 0, key.length);
     }
 
+    /** Returns the key's byte at {@code depth}, or {@link Node#END} if the key is too short. */
     int edge(int depth) {
         return keyOffset + depth < valueOffset ? bytes[keyOffset + depth] & 0xFF : Node.END;
     }

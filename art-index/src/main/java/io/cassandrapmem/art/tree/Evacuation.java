@@ -8,29 +8,39 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Moves a tree's blocks out of the pages being emptied. Blocks do not know what refers to them, so it visits every entry,
- * and puts again those whose leaf or trail has such a block.
+ * Moves a tree's blocks out of the pages that defragmentation is emptying. A block does not record what refers to it,
+ * so the evacuation visits every entry. It rewrites an entry if the leaf, or a node on the path to the leaf, has a
+ * block in such a page.
+ *
+ * <p>The work is split into short commits, and other writers may change the tree between them. The position is
+ * therefore kept as keys, never as references.
+ *
+ * <p>Not thread-safe: only the thread that calls {@link #run} uses an instance.
  */
 final class Evacuation {
-    /** A commit ends with the entry at which it has visited this many blocks of leaves. */
+    /** A commit ends after the entry with which the number of leaf blocks visited reaches this limit. */
     private static final int BLOCKS_PER_COMMIT = 128;
 
     private final Tree tree;
-    /** The last entry that is done, subtrees and all. */
+    /** The key of the last entry that is finished, including its subtrees. Null before the first is finished. */
     private byte @Nullable [] doneKey;
-    /** How far the entry after it has come. */
+    /** The key of the entry in progress, to which {@link #subtreeIndex} and {@link #subtreeKey} apply. */
     private byte @Nullable [] currentKey;
 
+    /** The index of the current entry's first unfinished subtree. */
     private int subtreeIndex;
+    /** The last key visited in the subtree at {@link #subtreeIndex}, or null if that subtree has not been started. */
     private byte @Nullable [] subtreeKey;
-    private int budget;
+    /** How many more leaf blocks the current commit may visit. Can become negative. */
+    private int blocksLeft;
+
     private boolean finished;
 
     Evacuation(Tree tree) {
         this.tree = tree;
     }
 
-    /** A directory is small enough for one commit. */
+    /** Evacuates a shard's directory, which is small enough for a single commit. */
     static void ofDirectory(Shard shard) {
         shard.commit(Priority.RECLAIM, commit -> {
             byte[] name = null;
@@ -50,10 +60,12 @@ final class Evacuation {
         });
     }
 
+    /** @param pace is called before each commit, may sleep, and returns false to stop the evacuation */
     void run(BooleanSupplier pace) {
         long ticket = 0;
         while (!finished && pace.getAsBoolean()) {
-            // A commit that waits for a sync keeps a copy of its blocks in memory, so at most two may wait.
+            // A commit that waits for a sync keeps a copy of its blocks on the Java heap, so at most two commits may be
+            // waiting.
             long previous = ticket;
             ticket = tree.shard().submit(Priority.RECLAIM, this::step);
             tree.shard().await(previous);
@@ -62,9 +74,9 @@ final class Evacuation {
     }
 
     private void step(Commit commit) {
-        budget = BLOCKS_PER_COMMIT;
+        blocksLeft = BLOCKS_PER_COMMIT;
         Cursor cursor = tree.cursor(commit, Scan.after(doneKey));
-        while (budget > 0) {
+        while (blocksLeft > 0) {
             long leaf = cursor.nextLeaf();
             if (leaf == Ref.NONE) {
                 finished = true;
@@ -76,9 +88,14 @@ final class Evacuation {
         }
     }
 
-    /** Returns whether the tree has changed, and with it the cursor's trail. */
+    /**
+     * Evacuates one entry, and as much of its subtrees as {@link #blocksLeft} allows.
+     *
+     * @return true if the tree has changed, which invalidates the cursor
+     */
     private boolean visit(Commit commit, Cursor cursor, long leaf) {
-        budget--;
+        assert blocksLeft > 0 : "the subtrees would not advance";
+        blocksLeft--;
         Entry head = Leaf.readHead(commit, leaf);
         byte[] key = head.key();
         if (!Arrays.equals(key, currentKey)) {
@@ -88,14 +105,15 @@ final class Evacuation {
         }
         boolean move = mustMove(commit, cursor, leaf);
         Subtree[] subtrees = head.subtrees();
-        while (subtreeIndex < subtrees.length && budget >= 0) {
+        while (subtreeIndex < subtrees.length && blocksLeft >= 0) {
             int index = subtreeIndex;
             Subtree moved = visitSubtree(commit, subtrees[index]);
             move |= moved.root != subtrees[index].root;
             subtrees[index] = moved;
         }
-        // Charged after the subtrees, which must advance in each commit however large their entry is.
-        budget -= furtherBlocks(head);
+        // The entry's own blocks are charged after its subtrees. Otherwise a large entry could use up every commit's
+        // allowance, and its subtrees would never advance.
+        blocksLeft -= blocksAfterFirst(head);
         if (subtreeIndex >= subtrees.length) {
             doneKey = key;
         }
@@ -105,10 +123,11 @@ final class Evacuation {
         return move;
     }
 
+    /** Continues after {@link #subtreeKey}, and returns the subtree's new version. */
     private Subtree visitSubtree(Commit commit, Subtree subtree) {
         Subtree result = subtree;
         Cursor cursor = result.cursor(commit, Scan.after(subtreeKey));
-        while (budget-- >= 0) {
+        while (blocksLeft-- >= 0) {
             long leaf = cursor.nextLeaf();
             if (leaf == Ref.NONE) {
                 subtreeIndex++;
@@ -117,7 +136,7 @@ final class Evacuation {
             }
             Entry head = Leaf.readHead(commit, leaf);
             subtreeKey = head.key();
-            budget -= furtherBlocks(head);
+            blocksLeft -= blocksAfterFirst(head);
             if (mustMove(commit, cursor, leaf)) {
                 result = result.put(commit, subtreeKey, Leaf.read(commit, leaf).value());
                 cursor = result.cursor(commit, Scan.after(subtreeKey));
@@ -126,16 +145,16 @@ final class Evacuation {
         return result;
     }
 
-    /** About how many blocks an entry has after its first. */
-    private static int furtherBlocks(Entry head) {
+    /** Estimates how many blocks an entry's leaf has after its first block. */
+    private static int blocksAfterFirst(Entry head) {
         return (head.valueOffset() + head.storedValueLength()) / Commit.MAX_BLOCK_BYTES;
     }
 
     private static boolean mustMove(Commit commit, Cursor cursor, long leaf) {
         boolean[] move = {false};
-        NodePath trail = cursor.trail();
-        for (int level = 0; level < trail.length; level++) {
-            move[0] |= commit.shouldMove(Ref.address(trail.nodes[level]));
+        NodePath path = cursor.path();
+        for (int level = 0; level < path.length; level++) {
+            move[0] |= commit.shouldMove(Ref.address(path.nodes[level]));
         }
         Leaf.forEachBlock(commit, leaf, block -> move[0] |= commit.shouldMove(block));
         return move[0];

@@ -20,43 +20,56 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The trees of a heap, by shard and name. Each shard has a directory, itself a tree, whose entries carry the anchors.
- * Make one forest for each open heap.
+ * The trees of a heap, by shard and name. Each shard has a directory, itself a tree, that maps each name to the anchor
+ * of a {@link Tree}. Create only one forest for each open heap, because the forest caches the directories.
+ *
+ * <p>Thread-safe. Each shard has a concurrent map of its trees, which lookups read without a lock. {@link #open} and
+ * {@link #drop} hold that map's monitor while they commit, so that the map and the directory change together. They take
+ * the monitor before the shard's lock, and must not be called inside a commit.
  */
 public final class Forest {
+    /** The index of the shard's root word that refers to the directory. */
     static final int DIRECTORY_ROOT = 0;
+
     private static final byte[] EMPTY = {};
 
     private final Heap heap;
+    /** For each shard, its trees by name. The list does not change after construction. */
     private final List<Map<String, Tree>> trees = new ArrayList<>();
-    /** By the name of the trees. */
+    /** The tag for each tree name that has one. */
     final Map<String, Integer> tags = new ConcurrentHashMap<>();
 
+    /** Written only during construction. */
     private boolean whole = true;
 
+    /** Reads the directories of all shards, and throws if one is damaged. */
     public Forest(Heap heap) {
         this(heap, damage -> {
             throw damage;
         });
     }
 
-    /** @param onDamage hears of each part of a directory that cannot be read, and whose trees are therefore left out */
+    /**
+     * Reads what is readable of the directories of all shards.
+     *
+     * @param onDamage is called for each part of a directory that cannot be read; the trees in that part are left out
+     */
     public Forest(Heap heap, Consumer<HeapException> onDamage) {
         this.heap = heap;
-        Consumer<HeapException> noting = damage -> {
+        Consumer<HeapException> recordDamage = damage -> {
             whole = false;
             onDamage.accept(damage);
         };
         for (int number = 0; number < heap.shardCount(); number++) {
             Shard shard = heap.shard(number);
-            Map<String, Tree> named = new ConcurrentHashMap<>();
+            Map<String, Tree> byName = new ConcurrentHashMap<>();
             try (Pin pin = shard.pin()) {
-                Salvage.entries(pin, () -> directory(pin), noting).forEachRemaining(entry -> {
+                Salvage.entries(pin, () -> directory(pin), recordDamage).forEachRemaining(entry -> {
                     String name = new String(entry.key(), UTF_8);
-                    named.put(name, new Tree(shard, name, entry.subtree(0).root));
+                    byName.put(name, new Tree(shard, name, entry.subtree(0).root));
                 });
             }
-            trees.add(named);
+            trees.add(byName);
         }
     }
 
@@ -64,31 +77,34 @@ public final class Forest {
         return heap;
     }
 
-    /** False if damage has hidden any tree. */
+    /** Returns false if a damaged directory may have hidden a tree. */
     public boolean isWhole() {
         return whole;
     }
 
     /**
-     * Makes the trees of a name, in every shard and also those to come, mark each entry that they put from now on, at a cost of
-     * four bytes. A {@link Sweep} can then tell such an entry's tree without a path to it.
+     * Makes the trees with this name, in every shard and including trees created later, store the tag in each entry
+     * that they put from now on. The tag costs four bytes per entry, and lets a {@link Sweep} identify an entry's tree
+     * without a path to the entry.
      *
-     * <p>The caller stores the tag, and gives it again to each new forest. It must differ from the tag of any other tree, also of
-     * a dropped one whose garbage may be uncollected. No tree of that name may be opened meanwhile.
+     * <p>The forest does not persist the tag: the caller must store it, and pass it again to each new forest. The tag
+     * must not be 0. It must differ from the tag of every other tree, including a dropped tree whose garbage may not
+     * have been collected. No tree with this name may be opened during the call.
      */
     public void tag(String name, int tag) {
         if (tag == Leaf.UNTAGGED) {
             throw new IllegalArgumentException("No tag is zero");
         }
         tags.put(name, tag);
-        trees.stream().map(named -> named.get(name)).filter(Objects::nonNull).forEach(tree -> tree.tag = tag);
+        trees.stream().map(byName -> byName.get(name)).filter(Objects::nonNull).forEach(tree -> tree.tag = tag);
     }
 
-    /** Makes a {@link Sweep} pass over the entries of these trees. */
+    /** Makes a {@link Sweep} ignore the entries of the trees with this name. */
     public void untag(String name) {
         tags.remove(name);
     }
 
+    /** Returns the shard's tree with this name, or null if there is none. */
     public @Nullable Tree find(int shard, String name) {
         return trees.get(shard).get(name);
     }
@@ -97,11 +113,11 @@ public final class Forest {
         return List.copyOf(trees.get(shard).values());
     }
 
-    /** Returns a tree, making it in a commit of its own if need be. */
+    /** Returns the shard's tree with this name. If there is none, creates the tree in a commit of its own. */
     public Tree open(int shard, String name, Priority priority) {
-        Map<String, Tree> named = trees.get(shard);
-        synchronized (named) {
-            Tree tree = named.get(name);
+        Map<String, Tree> byName = trees.get(shard);
+        synchronized (byName) {
+            Tree tree = byName.get(name);
             if (tree == null) {
                 long[] anchor = new long[1];
                 heap.shard(shard).commit(priority, commit -> {
@@ -113,16 +129,16 @@ public final class Forest {
                 });
                 tree = new Tree(heap.shard(shard), name, anchor[0]);
                 tree.tag = tags.getOrDefault(name, Leaf.UNTAGGED);
-                named.put(name, tree);
+                byName.put(name, tree);
             }
             return tree;
         }
     }
 
-    /** Drops a tree at a constant cost. Its space comes back through {@link #collectGarbage}. */
+    /** Drops a tree in a time that does not depend on its size. {@link #collectGarbage} reclaims its space later. */
     public void drop(Tree tree) {
-        Map<String, Tree> named = trees.get(tree.shard().number());
-        synchronized (named) {
+        Map<String, Tree> byName = trees.get(tree.shard().number());
+        synchronized (byName) {
             if (!tree.isDropped()) {
                 tree.shard().commit(Priority.RECLAIM, commit -> {
                     setDirectory(
@@ -131,19 +147,23 @@ public final class Forest {
                     GarbageList.add(commit, tree.anchor);
                     tree.markDropped();
                 });
-                named.remove(tree.name());
+                byName.remove(tree.name());
             }
         }
     }
 
-    /** Frees a bounded part of a shard's garbage, if it has any. Returns whether it had. */
+    /**
+     * Frees a bounded part of a shard's garbage.
+     *
+     * @return false if the shard had no garbage
+     */
     public boolean collectGarbage(int shard) {
         try (Pin pin = heap.shard(shard).pin()) {
             if (GarbageList.isEmpty(pin)) {
                 return false;
             }
         }
-        // Nothing depends on this commit, so it need not wait for a sync of its own unless it is the last.
+        // Nothing depends on this commit being durable, so only the commit that empties the list waits for a sync.
         boolean[] last = new boolean[1];
         long ticket = heap.shard(shard).submit(Priority.RECLAIM, commit -> {
             GarbageList.collectSome(commit);
@@ -156,12 +176,12 @@ public final class Forest {
     }
 
     /**
-     * Empties a shard's sparse pages by moving their blocks, so that the pages can serve any size and any shard again. It
-     * walks all the shard's trees, in short commits.
+     * Empties a shard's sparse pages by moving their blocks, so that any shard can use the pages again, for any block
+     * size. Walks all of the shard's trees, in short commits.
      *
-     * @param worthBytes the walk is skipped if it would give back less than this
-     * @param pace is asked between commits, may sleep, and stops the walk by answering false
-     * @return whether there was a walk
+     * @param worthBytes the walk is skipped if it would release fewer bytes than this
+     * @param pace is called between commits, may sleep, and returns false to stop the walk
+     * @return false if the walk was skipped
      */
     public boolean defragment(int shard, long worthBytes, BooleanSupplier pace) {
         try {
@@ -178,6 +198,7 @@ public final class Forest {
         }
     }
 
+    /** Returns the root reference of the directory of the view's shard. */
     static long directory(View view) {
         return view.word(view.shard().root(DIRECTORY_ROOT));
     }

@@ -7,13 +7,16 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A shard's structures that nothing uses any more and that are too large to free in the commit that detached them.
+ * A shard's persistent list of structures that are no longer used, but are too large to free in the commit that
+ * detached them.
  *
- * <p>The list is one reference. To hold several it points to a leaf without a key whose subtrees they are, and so is itself
- * a structure like any other. Collecting frees from the top and writes down what it has uncovered; it never changes a
- * detached node, because a reader may still be inside.
+ * <p>The list is stored as a single reference. To hold several structures, the reference points to a leaf with an empty
+ * key that has the structures as its subtrees. The list can therefore be freed like any other structure. Collection
+ * frees blocks from the root downwards, and stores the references that it has uncovered as the new list. It never
+ * modifies a detached node, because a reader may still be using the node.
  */
 final class GarbageList {
+    /** The index of the shard's root word that holds the list. */
     static final int ROOT = 1;
 
     private static final Logger LOG = LoggerFactory.getLogger(GarbageList.class);
@@ -59,7 +62,10 @@ final class GarbageList {
         return refs;
     }
 
-    /** Folds the bottom of the stack first, so that its top is what the next commit finds first. */
+    /**
+     * Stores a stack of references as the list. The bottom of the stack is nested most deeply, so that the next commit
+     * reaches the top of the stack first.
+     */
     private static void store(Commit commit, LongArrayList refs) {
         long list = refs.isEmpty() ? Ref.NONE : refs.getLong(0);
         for (int next = 1; next < refs.size(); ) {

@@ -11,21 +11,24 @@ import java.util.function.LongConsumer;
 import java.util.zip.CRC32C;
 
 /**
- * An entry as it is stored: immutable, in one block or in a chain of them.
+ * Reads and writes leaves. A leaf is the stored form of an entry. It is immutable, and occupies one block or a chain of
+ * blocks.
  *
  * <pre>
  * block    0  CRC of the rest, mixed with the block's address
- *          4  length of the block; the top bit says that another follows, the next that a tagged leaf begins here
- *          6  only then: the address of the next block (8 bytes), the length of the whole content (4)
+ *          4  length of the block (2 bytes); the top bit says that another block follows, and the next bit that
+ *             a tagged leaf begins here
+ *          6  only if another block follows: its address (8 bytes), the length of the whole content (4)
  *             a piece of the content
- * content  0  length of the key (22 bits), number of subtrees (9 bits), whether it is tagged (1 bit)
- *          4  only then: the tag (4 bytes)
+ * content  0  length of the key (22 bits), number of subtrees (9 bits), whether the leaf is tagged (1 bit)
+ *          4  only if the leaf is tagged: the tag (4 bytes)
  *             for each subtree: its root and its size in bytes (8 each)
  *             the key, then the value
  * </pre>
  *
- * A <b>tag</b> names the leaf's tree, for a {@link Sweep}. The flag in the block tells such a leaf from a later block of a
- * chain, whose bytes a user can choose.
+ * <p>A <b>link</b> is a block that another block follows. A <b>tag</b> identifies the leaf's tree for a {@link Sweep}.
+ * The flag in the block header distinguishes the first block of a tagged leaf from a later block of a chain, whose
+ * content a user can choose.
  */
 final class Leaf {
     static final int SUBTREE_BYTES = 16;
@@ -79,7 +82,7 @@ final class Leaf {
             return writeChain(commit, block, LAST_HEADER_BYTES, flag);
         }
         long address = commit.allocate(block.length);
-        seal(commit, address, block, flag);
+        writeBlock(commit, address, block, flag);
         return Ref.toLeaf(address);
     }
 
@@ -94,14 +97,16 @@ final class Leaf {
             at += LINK_CONTENT_BYTES;
             long next = commit.allocate(Math.min(LAST_HEADER_BYTES + content.length - at, Commit.MAX_BLOCK_BYTES));
             LONG.set(link, NEXT, next);
-            seal(commit, address, link, address == first ? LINK_FLAG | firstFlag : LINK_FLAG);
+            writeBlock(commit, address, link, address == first ? LINK_FLAG | firstFlag : LINK_FLAG);
             address = next;
         }
-        seal(commit, address, Arrays.copyOfRange(content, at - LAST_HEADER_BYTES, content.length), 0);
+        writeBlock(commit, address, Arrays.copyOfRange(content, at - LAST_HEADER_BYTES, content.length), 0);
         return Ref.toLeaf(first);
     }
 
-    private static void seal(Commit commit, long address, byte[] block, int flag) {
+    /** Fills in the block's length, flags and CRC, and writes the block to the heap. */
+    private static void writeBlock(Commit commit, long address, byte[] block, int flag) {
+        assert block.length <= Commit.MAX_BLOCK_BYTES : "block too long";
         block[LENGTH] = (byte) block.length;
         block[LENGTH + 1] = (byte) ((block.length | flag) >>> Byte.SIZE);
         INT.set(block, 0, crc(address, block));
@@ -112,12 +117,12 @@ final class Leaf {
         return read(view, leaf, Tree.MAX_VALUE_BYTES);
     }
 
-    /** Reads at least the key and the subtrees, but of a long chain only the start of the value. */
+    /** Reads the key and the subtrees. If the leaf is a chain, reads only the start of the value. */
     static Entry readHead(View view, long leaf) {
         return read(view, leaf, 0);
     }
 
-    /** Leaves out a value that takes several blocks and has more than so many bytes. */
+    /** Reads an entry, but leaves out the value if the leaf is a chain and the value is longer than the limit. */
     static Entry read(View view, long leaf, int maxValueBytes) {
         byte[] first = readBlock(view, Ref.address(leaf));
         if (!isLink(first)) {
@@ -134,7 +139,7 @@ final class Leaf {
         return new Entry(Arrays.copyOf(content, headBytes), 0, false, new Entry.Unread(leaf, valueBytes, start));
     }
 
-    /** Reads the first so many bytes of a chain's content. */
+    /** Reads the first {@code lengthBytes} of a chain's content. */
     private static byte[] readChain(View view, long leaf, byte[] first, int lengthBytes) {
         byte[] content = new byte[lengthBytes];
         byte[] block = first;
@@ -154,7 +159,11 @@ final class Leaf {
         }
     }
 
-    /** The tag of the leaf that begins in a block of any kind. A node can look tagged, and then fails its checksum. */
+    /**
+     * Returns the tag of the leaf that begins at {@code address}, or {@link #UNTAGGED} if no tagged leaf begins there.
+     * The block may be of any kind. A node can appear to have the flag set; it then fails the checksum, and this method
+     * throws as it does for damage.
+     */
     static int tagAt(View view, long address) {
         try {
             if ((view.rawLong(address) >>> (LENGTH * Byte.SIZE) & TAGGED_FLAG) == 0) {
@@ -167,7 +176,7 @@ final class Leaf {
         return (int) INT.get(block, (isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES) + COUNTS_BYTES);
     }
 
-    /** Gives the address of each block, once it has passed its check. */
+    /** Passes the address of each of the leaf's blocks to {@code action}, after verifying the block's checksum. */
     static void forEachBlock(View view, long leaf, LongConsumer action) {
         long address = Ref.address(leaf);
         while (address != 0) {

@@ -5,7 +5,8 @@ import io.cassandrapmem.art.heap.View;
 import java.util.Arrays;
 
 /**
- * An inner node: checked words, so that adding, changing or removing a child is one store that readers see whole.
+ * Reads and writes inner nodes. A node consists of checked words, so adding, changing or removing a child is a single
+ * store that readers see atomically.
  *
  * <pre>
  * word 0   header: depth, capacity
@@ -13,15 +14,16 @@ import java.util.Arrays;
  * word 2…  4, 16, 64 or 256 slots: key byte, reference
  * </pre>
  *
- * <p>Paths are compressed by leaving them out. A node holds only its <b>depth</b>, the index of the key byte that tells its
- * children apart; the bytes skipped on the way are compared at the leaf. So nodes have fixed sizes whatever the keys, and
- * none is copied because a node above it comes or goes.
+ * <p>Paths are compressed by not storing them. A node holds only its <b>depth</b>, the index of the key byte that
+ * distinguishes its children. The key bytes that a descent skips are compared at the leaf. Node sizes are therefore
+ * independent of the keys, and a node is never copied because a node above it is added or removed.
  *
- * <p>Slots are a hash table on the key byte, with linear probing, which at 256 slots is plain indexing. A slot that has been
- * given to a byte keeps it, even when its child is removed: a reader's probe never ends early, and never meets a byte
- * twice. A node that runs out of slots is replaced by a copy.
+ * <p>The slots form a hash table on the key byte, with linear probing; with 256 slots this is direct indexing. A slot
+ * stays assigned to its key byte even after its child is removed. A concurrent reader's probe therefore never ends
+ * early, and never finds the same byte in two slots. A node that runs out of slots is replaced by a copy.
  *
- * <p>An <b>edge</b> is a key byte or {@link #END}; a <b>child</b> is an edge and a reference in one long, ordered by edge.
+ * <p>An <b>edge</b> is a key byte or {@link #END}. A <b>child</b> is an edge and a reference packed into one long, so
+ * that children sort by edge.
  */
 final class Node {
     /** The edge of a key that has no byte at the node's depth. It sorts first. */
@@ -33,16 +35,25 @@ final class Node {
     static final int HEADER_WORDS = 2;
 
     private static final int[] CAPACITIES = {4, 16, 64, 256};
-    /** The most children a copy puts into each size. 64 slots are not filled, to keep probes short. */
-    private static final int[] MOST_CHILDREN = {4, 16, 48, 256};
-    /** A node with so few children left is replaced. The gaps to the row above keep it from flapping. */
+    /**
+     * For each capacity, the most children that a new node is given. A node of 64 slots is not filled, to keep probes
+     * short.
+     */
+    private static final int[] MAX_CHILDREN = {4, 16, 48, 256};
+    /**
+     * For each capacity, the number of children at or below which a removal replaces the node. Each limit is less than
+     * {@link #MAX_CHILDREN} of the next smaller capacity, so that a node does not alternate between two sizes.
+     */
     private static final int[] TOO_FEW_CHILDREN = {1, 3, 12, 36};
 
+    /** The capacity at which the key byte is the slot index. */
     private static final int DIRECT = 256;
+    /** An in-place insert that needs more probes than this replaces the node instead. */
     private static final int MAX_PROBES = 16;
+
     private static final int CAPACITY_BITS = 16;
     private static final long NEVER_USED = 0;
-    /** No leaf lies at address zero. */
+    /** The reference in a slot whose child was removed. It cannot be mistaken for a leaf: no leaf is at address 0. */
     private static final long REMOVED = Ref.toLeaf(0);
 
     private Node() {}
@@ -75,7 +86,7 @@ final class Node {
         return child & Ref.MASK;
     }
 
-    /** The reference along an edge, or none. */
+    /** Returns the reference at an edge, or {@link Ref#NONE} if the node has no child there. */
     static long follow(View view, long node, long header, int edge) {
         if (edge == END) {
             return view.word(endSlot(node));
@@ -93,7 +104,7 @@ final class Node {
         return Ref.NONE;
     }
 
-    /** The child in a slot, where slot -1 is that of {@link #END}. */
+    /** Returns the child in a slot, or {@link #NO_CHILD}. Index -1 is the slot of {@link #END}. */
     static long childAt(View view, long node, int index) {
         long slot = view.word(slot(node, index));
         if (slot == NEVER_USED || refOf(slot) == REMOVED) {
@@ -102,7 +113,10 @@ final class Node {
         return index == END ? slot : child((int) (slot >>> Ref.BITS), refOf(slot));
     }
 
-    /** The child with the nearest edge after, or before, the given one. */
+    /**
+     * Returns the child whose edge is the nearest after {@code edge} (before it, if {@code forward} is false), or
+     * {@link #NO_CHILD}.
+     */
     static long neighbour(View view, long node, long header, int edge, boolean forward) {
         int capacity = capacity(header);
         int step = forward ? 1 : -1;
@@ -128,8 +142,14 @@ final class Node {
         return nearest;
     }
 
-    /** Sets or removes a child by one word. Returns false, having done nothing, if the node should be replaced instead. */
+    /**
+     * Sets a child, or removes it if {@code ref} is {@link Ref#NONE}, by changing one word.
+     *
+     * @return false if nothing was changed and the caller must {@link #replace} the node, because no slot is available
+     *     or too few children would remain
+     */
     static boolean setInPlace(Commit commit, long node, long header, int edge, long ref) {
+        assert edge >= END && edge < AFTER_LAST : "not an edge";
         long slot = edge == END ? endSlot(node) : slotFor(commit, node, header, edge);
         if (slot == 0 || (ref == Ref.NONE && wouldBeSparse(commit, node, header))) {
             return false;
@@ -143,8 +163,13 @@ final class Node {
         return true;
     }
 
-    /** Frees a node and returns its successor, with one child set or removed. A lone child succeeds it itself. */
+    /**
+     * Frees a node, and creates a copy in which one child is set, or removed if {@code ref} is {@link Ref#NONE}.
+     *
+     * @return the reference that takes the node's place: the copy, or the remaining child if only one remains
+     */
     static long replace(Commit commit, long node, long header, int edge, long ref) {
+        assert edge >= END && edge < AFTER_LAST : "not an edge";
         long[] children = new long[capacity(header) + 2];
         int count = 0;
         for (int index = END; index < capacity(header); index++) {
@@ -161,10 +186,10 @@ final class Node {
         return successor;
     }
 
-    /** Makes the smallest node that suits these children. */
+    /** Creates the smallest node that suits the first {@code count} children, and returns its reference. */
     static long create(Commit commit, int depth, long[] children, int count) {
         int size = 0;
-        while (size < CAPACITIES.length - 1 && count > MOST_CHILDREN[size]) {
+        while (size < CAPACITIES.length - 1 && count > MAX_CHILDREN[size]) {
             size++;
         }
         int capacity = CAPACITIES[size];
@@ -193,7 +218,10 @@ final class Node {
         return slot(node, END);
     }
 
-    /** The slot that an edge has, or may take; zero if there is none near enough to its home. */
+    /**
+     * Returns the address of the slot that is assigned to an edge, or of the unused slot that the edge may take.
+     * Returns 0 if the edge has no slot, and no unused slot is within {@link #MAX_PROBES} probes.
+     */
     private static long slotFor(View view, long node, long header, int edge) {
         int capacity = capacity(header);
         for (int probe = 0; probe < capacity; probe++) {
@@ -209,6 +237,7 @@ final class Node {
         return 0;
     }
 
+    /** Returns whether too few children would remain after one is removed. */
     private static boolean wouldBeSparse(View view, long node, long header) {
         int tooFew = TOO_FEW_CHILDREN[Arrays.binarySearch(CAPACITIES, capacity(header))];
         int left = -1;

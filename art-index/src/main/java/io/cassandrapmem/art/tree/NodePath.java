@@ -6,12 +6,20 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The nodes from a root down to some place in its tree, and the edge taken from each. Editors and cursors both start from
- * {@link #locate}. It is a stack in arrays, so that a tree as deep as its keys are long needs no recursion.
+ * The nodes from a root down to a position in its tree, and the edge taken from each node. {@link TreeEdit} and
+ * {@link Cursor} both start from {@link #locate}. The path is a stack in arrays, so a tree that is as deep as its keys
+ * are long needs no recursion.
+ *
+ * <p>The first {@link #length} elements of the three arrays are valid, and the depths of those nodes strictly increase.
+ *
+ * <p>Not thread-safe: a path belongs to one edit, cursor or lookup.
  */
 final class NodePath {
     private static final int INITIAL_DEPTH = 8;
-    /** A reader may catch a node between a commit's words with no child at all, but only for a moment. */
+    /**
+     * A reader can find a node without children while a commit's words are being applied, but only briefly. A node that
+     * is still empty after this many attempts is reported as damage.
+     */
     private static final int EMPTY_NODE_RETRIES = 1_000_000;
 
     private final View view;
@@ -20,21 +28,30 @@ final class NodePath {
     int[] edges = new int[INITIAL_DEPTH];
     int length;
 
-    /** What hangs on the last edge: the key's own leaf, something that the key forks off from, or nothing. */
+    /**
+     * The reference at the last edge of the path, or the root if the path is empty. After {@link #locate} it is the
+     * key's own leaf, a node or leaf from whose keys the key diverges, or {@link Ref#NONE}.
+     */
     long below;
-    /** The head of the key's own entry, if it has one. */
+    /** The located key's entry, as {@link Leaf#readHead} returns it, or null if the key is absent. */
     @Nullable
     Entry found;
-    /** If the key forks off from what is {@link #below}: at which depth, and the edge that all of that takes there. */
+    /** If the key diverges from the keys under {@link #below}: the index of the first byte that differs. */
     int forkDepth;
 
+    /** If the key diverges from the keys under {@link #below}: the edge that all of those keys have at the fork. */
     int forkEdge;
 
     NodePath(View view) {
         this.view = view;
     }
 
-    /** Looks a key up without keeping a trail. A value of several blocks is read only if it has at most so many bytes. */
+    /**
+     * Looks up a key without recording a path. If the leaf is a chain, reads the value only if it has at most
+     * {@code maxValueBytes}.
+     *
+     * @return the entry, or null if the key is absent
+     */
     static @Nullable Entry find(View view, long root, byte[] key, int maxValueBytes) {
         long ref = root;
         int depth = -1;
@@ -50,8 +67,12 @@ final class NodePath {
         return head.storedValueLength() > maxValueBytes ? head : head.whole(view);
     }
 
-    /** Goes to where a key is, or would be. */
+    /**
+     * Descends to where a key is, or would be inserted, and sets {@link #below}, {@link #found} and the fork. The path
+     * must be new.
+     */
     void locate(long root, byte[] key) {
+        assert length == 0 && found == null : "the path is not new";
         boolean skipped = false;
         below = root;
         while (below != Ref.NONE && !Ref.isLeaf(below)) {
@@ -66,21 +87,22 @@ final class NodePath {
         if (below == Ref.NONE && !skipped && depth() <= key.length) {
             return;
         }
-        // Any leaf under the last node has all the bytes that the trail skipped.
-        Entry witness = Leaf.readHead(view, below != Ref.NONE ? below : anyLeafUnderLast());
-        forkDepth = witness.mismatch(key);
+        // Every leaf under the last node has the key bytes that the path skipped, so any of them serves as a sample.
+        Entry sample = Leaf.readHead(view, below != Ref.NONE ? below : anyLeafUnderLast());
+        forkDepth = sample.mismatch(key);
         if (forkDepth < 0) {
-            // With nothing below, the key was added a moment ago, and a reader may as well not have seen it.
-            found = below == Ref.NONE ? null : witness;
+            // If the descent found no leaf but the sample has the key, a writer has just added the key. A concurrent
+            // reader may treat it as absent.
+            found = below == Ref.NONE ? null : sample;
             return;
         }
-        forkEdge = witness.edge(forkDepth);
+        forkEdge = sample.edge(forkDepth);
         while (depth() > forkDepth) {
             below = nodes[--length];
         }
     }
 
-    /** Steps into a node, and returns its header. */
+    /** Appends a node and the edge taken from it to the path, and returns the node's header. */
     long push(long node, int edge) {
         long header = headerBelow(view, node, depth());
         if (length == nodes.length) {
@@ -94,6 +116,7 @@ final class NodePath {
         return header;
     }
 
+    /** Returns the depth of the last node, or -1 if the path is empty. */
     private int depth() {
         return length == 0 ? -1 : Node.depth(headers[length - 1]);
     }
@@ -122,7 +145,10 @@ final class NodePath {
         throw view.damage(Ref.address(node), "a node has no children");
     }
 
-    /** Depths only grow on the way down, which is what makes every descent end, whatever the heap holds. */
+    /**
+     * Returns a node's header, after checking that the node is deeper than its parent. The check ensures that every
+     * descent terminates, even in a damaged heap.
+     */
     static long headerBelow(View view, long node, int parentDepth) {
         long header = Node.header(view, node);
         if (Node.depth(header) <= parentDepth) {

@@ -2,7 +2,10 @@ package io.cassandrapmem.art.tree;
 
 import io.cassandrapmem.art.heap.Commit;
 
-/** A reference to a node or a leaf, in 40 bits: the block's address in units of its alignment, then one bit for a leaf. */
+/**
+ * Encodes references. A reference to a node or a leaf has 40 bits: the block's address in units of the block alignment,
+ * followed by one bit that is set for a leaf.
+ */
 final class Ref {
     static final int BITS = 40;
     static final long MASK = (1L << BITS) - 1;
@@ -11,6 +14,7 @@ final class Ref {
     private Ref() {}
 
     static long toNode(long address) {
+        assert address % Commit.ALIGNMENT_BYTES == 0 : "unaligned block";
         return (address / Commit.ALIGNMENT_BYTES) << 1;
     }
 

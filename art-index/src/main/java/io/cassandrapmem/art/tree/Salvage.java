@@ -13,11 +13,17 @@ import java.util.function.LongSupplier;
 import org.agrona.collections.LongArrayList;
 import org.jspecify.annotations.Nullable;
 
-/** Reads, in key order, every entry that damage has left reachable. Slower than a cursor, and only for a heap at rest. */
+/**
+ * Iterates in key order over every entry that is still reachable in a damaged tree. It reports each damaged part to
+ * {@code onDamage} and skips that part. It is slower than a {@link Cursor}, and requires that no thread changes the
+ * tree.
+ *
+ * <p>Not thread-safe.
+ */
 public final class Salvage implements Iterator<Entry> {
     private final View view;
     private final Consumer<HeapException> onDamage;
-    /** The lowest on top, each over the depth of its parent. */
+    /** The references still to visit, with the lowest key on top. Below each reference is the depth of its parent. */
     private final LongArrayList stack = new LongArrayList();
 
     private @Nullable Entry next;
@@ -37,7 +43,7 @@ public final class Salvage implements Iterator<Entry> {
 
     static Iterator<Entry> entries(View view, LongSupplier root, Consumer<HeapException> onDamage) {
         Salvage salvage = new Salvage(view, onDamage);
-        salvage.attempt(() -> salvage.push(root.getAsLong(), -1));
+        salvage.runReportingDamage(() -> salvage.push(root.getAsLong(), -1));
         return salvage;
     }
 
@@ -47,9 +53,9 @@ public final class Salvage implements Iterator<Entry> {
             long ref = stack.removeAt(stack.size() - 1);
             int parentDepth = (int) stack.removeAt(stack.size() - 1);
             if (Ref.isLeaf(ref)) {
-                attempt(() -> next = Leaf.read(view, ref));
+                runReportingDamage(() -> next = Leaf.read(view, ref));
             } else if (ref != Ref.NONE) {
-                attempt(() -> pushChildren(ref, parentDepth));
+                runReportingDamage(() -> pushChildren(ref, parentDepth));
             }
         }
         return next != null;
@@ -75,7 +81,7 @@ public final class Salvage implements Iterator<Entry> {
         long[] children = new long[Node.capacity(header) + 1];
         for (int i = 0; i < children.length; i++) {
             int index = i;
-            attempt(() -> children[index] = Node.childAt(view, node, index + Node.END));
+            runReportingDamage(() -> children[index] = Node.childAt(view, node, index + Node.END));
         }
         Arrays.sort(children);
         for (int i = children.length - 1; i >= 0 && children[i] != Node.NO_CHILD; i--) {
@@ -83,7 +89,7 @@ public final class Salvage implements Iterator<Entry> {
         }
     }
 
-    private void attempt(Runnable read) {
+    private void runReportingDamage(Runnable read) {
         try {
             read.run();
         } catch (HeapDamagedException e) {

@@ -2,7 +2,7 @@ package io.cassandrapmem.art.tree;
 
 import org.jspecify.annotations.Nullable;
 
-/** Where a cursor starts, and which way it goes. Keys are ordered as unsigned bytes. */
+/** The start and the direction of a cursor. Keys are ordered as unsigned bytes. Immutable. */
 public final class Scan {
     public static final Scan ASCENDING = new Scan(null, true, true);
 
@@ -16,12 +16,18 @@ public final class Scan {
         this.forward = forward;
     }
 
-    /** Starts at a key, which need not be in the tree; null starts at the end of the tree. */
+    /**
+     * Returns a scan that starts at a key, which need not be in the tree.
+     *
+     * @param start the key, or null to scan the whole tree
+     * @param inclusive whether an entry whose key equals {@code start} is returned
+     * @param forward true for ascending order, false for descending order
+     */
     public static Scan from(byte @Nullable [] start, boolean inclusive, boolean forward) {
         return new Scan(start, inclusive, forward);
     }
 
-    /** Ascends from just above a key; null starts at the lowest. */
+    /** Returns an ascending scan of the keys greater than {@code key}, or of all keys if {@code key} is null. */
     public static Scan after(byte @Nullable [] key) {
         return new Scan(key, false, true);
     }

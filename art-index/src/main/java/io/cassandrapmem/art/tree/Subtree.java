@@ -5,9 +5,9 @@ import io.cassandrapmem.art.heap.View;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An immutable tree that hangs on an entry. A change returns a new one that shares what it can, and frees the rest of the
- * old one; it takes effect, with all other changes to the entry's subtrees, when the entry is put. A reader that holds the
- * old one keeps a snapshot for as long as its view is open.
+ * An immutable tree that is attached to an entry. A change returns a new version, which shares the unchanged blocks
+ * with the old version, and frees the old version's other blocks. The changes to all of an entry's subtrees take effect
+ * together, when the entry is put. A reader that holds an old version has a snapshot for as long as its view is open.
  */
 public final class Subtree {
     public static final Subtree EMPTY = new Subtree(Ref.NONE, 0);
@@ -25,7 +25,7 @@ public final class Subtree {
         return root == Ref.NONE;
     }
 
-    /** The size of its blocks. */
+    /** Returns the total size of the subtree's blocks. */
     public long sizeBytes() {
         return sizeBytes;
     }
@@ -34,7 +34,12 @@ public final class Subtree {
         return NodePath.find(view, root, key, Tree.MAX_VALUE_BYTES);
     }
 
-    /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
+    /**
+     * Looks up a key in bounded time: an entry whose value is longer than {@code maxValueBytes} may be returned
+     * {@linkplain Entry#isWhole without its value}.
+     *
+     * @return the entry, or null if the key is absent
+     */
     public @Nullable Entry get(View view, byte[] key, int maxValueBytes) {
         return NodePath.find(view, root, key, maxValueBytes);
     }
@@ -53,7 +58,7 @@ public final class Subtree {
         return changed(commit, before, new TreeEdit(commit, root, true, key).remove());
     }
 
-    /** Drops all entries at a constant cost, by way of the garbage list. */
+    /** Removes all entries in constant time, by adding the subtree to the shard's garbage list. */
     public Subtree clear(Commit commit) {
         GarbageList.add(commit, root);
         return EMPTY;

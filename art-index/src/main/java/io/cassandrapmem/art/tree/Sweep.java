@@ -12,17 +12,18 @@ import java.util.Optional;
 import java.util.function.Consumer;
 
 /**
- * Finds the entries of {@linkplain Forest#tag tagged} trees to which damage has cut the path, by reading every allocated block.
- * It complements {@link Salvage}, and is only for a heap at rest.
+ * Finds the entries of {@linkplain Forest#tag tagged} trees that damage has made unreachable, by reading every
+ * allocated block. It complements {@link Salvage}, and requires that no thread changes the heap.
  *
- * <p>The commit that replaces or removes an entry also frees its leaf. So an allocated leaf with the tag of a live tree is that
- * tree's current entry, and no older one is ever found. The one exception is a commit that a crash cut off and that could not be
- * replayed: it was not acknowledged, and its entry may be found as it was before, as it was after, or both.
+ * <p>The commit that replaces or removes an entry also frees the entry's leaf. An allocated leaf with the tag of a live
+ * tree is therefore a current entry of that tree, and an older version is never found. The only exception is a commit
+ * that a crash interrupted and that could not be replayed. Such a commit was not acknowledged, and the sweep may find
+ * the old version of its entry, the new version, or both.
  */
 public final class Sweep {
     private Sweep() {}
 
-    /** An entry that no lookup reaches. */
+    /** An entry that no lookup can reach. Immutable. */
     public static final class Stray {
         public final String treeName;
         public final Shard shard;
@@ -41,17 +42,17 @@ public final class Sweep {
             return key.clone();
         }
 
-        /** Reads it whole, or throws {@link HeapDamagedException} if a part of its value is lost. */
+        /** Reads the complete entry, or throws {@link HeapDamagedException} if part of its value is lost. */
         public Entry read(View view) {
             return Leaf.read(view, leaf);
         }
     }
 
     /**
-     * Gives the strays in no order of their keys. It finds none unless the heap's {@linkplain
-     * io.cassandrapmem.art.heap.Heap#isAllocationExact allocation is exact}.
+     * Passes each unreachable entry to {@code strays}, not in key order. Finds nothing unless the heap's
+     * {@linkplain io.cassandrapmem.art.heap.Heap#isAllocationExact allocation is exact}.
      *
-     * @param onDamage hears of each part of the allocation bitmaps that cannot be read
+     * @param onDamage is called for each part of the allocation bitmaps that cannot be read
      */
     public static void run(Forest forest, Consumer<Stray> strays, Consumer<HeapException> onDamage) {
         Map<Integer, String> names = new HashMap<>();
@@ -72,16 +73,18 @@ public final class Sweep {
             }
             byte[] key = Leaf.readHead(pin, Ref.toLeaf(address)).key();
             Tree tree = forest.find(shard.number(), name);
-            return tree != null && hasSoundPath(tree, pin, key)
+            return tree != null && hasUndamagedPath(tree, pin, key)
                     ? Optional.empty()
                     : Optional.of(new Stray(name, shard, Ref.toLeaf(address), key));
         } catch (HeapDamagedException e) {
-            // It is a node, or a damaged leaf. Whoever walks its tree hears of that, or of the damage above it.
+            // The block is a node or a damaged leaf. A walk of its tree reports a damaged leaf, or else the damage
+            // above the leaf.
             return Optional.empty();
         }
     }
 
-    private static boolean hasSoundPath(Tree tree, Pin pin, byte[] key) {
+    /** Returns whether a lookup of the key completes without meeting damage, whether or not it finds the key. */
+    private static boolean hasUndamagedPath(Tree tree, Pin pin, byte[] key) {
         try {
             tree.contains(pin, key);
             return true;

@@ -11,20 +11,24 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An ordered map from bytes to bytes that lives in one shard and changes in place. Each put or remove becomes visible at
- * once, by a single word; those of one commit survive a crash together.
+ * An ordered map from byte strings to byte strings that is stored in one shard and changed in place. Each put or remove
+ * becomes visible to readers atomically, through a single word. The changes of one commit survive a crash together or
+ * not at all.
  *
- * <p>It hangs on an <b>anchor</b>, a node without slots that never moves:
+ * <p>The root reference and the counters are stored in the tree's <b>anchor</b>, a node without slots that never moves:
  *
  * <pre>
  * word 0  header      word 1  root      word 2  entries      word 3  bytes      word 4…  registers
  * </pre>
+ *
+ * <p>Thread-safe. Every change is part of a commit, and so holds the shard's lock. Readers take no lock. Every view or
+ * commit that is passed in must belong to the tree's shard.
  */
 public final class Tree {
     public static final int MAX_KEY_BYTES = 1 << 20;
     public static final int MAX_VALUE_BYTES = 1 << 30;
     public static final int MAX_SUBTREES = 255;
-    /** How many words each tree has for its user. They start as zero. */
+    /** The number of words in each tree that the caller may use for its own purposes. They are initially 0. */
     public static final int REGISTERS = 4;
 
     private static final int ENTRIES = Node.HEADER_WORDS;
@@ -34,10 +38,13 @@ public final class Tree {
     private final Shard shard;
     private final String name;
     final long anchor;
-    /** Set before the anchor can be freed, so a reader that sees it clear from inside its view is safe. */
+    /**
+     * Set before the anchor can be freed, and never cleared. A reader that has opened its view and then finds the flag
+     * clear can therefore read the anchor safely.
+     */
     private volatile boolean dropped;
 
-    /** What each leaf that is put from now on carries. */
+    /** The tag to store in each leaf that is put from now on. Set by the {@link Forest}. */
     volatile int tag = Leaf.UNTAGGED;
 
     Tree(Shard shard, String name, long anchor) {
@@ -74,7 +81,12 @@ public final class Tree {
         return get(view, key, MAX_VALUE_BYTES);
     }
 
-    /** Takes a bounded time: an entry with a larger value may come back {@linkplain Entry#isWhole without it}. */
+    /**
+     * Looks up a key in bounded time: an entry whose value is longer than {@code maxValueBytes} may be returned
+     * {@linkplain Entry#isWhole without its value}.
+     *
+     * @return the entry, or null if the key is absent
+     */
     public @Nullable Entry get(View view, byte[] key, int maxValueBytes) {
         return NodePath.find(view, root(view), key, maxValueBytes);
     }
@@ -87,11 +99,12 @@ public final class Tree {
         return new Cursor(view, root(view), scan);
     }
 
+    /** Returns the number of entries, not counting entries of subtrees. */
     public long entries(View view) {
         return read(view, ENTRIES);
     }
 
-    /** The size of the blocks of its nodes, entries and subtrees. */
+    /** Returns the total size of the blocks of the tree's nodes, entries and subtrees. */
     public long sizeBytes(View view) {
         return read(view, BYTES);
     }
@@ -104,7 +117,7 @@ public final class Tree {
     public void setRegister(Commit commit, int index, long value) {
         requireLive();
         if (value != register(commit, index)) {
-            commit.set(word(FIRST_REGISTER + index), value);
+            commit.set(wordAddress(FIRST_REGISTER + index), value);
         }
     }
 
@@ -113,14 +126,18 @@ public final class Tree {
         shard.commit(Priority.WRITE, commit -> put(commit, key, value));
     }
 
-    /** Each subtree of the entry that this replaces must be given again, changed or not, or have been cleared. */
+    /**
+     * Inserts or replaces an entry. Each subtree of a replaced entry must either be passed again, changed or not, or
+     * have been {@linkplain Subtree#clear cleared}. Otherwise its blocks leak.
+     */
     public void put(Commit commit, byte[] key, byte[] value, Subtree... subtrees) {
         put(commit, key, value, subtrees, null);
     }
 
     /**
-     * Puts an entry so that it shares no segment with another entry. If the tree is tagged, a {@link Sweep} finds one of the two
-     * whichever segment is lost. Defragmentation may move them together again.
+     * Puts an entry so that its leaf shares no segment with the leaf of {@code otherKey}. If the tree is tagged, a
+     * {@link Sweep} then finds one of the two entries whichever segment is lost. Defragmentation may later move both
+     * into one segment.
      *
      * @throws io.cassandrapmem.art.HeapFullException if the other segments have no room
      */
@@ -128,18 +145,18 @@ public final class Tree {
         put(commit, key, value, Subtree.NONE, segmentsOf(commit, otherKey));
     }
 
-    /** Whether an entry is there, and shares no segment with another. */
+    /** Returns whether {@code key} has an entry whose leaf shares no segment with the leaf of {@code otherKey}. */
     public boolean liesApart(View view, byte[] key, byte[] otherKey) {
         BitSet segments = segmentsOf(view, key);
         return !segments.isEmpty() && !segments.intersects(segmentsOf(view, otherKey));
     }
 
     private BitSet segmentsOf(View view, byte[] key) {
-        NodePath trail = new NodePath(view);
-        trail.locate(root(view), key);
+        NodePath path = new NodePath(view);
+        path.locate(root(view), key);
         BitSet segments = new BitSet();
-        if (trail.found != null) {
-            Leaf.forEachBlock(view, trail.below, block -> segments.set(view.segmentOf(block)));
+        if (path.found != null) {
+            Leaf.forEachBlock(view, path.below, block -> segments.set(view.segmentOf(block)));
         }
         return segments;
     }
@@ -162,7 +179,12 @@ public final class Tree {
         shard.commit(Priority.DELETE, commit -> remove(commit, key));
     }
 
-    /** Removes an entry with its subtrees, which must be as they were put. Returns whether it was there. */
+    /**
+     * Removes an entry, and adds its subtrees to the garbage list. The subtrees must not have been changed or cleared
+     * since the entry was put.
+     *
+     * @return false if the key was absent
+     */
     public boolean remove(Commit commit, byte[] key) {
         requireLive();
         long before = commit.growthBytes();
@@ -180,6 +202,7 @@ public final class Tree {
     }
 
     void markDropped() {
+        assert !dropped : "dropped twice";
         dropped = true;
     }
 
@@ -197,7 +220,7 @@ public final class Tree {
 
     private void add(Commit commit, int index, long amount) {
         if (amount != 0) {
-            commit.set(word(index), read(commit, index) + amount);
+            commit.set(wordAddress(index), read(commit, index) + amount);
         }
     }
 
@@ -206,10 +229,10 @@ public final class Tree {
             throw new IllegalArgumentException("Tree " + name + " lives in shard " + shard.number() + ", not in "
                     + view.shard().number());
         }
-        return dropped ? 0 : view.word(word(index));
+        return dropped ? 0 : view.word(wordAddress(index));
     }
 
-    private long word(int index) {
+    private long wordAddress(int index) {
         return Ref.address(anchor) + (long) index * Long.BYTES;
     }
 

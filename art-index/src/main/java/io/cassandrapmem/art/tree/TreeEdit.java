@@ -4,80 +4,85 @@ import io.cassandrapmem.art.heap.Commit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One change to the entry of one key. In place, it ends in a single word of a node that readers can reach. Copy-on-write,
- * it replaces every such node up to the root, and whoever holds the old root sees nothing of it.
+ * One change to the entry of one key. An in-place edit ends by changing a single word in a node that readers can reach.
+ * A copy-on-write edit instead replaces every reachable node on the path up to the root, so a reader that holds the old
+ * root does not see the change.
+ *
+ * <p>Not thread-safe: the thread that builds the commit uses an instance for one put or remove.
  */
 final class TreeEdit {
     private final Commit commit;
     private final boolean copyOnWrite;
     private final long root;
     private final byte[] key;
-    private final NodePath trail;
+    private final NodePath path;
 
     TreeEdit(Commit commit, long root, boolean copyOnWrite, byte[] key) {
         this.commit = commit;
         this.copyOnWrite = copyOnWrite;
         this.root = root;
         this.key = key;
-        this.trail = new NodePath(commit);
-        trail.locate(root, key);
+        this.path = new NodePath(commit);
+        path.locate(root, key);
     }
 
-    /** The key and subtrees of the entry that is there now. */
+    /** Returns the key and subtrees of the entry before the edit, or null if the key is absent. */
     @Nullable
     Entry existing() {
-        return trail.found;
+        return path.found;
     }
 
-    /** Returns the new root. */
+    /** Writes a leaf for the key and inserts it. Returns the new root. */
     long put(byte[] value, Subtree[] subtrees) {
         return put(Leaf.write(commit, key, value, subtrees));
     }
 
-    /** The same with a leaf that this commit has written for the key. */
+    /** Inserts a leaf that this commit has already written for the key. Returns the new root. */
     long put(long leaf) {
-        if (trail.found != null) {
-            freeLeaf(trail.found);
-        } else if (trail.below != Ref.NONE) {
-            long[] children = {
-                Node.child(trail.forkEdge, trail.below), Node.child(Node.edge(key, trail.forkDepth), leaf)
-            };
-            return link(Node.create(commit, trail.forkDepth, children, children.length));
+        assert Ref.isLeaf(leaf) : "not a leaf";
+        if (path.found != null) {
+            freeLeaf(path.found);
+        } else if (path.below != Ref.NONE) {
+            long[] children = {Node.child(path.forkEdge, path.below), Node.child(Node.edge(key, path.forkDepth), leaf)};
+            return link(Node.create(commit, path.forkDepth, children, children.length));
         }
         return link(leaf);
     }
 
-    /** Returns the new root. The entry's subtrees are the caller's to discard. */
+    /** Removes the key, if it is present, and returns the new root. The caller must discard the entry's subtrees. */
     long remove() {
-        if (trail.found == null) {
+        if (path.found == null) {
             return root;
         }
-        freeLeaf(trail.found);
+        freeLeaf(path.found);
         return link(Ref.NONE);
     }
 
     private void freeLeaf(Entry head) {
         if (head.isOneBlock()) {
-            // It was checked a moment ago, and need not be read again.
-            commit.free(Ref.address(trail.below));
+            // The block's checksum was verified when the key was located, so the block need not be read again.
+            commit.free(Ref.address(path.below));
         } else {
-            Leaf.forEachBlock(commit, trail.below, commit::free);
+            Leaf.forEachBlock(commit, path.below, commit::free);
         }
     }
 
-    /** Hangs something on the trail's last edge. On the way up it also moves the nodes that lie in a page being emptied. */
+    /**
+     * Sets the last edge of the path to {@code ref}, and returns the new root. On the way up, also moves each node that
+     * is in a page that defragmentation is emptying.
+     */
     private long link(long ref) {
         long child = ref;
         boolean changed = true;
-        for (int level = trail.length - 1; level >= 0; level--) {
-            long node = trail.nodes[level];
+        for (int level = path.length - 1; level >= 0; level--) {
+            long node = path.nodes[level];
             long address = Ref.address(node);
             boolean stays = !commit.shouldMove(address) && (!copyOnWrite || commit.isFresh(address));
-            if (stays && (!changed || Node.setInPlace(commit, node, trail.headers[level], trail.edges[level], child))) {
+            if (stays && (!changed || Node.setInPlace(commit, node, path.headers[level], path.edges[level], child))) {
                 child = node;
                 changed = false;
             } else {
-                child = Node.replace(commit, node, trail.headers[level], trail.edges[level], child);
+                child = Node.replace(commit, node, path.headers[level], path.edges[level], child);
                 changed = true;
             }
         }

@@ -2,7 +2,10 @@ package io.cassandrapmem.art.tree;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-/** Models hold bytes as Latin-1 strings, which compare as unsigned bytes do and are equal by content. */
+/**
+ * Converts between bytes and the Latin-1 strings that models hold. Such strings sort as unsigned bytes do, and are
+ * compared by content.
+ */
 final class Bytes {
     private Bytes() {}
 

@@ -13,7 +13,10 @@ import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** Pins what each operation asks of the medium. Unlike times, these counts are the same on every machine. */
+/**
+ * Pins the number of flushes, syncs and loads of each operation. Unlike timings, these counts are the same on every
+ * machine.
+ */
 class CostTest {
     private static final int COMMITS = 20_000;
     private static final byte[] VALUE = new byte[100];
@@ -48,7 +51,7 @@ class CostTest {
                 .isEqualTo(2);
     }
 
-    /** The words that commits change are flushed later, when the ring's floor moves, and count here. */
+    /** The count includes the words that commits change, which are flushed later, when the ring's floor moves. */
     @Test
     void inTheLongRunAnInsertTakesAboutThreeFlushes() {
         open(MediumKind.DAX);
@@ -108,7 +111,7 @@ class CostTest {
         assertThat(recovery.loadedLines().intersects(reading.loadedLines())).isFalse();
     }
 
-    /** A word that was flushed by each commit that changes it would reach {@link #COMMITS}. */
+    /** If every commit flushed a word that it changes, that word's cache line would have {@link #COMMITS} flushes. */
     private static void assertNoHotspot(Meter meter) {
         assertThat(meter.flushesOfHottestLine()).isLessThan(COMMITS / 100);
     }

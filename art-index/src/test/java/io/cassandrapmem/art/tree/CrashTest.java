@@ -11,7 +11,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.slf4j.LoggerFactory;
 
-/** Every acknowledged commit survives, those in flight are whole or absent and in order, and no space leaks. */
+/**
+ * After a crash, every acknowledged commit survives, commits in flight survive in order and either completely or not at
+ * all, and no space leaks.
+ */
 class CrashTest {
     private static final AtomicInteger IMAGES = new AtomicInteger();
 

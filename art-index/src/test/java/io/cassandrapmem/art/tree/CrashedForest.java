@@ -20,7 +20,10 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 
-/** A forest with one tree in each shard, which is crashed at every flush while it changes. A lane is a shard. */
+/**
+ * A forest with one tree in each shard, which a {@link CrashDriver} crashes at every flush while the forest changes.
+ * Each shard is one lane of the {@link History}. Not thread-safe.
+ */
 final class CrashedForest {
     static final int SHARDS = 2;
 
@@ -42,7 +45,7 @@ final class CrashedForest {
         driver.attach(medium);
     }
 
-    /** Applies to every open from now on, also of images. */
+    /** Sets the options for every later open, including the opens of crash images. */
     void options(UnaryOperator<HeapOptions> value) {
         options = value;
     }
@@ -53,7 +56,7 @@ final class CrashedForest {
         tickets[1] = 0;
     }
 
-    /** Goes on in an image or a copy. Nothing may be in flight. */
+    /** Continues the workload on a crash image or a copy. No commit may be in flight. */
     void moveTo(SimulatedMedium next) {
         medium = next;
         driver.attach(next);
@@ -64,7 +67,7 @@ final class CrashedForest {
         return medium.kind() == MediumKind.FILE;
     }
 
-    /** Runs the part of a workload that only sets the scene. */
+    /** Runs the setup part of a workload, with crashes turned off. */
     void withoutCrashes(Runnable work) {
         driver.crashOneIn(0);
         work.run();
@@ -87,7 +90,10 @@ final class CrashedForest {
         history.acknowledge(shard);
     }
 
-    /** Leaves a commit in flight. The change is given a copy of the model, to alter as it alters the tree. */
+    /**
+     * Submits a commit without waiting for it. {@code change} receives a copy of the model, and must change the copy as
+     * it changes the tree.
+     */
     void submit(int shard, BiConsumer<Commit, TreeModel> change) {
         tickets[shard] = tree(shard).shard().submit(Priority.WRITE, commit -> {
             TreeModel model = history.newest(shard).copy();

@@ -16,7 +16,10 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 
-/** After a failed sync the kernel may have dropped the pages, so a later one that succeeds would prove nothing. */
+/**
+ * A failed sync stops the heap's writes. The kernel may have dropped the dirty pages, so a later successful sync would
+ * not prove that they are durable.
+ */
 class FailedSyncTest {
     private static final byte[] VALUE = {1};
 

@@ -2,7 +2,7 @@ package io.cassandrapmem.art.tree;
 
 import java.util.Random;
 
-/** Families of keys, each of which gives a tree another shape. */
+/** Families of keys, each of which gives a tree a different shape. */
 enum Keys {
     /** The empty key, zero bytes, and keys that are prefixes of each other. */
     PREFIXES {
@@ -11,21 +11,21 @@ enum Keys {
             return draw(random, "\0\1a\377", random.nextInt(7));
         }
     },
-    /** One node that takes every size. */
+    /** Keys that differ in one byte, so that a single node passes through every capacity. */
     ONE_BYTE {
         @Override
         String next(Random random) {
             return "node" + (random.nextInt(100) == 0 ? "" : (char) random.nextInt(256));
         }
     },
-    /** Bytes that share a home slot in every node that hashes. */
+    /** Key bytes that hash to the same slot in every node of fewer than 256 slots. */
     COLLIDING {
         @Override
         String next(Random random) {
             return "" + (char) (64 * random.nextInt(4) + random.nextInt(9)) + (char) (16 * random.nextInt(16));
         }
     },
-    /** Long compressed paths, which fork and end anywhere. */
+    /** Keys with long compressed paths, which fork and end at any depth. */
     LONG_PATHS {
         @Override
         String next(Random random) {

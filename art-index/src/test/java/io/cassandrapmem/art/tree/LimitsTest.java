@@ -16,7 +16,7 @@ import java.util.Arrays;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 
-/** What is at a limit works, and what is past it is refused with nothing changed. */
+/** An operation at a limit succeeds, and an operation beyond the limit is refused and changes nothing. */
 class LimitsTest {
     private static final int LOG_BYTES = 64 << 10;
     private static final int WORDS_PER_BLOCK = Commit.MAX_BLOCK_BYTES / Long.BYTES;

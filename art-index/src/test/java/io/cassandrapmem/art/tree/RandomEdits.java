@@ -12,7 +12,7 @@ import java.util.NavigableMap;
 import java.util.Random;
 import java.util.TreeMap;
 
-/** Makes the same random changes to a tree and to its model, and asks both the same random questions. */
+/** Applies the same random changes to a tree and to its model, and compares their answers to random queries. */
 final class RandomEdits {
     private final Random random;
     private final Keys keys;
@@ -23,7 +23,7 @@ final class RandomEdits {
         this.keys = keys;
     }
 
-    /** Above 50 a tree shrinks. */
+    /** Sets the percentage of edits that are removals. Above 50, the tree shrinks. */
     void removePercent(int value) {
         removePercent = value;
     }
@@ -104,7 +104,7 @@ final class RandomEdits {
         return Bytes.text(value);
     }
 
-    /** Most often one that is there. */
+    /** Returns a key that is usually in the map. */
     private String likelyKey(NavigableMap<String, ?> map) {
         String key = keys.next(random);
         if (map.isEmpty() || random.nextInt(8) == 0) {
@@ -113,7 +113,7 @@ final class RandomEdits {
         return map.ceilingKey(key) == null ? map.firstKey() : map.ceilingKey(key);
     }
 
-    /** One with subtrees, if there is one, so that some grow large. */
+    /** Returns the key of an entry that has subtrees, if there is such an entry, so that some subtrees grow large. */
     private String wideKey(TreeModel model) {
         return model.rows().keySet().stream()
                 .filter(key -> !model.rows().get(key).subtrees().isEmpty())

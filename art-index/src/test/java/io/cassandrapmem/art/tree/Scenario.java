@@ -19,7 +19,7 @@ import java.util.concurrent.CancellationException;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
-/** Workloads to crash, each of which leads the heap through one of its mechanisms. */
+/** Workloads for the crash tests. Each workload exercises one mechanism of the heap. */
 enum Scenario {
     CREATION_AND_SHUTDOWN(Scenario::creationAndShutdown),
     RANDOM_EDITS_IN_FLIGHT(Scenario::randomEditsInFlight),
@@ -42,7 +42,7 @@ enum Scenario {
         this.workload = workload;
     }
 
-    /** Returns the number of images. */
+    /** Runs the workload, and returns the number of crash images that were verified. */
     int run(SimulatedMedium medium, long seed) {
         CrashedForest run = new CrashedForest(medium, seed);
         if (this != CREATION_AND_SHUTDOWN) {
@@ -92,13 +92,16 @@ enum Scenario {
         List<String> keys = new ArrayList<>(
                 IntStream.range(0, 256).mapToObj(edge -> "node" + (char) edge).toList());
         Collections.shuffle(keys, run.random);
-        // The first three split a compressed path, end inside it, and end at the node.
+        // These three keys split a compressed path, end inside the path, and end at the node.
         keys.addAll(2, List.of("not", "n", "node"));
         keys.subList(0, 56).forEach(key -> run.put(0, key, 8));
         keys.subList(0, 56).forEach(key -> run.remove(0, key));
     }
 
-    /** Nothing is freed, so it is lack of room that moves the floor. A record is one or two lines. */
+    /**
+     * The counting commits free nothing, so the floor moves only because the journal runs out of room. Each record
+     * takes one or two cache lines.
+     */
     private static void journalWraps(CrashedForest run) {
         run.put(0, "key", 8);
         Runnable count = () -> {
@@ -131,7 +134,10 @@ enum Scenario {
         }
     }
 
-    /** More words than half a ring holds, and more bytes than a quarter of the log, in space that was used before. */
+    /**
+     * Commits more words than half a ring holds, and more bytes than a quarter of the log, into space that was used
+     * before.
+     */
     private static void commitTooLarge(CrashedForest run) {
         List<String> keys = IntStream.range(0, 2200)
                 .mapToObj(i -> "" + (char) (i / 256) + (char) (i % 256))
@@ -153,7 +159,7 @@ enum Scenario {
     private static void growth(CrashedForest run) {
         int extents = run.medium.extents();
         Shard shard = run.tree(0).shard();
-        // A commit that is abandoned makes the heap grow, and leaves the images small.
+        // Allocating in a commit that is then abandoned makes the heap grow, but keeps the crash images small.
         assertThatThrownBy(() -> shard.commit(Priority.WRITE, commit -> {
                     while (run.medium.extents() < extents + 2) {
                         commit.allocate(Commit.MAX_BLOCK_BYTES);
@@ -248,7 +254,10 @@ enum Scenario {
         }
     }
 
-    /** The rings lie unused meanwhile, so only recovery can have made their floors as durable as their marks. */
+    /**
+     * The rings are unused while the heap is open with {@code POWER}, so only the sync in recovery can have made their
+     * floors as durable as their marks.
+     */
     private static void powerLossBetweenVolatileOpens(CrashedForest run) {
         run.driver.allowRefusalAfterPowerLoss(true);
         run.options(options -> options.durability(Durability.PROCESS));

@@ -11,9 +11,9 @@ import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.Function;
 
-/** What a tree holds, in {@link TreeMap}s. */
+/** The expected contents of a tree, held in {@link TreeMap}s. */
 record TreeModel(NavigableMap<String, Row> rows, List<Long> registers) {
-    /** Never changed once it is in a model. */
+    /** A row is never changed once it is in a model, so copies of the model can share it. */
     record Row(String value, List<NavigableMap<String, String>> subtrees) {}
 
     static TreeModel empty() {
@@ -24,7 +24,7 @@ record TreeModel(NavigableMap<String, Row> rows, List<Long> registers) {
         return new TreeModel(new TreeMap<>(rows), new ArrayList<>(registers));
     }
 
-    /** Every tree of a shard, by name. */
+    /** Reads every tree of a shard, and returns the models by tree name. */
     static Map<String, TreeModel> read(Forest forest, int shard) {
         Map<String, TreeModel> models = new TreeMap<>();
         try (Pin pin = forest.heap().shard(shard).pin()) {
@@ -57,7 +57,7 @@ record TreeModel(NavigableMap<String, Row> rows, List<Long> registers) {
         return new Row(Bytes.text(entry.value()), subtrees);
     }
 
-    /** Requires that a scan from a bound begins as the map's does. */
+    /** Asserts that a scan from {@code start} returns the same first 20 keys as the map. */
     static void assertScan(
             Function<Scan, Cursor> open,
             NavigableMap<String, ?> map,

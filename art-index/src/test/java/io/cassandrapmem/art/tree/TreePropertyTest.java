@@ -26,7 +26,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Holds trees and subtrees equal to {@code TreeMap}s. Every test ends by proving that all space comes back. */
+/** Compares trees and subtrees with {@code TreeMap}s. Every test ends by checking that all space is reclaimed. */
 class TreePropertyTest {
     private Forest forest;
     private Tree tree;

@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** What an entry knows of a value that its read left out. */
+/** Tests what an entry reports about a value that its read left out. */
 class UnreadValueTest {
     private final SimulatedMedium medium = new SimulatedMedium(MediumKind.MEMORY);
 
@@ -25,7 +25,7 @@ class UnreadValueTest {
     private final Tree tree = new Forest(heap).open(0, "tree", Priority.WRITE);
     private final Random random = new Random(1);
 
-    /** The start of the value lies in the first block, across two, or in a later one. */
+    /** The start of the value is in the leaf's first block, spans two blocks, or is in a later block. */
     @ParameterizedTest
     @CsvSource({"1,10,true", "1,5000,false", "4050,5000,false", "4074,300,false", "9000,5,false", "9000,0,true"})
     void itHasTheLengthAndTheStartAndCanFetchTheRest(int keyBytes, int valueBytes, boolean isWhole) {
