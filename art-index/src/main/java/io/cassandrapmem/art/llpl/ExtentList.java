@@ -9,10 +9,13 @@ import java.util.function.LongUnaryOperator;
 import java.util.stream.LongStream;
 import java.util.zip.CRC32C;
 
-/** The root of a segment's pool: a count, the offset of each extent in the file, and a CRC of both, each a 64-bit word. */
+/**
+ * Encodes and decodes the root object of a segment's pool: the number of extents, the file offset of each extent, and a
+ * CRC of the number and the offsets. Each field is a 64-bit word.
+ */
 final class ExtentList {
-    /** Those of a device that is the whole address space. */
-    private static final int MOST_EXTENTS = 1 << 21;
+    /** The number of extents in a device that fills the whole address space of 8 TiB. */
+    private static final int MAX_EXTENTS = 1 << 21;
 
     private static final long[] NONE = {};
 
@@ -32,9 +35,10 @@ final class ExtentList {
     }
 
     /**
-     * The offsets of the extents, all of which lie within the file.
+     * Returns the file offsets of the extents in the list at {@code offset}.
      *
-     * @param words gives the word at an offset of the file
+     * @param words returns the word at a file offset
+     * @throws HeapDamagedException if there is no valid list, or an extent does not lie wholly within the file
      */
     static long[] require(Path file, LongUnaryOperator words, long fileBytes, long offset) {
         long[] offsets = read(words, fileBytes, offset);
@@ -45,11 +49,11 @@ final class ExtentList {
         return offsets;
     }
 
-    /** Empty if there is no list at that offset. */
+    /** Returns the file offsets of the extents, or an empty array if there is no valid list at {@code offset}. */
     static long[] read(LongUnaryOperator words, long fileBytes, long offset) {
         boolean inside = offset > 0 && offset <= fileBytes - sizeBytes(1);
         long count = inside ? words.applyAsLong(offset) : 0;
-        if (count <= 0 || count > (fileBytes - offset) / Long.BYTES - 2 || count > MOST_EXTENTS) {
+        if (count <= 0 || count > (fileBytes - offset) / Long.BYTES - 2 || count > MAX_EXTENTS) {
             return NONE;
         }
         long[] offsets = LongStream.rangeClosed(1, count)

@@ -6,10 +6,14 @@ import java.util.BitSet;
 import org.agrona.collections.LongHashSet;
 
 /**
- * A file's bytes, read on demand with {@code pread} into memory of this process. Unlike a load from a mapping, a read of a bad
- * sector or a poisoned line then fails with an ordinary error, and costs only that sector. No store reaches the file.
+ * A private copy of a file in native memory, filled on demand with {@code pread}. Unlike a load from a mapping, a read
+ * of a bad sector or a poisoned cache line then fails with an ordinary error, and only that sector is lost. No store
+ * reaches the file.
  *
- * <p>Pages that were stored to are kept. The others are dropped together when there are too many. Not safe for several threads.
+ * <p>A page that has been stored to stays in memory. {@link #dropUnchanged} releases all other pages. Every changed
+ * page is loaded, and {@link #unchangedPages} counts the loaded pages that are not changed.
+ *
+ * <p>Not thread-safe: once a {@link PrivateMedium} is open, its monitor guards its images.
  */
 final class FileImage implements AutoCloseable {
     private static final int PAGE_BYTES = 4096;
@@ -28,6 +32,7 @@ final class FileImage implements AutoCloseable {
     /** The file must not be empty. */
     FileImage(Path file, long sizeBytes) {
         this.file = file;
+        assert sizeBytes > 0 : "empty file";
         this.sizeBytes = sizeBytes;
         this.descriptor = Linux.open(file);
         try {
@@ -54,7 +59,7 @@ final class FileImage implements AutoCloseable {
         NativeMemory.write(writable(offset, length), from, fromOffset, length);
     }
 
-    /** What {@link #dropUnchanged} would give back. */
+    /** Returns how much memory {@link #dropUnchanged} would release. */
     long unchangedBytes() {
         return (long) unchangedPages * PAGE_BYTES;
     }
@@ -70,6 +75,7 @@ final class FileImage implements AutoCloseable {
         unchangedPages = 0;
     }
 
+    /** Loads a range and returns its native address. Throws if the range overlaps a bad sector. */
     private long readable(long offset, int length) {
         load(offset, length);
         for (long sector = offset / SECTOR_BYTES;
@@ -84,13 +90,17 @@ final class FileImage implements AutoCloseable {
         return base + offset;
     }
 
-    /** A bad sector stays bad, because the rest of it is still unknown. */
+    /**
+     * Loads a range, marks it as changed, and returns its native address. A bad sector stays bad after a store, because
+     * its other bytes are still unknown.
+     */
     private long writable(long offset, int length) {
         load(offset, length);
         for (int page = pageOf(offset); page <= pageOf(offset + length - 1); page++) {
             unchangedPages -= changed.get(page) ? 0 : 1;
             changed.set(page);
         }
+        assert unchangedPages >= 0 : "a changed page was not loaded";
         return base + offset;
     }
 
@@ -115,6 +125,7 @@ final class FileImage implements AutoCloseable {
         }
     }
 
+    /** Reads a range of the file into the image. Returns false if the device cannot read all of it. */
     private boolean fill(long offset, int length) {
         return descriptor.tryRead(offset, base + offset, Math.min(length, sizeBytes - offset));
     }

@@ -10,14 +10,18 @@ import java.util.List;
 import java.util.function.LongConsumer;
 
 /**
- * Copies the segments of a heap that has shut down, which needs no log. The first segment comes last, so a copy is
- * {@linkplain HeapPath#holdsHeap a heap} only once it is whole and durable. No segment is ever overwritten, and a copy that was
- * cut off goes on where it ended.
+ * Copies the segments of a heap that has shut down; such a heap needs no log. The first segment is copied last, so the
+ * copy {@linkplain HeapPath#holdsHeap counts as a heap} only once it is complete and durable. An existing segment is
+ * never overwritten, so an interrupted copy resumes where it stopped.
  */
 public final class HeapCopy {
     private HeapCopy() {}
 
-    /** Makes the copy. After each segment, {@code progress} hears how many bytes are in place. */
+    /**
+     * Makes or resumes a copy.
+     *
+     * @param progress is called after each segment with the total size of the segments copied so far
+     */
     public static void make(HeapPath from, HeapPath to, LongConsumer progress) {
         List<Path> segments = from.segments();
         try {
@@ -39,7 +43,10 @@ public final class HeapCopy {
         }
     }
 
-    /** Deletes a copy, whole or not. It durably ceases to be a heap before anything else goes. */
+    /**
+     * Deletes a copy, complete or not. The first segment is durably deleted before any other file, so a partly deleted
+     * copy never counts as a heap.
+     */
     public static void delete(HeapPath copy) {
         if (!Files.isDirectory(copy.path())) {
             return;

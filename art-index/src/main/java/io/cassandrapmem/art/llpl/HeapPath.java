@@ -18,10 +18,13 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Where a heap lies, or will: a directory of segment files or a devdax device. Looking changes nothing. */
+/**
+ * The location of an existing or future heap: a directory of segment files, or a devdax device. Immutable. None of its
+ * queries changes a file.
+ */
 public final class HeapPath {
     private static final Pattern SEGMENT = Pattern.compile("segment-(\\d{4,9})");
-    /** tmpfs, ramfs and hugetlbfs. */
+    /** The magic numbers of tmpfs, ramfs and hugetlbfs. */
     private static final Set<Long> MEMORY_FILE_SYSTEMS = Set.of(0x01021994L, 0x858458f6L, 0x958458f6L);
 
     private final Path path;
@@ -34,7 +37,10 @@ public final class HeapPath {
         return path;
     }
 
-    /** Detects the medium, and checks that a heap can be written there and that all its segments lie on that medium. */
+    /**
+     * Detects the kind of medium. For a directory, also checks that a heap can be written there, and that existing
+     * segments are mapped in the same way as new files would be.
+     */
     public MediumKind kind() {
         if (isDevice()) {
             return deviceKind();
@@ -50,7 +56,7 @@ public final class HeapPath {
             return MediumKind.MEMORY;
         }
         boolean direct = Linux.newFilesMapDirectly(existing);
-        // Under the mount option dax=inode, each file keeps the mode that its directory had when it was made.
+        // Under the mount option dax=inode, each file keeps the mode that its directory had when the file was created.
         for (Path segment : presentSegments().values()) {
             if (Linux.mapsDirectly(segment) != direct) {
                 throw mixed(segment, !direct);
@@ -59,12 +65,12 @@ public final class HeapPath {
         return direct ? MediumKind.DAX : MediumKind.FILE;
     }
 
-    /** Whether its files are, or would be, the machine's own memory. */
+    /** Returns whether the heap's files are, or would be, on a file system in the machine's memory, such as tmpfs. */
     public boolean isInMemory() {
         return !isDevice() && MEMORY_FILE_SYSTEMS.contains(Linux.fileSystemType(nearestExisting()));
     }
 
-    /** The path itself, or the directory under which it would be made. */
+    /** Returns the path if it exists, or else its nearest existing ancestor. */
     public Path nearestExisting() {
         Path existing = path;
         while (!Files.exists(existing)) {
@@ -73,7 +79,11 @@ public final class HeapPath {
         return existing;
     }
 
-    /** The segment files in order, which must be numbered from zero without a gap. */
+    /**
+     * Returns the segment files in order.
+     *
+     * @throws HeapDamagedException if they are not numbered from 0 without a gap
+     */
     public List<Path> segments() {
         NavigableMap<Integer, Path> present = presentSegments();
         for (int number = 0; number < present.size(); number++) {
@@ -84,7 +94,7 @@ public final class HeapPath {
         return List.copyOf(present.values());
     }
 
-    /** The segment files by number, with any gaps. */
+    /** Returns the segment files that exist, by number. The numbers may have gaps. */
     public NavigableMap<Integer, Path> presentSegments() {
         NavigableMap<Integer, Path> present = new TreeMap<>();
         if (Files.isDirectory(path)) {
@@ -97,12 +107,12 @@ public final class HeapPath {
         return present;
     }
 
-    /** Whether the directory has a first segment, without which the others are nothing. */
+    /** Returns whether the directory has a first segment. Other segments without the first do not count as a heap. */
     public boolean holdsHeap() {
         return Files.exists(segment(0));
     }
 
-    /** The size of the segment files together. */
+    /** Returns the total size of the segment files. */
     public long sizeBytes() {
         return segments().stream().mapToLong(file -> file.toFile().length()).sum();
     }
@@ -115,7 +125,10 @@ public final class HeapPath {
         return path.resolve(String.format(Locale.ROOT, "segment-%04d", number));
     }
 
-    /** Each has a name of its own, because LLPL goes on knowing an open pool by the name that it was made under. */
+    /**
+     * Returns the name that a segment has while it is being created. The name differs for each segment, because LLPL
+     * keeps identifying an open pool by the name under which it was created.
+     */
     Path unfinishedSegment(int number) {
         return Path.of(segment(number) + ".new");
     }
@@ -128,7 +141,7 @@ public final class HeapPath {
         return segment(numberOf(segment) + 1);
     }
 
-    /** Locks the directory until the descriptor is closed. */
+    /** Locks the directory until the returned descriptor is closed. Throws if the directory is already locked. */
     Linux.Descriptor lock() {
         Linux.Descriptor directory = Linux.open(path);
         if (!directory.tryLock()) {
@@ -139,7 +152,11 @@ public final class HeapPath {
         return directory;
     }
 
-    /** @param direct whether the segment is mapped directly, which the rest of the heap then is not */
+    /**
+     * Returns the exception for a segment that is not mapped in the same way as the rest of the heap.
+     *
+     * @param direct true if the segment is mapped directly (DAX) and the rest of the heap is not; false for the reverse
+     */
     HeapException mixed(Path segment, boolean direct) {
         return new HeapException(
                 segment + (direct ? " is" : " is not") + " mapped directly (DAX), unlike the other or the"
@@ -148,7 +165,10 @@ public final class HeapPath {
                         + " and each file in it the same `chattr +x` or `chattr -x`.");
     }
 
-    /** A file that cannot be opened is not damaged, but one that then cannot be read is. */
+    /**
+     * Returns the exception for a failed read. A failure to open the file is not reported as damage, but a failure to
+     * read the open file is.
+     */
     static HeapException unreadable(Path file, IOException cause) {
         if (cause instanceof FileNotFoundException) {
             return new HeapException("Cannot read " + file + ": " + cause.getMessage(), cause);
@@ -163,13 +183,15 @@ public final class HeapPath {
         return new HeapDamagedException(segment.toString(), "the file is missing");
     }
 
-    /** Negative for a file that is no segment. */
+    /** Returns the segment number in a file's name, or -1 if the file is not a segment. */
     private static int numberOf(Path file) {
         Matcher name = SEGMENT.matcher(file.getFileName().toString());
         return name.matches() ? Integer.parseInt(name.group(1)) : -1;
     }
 
-    /** A dax device is persistent if an NVDIMM bus provides it; otherwise it is volatile CXL or soft-reserved memory. */
+    /**
+     * A dax device is persistent if an NVDIMM bus provides it. Otherwise it is volatile CXL or soft-reserved memory.
+     */
     private MediumKind deviceKind() {
         try {
             Path node =

@@ -9,15 +9,16 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** Clears the way for a new heap without deleting the old one. */
+/** Moves a heap's files aside, without deleting them, so that a new heap can be created in the same directory. */
 public final class HeapRemoval {
     private HeapRemoval() {}
 
     /**
-     * Moves a heap's files into a folder of their directory, which may itself be a mount point. Returns that folder, unless
-     * there was no such file.
+     * Moves a heap's files into a new folder inside their directory. The directory itself is not renamed, because it
+     * may be a mount point.
      *
-     * @param first runs once no one else can have the heap open, and before anything moves
+     * @param first runs when no other process can have the heap open, and before any file is moved
+     * @return the new folder, or empty if there was no file to move
      */
     public static Optional<Path> setAside(HeapPath heap, String folderName, Runnable first) {
         if (heap.isDevice() && holdsPool(heap)) {

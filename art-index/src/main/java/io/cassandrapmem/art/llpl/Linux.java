@@ -8,8 +8,8 @@ import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 
 /**
- * The system calls that Java lacks, or offers only on channels that an interrupt would close. Numbers and layouts are
- * those of x86-64, the only platform that LLPL runs on.
+ * The system calls that Java lacks, or offers only on channels that an interrupt would close. The constants and struct
+ * layouts are for x86-64, the only platform that LLPL runs on.
  */
 final class Linux {
     private static final int FAILED = -1;
@@ -45,7 +45,10 @@ final class Linux {
 
     private Linux() {}
 
-    /** Bound by JNA. A call has failed only if it returns -1: one that succeeds may set {@code errno} too. */
+    /**
+     * The C library, bound by JNA. A call has failed only if it returns -1; a successful call may also set
+     * {@code errno}.
+     */
     interface LibC extends Library {
         int open(String path, int flags, int mode);
 
@@ -78,7 +81,7 @@ final class Linux {
         String strerror(int errno);
     }
 
-    /** An open file, directory or device. */
+    /** An open file, directory or device. Has no mutable state; the owner must close it exactly once. */
     static final class Descriptor implements AutoCloseable {
         private final Path path;
         private final int number;
@@ -88,7 +91,10 @@ final class Linux {
             this.number = (int) call("open", path, () -> C.open(path.toString(), flags | O_CLOEXEC, OWNER_ONLY));
         }
 
-        /** Takes a lock that lasts until this descriptor is closed; false if another one holds it. */
+        /**
+         * Takes an exclusive lock, which lasts until this descriptor is closed. Returns false if another descriptor
+         * holds the lock.
+         */
         boolean tryLock() {
             return succeeds("lock", path, () -> C.flock(number, LOCK_EXCLUSIVE_NOW), EWOULDBLOCK);
         }
@@ -98,7 +104,7 @@ final class Linux {
             call("sync", path, () -> C.fsync(number));
         }
 
-        /** Reads into native memory. Returns false if the device cannot read all of those bytes. */
+        /** Reads into native memory. Returns false if the device cannot read all {@code length} bytes. */
         boolean tryRead(long offset, long pointer, long length) {
             long[] read = new long[1];
             return succeeds(
@@ -165,7 +171,11 @@ final class Linux {
         }
     }
 
-    /** Maps zeros, which take memory only once they are stored to. */
+    /**
+     * Maps zero-filled anonymous pages, which use memory only once they are stored to.
+     *
+     * @param purpose the file that the memory is for, named in error messages
+     */
     static long reserve(Path purpose, long sizeBytes) {
         return call(
                 "find memory for",
@@ -173,7 +183,7 @@ final class Linux {
                 () -> C.mmap(0, sizeBytes, PROT_READ_WRITE, MAP_PRIVATE_NORESERVE | MAP_ANONYMOUS, -1, 0));
     }
 
-    /** Gives back the memory of reserved pages, which become zeros again. */
+    /** Releases the memory of pages from {@link #reserve}. The pages then read as zeros again. */
     static void discard(Path purpose, long pointer, long length) {
         call("free the memory for", purpose, () -> C.madvise(pointer, length, MADV_DONTNEED));
     }
@@ -182,7 +192,7 @@ final class Linux {
         call("unmap", file, () -> C.munmap(pointer, sizeBytes));
     }
 
-    /** The magic number of the file system that holds a path. */
+    /** Returns the magic number of the file system that holds a path. */
     static long fileSystemType(Path path) {
         long[] stat = new long[STAT_WORDS];
         call("examine", path, () -> C.statfs(path.toString(), stat));
@@ -193,14 +203,17 @@ final class Linux {
         call("change the protection of", file, () -> C.mprotect(pointer, length, PROT_READ_WRITE));
     }
 
-    /** Whether a file is mapped directly, so that a flushed store needs no sync. */
+    /** Returns whether a file can be mapped directly (DAX), so that a flushed store needs no sync. */
     static boolean mapsDirectly(Path file) {
         try (Descriptor descriptor = open(file)) {
             return mapsSynchronously(file, descriptor.number, PROT_READ);
         }
     }
 
-    /** Whether a new file in a directory would be mapped directly. Leaves no trace. */
+    /**
+     * Returns whether a new file in a directory would be mapped directly. Probes with an unnamed temporary file, so it
+     * leaves nothing behind.
+     */
     static boolean newFilesMapDirectly(Path directory) {
         int[] file = new int[1];
         if (!succeeds(
@@ -231,7 +244,7 @@ final class Linux {
         return mapped;
     }
 
-    /** Returns the result of a call that has not failed. */
+    /** Makes a system call and returns its result, or throws {@link HeapException} if the call fails. */
     static long call(String action, Path path, LongSupplier call) {
         long result = call.getAsLong();
         if (result == FAILED) {
@@ -240,7 +253,10 @@ final class Linux {
         return result;
     }
 
-    /** Returns false for the errors that mean "no"; any other is a failure. */
+    /**
+     * Makes a system call. Returns true if it succeeds, and false if it fails with an {@code errno} in
+     * {@code refusals}. Throws {@link HeapException} for any other error.
+     */
     private static boolean succeeds(String action, Path path, LongSupplier call, int... refusals) {
         if (call.getAsLong() != FAILED) {
             return true;

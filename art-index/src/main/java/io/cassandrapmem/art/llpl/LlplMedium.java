@@ -11,33 +11,51 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongSupplier;
+import javax.annotation.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The medium of a real heap: its segments' extents, laid end to end. It locks the heap for as long as it is open.
+ * The medium of a real heap: the extents of its segments, joined into one address space. It holds a file lock on the
+ * heap for as long as it is open.
  *
- * <p>Loads, stores and syncs take no lock. Whatever replaces the mapping holds this object's monitor. A segment in the making
- * can be addressed, but only the thread that makes it touches it, so that a failed growth can unmap it.
+ * <p>Any thread may load, store, flush and sync without a lock, through the immutable {@code Mapping}. Once
+ * {@link #open} has returned, a thread must hold this object's monitor to replace the mapping, to take or release the
+ * directory lock, or to use the shutdown check.
+ *
+ * <p>A segment that is being created is already in the mapping, but only the creating thread accesses its memory, so
+ * that a failed growth can unmap it.
  */
 public final class LlplMedium implements Medium {
-    /** Segments grow with the heap: small ones are quick to make, and few are quick to open. */
+    /**
+     * The lower bound for the size of a new segment, if there is room. New segments get larger as the heap grows: a
+     * small segment is quick to create, and a heap of few segments is quick to open.
+     */
     private static final int SMALLEST_STEP_EXTENTS = 32;
 
     private static final int LARGEST_STEP_EXTENTS = 256;
-    private static final int MOST_SEGMENTS = 512;
+    /** The size of new segments may exceed {@link #LARGEST_STEP_EXTENTS} so that about this many fill the limit. */
+    private static final int TARGET_SEGMENT_COUNT = 512;
     /** Left free on the file system for everything that is not a segment. */
     private static final long SPARE_BYTES = 1 << 20;
-    /** A first segment may have this size even if that leaves less free than was asked. */
+    /** The first segment may have this size even if that leaves less free space than {@link #leaveFree} asks for. */
     private static final long FIRST_SEGMENT_BYTES = 32 << 20;
 
     private final HeapPath path;
     private final MediumKind kind;
     private final SyncedLogFile log;
     private final ShutdownCheck shutdownCheck;
+    /**
+     * The descriptor that locks the heap's directory. Null for a device, before the directory exists, and once closed.
+     */
+    @GuardedBy("this")
     private Linux.@Nullable Descriptor lock;
+
     private volatile Mapping mapping = new Mapping(List.of());
-    /** Those of the mapping, without one in the making. */
-    private volatile List<Segment> finished = List.of();
+    /**
+     * The segments that {@link #sync()} covers: all segments of the mapping except one that is being created. Segments
+     * that were opened from files are added by {@link #beginWriting}.
+     */
+    private volatile List<Segment> finishedSegments = List.of();
 
     private volatile LongSupplier leaveFreeBytes = () -> 0;
 
@@ -49,27 +67,33 @@ public final class LlplMedium implements Medium {
     }
 
     /**
-     * Opens the segments that exist. Nothing is made, not even the directory, before the first {@link #grow}. PMDK writes
-     * to every file that it opens, so until {@link #beginWriting} they are mapped privately.
+     * Opens the segments that exist. Nothing is created, not even the directory, before the first {@link #grow}. PMDK
+     * writes to every file that it opens, so the files are mapped privately, without PMDK, until {@link #beginWriting}.
      */
     public static LlplMedium open(HeapPath path) {
         Pmdk.require();
         return new LlplMedium(path, path.kind()).load();
     }
 
-    /** Opens whole segment files as a {@link PrivateMedium}. */
+    /**
+     * Opens the segment files as a {@link PrivateMedium}, and throws if a segment is missing or cannot be opened
+     * intact.
+     */
     public static Medium openPrivately(HeapPath path) {
         return PrivateMedium.open(path, segment -> 0, damage -> {
             throw damage;
         });
     }
 
-    /** Checks the metadata that PMDK needs to open a segment file, which {@link #openPrivately} does without. */
+    /**
+     * Verifies the metadata that PMDK needs to open a segment file. {@link #openPrivately} does not use that metadata.
+     */
     public static void verifyPoolMetadata(Path segment) {
-        SegmentLabel.read(segment).verifySeal();
+        SegmentLabel.read(segment).verifyMetadata();
         PoolHeader.verify(segment);
     }
 
+    @SuppressWarnings("GuardedBy") // Runs in open(), before another thread can see this object.
     private LlplMedium load() {
         try {
             if (path.isDevice()) {
@@ -85,7 +109,8 @@ public final class LlplMedium implements Medium {
         }
     }
 
-    /** Returns the descriptor of the directory. */
+    /** Locks the heap's directory unless it is locked already, and returns the directory's descriptor. */
+    @GuardedBy("this")
     private Linux.Descriptor lock() {
         if (lock == null) {
             lock = path.lock();
@@ -152,13 +177,14 @@ public final class LlplMedium implements Medium {
                 examined.close();
             }
             if (kind == MediumKind.DAX) {
-                // A copy may not have reached the medium yet, and no flush would take it there.
+                // If the file is a recent copy, its data may not be on the medium yet, and flushing cache lines would
+                // not write it there.
                 Linux.sync(examined.file());
             }
         }
-        finished = mapping.segments;
-        finished.forEach(segment -> SegmentLabel.upgrade(segment.file()));
-        // The last process may have died between naming a segment and syncing the name.
+        finishedSegments = mapping.segments;
+        finishedSegments.forEach(segment -> SegmentLabel.upgrade(segment.file()));
+        // The previous process may have died after renaming a segment and before syncing the directory.
         Linux.sync(path.path());
     }
 
@@ -206,7 +232,7 @@ public final class LlplMedium implements Medium {
     @Override
     public void sync() {
         if (kind == MediumKind.FILE) {
-            finished.forEach(Segment::sync);
+            finishedSegments.forEach(Segment::sync);
         }
     }
 
@@ -220,11 +246,11 @@ public final class LlplMedium implements Medium {
         if (path.isDevice()) {
             return extents() > 0 ? 0 : Segment.extentsIn(limitBytes);
         }
-        long room = room(limitBytes);
+        long room = roomBytes(limitBytes);
         int toCome = 0;
-        for (int step = step(extents(), room, limitBytes);
+        for (int step = nextSegmentExtents(extents(), room, limitBytes);
                 step > 0;
-                step = step(extents() + toCome, room, limitBytes)) {
+                step = nextSegmentExtents(extents() + toCome, room, limitBytes)) {
             toCome += step;
             room -= Segment.bytesFor(step);
         }
@@ -243,6 +269,7 @@ public final class LlplMedium implements Medium {
         return extents > 0;
     }
 
+    @GuardedBy("this")
     private boolean growByFile(long limitBytes, Runnable format) {
         int number = mapping.segments.size();
         try {
@@ -252,7 +279,7 @@ public final class LlplMedium implements Medium {
             }
             lock();
             Files.deleteIfExists(path.unfinishedSegment(number));
-            int extents = step(extents(), room(limitBytes), limitBytes);
+            int extents = nextSegmentExtents(extents(), roomBytes(limitBytes), limitBytes);
             if (extents > 0) {
                 addSegment(number, extents, format);
             }
@@ -262,6 +289,7 @@ public final class LlplMedium implements Medium {
         }
     }
 
+    @GuardedBy("this")
     private void addSegment(int number, int extents, Runnable format) throws IOException {
         Mapping before = mapping;
         Segment segment = null;
@@ -273,7 +301,7 @@ public final class LlplMedium implements Medium {
             mapAndFormat(segment, format);
             segment.publishAs(path.segment(number));
             lock().sync();
-            finished = mapping.segments;
+            finishedSegments = mapping.segments;
         } catch (IOException | RuntimeException | Error e) {
             mapping = before;
             if (segment != null) {
@@ -290,6 +318,7 @@ public final class LlplMedium implements Medium {
     }
 
     private void mapAndFormat(Segment segment, Runnable format) {
+        assert Thread.holdsLock(this);
         map(segment);
         format.run();
         if (kind == MediumKind.FILE) {
@@ -297,11 +326,13 @@ public final class LlplMedium implements Medium {
         }
     }
 
-    private long room(long limitBytes) {
+    /** Returns how many bytes new segments may take, given the limit and the free space of the file system. */
+    private long roomBytes(long limitBytes) {
         long taken = mapping.segments.stream()
                 .mapToLong(segment -> Segment.bytesFor(segment.extents()))
                 .sum();
-        // A segment that is being made has taken its space already, and is still to come.
+        // A segment that is being created has already taken its disk space, but is not in the mapping yet, so its size
+        // still counts as usable.
         long usable = path.path().toFile().getUsableSpace()
                 + path.unfinishedSegment(mapping.segments.size()).toFile().length();
         long room = usable - Math.max(SPARE_BYTES, leaveFreeBytes.getAsLong());
@@ -311,9 +342,12 @@ public final class LlplMedium implements Medium {
         return Math.max(0, Math.min(limitBytes - taken, room));
     }
 
-    /** The size of the next segment. It takes all the room rather than leave too little for another. */
-    private static int step(int extents, long roomBytes, long limitBytes) {
-        int largest = Math.max(LARGEST_STEP_EXTENTS, Segment.extentsIn(limitBytes) / MOST_SEGMENTS);
+    /**
+     * Returns the number of extents for the next segment, or 0 if none fits. The segment takes all the remaining room
+     * if it would otherwise leave too little for another segment.
+     */
+    private static int nextSegmentExtents(int extents, long roomBytes, long limitBytes) {
+        int largest = Math.max(LARGEST_STEP_EXTENTS, Segment.extentsIn(limitBytes) / TARGET_SEGMENT_COUNT);
         int step = Math.min(Math.max(extents / 2, SMALLEST_STEP_EXTENTS), largest);
         int fitting = Segment.extentsIn(roomBytes);
         return fitting < step + SMALLEST_STEP_EXTENTS ? fitting : step;
@@ -328,7 +362,7 @@ public final class LlplMedium implements Medium {
     public synchronized void close() {
         List<Segment> segments = mapping.segments;
         mapping = new Mapping(List.of());
-        finished = List.of();
+        finishedSegments = List.of();
         segments.forEach(Segment::close);
         log.close();
         if (lock != null) {
@@ -337,6 +371,7 @@ public final class LlplMedium implements Medium {
         }
     }
 
+    /** Returns the native address of a range. Throws if the range is not within the usable part of one extent. */
     private long pointer(long address, int length) {
         long[] pointers = mapping.pointers;
         long extent = address >>> EXTENT_SHIFT;
@@ -352,7 +387,7 @@ public final class LlplMedium implements Medium {
         return mapping.owners[(int) (address >>> EXTENT_SHIFT)];
     }
 
-    /** Immutable, and replaced whole when a segment is added. */
+    /** The native address and the segment of each extent. Immutable: a change to the segments replaces the mapping. */
     private static final class Mapping {
         final List<Segment> segments;
         final int[] firstExtents;

@@ -5,12 +5,18 @@ import java.lang.reflect.Field;
 import java.util.Objects;
 import sun.misc.Unsafe;
 
-/** Unchecked loads and stores at native addresses. One that raises SIGBUS ends in an {@link InternalError}, possibly later. */
+/**
+ * Unchecked loads and stores at native addresses. An access that raises SIGBUS causes an {@link InternalError}, which
+ * may be thrown later; see {@link PendingFault}.
+ */
 final class NativeMemory {
     private static final Unsafe UNSAFE = unsafe();
     private static final long ARRAY = Unsafe.ARRAY_BYTE_BASE_OFFSET;
     private static final int PAGE_BYTES = 4096;
-    /** Before Java 14, SIGBUS in {@code copyMemory} kills the JVM (JDK-8191278). In a single load or store it does not. */
+    /**
+     * Before Java 14, SIGBUS in {@code copyMemory} kills the JVM (JDK-8191278). SIGBUS in a single load or store does
+     * not.
+     */
     private static final boolean BULK_COPY_IS_SAFE = Runtime.version().feature() >= 14;
 
     private NativeMemory() {}
@@ -36,9 +42,9 @@ final class NativeMemory {
                 into[offset + done] = UNSAFE.getByte(pointer + done);
             }
         }
-        // A copy that fails in its second page leaves zeros there, or earlier words. They may be the right bytes and
-        // pass the
-        // reader's check, and the error would then be thrown in unrelated code.
+        // A copy that faults in its second page leaves zeros, or words loaded earlier, in the rest of the array. These
+        // bytes may happen to be correct and pass the caller's checksum, and the JVM would then throw the error in
+        // unrelated code. So raise the error here.
         if ((pointer & (PAGE_BYTES - 1)) + length > PAGE_BYTES
                 && (!BULK_COPY_IS_SAFE || into[offset + length - 1] == 0)) {
             PendingFault.raise();

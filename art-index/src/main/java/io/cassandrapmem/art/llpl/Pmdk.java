@@ -14,13 +14,16 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Loads LLPL and PMDK, and reaches the two things that LLPL does not make public. */
+/**
+ * Loads LLPL and PMDK, and uses reflection for the two operations that LLPL does not make public: getting a pool's
+ * address, and closing a pool.
+ */
 public final class Pmdk {
     private static final @Nullable String PROBLEM = load();
 
     private Pmdk() {}
 
-    /** Why no heap can be opened in this process, and the remedy. */
+    /** Returns why no heap can be opened in this process, with the remedy, or empty if LLPL and PMDK are loaded. */
     public static Optional<String> problem() {
         return Optional.ofNullable(PROBLEM);
     }
@@ -31,7 +34,7 @@ public final class Pmdk {
         }
     }
 
-    /** The native address at which the pool is mapped. */
+    /** Returns the native address at which the pool is mapped. */
     static long base(AnyHeap pool) {
         return (Long) invoke(pool, "poolHandle");
     }
@@ -50,6 +53,7 @@ public final class Pmdk {
         }
     }
 
+    /** Loads the native libraries. Returns null on success, or else the problem and its remedy. */
     private static @Nullable String load() {
         String platform = System.getProperty("os.name") + " " + System.getProperty("os.arch");
         if (!platform.equals("Linux amd64")) {
@@ -82,7 +86,12 @@ public final class Pmdk {
                 .collect(Collectors.toList());
     }
 
-    /** Returns false if nothing can be run from there. It leaves no file, where LLPL would leave one at each SIGKILL. */
+    /**
+     * Makes LLPL unpack and load its native library in a temporary folder under {@code parent}. Deletes the folder at
+     * once, because LLPL by itself would leave a file behind at each SIGKILL.
+     *
+     * @return false if {@code parent} is not a writable directory, or files in it cannot be executed
+     */
     private static boolean loadThrough(Path parent) throws IOException, ClassNotFoundException {
         if (!Files.isDirectory(parent) || !Files.isWritable(parent)) {
             return false;

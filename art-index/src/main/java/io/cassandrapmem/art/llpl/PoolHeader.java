@@ -10,17 +10,21 @@ import java.nio.file.Path;
 import java.util.Arrays;
 
 /**
- * The first 4096 bytes of a segment file, which are PMDK's {@code struct pool_hdr}. Only what the {@link ShutdownCheck} needs
- * is read or changed:
+ * The first 4096 bytes of a segment file, which are PMDK's {@code struct pool_hdr}. Only the fields that
+ * {@link ShutdownCheck} needs are read or changed:
  *
  * <pre>
- *   16  features: 2 says that the checksum ends at byte 2048, 4 turns the shutdown check on
- * 4024  the shutdown state, 64 bytes: the NVDIMMs' count (8), a hash of their ids (8), the dirty flag (1)
+ *   16  feature flags: 2 says that the checksum covers only the first 2048 bytes, 4 turns the shutdown check on
+ * 4024  the shutdown state, 64 bytes: the NVDIMMs' count of unsafe shutdowns (8), a hash of their ids (8),
+ *       the dirty flag (1)
  * 4088  Fletcher checksum
  * </pre>
  *
- * The features and the checksum lie in different sectors, so a power loss can change one without the other. A header is
- * therefore accepted if its checksum fits either setting of the check. libpmempool would refuse such a header for good.
+ * <p>The feature flags and the checksum are in different sectors, so a power loss can persist a change to one without
+ * the other. A header is therefore accepted if its checksum matches either setting of the shutdown check. libpmempool
+ * would refuse such a header permanently.
+ *
+ * <p>An instance is an immutable copy of the header as it was when the instance was created.
  */
 final class PoolHeader {
     static final int BYTES = 4096;
@@ -56,14 +60,19 @@ final class PoolHeader {
         }
     }
 
-    /** Whether PMDK has recorded the count of real NVDIMMs, and has not closed the pool since. */
+    /**
+     * Returns whether PMDK has recorded the unsafe shutdown count of real NVDIMMs, and has not closed the pool since.
+     */
     boolean wasLeftOpenOnNvdimms() {
         return (bytes.getInt(FEATURES) & SHUTDOWN_CHECK) != 0
                 && bytes.get(DIRTY) != 0
                 && bytes.getLong(DEVICE_HASH) != 0;
     }
 
-    /** Durably turns the check on or off, and erases the shutdown state. The header must be verified, and not open in PMDK. */
+    /**
+     * Durably turns the shutdown check on or off, and erases the shutdown state. The header must have passed
+     * {@link #verify}, and PMDK must not have the pool open.
+     */
     void reset(boolean check) {
         byte[] next = new byte[BYTES];
         withCheck(check).get(next);
@@ -77,6 +86,7 @@ final class PoolHeader {
         }
     }
 
+    /** Returns a copy of the header with the shutdown check on or off, no shutdown state, and a new checksum. */
     private ByteBuffer withCheck(boolean check) {
         ByteBuffer header = ByteBuffer.wrap(bytes.array().clone()).order(ByteOrder.LITTLE_ENDIAN);
         int features = header.getInt(FEATURES);

@@ -15,23 +15,30 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.ObjLongConsumer;
 import java.util.function.ToIntFunction;
+import javax.annotation.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is there of a heap's files, read without PMDK and so that no store reaches them. Where a segment is missing, cut short
- * or unreadable, a load is damage and a store is dropped, so that a replay still reaches the rest. It locks the heap while it
- * is open. Each access holds this object's monitor.
+ * A medium over whatever remains of a heap's files. It reads them without PMDK, and no store reaches them. Where a
+ * segment is missing or truncated, a load throws {@link HeapDamagedException} and a store is ignored, so that journal
+ * replay still reaches the other segments. A load from an unreadable sector also throws. The medium holds a file lock
+ * on the heap for as long as it is open.
+ *
+ * <p>Any thread may load and store. Each load and store holds this object's monitor, which guards the file images. The
+ * segment map and the directory lock are set by {@link #open}, and do not change until {@link #close}.
  */
 public final class PrivateMedium implements Medium {
-    /** How much of the files is kept in memory, besides what was stored to. */
+    /** The limit for the file contents that are cached in memory, not counting pages that were stored to. */
     private static final long CACHE_BYTES = 64 << 20;
 
     private final HeapPath path;
     private final SyncedLogFile log;
-    /** By their first extent. */
+    /** The segments by the number of their first extent. */
     private final NavigableMap<Integer, SegmentRemains> segments = new TreeMap<>();
 
     private Linux.@Nullable Descriptor lock;
+    /** The size of the unchanged pages that the file images hold in memory. */
+    @GuardedBy("this")
     private long cachedBytes;
 
     private PrivateMedium(HeapPath path) {
@@ -40,10 +47,12 @@ public final class PrivateMedium implements Medium {
     }
 
     /**
-     * Opens the segments that can be placed.
+     * Opens each segment whose position in the address space can be determined. If there are segment files but none can
+     * be opened, throws the first damage found.
      *
-     * @param firstExtentOf asks a medium of one segment where that belongs, which after a gap nothing else can tell
-     * @param findings hears of each segment that is not whole. If none can be placed, the first damage is thrown.
+     * @param firstExtentOf is given a medium that holds a single segment, and returns the number that the segment's
+     *     first extent has in the heap. After a lost segment, there is no other way to know that number.
+     * @param findings is called for each segment that is missing or damaged
      */
     public static Medium open(HeapPath path, ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
         PrivateMedium medium = new PrivateMedium(path);
@@ -69,7 +78,7 @@ public final class PrivateMedium implements Medium {
                     throw HeapPath.missing(path.segment(number));
                 }
                 SegmentRemains segment = SegmentRemains.open(path.segment(number), findings);
-                segments.put(afterGap ? place(segment, firstExtentOf) : extents(), segment);
+                segments.put(afterGap ? findFirstExtent(segment, firstExtentOf) : extents(), segment);
                 afterGap = false;
             } catch (HeapDamagedException e) {
                 lost.add(e);
@@ -82,11 +91,12 @@ public final class PrivateMedium implements Medium {
         lost.forEach(findings);
     }
 
-    private int place(SegmentRemains segment, ToIntFunction<Medium> firstExtentOf) {
-        PrivateMedium alone = new PrivateMedium(path);
-        alone.segments.put(0, segment);
+    /** Returns the number of the first extent of a segment that follows a gap. Closes the segment if it is damaged. */
+    private int findFirstExtent(SegmentRemains segment, ToIntFunction<Medium> firstExtentOf) {
+        PrivateMedium singleSegment = new PrivateMedium(path);
+        singleSegment.segments.put(0, segment);
         try {
-            int first = firstExtentOf.applyAsInt(alone);
+            int first = firstExtentOf.applyAsInt(singleSegment);
             if (first < extents()) {
                 throw new HeapDamagedException(segment.image.file.toString(), "it claims the place of another segment");
             }
@@ -161,17 +171,17 @@ public final class PrivateMedium implements Medium {
 
     @Override
     public void flush(long address, int length) {
-        // No store is to last.
+        // Stores to this medium never become durable.
     }
 
     @Override
     public void sync(long address, int length) {
-        // No store is to last.
+        // Stores to this medium never become durable.
     }
 
     @Override
     public void sync() {
-        // No store is to last.
+        // Stores to this medium never become durable.
     }
 
     @Override
@@ -202,13 +212,17 @@ public final class PrivateMedium implements Medium {
 
     private void load(long address, int length, ObjLongConsumer<FileImage> load) {
         if (!access(address, length, load)) {
-            // Without the offset, so that all that is lost with one file is one finding.
+            // The offset is omitted, so that all losses from one file have the same message and count as one finding.
             throw new HeapDamagedException(
                     placeOf(address).replaceFirst(" at offset \\d+$", ""), "blocks in use are not there");
         }
     }
 
-    /** Gives an action the file and the offset of some bytes. Returns false if they are not there. */
+    /**
+     * Calls {@code action} with the file image and the file offset that hold a range of addresses.
+     *
+     * @return false, without calling {@code action}, if no segment file holds the range
+     */
     private synchronized boolean access(long address, int length, ObjLongConsumer<FileImage> action) {
         Map.Entry<Integer, SegmentRemains> owner = segments.floorEntry(extentOf(address));
         int offset = (int) address & (EXTENT_BYTES - 1);

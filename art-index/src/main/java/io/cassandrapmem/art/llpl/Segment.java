@@ -16,23 +16,36 @@ import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
-/** One fixed-size LLPL heap, mapped, and the extents that were allocated in it. Its root is the {@link ExtentList}. */
+/**
+ * One mapped LLPL heap of fixed size, and the extents that were allocated in it. The root object of the LLPL heap is
+ * the {@link ExtentList}.
+ *
+ * <p>Only {@link #file} is mutable. The creating thread changes it once, in {@link #publishAs}, while it holds the
+ * monitor of the {@link LlplMedium}. Other threads read it without that monitor only for messages.
+ */
 final class Segment implements AutoCloseable {
-    /** PMDK's lanes, headers and small allocations, with room to spare for the label. */
+    /** The space for PMDK's lanes, headers and small allocations, with room to spare for the label. */
     private static final long OVERHEAD_BYTES = 5 << 20;
-    /** PMDK puts a header before each allocation; with it, an extent fills PMDK's chunks exactly. */
+    /**
+     * PMDK puts a header before each allocation. An extent includes this header, so it fills PMDK's chunks exactly.
+     */
     private static final int ALLOCATION_HEADER_BYTES = 16;
-    /** PMDK divides a pool into zones of 16 GiB, and an extent cannot span two. */
+    /** PMDK divides a pool into zones of 16 GiB, and an extent cannot span two zones. */
     private static final int EXTENTS_PER_ZONE = 4000;
 
+    /** The pool offset at which {@link #wholePool} begins. */
     private static final long FIRST_HANDLE = 8;
 
     private Path file;
     private final long base;
     private final long[] extentOffsets;
     private final long sizeBytes;
+    /** Null if the file is mapped privately, without PMDK. */
     private final @Nullable Heap pool;
-    /** Compact blocks are bounded by the pool's end alone, so this one reaches every byte. */
+    /**
+     * A block through which any range of the pool can be flushed: LLPL checks an access to a compact block only against
+     * the end of the pool. Null if the file is mapped privately.
+     */
     private final @Nullable CompactMemoryBlock wholePool;
 
     private Segment(Path file, @Nullable Heap pool, long base, long sizeBytes, long listOffset) {
@@ -45,18 +58,22 @@ final class Segment implements AutoCloseable {
         this.wholePool = pool == null ? null : pool.compactMemoryBlockFromHandle(FIRST_HANDLE);
     }
 
+    /** Returns the file size of a segment with this many extents. */
     static long bytesFor(int extents) {
         return (long) extents * Medium.EXTENT_BYTES + OVERHEAD_BYTES * (1 + extents / EXTENTS_PER_ZONE);
     }
 
+    /** Returns how many extents fit in a segment file of this size. */
     static int extentsIn(long bytes) {
         long zones = 1 + bytes / Medium.EXTENT_BYTES / EXTENTS_PER_ZONE;
         return (int) Math.max(0, (bytes - zones * OVERHEAD_BYTES) / Medium.EXTENT_BYTES);
     }
 
-    /** Makes a file and allocates its extents, which zeroes them and so faults their pages in. */
+    /**
+     * Creates a segment file and allocates its extents. The allocation zeroes the extents, which faults their pages in.
+     */
     static Segment create(Path file, int extents, ShutdownCheck check) {
-        Heap pool = llpl(
+        Heap pool = callLlpl(
                 "create", file, () -> check.create(file, () -> Heap.createHeap(file.toString(), bytesFor(extents))));
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
             long list = allocateExtents(file, pool, extents);
@@ -68,10 +85,10 @@ final class Segment implements AutoCloseable {
         });
     }
 
-    /** Checks that a file is fit to {@link #open}, and maps it privately. */
+    /** Verifies that a file is safe to {@link #open} with PMDK, allocates any holes in it, and maps it privately. */
     static Segment examine(Path file) {
         SegmentLabel label = SegmentLabel.read(file);
-        label.verifySeal();
+        label.verifyMetadata();
         PoolHeader.verify(file);
         Linux.allocateHoles(file, label.sizeBytes);
         return openPrivately(file);
@@ -79,13 +96,13 @@ final class Segment implements AutoCloseable {
 
     static Segment open(Path file, ShutdownCheck check, boolean closedCleanly) {
         SegmentLabel label = SegmentLabel.read(file);
-        Heap pool = llpl("open", file, () -> check.open(file, closedCleanly));
+        Heap pool = callLlpl("open", file, () -> check.open(file, closedCleanly));
         return closingOnFailure(
                 () -> Pmdk.close(pool),
                 () -> new Segment(file, pool, Pmdk.base(pool), label.sizeBytes, label.listOffset));
     }
 
-    /** Maps a file without PMDK, and so that no store reaches it. */
+    /** Maps a file without PMDK, so that no store reaches the file. */
     private static Segment openPrivately(Path file) {
         SegmentLabel label = SegmentLabel.read(file);
         long base = Linux.mapPrivately(file, label.sizeBytes);
@@ -94,12 +111,12 @@ final class Segment implements AutoCloseable {
                 () -> new Segment(file, null, base, label.sizeBytes, label.listOffset));
     }
 
-    /** Opens a devdax device; empty if it holds no finished segment. */
+    /** Opens a devdax device. Returns empty if the device holds no pool, and throws if its pool was never finished. */
     static Optional<Segment> openDevice(Path device, ShutdownCheck check) {
         if (!Heap.exists(device.toString())) {
             return Optional.empty();
         }
-        Heap pool = llpl("open", device, () -> check.openDevice(device));
+        Heap pool = callLlpl("open", device, () -> check.openDevice(device));
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
             if (pool.getRoot() == 0) {
                 throw new HeapException(device
@@ -109,9 +126,12 @@ final class Segment implements AutoCloseable {
         });
     }
 
-    /** Takes a devdax device into use. It has no name to change, so it counts only once {@code format} has returned. */
+    /**
+     * Creates a segment on a devdax device. A device cannot be renamed like a file, so the segment is marked as
+     * finished by setting the pool's root, after {@code format} has returned.
+     */
     static void createDevice(Path device, int extents, ShutdownCheck check, Consumer<Segment> format) {
-        Heap pool = llpl("create", device, () -> check.create(device, () -> Heap.createHeap(device.toString())));
+        Heap pool = callLlpl("create", device, () -> check.create(device, () -> Heap.createHeap(device.toString())));
         long list = allocateExtents(device, pool, Math.min(extents, extentsIn(pool.size())));
         format.accept(new Segment(device, pool, Pmdk.base(pool), pool.size(), list));
         pool.setRoot(list);
@@ -148,12 +168,12 @@ final class Segment implements AutoCloseable {
     }
 
     /**
-     * Erases the pool's shutdown state, with its dirty flag, while the pool stays mapped for readers. PMDK would clear the flag
-     * only by unmapping it. No store may follow.
+     * Erases the pool's shutdown state, including its dirty flag, while the pool stays mapped for readers. PMDK itself
+     * clears the flag only when it unmaps the pool. No store may follow.
      */
     void markClean(boolean isDevice) {
         if (!isDevice) {
-            // On NVDIMMs a sync also empties the memory controller's queue of the stores before it.
+            // On NVDIMMs, a sync also drains earlier stores from the memory controller's queue.
             Linux.syncMapping(file, base, PoolHeader.BYTES);
             // A debug build of PMDK forbids access to the header.
             Linux.allowWriting(file, base, PoolHeader.BYTES);
@@ -163,8 +183,9 @@ final class Segment implements AutoCloseable {
         flush(base + PoolHeader.SHUTDOWN_STATE, erased.length);
     }
 
-    /** Gives a finished segment its lasting name. The caller syncs the directory. */
+    /** Syncs a finished segment and renames it to its final name. The caller must sync the directory. */
     void publishAs(Path name) throws IOException {
+        assert !isPrivate() : "only a newly created segment is renamed";
         Linux.sync(file);
         Files.move(file, name, StandardCopyOption.ATOMIC_MOVE);
         file = name;
@@ -179,8 +200,9 @@ final class Segment implements AutoCloseable {
         }
     }
 
+    /** Allocates the extents and their list in one transaction, and returns the list's offset in the pool. */
     private static long allocateExtents(Path file, Heap pool, int count) {
-        return llpl(
+        return callLlpl(
                 "allocate extents in",
                 file,
                 () -> Transaction.create(pool, () -> {
@@ -196,7 +218,8 @@ final class Segment implements AutoCloseable {
                 }));
     }
 
-    private static <T> T llpl(String action, Path file, Supplier<T> call) {
+    /** Calls LLPL, and translates its exceptions into this library's exceptions. */
+    private static <T> T callLlpl(String action, Path file, Supplier<T> call) {
         try {
             return call.get();
         } catch (com.intel.pmem.llpl.HeapException | com.intel.pmem.llpl.TransactionException e) {

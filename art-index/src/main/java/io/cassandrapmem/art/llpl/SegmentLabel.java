@@ -11,17 +11,20 @@ import java.util.Arrays;
 import java.util.zip.CRC32C;
 
 /**
- * The last bytes of a segment file, which PMDK never uses. They are read with plain I/O, so that a file that is cut
- * short, foreign or damaged is refused before PMDK maps it: PMDK trusts its metadata, and would kill the process.
+ * The last bytes of a segment file, which PMDK never uses. The label is read with plain I/O, so that a truncated,
+ * foreign or damaged file is refused before PMDK maps it. PMDK trusts its metadata, and would crash the process on such
+ * a file.
  *
  * <pre>
- *  0  magic            8  format version    12  the seal
+ *  0  magic            8  format version    12  CRC of PMDK's metadata
  * 16  size of the file                      24  offset of the extent list
  * 32  end of PMDK's metadata                40  CRC of the bytes above
  * </pre>
  *
- * The seal is a CRC of PMDK's root pointer, lanes and chunk headers. They never change, because a segment's extents are
- * all allocated when it is made.
+ * <p>The metadata CRC covers PMDK's root pointer, lanes and chunk headers. These never change, because all of a
+ * segment's extents are allocated when the segment is created.
+ *
+ * <p>An instance is immutable.
  */
 final class SegmentLabel {
     static final int FORMAT_VERSION = 2;
@@ -36,14 +39,14 @@ final class SegmentLabel {
     private static final int MAX_METADATA_BYTES = 8 << 20;
 
     private final Path file;
-    private final int seal;
+    private final int metadataCrc;
     final long sizeBytes;
     final long listOffset;
     private final long metadataEnd;
 
-    private SegmentLabel(Path file, int seal, long sizeBytes, long listOffset, long metadataEnd) {
+    private SegmentLabel(Path file, int metadataCrc, long sizeBytes, long listOffset, long metadataEnd) {
         this.file = file;
-        this.seal = seal;
+        this.metadataCrc = metadataCrc;
         this.sizeBytes = sizeBytes;
         this.listOffset = listOffset;
         this.metadataEnd = metadataEnd;
@@ -53,7 +56,7 @@ final class SegmentLabel {
         try (RandomAccessFile out = new RandomAccessFile(file.toFile(), "rw")) {
             long end = Math.min(metadataEnd, MAX_METADATA_BYTES);
             ByteBuffer label = ByteBuffer.allocate(BYTES).order(ByteOrder.LITTLE_ENDIAN);
-            label.putLong(MAGIC).putInt(FORMAT_VERSION).putInt(seal(out, end));
+            label.putLong(MAGIC).putInt(FORMAT_VERSION).putInt(metadataCrc(out, end));
             label.putLong(out.length()).putLong(listOffset).putLong(end).putInt(crc(label.array()));
             out.seek(out.length() - BYTES);
             out.write(label.array());
@@ -96,7 +99,10 @@ final class SegmentLabel {
         return result;
     }
 
-    /** Durably gives a label that {@link #read} accepts the present version, which earlier releases refuse. */
+    /**
+     * Durably sets the label's version to {@link #FORMAT_VERSION}, after which earlier releases refuse the file. The
+     * label must have been accepted by {@link #read}.
+     */
     static void upgrade(Path file) {
         try (RandomAccessFile out = new RandomAccessFile(file.toFile(), "rw")) {
             byte[] label = new byte[BYTES];
@@ -113,7 +119,10 @@ final class SegmentLabel {
         }
     }
 
-    /** On persistent memory, a power loss during an {@link #upgrade} can change the version or the CRC without the other. */
+    /**
+     * Returns whether the label's CRC matches the other supported version. On persistent memory, a power loss during an
+     * {@link #upgrade} can persist the new version without the new CRC, or the reverse.
+     */
     private static boolean isHalfUpgraded(ByteBuffer label) {
         byte[] bytes = new byte[BYTES];
         label.duplicate().clear().get(bytes);
@@ -132,9 +141,9 @@ final class SegmentLabel {
         return changed;
     }
 
-    void verifySeal() {
+    void verifyMetadata() {
         try (RandomAccessFile in = new RandomAccessFile(file.toFile(), "r")) {
-            if (seal(in, metadataEnd) != seal) {
+            if (metadataCrc(in, metadataEnd) != metadataCrc) {
                 throw new HeapDamagedException(file.toString(), "PMDK's metadata fails its checksum");
             }
         } catch (IOException e) {
@@ -142,7 +151,7 @@ final class SegmentLabel {
         }
     }
 
-    private static int seal(RandomAccessFile in, long metadataEnd) throws IOException {
+    private static int metadataCrc(RandomAccessFile in, long metadataEnd) throws IOException {
         CRC32C crc = new CRC32C();
         byte[] buffer = new byte[1 << 16];
         in.seek(POOL_ROOT_POINTER);

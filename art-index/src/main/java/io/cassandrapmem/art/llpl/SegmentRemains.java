@@ -5,9 +5,16 @@ import io.cassandrapmem.art.HeapException;
 import java.nio.file.Path;
 import java.util.function.Consumer;
 
-/** What can be read of a segment file without PMDK, also if it is cut short or has lost its label. */
+/**
+ * The readable part of a segment file, accessed without PMDK. The file may be truncated or may have lost its label.
+ *
+ * <p>Not thread-safe, because its {@link FileImage} is not.
+ */
 final class SegmentRemains implements AutoCloseable {
-    /** The extent list lies among PMDK's small allocations, near the start of the file. */
+    /**
+     * How far to search for the extent list if the label does not lead to it. The list is among PMDK's small
+     * allocations, near the start of the file.
+     */
     private static final long LIST_SEARCH_BYTES = 10 << 20;
 
     final FileImage image;
@@ -19,7 +26,7 @@ final class SegmentRemains implements AutoCloseable {
     }
 
     /**
-     * @param findings hears of a label that cannot be read
+     * @param findings is called if the label does not lead to the extent list, but a search finds the list
      * @throws HeapDamagedException if the file's extents cannot be found
      */
     static SegmentRemains open(Path file, Consumer<HeapException> findings) {
@@ -54,7 +61,10 @@ final class SegmentRemains implements AutoCloseable {
         }
     }
 
-    /** No list has a zero in it, so the search passes over a bad sector. */
+    /**
+     * Returns 0 for a word in a bad sector. The count and the offsets in an extent list are never 0, so the search
+     * skips the sector.
+     */
     private static long wordOrZero(FileImage image, long offset) {
         try {
             return image.getLong(offset);
@@ -71,7 +81,7 @@ final class SegmentRemains implements AutoCloseable {
         return extentOffsets[extent];
     }
 
-    /** Whether the file reaches so far into an extent. */
+    /** Returns whether the file contains the first {@code bytes} bytes of an extent. */
     boolean holds(int extent, int bytes) {
         return extent < extentOffsets.length && extentOffsets[extent] + bytes <= image.sizeBytes;
     }

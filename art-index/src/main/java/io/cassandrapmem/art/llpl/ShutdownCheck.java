@@ -11,14 +11,15 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Makes and opens one heap's pools, with PMDK's check for unsafe shutdowns on exactly where it can work.
+ * Creates and opens the pools of one heap, and enables PMDK's check for unsafe shutdowns only where the check can work.
  *
- * <p>NVDIMMs count the power losses in which they could not save their buffers. PMDK records that count and a dirty flag in
- * an open pool, and refuses a dirty pool whose count or NVDIMMs have changed. From version 2.1 on it also refuses a pool that
- * has the check on where there is no such counter. So the check is tried on {@code dax} only, and is turned off if PMDK
- * answers that the device has no counter.
+ * <p>NVDIMMs count the power losses in which they could not save their buffers. PMDK records that count and a dirty
+ * flag in an open pool, and refuses a dirty pool if the count or the NVDIMMs have changed. From version 2.1, PMDK also
+ * refuses a pool that has the check enabled on a device without such a counter. The check is therefore tried only on
+ * {@code dax}, and is turned off if PMDK reports that the device has no counter.
  *
- * <p>The medium's monitor guards an instance. This class's monitor guards PMDK's setting for new pools, which is global.
+ * <p>An instance is guarded by the monitor of its {@link LlplMedium}, once the medium is open. The monitor of this
+ * class guards PMDK's setting for new pools, which is global to the process. It is taken after the medium's monitor.
  */
 final class ShutdownCheck {
     private static final Logger LOG = LoggerFactory.getLogger(ShutdownCheck.class);
@@ -28,16 +29,17 @@ final class ShutdownCheck {
     /** False if PMDK was built without the check, or {@code PMEMOBJ_CONF} turns it off. */
     private static final boolean ALLOWED = control("pmemobj_ctl_get", 0) != 0;
 
-    private boolean on;
+    /** Whether pools are created and opened with the check on. Changes only from true to false. */
+    private boolean enabled;
 
     ShutdownCheck(MediumKind kind) {
-        on = kind == MediumKind.DAX && ALLOWED;
+        enabled = kind == MediumKind.DAX && ALLOWED;
     }
 
     Heap create(Path file, Supplier<Heap> create) {
         return withFallback(file, () -> {
             synchronized (ShutdownCheck.class) {
-                control("pmemobj_ctl_set", on ? 1 : 0);
+                control("pmemobj_ctl_set", enabled ? 1 : 0);
                 try {
                     return create.get();
                 } finally {
@@ -47,18 +49,21 @@ final class ShutdownCheck {
         });
     }
 
-    /** @param closedCleanly whether the heap had shut down, so that a dirty flag does not stand for any write */
+    /**
+     * @param closedCleanly true if the heap had shut down, so that no write can have been lost even if the pool's dirty
+     *     flag is set
+     */
     Heap open(Path file, boolean closedCleanly) {
         if (closedCleanly || !new PoolHeader(file).wasLeftOpenOnNvdimms()) {
             return withFallback(file, () -> {
-                new PoolHeader(file).reset(on);
+                new PoolHeader(file).reset(enabled);
                 return Heap.openHeap(file.toString());
             });
         }
         try {
             return Heap.openHeap(file.toString());
         } catch (com.intel.pmem.llpl.HeapException e) {
-            if (says(e, NO_COUNTER) || says(e, "ADR failure")) {
+            if (messageContains(e, NO_COUNTER) || messageContains(e, "ADR failure")) {
                 throw new HeapException(
                         file + " was in use on NVDIMMs that have since lost power unsafely, or it was moved from them"
                                 + " without a drain, so acknowledged writes may be missing. Move it back and drain the node,"
@@ -70,41 +75,47 @@ final class ShutdownCheck {
         }
     }
 
-    /** A device's header cannot be written as a file, so libpmempool changes it. */
+    /**
+     * Opens the pool on a devdax device. The header of a device cannot be written with file I/O, so libpmempool is used
+     * if the check must be turned off.
+     */
     Heap openDevice(Path device) {
         try {
             return Heap.openHeap(device.toString());
         } catch (com.intel.pmem.llpl.HeapException e) {
-            if (!says(e, NO_COUNTER) || !turnOff(device.toString())) {
+            if (!messageContains(e, NO_COUNTER) || !turnOff(device.toString())) {
                 throw e;
             }
             return Heap.openHeap(device.toString());
         }
     }
 
+    /** Runs {@code attempt}. If it fails because the device has no counter, turns the check off and runs it again. */
     private Heap withFallback(Path file, Supplier<Heap> attempt) {
         try {
             return attempt.get();
         } catch (com.intel.pmem.llpl.HeapException e) {
-            if (!on || !says(e, NO_COUNTER)) {
+            if (!enabled || !messageContains(e, NO_COUNTER)) {
                 throw e;
             }
             LOG.warn("The device of {} does not count unsafe shutdowns, so PMDK cannot notice one", file);
-            on = false;
+            enabled = false;
             return attempt.get();
         }
     }
 
-    private static boolean says(RuntimeException failure, String words) {
+    private static boolean messageContains(RuntimeException failure, String words) {
         return String.valueOf(failure.getMessage()).contains(words);
     }
 
+    /** Turns the check off in a closed pool, and returns whether that succeeded. */
     private static boolean turnOff(String pool) {
         return Function.getFunction("libpmempool.so.1", "pmempool_feature_disable")
                         .invokeInt(new Object[] {pool, PMEMPOOL_FEAT_SHUTDOWN_STATE, 0})
                 == 0;
     }
 
+    /** Gets or sets PMDK's setting for new pools, depending on {@code function}, and returns the setting's value. */
     private static int control(String function, int value) {
         IntByReference argument = new IntByReference(value);
         if (Function.getFunction("libpmemobj.so.1", function).invokeInt(new Object[] {null, SETTING, argument}) != 0) {

@@ -9,8 +9,12 @@ import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The log as an ordinary file. It avoids channels, which an interrupt of any one writer would close for all. {@link #resize}
- * opens every descriptor that commits need, so that a process which later runs out of them can still commit.
+ * The log as an ordinary file. It does not use a {@code FileChannel}, because an interrupt of one writer would close
+ * the channel for all writers. {@link #resize} opens every descriptor that commits need, so a process that later runs
+ * out of descriptors can still commit.
+ *
+ * <p>Not thread-safe. Recovery uses the log while the heap opens. After that, only the thread that currently leads the
+ * journal's group commit uses it, until the medium is closed.
  */
 final class SyncedLogFile implements LogFile, AutoCloseable {
     private static final int ZEROS_BYTES = 1 << 20;
@@ -37,10 +41,11 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
 
     @Override
     public void resize(long sizeBytes) {
+        assert writable : "the log is open only to be read";
         if (sizeBytes != sizeBytes()) {
             replace(sizeBytes);
         }
-        // Also when the size was right: the process that wrote the file may have died before it came this far.
+        // Sync even if the size was already right: the process that wrote the file may have died before syncing it.
         if (sizeBytes > 0) {
             io("open", this::file);
             descriptor().sync();
@@ -52,7 +57,8 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
         close();
         io("resize", () -> {
             Files.deleteIfExists(path);
-            // Written rather than fallocated: a sync of blocks that were never written also syncs metadata.
+            // Write zeros instead of calling fallocate: the first sync of a block that was allocated but never written
+            // also has to sync file system metadata.
             byte[] zeros = new byte[ZEROS_BYTES];
             for (long left = sizeBytes; left > 0; left -= zeros.length) {
                 file().write(zeros, 0, (int) Math.min(left, zeros.length));

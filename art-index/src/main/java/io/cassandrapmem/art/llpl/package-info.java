@@ -1,6 +1,7 @@
 /**
- * Real segments: LLPL heaps on PMDK. The only package that touches LLPL, {@code Unsafe}, the C library or a native
- * address.
+ * Owns real segments, which are LLPL heaps on PMDK, and the media and files built on them. This is the only package
+ * that uses LLPL, {@code Unsafe}, the C library or native addresses. Of the library, it uses only the {@code medium}
+ * package and the exceptions.
  */
 @NullMarked
 package io.cassandrapmem.art.llpl;

@@ -8,7 +8,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Makes a page of a segment unreadable, as a poisoned line or a bad sector does. */
+/** Makes a page of a segment unreadable, as a poisoned cache line or a bad sector does. */
 public final class BadMemory {
     public static final int PAGE_BYTES = 4096;
 
@@ -17,14 +17,17 @@ public final class BadMemory {
 
     private BadMemory() {}
 
-    /** The offset of the page of a file in which a text first occurs. */
+    /** Returns the file offset of the first page that contains {@code text}. */
     public static int pageWith(Path segment, String text) throws IOException {
         int offset = Files.readString(segment, ISO_8859_1).indexOf(text);
         assertThat(offset).as("where %s holds %s", segment, text).isNotNegative();
         return offset & -PAGE_BYTES;
     }
 
-    /** Until this process closes the segment, any access to the page raises SIGBUS: an empty file is mapped over it. */
+    /**
+     * Maps an empty file over a page, so that any access to the page raises SIGBUS until this process closes the
+     * segment.
+     */
     public static void poison(Path segment, long pageOffset) throws IOException {
         long base = Files.readAllLines(Path.of("/proc/self/maps")).stream()
                 .filter(line -> line.endsWith(segment.toString()) && line.contains(" 00000000 "))
@@ -39,7 +42,9 @@ public final class BadMemory {
         assertThat(mapped).isEqualTo(base + pageOffset);
     }
 
-    /** Makes a {@code pread} of the page, and then of its first sector, fail. */
+    /**
+     * Returns a fault that fails each {@code pread} at the page's offset: of the whole page, and of its first sector.
+     */
     public static FailingCall badSector(int pageOffset) {
         return new FailingCall(FailingCall.Call.PREAD, FailingCall.EIO).where(3, pageOffset);
     }

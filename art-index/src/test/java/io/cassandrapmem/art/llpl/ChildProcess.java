@@ -13,8 +13,9 @@ import java.util.List;
 import java.util.Random;
 
 /**
- * Another JVM that counts in a heap until it is killed or its parent stops listening. Each commit stores the count, and a
- * value that follows from it. It prints each count once it is acknowledged, or else why it cannot open the heap.
+ * A second JVM that increments a counter in a heap until it is killed or its parent closes its output. Each commit
+ * stores the count, and a value that is derived from the count. The process prints each count once the commit is
+ * acknowledged. If it cannot open the heap, it prints the reason.
  */
 final class ChildProcess {
     static final String TREE = "counts";

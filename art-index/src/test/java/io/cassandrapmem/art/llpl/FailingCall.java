@@ -14,8 +14,8 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 
 /**
- * Makes the kernel answer one kind of system call with an error, for PMDK and the JDK too. It is a seccomp filter on a
- * thread of its own, so it needs no privilege, affects no other thread, and ends with that thread.
+ * Makes the kernel fail one kind of system call with an error, including calls by PMDK and the JDK. It installs a
+ * seccomp filter on a new thread, so it needs no privilege, affects no other thread, and ends with that thread.
  */
 public final class FailingCall {
     public static final int EIO = 5;
@@ -34,10 +34,12 @@ public final class FailingCall {
 
     private final Call call;
     private final int errno;
-    /** Each is an offset in {@code struct seccomp_data}, and the 32 bits that must be there. */
+    /**
+     * Each condition is an offset in {@code struct seccomp_data}, and the 32-bit value that must be at that offset.
+     */
     private final List<int[]> conditions = new ArrayList<>();
 
-    /** With their numbers on x86-64. */
+    /** System calls, with their numbers on x86-64. */
     public enum Call {
         WRITE(1),
         MMAP(9),
@@ -75,7 +77,7 @@ public final class FailingCall {
         return this;
     }
 
-    /** The number under which this process has a file open. */
+    /** Returns the number of a descriptor with which this process has the file open. */
     public static int descriptorOf(Path file) throws IOException {
         try (DirectoryStream<Path> descriptors = Files.newDirectoryStream(Path.of("/proc/self/fd"))) {
             for (Path descriptor : descriptors) {
@@ -87,7 +89,10 @@ public final class FailingCall {
         throw new AssertionError(file + " is not open");
     }
 
-    /** Runs work whose calls fail, and throws what it throws. The classes that it uses should be loaded already. */
+    /**
+     * Runs {@code work} on a thread on which the matching calls fail, and rethrows its exception. The classes that
+     * {@code work} uses should be loaded already, because class loading makes system calls too.
+     */
     public void during(Runnable work) throws Throwable {
         FutureTask<Void> task = new FutureTask<>(
                 () -> {

@@ -29,7 +29,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Adding a segment to a real heap, while the kernel fails the calls that it takes or the disk is short of room. */
+/** Tests adding a segment to a real heap while the necessary system calls fail, or the disk is short of space. */
 class GrowthTest {
     private static final byte[] KEY = {1};
     /** More than the first segment holds. */
@@ -95,7 +95,10 @@ class GrowthTest {
         }
     }
 
-    /** The name of a segment whose growth failed can outlast its deletion, while the heap counts on without it. */
+    /**
+     * After a failed growth, a crash can bring the deleted segment file back. The heap's counter has advanced in the
+     * meantime, so the segment's counter is behind.
+     */
     @Test
     void aSegmentThatWasNamedButNeverUsedIsNotTakenForAStaleCopy(@TempDir(factory = Place.Disk.class) Path aside)
             throws IOException {

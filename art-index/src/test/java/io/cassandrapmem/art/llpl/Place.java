@@ -10,7 +10,7 @@ import org.junit.jupiter.api.extension.AnnotatedElementContext;
 import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.io.TempDirFactory;
 
-/** Makes temporary directories on a known medium, which the default one is not. */
+/** Creates temporary directories on a known kind of medium. The default temporary directory can be on any kind. */
 public final class Place {
     private Place() {}
 
@@ -29,7 +29,7 @@ public final class Place {
         }
     }
 
-    /** The smallest heap there is. */
+    /** Returns the options for a heap of the minimum size. */
     static HeapOptions options(Durability durability) {
         return new HeapOptions(HeapOptions.MIN_SIZE_BYTES).durability(durability);
     }

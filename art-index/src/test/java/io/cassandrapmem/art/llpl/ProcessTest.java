@@ -22,7 +22,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What only another process can show. */
+/** Tests that need a second process: SIGKILL, the heap's lock, and a missing PMDK. */
 class ProcessTest {
     private static final String JNI_LIBRARY = "com/intel/pmem/llpl/linux/amd64/libllpl.so";
 
@@ -53,7 +53,10 @@ class ProcessTest {
         }
     }
 
-    /** The system may have PMDK, so the child is given an LLPL library that asks for one that no system has. */
+    /**
+     * PMDK may be installed, so the child gets an LLPL library that is patched to need a PMDK version that no system
+     * has.
+     */
     @Test
     void aMissingPmdkGetsOneMessageAndMakesNothing(@TempDir(factory = Place.Disk.class) Path directory)
             throws Exception {
@@ -82,7 +85,7 @@ class ProcessTest {
                         throw finding;
                     }),
                     acknowledged);
-            // The next child recovers the others.
+            // Recover here after every second kill. After the other kills, the next child runs the recovery.
             if (kill % 2 == 1) {
                 assertHolds(Place.open(directory, Place.options(durability)), acknowledged);
             }
@@ -97,7 +100,7 @@ class ProcessTest {
             for (String line = output.readLine(); line != null; line = output.readLine()) {
                 acknowledged = Long.parseLong(line);
                 if (--commits == 0) {
-                    // Unlike the process, its handle leaves the pipe open.
+                    // ProcessHandle.destroyForcibly leaves the pipe open, whereas Process.destroyForcibly closes it.
                     child.toHandle().destroyForcibly();
                 }
             }

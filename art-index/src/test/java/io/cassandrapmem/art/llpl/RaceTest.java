@@ -34,8 +34,9 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * Readers race writers on real segments while blocks are freed, moved and reused. Lasting keys are always there, each
- * with a version that only grows; the keys between them come and go, so that nodes keep changing size.
+ * Readers race with writers on real segments while blocks are freed, moved and reused. The "lasting" keys are always
+ * present, each with a version that only increases. The keys between them are added and removed, so that nodes keep
+ * changing size.
  */
 @Timeout(value = 1800, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class RaceTest {
@@ -145,7 +146,7 @@ class RaceTest {
         }
     }
 
-    /** Gives all its rows one new value. */
+    /** Sets the wide entry and all of its rows to the same new value. */
     private static void rewriteWideEntry(Commit commit, Tree tree, Random random) {
         Entry old = tree.get(commit, WIDE);
         Subtree rows = old == null
@@ -217,7 +218,7 @@ class RaceTest {
         return new byte[] {(byte) (number / 4), (byte) (number % 4 * 3)};
     }
 
-    /** Its length and every byte follow from the version. Some are chains. */
+    /** Returns a value whose length and bytes are derived from the version. Some values need a chain of blocks. */
     private static byte[] value(int version) {
         byte[] value = new byte[Integer.BYTES + (version % 50 == 7 ? 9000 : version % 5 * 90)];
         Arrays.fill(value, (byte) version);

@@ -36,7 +36,10 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What operators do to a heap's files. The heap opens with all its data, or is refused with every byte as it was. */
+/**
+ * Tests what operators may do to a heap's files. The heap either opens with all its data, or is refused without any
+ * byte of its files being changed.
+ */
 class SegmentFilesTest {
     private static final byte[] KEY = {1};
 
@@ -295,7 +298,9 @@ class SegmentFilesTest {
         }
     }
 
-    /** Goes on with a copy that was made while the heap was open, as a crash would leave it. */
+    /**
+     * Continues the test with a copy that was made while the heap was open, which is the state that a crash leaves.
+     */
     private void leaveOpen() throws Exception {
         witness = Witness.NONE;
         try (Heap heap = open()) {

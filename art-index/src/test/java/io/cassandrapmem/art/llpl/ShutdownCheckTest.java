@@ -22,8 +22,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * PMDK's check for unsafe shutdowns, and the detection of {@code dax}. It passes on PMDK 1.12 and on 2.1. No NVDIMM is
- * involved: the kernel's answer to MAP_SYNC is mocked, and headers are given the state that NVDIMMs would leave.
+ * Tests PMDK's check for unsafe shutdowns, and the detection of {@code dax}. The tests pass on PMDK 1.12 and 2.1. No
+ * NVDIMM is involved: the kernel's answer to MAP_SYNC is mocked, and headers are given the state that NVDIMMs would
+ * leave.
  */
 class ShutdownCheckTest {
     private static final byte[] KEY = {1};
@@ -49,7 +50,7 @@ class ShutdownCheckTest {
         assertThat(isCheckOn()).isFalse();
     }
 
-    /** PMDK opens a file in the same way as a device. */
+    /** A file stands in for the device, because PMDK opens both in the same way. */
     @Test
     void aDeviceWithoutACounterOpensAlthoughItsCheckWasOn() {
         write();
@@ -82,7 +83,7 @@ class ShutdownCheckTest {
                 assertThat(heap.kind()).isEqualTo(MediumKind.DAX);
                 Tree tree = tree(heap);
                 tree.put(KEY, KEY);
-                // PMDK 2.1 knows that this disk has no counter, and 1.12 takes it for zero.
+                // PMDK 2.1 detects that this disk has no counter. PMDK 1.12 treats the missing counter as 0.
                 assertThat(header().get(PoolHeader.DIRTY)).isEqualTo((byte) (isCheckOn() ? 1 : 0));
                 heap.shutDown();
                 assertThat(header().get(PoolHeader.DIRTY)).isZero();
@@ -129,7 +130,7 @@ class ShutdownCheckTest {
         assertThat(directory).isEmptyDirectory();
     }
 
-    /** Only for the probes, which map one byte. */
+    /** Makes {@code mmap} with MAP_SYNC succeed, but only for the DAX probes, which map one byte. */
     private static FailingCall mapSyncSucceeds() {
         return new FailingCall(FailingCall.Call.MMAP, 0).where(1, 1).where(3, MAP_SHARED_VALIDATE_SYNC);
     }

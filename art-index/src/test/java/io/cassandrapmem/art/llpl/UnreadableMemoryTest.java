@@ -25,7 +25,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A page that raises SIGBUS, or a sector that {@code pread} fails on, is damage like any other. */
+/** A page that raises SIGBUS, or a sector on which {@code pread} fails, is reported like any other damage. */
 class UnreadableMemoryTest {
     private static final int ENTRIES = 200;
     /** Blocks of this size straddle pages of memory. */
@@ -34,7 +34,10 @@ class UnreadableMemoryTest {
     @TempDir(factory = Place.Tmpfs.class)
     private Path directory;
 
-    /** Compiled code learns of a fault later than the interpreter, so the reads are repeated until they are compiled. */
+    /**
+     * The JVM reports a fault later in compiled code than in the interpreter, so the reads are repeated until they are
+     * compiled.
+     */
     @Test
     void readsOfAPoisonedLeafAreDamageAndTheOthersGoOn() throws IOException {
         try (Heap heap = load()) {
@@ -116,7 +119,7 @@ class UnreadableMemoryTest {
             }
             IntStream.range(0, 3).forEach(round -> heap.tidy());
             assertThat(heap.takesWrites()).isTrue();
-            // The trust counter lies in the same page, and cannot be advanced.
+            // The counter that is compared with the witness is in the same page, so closing cannot advance it.
             assertThatThrownBy(heap::close).hasMessageContaining("the device cannot read it");
         }
     }
