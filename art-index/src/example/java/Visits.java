@@ -15,7 +15,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Takes a directory and some names. Counts a visit for each name, and lists the counts of all runs so far. */
+/** Takes a directory and some names. Counts one visit for each name, and prints the totals of all runs so far. */
 final class Visits {
     private Visits() {}
 
@@ -24,7 +24,7 @@ final class Visits {
         try (Heap heap = Heap.open(LlplMedium.open(directory), new HeapOptions(64 << 20))) {
             Tree visits = new Forest(heap).open(0, "visits", Priority.WRITE);
 
-            // One commit: after a crash, all of these visits count or none does.
+            // One commit: after a crash, either all of these visits are counted or none is.
             visits.shard().commit(Priority.WRITE, commit -> {
                 for (String name : List.of(args).subList(1, args.length)) {
                     byte[] key = name.getBytes(UTF_8);
@@ -37,7 +37,7 @@ final class Visits {
                 }
             });
 
-            // A reader takes no lock. Its pin keeps what it reads from being reused.
+            // A reader takes no lock. The pin prevents the reuse of the blocks that the reader can reach.
             try (Pin pin = visits.shard().pin()) {
                 Cursor cursor = visits.cursor(pin, Scan.ASCENDING);
                 for (Entry entry = cursor.next(); entry != null; entry = cursor.next()) {

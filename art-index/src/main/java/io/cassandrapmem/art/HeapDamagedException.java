@@ -1,6 +1,9 @@
 package io.cassandrapmem.art;
 
-/** Stored bytes are not what was written. Nothing that was read from them has been returned. */
+/**
+ * Thrown when stored bytes differ from what was written, or cannot be read. No data from the damaged bytes has been
+ * returned to the caller.
+ */
 public final class HeapDamagedException extends HeapException {
     private static final long serialVersionUID = 1;
 
@@ -14,7 +17,7 @@ public final class HeapDamagedException extends HeapException {
         this.damage = "Damage in " + place + ": " + finding + ".";
     }
 
-    /** The message without its remedies, for a list of many. */
+    /** Returns the message without its remedies, for use in a list of many findings. */
     public String damage() {
         return damage;
     }

@@ -2,7 +2,7 @@ package io.cassandrapmem.art;
 
 import org.jspecify.annotations.Nullable;
 
-/** A heap cannot do what was asked. The message names the cause and, where there is one, the remedy. */
+/** Thrown when a heap cannot do what was asked. The message names the cause and any remedy. */
 public class HeapException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -1,6 +1,9 @@
 package io.cassandrapmem.art;
 
-/** A commit did not fit, and changed nothing. It has no stack trace, because a full heap throws many. */
+/**
+ * Thrown when the heap has no room for a commit. The commit has changed nothing. The exception has no stack trace,
+ * because a full heap throws it often.
+ */
 public final class HeapFullException extends HeapException {
     private static final long serialVersionUID = 1;
 

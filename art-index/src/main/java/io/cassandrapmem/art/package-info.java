@@ -1,4 +1,4 @@
-/** The failures that every layer of the library reports. Depends on none of them. */
+/** Owns the exceptions that every layer of the library throws. Uses no other package of the library. */
 @NullMarked
 package io.cassandrapmem.art;
 

@@ -9,7 +9,7 @@ import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import org.junit.jupiter.api.Test;
 
-/** Keeps the module a library of its own, in which a simulated medium sees every store. */
+/** Keeps the module independent of Cassandra, and layered so that a simulated medium sees every store. */
 class ArchitectureTest {
     private static final String ROOT = "io.cassandrapmem.art";
     private static final JavaClasses MODULE = new ClassFileImporter()

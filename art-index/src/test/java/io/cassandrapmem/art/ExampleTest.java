@@ -10,7 +10,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The example of the README, run as a user would: on the library's classes and their dependencies. */
+/** Runs the README's example as a user would, against the library's classes and their dependencies. */
 class ExampleTest {
     @Test
     void visitsAreCountedAcrossRuns(@TempDir(factory = Place.Disk.class) Path directory) throws Exception {

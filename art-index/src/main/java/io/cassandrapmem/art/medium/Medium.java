@@ -4,42 +4,52 @@ import io.cassandrapmem.art.HeapDamagedException;
 import java.util.function.LongSupplier;
 
 /**
- * A dense address space made of extents, which grows by whole segments and never shrinks.
+ * The storage under a heap: a dense address space made of fixed-size extents. It grows by whole segments and never
+ * shrinks.
  *
- * <p>No access may cross from one extent into the next, nor touch an extent's first {@link #EXTENT_HEAD_BYTES}. One that
- * lies outside the address space throws {@link HeapDamagedException}. Words are aligned and never torn. Any store may
- * become durable at any time; only {@link #flush} and {@link #sync} say when it must have.
+ * <p>No access may cross from one extent into the next, or touch the first {@link #EXTENT_HEAD_BYTES} of an extent. An
+ * access outside the address space throws {@link HeapDamagedException}. Words are aligned and never torn. Any store may
+ * become durable at any time, in any order; only {@link #flush} and {@link #sync} guarantee that a store is durable.
  *
- * <p>An access that the device cannot serve throws {@link HeapDamagedException}, or leaves a {@link PendingFault}.
+ * <p>An access that the device cannot serve either throws {@link HeapDamagedException} or leaves a
+ * {@link PendingFault}.
  */
 public interface Medium extends AutoCloseable {
     int EXTENT_SHIFT = 22;
     int EXTENT_BYTES = 1 << EXTENT_SHIFT;
-    /** The start of each extent belongs to whoever allocated it. */
+    /** The number of bytes at the start of each extent that are reserved for the allocator of the extent (PMDK). */
     int EXTENT_HEAD_BYTES = 256;
 
     MediumKind kind();
 
-    /** Names the heap in messages. */
+    /** Returns the name of the heap, for messages. */
     String location();
 
-    /** Names the file and offset that hold an address, for messages. */
+    /** Returns the file and offset that hold an address, for messages. */
     String placeOf(long address);
 
-    /** Where each segment begins, in ascending order. */
+    /** Returns the number of each segment's first extent, in ascending order. */
     int[] firstExtents();
 
+    /** Returns the number of extents in the address space, or 0 if there is no segment yet. */
     int extents();
 
-    /** Ends the time in which the heap may still be refused. Before this call no store needs to reach its files. */
+    /**
+     * Tells the medium that the heap has passed the checks that could refuse to open it. A store made before this call
+     * need not reach the files.
+     */
     void beginWriting();
 
-    /** The same, for a caller that knows whether the heap had shut down before it was last left. */
+    /**
+     * As {@link #beginWriting()}, for a caller that knows how the heap was left.
+     *
+     * @param closedCleanly true if the last process that wrote to the heap shut it down
+     */
     default void beginWriting(boolean closedCleanly) {
         beginWriting();
     }
 
-    /** Says that every store is durable, and that only loads follow. */
+    /** Tells the medium that every store is durable and that only loads will follow. */
     default void endWriting() {}
 
     /** Loads with acquire semantics. */
@@ -52,7 +62,7 @@ public interface Medium extends AutoCloseable {
 
     void write(long address, byte[] from, int offset, int length);
 
-    /** Writes cache lines back and fences. Does nothing on {@link MediumKind#FILE}. */
+    /** Writes back the cache lines of a range, then fences. Does nothing on {@link MediumKind#FILE}. */
     void flush(long address, int length);
 
     /** Writes the pages of a range back. Does nothing except on {@link MediumKind#FILE}. */
@@ -62,27 +72,36 @@ public interface Medium extends AutoCloseable {
     void sync();
 
     /**
-     * Makes {@link #extentsToCome} and {@link #grow} ask each time how many bytes to leave free on the file system. A medium
-     * without segments makes its first one in any case. One that shares no file system ignores this.
+     * Sets the number of bytes to leave free on the file system. {@link #extentsToCome} and {@link #grow} query the
+     * supplier on every call. A medium without segments creates its first segment even if that leaves less free. A
+     * medium that is not on a shared file system ignores this setting.
      */
     default void leaveFree(LongSupplier bytes) {}
 
-    /** How many more extents {@link #grow} can add while the segments stay within a limit and their file system. */
+    /**
+     * Returns how many more extents {@link #grow} can add before the segments together exceed {@code limitBytes} or the
+     * room on their file system.
+     */
     int extentsToCome(long limitBytes);
 
     /**
-     * Adds a segment, whole or not at all: a crash never leaves one that {@code format} has not finished. If it throws,
-     * the medium is as it was. A crash after that may still leave the segment, formatted and empty.
+     * Adds a segment atomically: a crash never leaves a segment on which {@code format} has not finished. If this
+     * method throws, the medium is unchanged, but a later crash may still leave the new segment behind, formatted and
+     * empty.
      *
-     * @param format runs once the new extents can be addressed; it flushes its stores, and the medium syncs them
-     * @return false if there is no room, within the limit or on the file system
+     * @param format runs once the new extents can be addressed; it must flush its stores, and the medium then syncs
+     *     them
+     * @return true if a segment was added; false if there is no room within the limit or on the file system
      */
     boolean grow(long limitBytes, Runnable format);
 
-    /** The log that lies beside the segments. Used only on {@link MediumKind#FILE}, and to recover what was on one. */
+    /**
+     * Returns the log file that is stored beside the segments. The log is used only on {@link MediumKind#FILE}, and to
+     * recover a heap that was last written on that kind of medium.
+     */
     LogFile log();
 
-    /** No access may be under way, or follow. */
+    /** Releases the medium. No access may be in progress, and none may follow. */
     @Override
     void close();
 }

@@ -2,13 +2,17 @@ package io.cassandrapmem.art.medium;
 
 import java.util.Locale;
 
-/** What a heap lies on, which decides what makes a store last. */
+/** The kind of storage under a heap, which determines how a store becomes durable. */
 public enum MediumKind {
-    /** Persistent memory mapped directly: a store lasts once its cache line is flushed. */
+    /** Persistent memory, mapped directly: a store is durable once its cache line is flushed. */
     DAX,
-    /** An ordinary file system: a store lasts once its page is synced, and pages are written back in any order. */
+    /**
+     * An ordinary file system: a store is durable once its page is synced. The kernel writes pages back in any order.
+     */
     FILE,
-    /** Volatile memory that outlives the process but not the machine. Flushed like {@link #DAX}, to emulate it. */
+    /**
+     * Volatile memory, which survives the process but not a reboot. It is flushed like {@link #DAX}, to emulate DAX.
+     */
     MEMORY;
 
     @Override

@@ -1,6 +1,7 @@
 /**
- * The narrow interface that every persistent load, store, flush and sync passes, so that real segments and a simulated
- * medium are interchangeable. Holds no implementation of it.
+ * Owns the narrow interface through which every persistent load, store, flush and sync passes, so that real segments
+ * and a simulated medium are interchangeable. Contains no implementation of the interface, and uses only the library's
+ * exceptions.
  */
 @NullMarked
 package io.cassandrapmem.art.medium;
