@@ -6,14 +6,17 @@ import io.cassandrapmem.art.medium.Medium;
 import java.util.function.Consumer;
 import java.util.function.ObjLongConsumer;
 
-/** Lists blocks from the bitmaps of their extents, without following a reference. No commit may be under way. */
+/**
+ * Lists the allocated blocks by reading the page bitmaps, without following any reference. No commit may run meanwhile.
+ */
 public final class AllocatedBlocks {
     private AllocatedBlocks() {}
 
     /**
-     * Gives each block's shard and address, in the order of the addresses.
+     * Passes the shard and the address of each allocated block to the action, in address order.
      *
-     * @param onDamage hears of each word that cannot be read, and whose blocks are left out
+     * @param onDamage receives the exception for each damaged directory or bitmap word. The blocks that such a word
+     *     describes are skipped.
      */
     public static void forEach(Heap heap, ObjLongConsumer<Shard> action, Consumer<HeapException> onDamage) {
         Medium medium = heap.medium();

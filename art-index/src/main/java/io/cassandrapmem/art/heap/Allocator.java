@@ -12,18 +12,28 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One shard's blocks. The persistent bitmaps are the only record of what is allocated, and are changed like any other
- * words of a commit, so there is nothing to load at start and nothing to undo.
+ * Allocates and frees one shard's blocks. The persistent bitmaps are the only record of what is allocated. A commit
+ * changes them like any other words, so no allocator state is loaded at start, and an abandoned commit leaves nothing
+ * to undo in them.
  *
  * <ul>
- *   <li>The directory names a page's shard and size class exactly while some bit of its bitmap is set.
- *   <li>A freed block is <b>held</b>, in DRAM, until it is released: a reader or a replay may still touch it.
- *   <li>A page goes back to the pool when it has no block that is allocated or held.
- *   <li>A <b>condemned</b> page, which cannot be read or whose words are damaged, gives no block until the next open.
+ *   <li>A page's directory word names a shard and a size class exactly while some bit of the page's bitmap is set.
+ *   <li>A freed block is <b>held</b> until it is released, because a reader or a journal replay may still touch it. A
+ *       held block is free in the bitmap, but is marked in DRAM and is not allocated again.
+ *   <li>A page goes back to the pool when none of its blocks is allocated or held.
+ *   <li>A page that cannot be read, or whose directory word is damaged, is <b>quarantined</b>: no block is allocated
+ *       from it until the heap is opened again.
  * </ul>
+ *
+ * <p>Not thread-safe: the shard's lock guards all state. The exceptions are {@link #pages}, which any thread may call,
+ * and the calls to {@link #adopt} while the heap opens, before any other thread can see the shard.
  */
 final class Allocator {
-    /** After an open every page is listed, full or not. Finding that out is spread over many allocations. */
+    /**
+     * The number of full pages that one allocation examines before it takes a new page instead. After an open, every
+     * owned page is listed whether or not it is full. This limit spreads the work of unlisting the full pages over many
+     * allocations.
+     */
     private static final int FULL_PAGES_PER_ALLOCATION = 16;
 
     private static final int CLASS_BITS = 8;
@@ -34,14 +44,15 @@ final class Allocator {
     private final PendingWords words;
     private final PagePool pool;
     private final PageLists lists;
+    /** For each size class, the first page of its list in {@link PageLists}, or {@link PageLists#NONE}. */
     private final int[] heads = new int[SizeClass.COUNT];
-    /** The bitmap word that last had room, in the page at the head of each list. */
+    /** For each size class, the index of the bitmap word that last had a free block. The next search starts there. */
     private final int[] hints = new int[SizeClass.COUNT];
-    /** The held blocks of each bitmap word that has any. */
+    /** Maps the address of a bitmap word to the bits of its held blocks. Words without held blocks have no entry. */
     private final Long2LongHashMap held = new Long2LongHashMap(0);
 
     private final BitSet evacuating = new BitSet();
-    private final BitSet condemned = new BitSet();
+    private final BitSet quarantined = new BitSet();
     private final AtomicInteger pages = new AtomicInteger();
 
     Allocator(int shard, Medium medium, PendingWords words, PagePool pool, PageLists lists) {
@@ -52,7 +63,10 @@ final class Allocator {
         this.lists = lists;
     }
 
-    /** A block's address and size class in one number; the directory forgets the class when the page's last block goes. */
+    /**
+     * Encodes a block's address and size class in one number. The class must be kept with a held block, because the
+     * page's directory word is cleared when the page's last block is freed.
+     */
     static long block(long address, int sizeClass) {
         return address << CLASS_BITS | sizeClass;
     }
@@ -65,11 +79,14 @@ final class Allocator {
         return (int) block & ((1 << CLASS_BITS) - 1);
     }
 
+    /** Returns the number of pages that the shard owns. */
     int pages() {
         return pages.get();
     }
 
-    /** Takes on a page, and allocates from it next. */
+    /**
+     * Makes the shard the owner of a page, and puts the page first in its list, so that the next allocation uses it.
+     */
     void adopt(int page, int sizeClass) {
         lists.append(heads[sizeClass], page);
         heads[sizeClass] = page;
@@ -78,7 +95,8 @@ final class Allocator {
 
     long allocate(int sizeClass, Priority priority) {
         for (int full = 0; ; full++) {
-            if (heads[sizeClass] == PageLists.NONE || (full >= FULL_PAGES_PER_ALLOCATION && pool.has(Priority.WRITE))) {
+            if (heads[sizeClass] == PageLists.NONE
+                    || (full >= FULL_PAGES_PER_ALLOCATION && pool.hasPageFor(Priority.WRITE))) {
                 addPage(sizeClass, priority);
             }
             long address = allocateOrUnlist(heads[sizeClass], sizeClass);
@@ -88,7 +106,7 @@ final class Allocator {
         }
     }
 
-    /** Searches the shard's lists, and so is only for rare blocks. */
+    /** Allocates a block outside the given segments. Searches the size class's list linearly, so use it only rarely. */
     long allocateOutside(BitSet segments, int sizeClass) {
         int[] firstExtents = medium.firstExtents();
         IntPredicate outside = page -> !segments.get(Layout.segmentOf(Layout.page(page), firstExtents));
@@ -109,14 +127,15 @@ final class Allocator {
         }
     }
 
-    /** Returns zero if the page is full. */
+    /** Returns the address of a new block in the page. If the page is full, unlists the page and returns 0. */
     private long allocateOrUnlist(int page, int sizeClass) {
         long address = 0;
         try {
             address = allocateIn(page, sizeClass);
             return address;
         } finally {
-            // A page whose bitmap is damaged leaves the list too, and so fails one commit rather than all.
+            // Also unlist the page if allocateIn threw because its bitmap is damaged. The damage then fails one commit
+            // instead of every commit.
             if (address == 0) {
                 heads[sizeClass] = lists.remove(heads[sizeClass], page);
             }
@@ -128,14 +147,15 @@ final class Allocator {
             adopt(pool.take(priority), sizeClass);
             hints[sizeClass] = 0;
         } catch (HeapFullException e) {
-            // The search for a page released this shard's held blocks, and one of them may do.
+            // While the pool looked for a page, it released this shard's held blocks. That may have put a page with
+            // room on the list.
             if (heads[sizeClass] == PageLists.NONE) {
                 throw e;
             }
         }
     }
 
-    /** Returns zero if the page is full. */
+    /** Returns the address of a new block in the page, or 0 if the page is full. */
     private long allocateIn(int page, int sizeClass) {
         int wordCount = SizeClass.bitmapWords(sizeClass);
         int word = hints[sizeClass];
@@ -156,7 +176,7 @@ final class Allocator {
         return 0;
     }
 
-    /** Frees a block and holds it. Returns what to {@link #release} it by. */
+    /** Frees a block and holds it. Returns the {@linkplain #block encoded block}, to pass to {@link #release} later. */
     long free(long address) {
         int page = Layout.pageOf(address);
         long entry = words.get(Layout.directoryWord(page));
@@ -175,7 +195,7 @@ final class Allocator {
         return block;
     }
 
-    /** Stops holding a block, whether to reuse it or because the commit that freed it was abandoned. */
+    /** Stops holding a block, either because it can be reused or because the commit that freed it was abandoned. */
     void unhold(long block) {
         long bits = held.get(wordOf(block)) & ~bitOf(block);
         if (bits == 0) {
@@ -185,14 +205,19 @@ final class Allocator {
         }
     }
 
+    /** Makes a held block available for allocation. No reader or replay may be able to touch the block any more. */
     void release(long block) {
         unhold(block);
-        settle(Layout.pageOf(addressOf(block)), sizeClassOf(block));
+        relistOrGiveBack(Layout.pageOf(addressOf(block)), sizeClassOf(block));
     }
 
-    /** Puts a page that has gained room where it now belongs. It may be another shard's on return. */
-    void settle(int page, int sizeClass) {
-        if (condemned.get(page)) {
+    /**
+     * Handles a page that has gained room. If no block in the page is allocated or held, gives the page back to the
+     * pool, so another shard may own it when this method returns. Otherwise lists the page for allocation, unless it is
+     * being evacuated. A quarantined page is left alone.
+     */
+    void relistOrGiveBack(int page, int sizeClass) {
+        if (quarantined.get(page)) {
             return;
         }
         long entry;
@@ -200,7 +225,7 @@ final class Allocator {
             entry = words.get(Layout.directoryWord(page));
         } catch (HeapDamagedException e) {
             LOG.error("{}", e.getMessage());
-            condemn(page, sizeClass);
+            quarantine(page, sizeClass);
             return;
         }
         if (entry == 0 && isEmpty(page, sizeClass, held::get)) {
@@ -213,10 +238,10 @@ final class Allocator {
         }
     }
 
-    void condemn(int page, int sizeClass) {
-        if (!condemned.get(page)) {
+    void quarantine(int page, int sizeClass) {
+        if (!quarantined.get(page)) {
             LOG.error("The page in {} takes no new blocks", medium.placeOf(Layout.page(page)));
-            condemned.set(page);
+            quarantined.set(page);
             unlist(page, sizeClass);
         }
     }
@@ -231,14 +256,17 @@ final class Allocator {
         return evacuating.get(Layout.pageOf(address));
     }
 
-    /** Allocates again from the pages that could not be emptied. One that was is left to its last release. */
+    /**
+     * Allocates again from the pages that could not be emptied. A page that was emptied goes back to the pool when its
+     * last held block is released.
+     */
     void endEvacuation() {
-        int[] left = evacuating.stream().toArray();
+        int[] remaining = evacuating.stream().toArray();
         evacuating.clear();
-        for (int page : left) {
+        for (int page : remaining) {
             long entry = words.get(Layout.directoryWord(page));
             if (entry != 0) {
-                settle(page, Layout.sizeClassOf(entry));
+                relistOrGiveBack(page, Layout.sizeClassOf(entry));
             }
         }
     }

@@ -5,12 +5,17 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.function.Consumer;
 
-/** Compares the blocks that can be reached with those that are allocated. No commit may be under way. */
+/**
+ * Compares the blocks that are reachable with the blocks that are allocated. The caller passes every reachable block to
+ * {@link #reach}, and then calls {@link #finish}.
+ *
+ * <p>Not thread-safe: one thread uses a census, and no commit may run meanwhile.
+ */
 public final class Census {
     private final Heap heap;
     private final Medium medium;
     private final Consumer<HeapException> findings;
-    /** The reached blocks of each page, as its bitmap should have them. */
+    /** For each page, the bitmap that the reached blocks imply, or null if no block in the page has been reached. */
     private final long[][] reached;
 
     public Census(Heap heap, Consumer<HeapException> findings) {
@@ -21,9 +26,10 @@ public final class Census {
     }
 
     /**
-     * Notes a block, and returns the size it was allocated with.
+     * Records that a block is reachable, and returns the size of its size class in bytes.
      *
-     * @throws HeapDamagedException if it is no block of the shard, or was reached before
+     * @throws HeapDamagedException if the address is not that of a block in one of the shard's pages, or if the block
+     *     was reached before
      */
     public int reach(Shard shard, long address) {
         int page = Layout.pageOf(address);
@@ -48,10 +54,14 @@ public final class Census {
         return bytes;
     }
 
-    /** Reports each page whose bitmap differs from what was reached, and each shard whose count of bytes is off. */
+    /**
+     * Reports each page whose bitmap differs from the reached blocks, and each shard whose count of used bytes is
+     * wrong.
+     */
     public void finish() {
         try {
-            // Only the next open for writing reads it, and would refuse a heap that was just called sound.
+            // Nothing else loads the log's floor when a closed heap is inspected, but the next open for writing does.
+            // Without this load, that open could refuse a heap that the census had just reported as sound.
             CheckedWord.load(medium, Layout.LOG_FLOOR);
         } catch (HeapDamagedException e) {
             findings.accept(e);

@@ -6,9 +6,9 @@ import io.cassandrapmem.art.medium.PendingFault;
 import java.util.OptionalLong;
 
 /**
- * Every mutable word holds a 48-bit value above 16 check bits: the parity of the value, mixed with a hash of the word's
- * address. Any one flipped bit fails the check, and so does a word of all zeros or all ones; a word that was written to
- * the wrong place fails it all but once in 32,768 times.
+ * Encodes and checks mutable words. A word holds a 48-bit value above 16 check bits. The check bits are the XOR of the
+ * value's three 16-bit parts and a hash of the word's address. A word with any one bit flipped fails the check, and so
+ * does a word of all zeros or all ones. A word that was written to the wrong address passes only once in 32,768 times.
  */
 final class CheckedWord {
     static final int VALUE_BITS = 48;
@@ -17,6 +17,7 @@ final class CheckedWord {
 
     private CheckedWord() {}
 
+    /** Returns the 64 bits to store at an address: the value with its check bits. */
     static long seal(long address, long value) {
         if (value >>> VALUE_BITS != 0) {
             throw new IllegalArgumentException(value + " does not fit a word");
@@ -37,7 +38,7 @@ final class CheckedWord {
         }
     }
 
-    /** Empty if the word is damaged, for a caller that has another copy of it. */
+    /** Returns the word's value, or empty if the word is damaged. For callers that have another copy of the word. */
     static OptionalLong tryLoad(Medium medium, long address) {
         try {
             return OptionalLong.of(load(medium, address));
@@ -46,7 +47,9 @@ final class CheckedWord {
         }
     }
 
-    /** The whole word, with its check bits. Slower than {@link #load}. */
+    /**
+     * Returns all 64 bits of a word without checking them. Slower than {@link #load}, as it raises any pending fault.
+     */
     static long loadUnchecked(Medium medium, long address) {
         try {
             long word = medium.getLong(address);
@@ -65,7 +68,10 @@ final class CheckedWord {
         medium.putLong(address, seal(address, value));
     }
 
-    /** Stores a word, and makes sure that its line can be flushed. Slower than {@link #store}. */
+    /**
+     * Stores a word, and throws if its cache line is unreadable, because a flush of such a line would kill the process.
+     * Slower than {@link #store}.
+     */
     static void storeForFlush(Medium medium, long address, long value) {
         try {
             store(medium, address, value);
@@ -82,7 +88,7 @@ final class CheckedWord {
         medium.sync(address, Long.BYTES);
     }
 
-    /** Spreads the bits of a number over a long, its high ones best. */
+    /** A multiplicative hash. The high bits of the result are the best mixed. */
     static long hash(long number) {
         return number * GOLDEN_RATIO;
     }

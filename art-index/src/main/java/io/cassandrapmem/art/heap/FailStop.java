@@ -9,8 +9,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Stops a heap's commits for good. After a failed sync the kernel may have dropped the pages and forgotten the error, so
- * a retry that succeeds proves nothing: only recovery knows what is there. Safe for any thread.
+ * Stops a heap's commits after a failure or a shutdown, until the heap is opened again. After a failed sync, the kernel
+ * may have dropped the dirty pages and cleared the error. So a retry that succeeds proves nothing, and only recovery
+ * can determine what is stored.
+ *
+ * <p>Thread-safe without locks. The first failure is kept, and neither a failure nor a shutdown is ever reset.
  */
 final class FailStop {
     private static final Logger LOG = LoggerFactory.getLogger(FailStop.class);
@@ -20,24 +23,27 @@ final class FailStop {
     private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
     private volatile boolean shutDown;
 
-    /** @param listener hears of the first failure, on the thread that met it */
+    /** @param listener receives the first failure, on the thread on which that failure occurred */
     FailStop(String location, Consumer<Throwable> listener) {
         this.location = location;
         this.listener = listener;
     }
 
-    /** Runs a step that leaves the heap in an unknown state if it fails. */
+    /**
+     * Runs a step whose failure would leave the heap in an unknown state. If the step throws, stops the heap's commits
+     * and rethrows. If an earlier step has failed, throws without running this step.
+     */
     void guard(Runnable step) {
-        requireIntact();
+        requireNotFailed();
         try {
             step.run();
         } catch (RuntimeException | Error e) {
-            blow(e);
+            recordFailure(e);
             throw e;
         }
     }
 
-    private void blow(Throwable cause) {
+    private void recordFailure(Throwable cause) {
         if (failure.compareAndSet(null, cause)) {
             LOG.error("The heap in {} takes no more writes until it is opened again", location, cause);
             listener.accept(cause);
@@ -52,7 +58,7 @@ final class FailStop {
         shutDown = true;
     }
 
-    boolean isBlown() {
+    boolean hasFailed() {
         return failure.get() != null;
     }
 
@@ -60,7 +66,7 @@ final class FailStop {
         return shutDown;
     }
 
-    void requireIntact() {
+    void requireNotFailed() {
         Throwable cause = failure.get();
         if (cause != null) {
             throw new HeapException(
@@ -71,7 +77,7 @@ final class FailStop {
     }
 
     void requireWritable() {
-        requireIntact();
+        requireNotFailed();
         if (shutDown) {
             throw new HeapException("The heap in " + location + " is not open for writing.");
         }

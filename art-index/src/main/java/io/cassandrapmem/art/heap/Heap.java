@@ -16,64 +16,86 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import javax.annotation.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Persistent blocks and words, changed by atomic, durable commits and read without locks.
  *
  * <ul>
- *   <li>After a crash every acknowledged commit is there, and each that was not is whole or absent.
- *   <li>Opening reads the journals' tails and one word per page, never the data.
- *   <li>A heap that is refused is left as it was.
- *   <li>A failed write or sync of its own segments or log stops its commits. A failure to write its witness or to add a
- *       segment does not, and is retried every second.
+ *   <li>After a crash, every acknowledged commit is present. An unacknowledged commit is either complete or absent.
+ *   <li>Opening reads the journal records that need replay and one word per page. It never reads the data.
+ *   <li>If {@link #open} refuses a heap, the heap's files are left unchanged.
+ *   <li>A failed write or sync of the segments or the log stops all commits until the heap is opened again. A failure
+ *       to write the witness or to add a segment does not stop commits, and is retried every second.
  * </ul>
+ *
+ * <p>Thread-safe. Commits run on the caller's thread, under the lock of their {@link Shard}. Up to three background
+ * threads add segments, checkpoint the log and call {@link #tidy}. This object's monitor serialises {@link #secure},
+ * {@link #tidy} and {@link #shutDown}. The monitor is taken before any shard's lock, so those methods must not be
+ * called inside a commit.
  */
 public final class Heap implements AutoCloseable {
     private static final int ROUND_SECONDS = 1;
-    private static final int ROUNDS_PER_TRUST = 60;
-    private static final int LEASE_ROUNDS = 60;
-    /** Longer than Cassandra lets a client's read take. */
-    private static final int LEASE_ROUNDS_WHEN_SHORT = 15;
+    private static final int ROUNDS_PER_COUNTER_ADVANCE = 60;
+    /** A revocable lease is revoked once it has been unused for more than this many rounds of {@link #tidy}. */
+    private static final int LEASE_IDLE_ROUNDS = 60;
+    /** The idle limit of a lease while the heap is nearly full. Still longer than Cassandra's client read timeout. */
+    private static final int LEASE_IDLE_ROUNDS_WHEN_NEARLY_FULL = 15;
 
     private final Medium medium;
-    private final FailStop fuse;
+    private final FailStop failStop;
+    /** Filled by the constructor, and never changed afterwards. */
     private final List<Shard> shards = new ArrayList<>();
+
     private final Space space;
+    /** Null if the heap was opened {@linkplain HeapOptions#withoutThreads without threads}. */
     private final @Nullable ScheduledExecutorService threads;
+
     private final List<BackgroundTask> housekeeping = new CopyOnWriteArrayList<>();
+
+    @GuardedBy("this")
     private long rounds;
-    /** Set before the heap is handed out. */
+    /** Written only by {@link #inspect}, before it returns the heap. */
     private boolean allocationIsExact = true;
 
     private final AtomicBoolean closed = new AtomicBoolean();
 
-    private Heap(Medium medium, IdentityCheck trust, ShutdownState state, long limitBytes, HeapOptions options) {
+    private Heap(
+            Medium medium, IdentityCheck identityCheck, ShutdownState state, long limitBytes, HeapOptions options) {
         this.medium = medium;
-        this.fuse = new FailStop(medium.location(), stopListener(options));
+        this.failStop = new FailStop(medium.location(), stopListener(options));
         this.threads = options.background ? newThreads() : null;
         Executor executor = threads == null ? Runnable::run : threads;
-        // A heap that is only inspected may have lost its superblock, and its journals take no record.
+        // An inspected heap never appends to its journals, and its superblock may be unreadable. So the nonce and the
+        // ring floors are not loaded.
         boolean inspected = state == ShutdownState.CLOSED;
         int shardCount = SuperblockCopy.shardCount(medium);
         long nonce = inspected ? 0 : CheckedWord.load(medium, Layout.NONCE);
-        this.space = new Space(medium, trust, fuse, shards, shardCount, limitBytes, executor);
+        this.space = new Space(medium, identityCheck, failStop, shards, shardCount, limitBytes, executor);
         Journal log = state == ShutdownState.LOG
                 ? new LogJournal(
-                        JournalArea.log(medium, medium.log().sizeBytes()), fuse, nonce, executor, options.syncListener)
+                        JournalArea.log(medium, medium.log().sizeBytes()),
+                        failStop,
+                        nonce,
+                        executor,
+                        options.syncListener)
                 : null;
         for (int number = 0; number < shardCount; number++) {
             JournalArea ring = JournalArea.ring(medium, number);
-            Journal journal =
-                    log != null ? log : new RingJournal(ring, space.pool, fuse, nonce, inspected ? 0 : ring.floor());
-            shards.add(new Shard(number, medium, journal, space.pool, space.lists, fuse));
+            Journal journal = log != null
+                    ? log
+                    : new RingJournal(ring, space.pool, failStop, nonce, inspected ? 0 : ring.floor());
+            shards.add(new Shard(number, medium, journal, space.pool, space.lists, failStop));
         }
     }
 
     /**
-     * Opens the heap on a medium, or makes one there. The heap closes the medium, also when it is refused.
+     * Opens the heap on a medium, or creates a heap if the medium has no segments. The heap takes ownership of the
+     * medium, and this method closes the medium if it throws.
      *
-     * @throws HeapException if it is not the heap that the witness knows, or cannot keep the durability asked for
+     * @throws HeapException if the heap is not the one that the witness records, or if the medium cannot provide the
+     *     requested durability
      */
     public static Heap open(Medium medium, HeapOptions options) {
         try {
@@ -84,19 +106,22 @@ public final class Heap implements AutoCloseable {
             medium.leaveFree(options.leaveFreeBytes);
             if (medium.extents() == 0) {
                 Space.create(
-                        medium, IdentityCheck.found(medium, options.witness, randomWord()), options.shards, limitBytes);
+                        medium,
+                        IdentityCheck.forNewHeap(medium, options.witness, randomWord()),
+                        options.shards,
+                        limitBytes);
             }
-            IdentityCheck trust = IdentityCheck.verify(medium, options.witness);
+            IdentityCheck identityCheck = IdentityCheck.verify(medium, options.witness);
             Recovery recovery = new Recovery(medium);
             recovery.requireSameBoot(bootId);
             recovery.requireLog();
             medium.beginWriting(ShutdownState.load(medium) == ShutdownState.CLOSED);
-            trust.resume();
+            identityCheck.resume();
             recovery.recover(state, randomWord(), logBytes, bootId);
 
-            Heap heap = new Heap(medium, trust, state, limitBytes, options);
-            heap.space.takeStock();
-            heap.space.lookAhead();
+            Heap heap = new Heap(medium, identityCheck, state, limitBytes, options);
+            heap.space.registerNewExtents();
+            heap.space.refreshExtentsToCome();
             heap.startTidying();
             return heap;
         } catch (RuntimeException | Error e) {
@@ -106,10 +131,10 @@ public final class Heap implements AutoCloseable {
     }
 
     /**
-     * Opens a heap only to read it, asking no witness. Its journals are replayed into the medium, which should therefore
-     * be a private view of the files.
+     * Opens a heap read-only, without checking it against a witness. The journals are replayed into the medium, so the
+     * medium should be a private view whose stores do not reach the files.
      *
-     * @param findings hears why the heap could not be trusted to be whole
+     * @param findings receives each reason why the heap may be damaged or incomplete
      */
     public static Heap inspect(Medium medium, Consumer<HeapException> findings) {
         return inspect(medium, findings, false);
@@ -118,7 +143,8 @@ public final class Heap implements AutoCloseable {
     /**
      * As {@link #inspect(Medium, Consumer)}.
      *
-     * @param assumeExact makes {@link #isAllocationExact} true whatever the heap went through, at the caller's risk
+     * @param assumeExact if true, {@link #isAllocationExact} returns true even if the journals could not be replayed.
+     *     The caller accepts that freed blocks may look allocated.
      */
     public static Heap inspect(Medium medium, Consumer<HeapException> findings, boolean assumeExact) {
         try {
@@ -126,12 +152,12 @@ public final class Heap implements AutoCloseable {
                 throw new HeapException("There is no heap in " + medium.location()
                         + ". Name the `directory` of a pmem memtable configuration.");
             }
-            IdentityCheck trust = IdentityCheck.inspect(medium, findings);
+            IdentityCheck identityCheck = IdentityCheck.inspect(medium, findings);
             HeapOptions options = new HeapOptions(HeapOptions.MIN_SIZE_BYTES).withoutThreads();
             boolean exact = Recovery.inspect(medium, options.bootId.get(), findings);
-            Heap heap = new Heap(medium, trust, ShutdownState.CLOSED, 0, options);
+            Heap heap = new Heap(medium, identityCheck, ShutdownState.CLOSED, 0, options);
             heap.allocationIsExact = exact || assumeExact;
-            heap.fuse.shutDown();
+            heap.failStop.shutDown();
             return heap;
         } catch (RuntimeException | Error e) {
             medium.close();
@@ -139,12 +165,12 @@ public final class Heap implements AutoCloseable {
         }
     }
 
-    /** Where in its heap a segment belongs, given a medium of that segment alone. */
+    /** Returns the extent number at which a segment begins in its heap, given a medium that holds only that segment. */
     public static int firstExtentOf(Medium segment) {
         return IdentityCheck.claimedFirstExtent(segment);
     }
 
-    /** Its id and counter, as its witness should have them. */
+    /** Returns the heap's id and trust counter as text, in the form in which the witness should record them. */
     public String identity() {
         long start = Layout.extent(medium.firstExtents()[0]);
         return "heap " + Long.toHexString(CheckedWord.load(medium, start + Layout.SEGMENT_HEAP_ID)) + " count "
@@ -152,44 +178,55 @@ public final class Heap implements AutoCloseable {
     }
 
     /**
-     * Whether the blocks that are marked allocated are exactly those of its commits. False for an inspected heap whose journals
-     * were needed and could not be replayed: a block that was freed may then look allocated.
+     * Returns whether the allocation bitmaps match the heap's commits exactly. False for an inspected heap whose
+     * journals needed replay and could not be replayed: a freed block may then look allocated.
      */
     public boolean isAllocationExact() {
         return allocationIsExact;
     }
 
-    /** Zero for a heap that is only inspected. */
+    /** Returns the number of segments in use, or 0 if the heap was opened by {@link #inspect}. */
     public int segmentCount() {
         return space.segments();
     }
 
-    /** Adds work to each round of {@link #tidy}, and to the start of {@link #shutDown}. It may commit. A failure is logged. */
+    /**
+     * Registers work to run in each round of {@link #tidy} and at the start of {@link #shutDown}. The work runs under
+     * this object's monitor and may commit. If the work throws, the failure is logged.
+     *
+     * @param description names the work in the log, after the word "Cannot"
+     */
     public void addHousekeeping(String description, Runnable work) {
         housekeeping.add(new BackgroundTask(description, Runnable::run, work));
     }
 
-    /** False while it is open for writing, and if it was inspected after a crash. */
+    /** Returns false while the heap is open for writing, and for an inspected heap that a crash left open. */
     public boolean isClosedCleanly() {
         return ShutdownState.load(medium) == ShutdownState.CLOSED;
     }
 
-    /** False once it has shut down, or a failed sync has stopped it. */
+    /** Returns false once the heap has shut down, or a failed write or sync has stopped its commits. */
     public boolean takesWrites() {
-        return !fuse.isShutDown() && !fuse.isBlown();
+        return !failStop.isShutDown() && !failStop.hasFailed();
     }
 
-    /** The failure that has stopped its commits. */
+    /** Returns the failure that stopped the heap's commits, or empty if there was none. */
     public Optional<Throwable> stopCause() {
-        return fuse.cause();
+        return failStop.cause();
     }
 
-    /** Why the latest write of the witness failed. Until one succeeds, a recent copy of the heap is not known to be stale. */
+    /**
+     * Returns why the latest write of the witness failed, or empty if that write succeeded. Until a write succeeds,
+     * {@link #open} cannot detect that a recent copy of the heap is stale.
+     */
     public Optional<String> witnessFailure() {
         return space.witnessFailure();
     }
 
-    /** Why the latest attempt to add a segment failed. Meanwhile {@link #freeBytes} counts on no growth. */
+    /**
+     * Returns why the latest attempt to add a segment failed, or empty if it did not fail. While there is a failure,
+     * {@link #freeBytes} assumes that the heap cannot grow.
+     */
     public Optional<String> growthFailure() {
         return space.growthFailure();
     }
@@ -215,12 +252,14 @@ public final class Heap implements AutoCloseable {
         return shards.stream().mapToLong(Shard::usedBytes).sum();
     }
 
-    /** The size of the pages that no shard owns and ordinary writes may take, now or once the heap has grown. */
+    /**
+     * Returns the size of the unowned pages that ordinary writes may take, including those that growth can still add.
+     */
     public long freeBytes() {
         return space.freeBytes();
     }
 
-    /** Whether a small commit would now wait neither for a disk nor for the heap to grow. */
+    /** Returns whether a small commit could now finish without waiting for a disk sync or for the heap to grow. */
     public boolean commitsAtOnce() {
         return kind() != MediumKind.FILE && space.pool.hasPlenty();
     }
@@ -231,50 +270,58 @@ public final class Heap implements AutoCloseable {
     }
 
     /**
-     * Makes every acknowledged commit as durable as the medium allows, whatever the durability, and every earlier copy of
-     * the heap stale. Call it before deleting another copy of what the heap holds.
+     * Makes every acknowledged commit as durable as the medium allows, whatever the configured {@link Durability}. Then
+     * advances the trust counter, so that {@link #open} refuses every earlier copy of the heap as stale. Call this
+     * method before deleting another copy of data that the heap holds.
      *
-     * @throws HeapException if that could not be done, and the other copy must stay. If only the witness could not be
-     *     written, the heap goes on taking writes.
+     * @throws HeapException if either step fails. The caller must then keep the other copy. If only the write of the
+     *     witness failed, the heap still accepts writes.
      */
     public synchronized void secure() {
-        fuse.requireWritable();
-        fuse.guard(() -> medium.sync());
-        space.advanceTrust().ifPresent(failure -> {
+        failStop.requireWritable();
+        failStop.guard(() -> medium.sync());
+        space.advanceTrustCounter().ifPresent(failure -> {
             throw new HeapException(failure);
         });
     }
 
-    /** One round of housekeeping, which a heap with threads does by itself every second. */
+    /**
+     * Runs one round of housekeeping: retries a failed growth, revokes idle leases, releases freed blocks, advances the
+     * trust counter when that is due, and runs the registered work. A heap with background threads calls this method
+     * every second.
+     */
     public synchronized void tidy() {
         if (!takesWrites()) {
             return;
         }
         space.tidy();
-        int leaseRounds = freeBytes() < usableBytes() / 8 ? LEASE_ROUNDS_WHEN_SHORT : LEASE_ROUNDS;
+        int leaseRounds = freeBytes() < usableBytes() / 8 ? LEASE_IDLE_ROUNDS_WHEN_NEARLY_FULL : LEASE_IDLE_ROUNDS;
         for (Shard shard : shards) {
             shard.leases.forEach(lease -> lease.revokeIfIdleFor(leaseRounds));
             shard.tryReleaseFreed();
         }
-        if (++rounds % ROUNDS_PER_TRUST == 0 || witnessFailure().isPresent()) {
-            space.advanceTrust();
+        if (++rounds % ROUNDS_PER_COUNTER_ADVANCE == 0 || witnessFailure().isPresent()) {
+            space.advanceTrustCounter();
         }
         housekeeping.forEach(BackgroundTask::request);
     }
 
-    /** Ends all writing and leaves the heap durable and cleanly closed, even if its witness cannot be written. Reads go on. */
+    /**
+     * Ends all writing, and leaves the heap durable and marked as cleanly closed, even if the witness cannot be
+     * written. A heap that a failure has stopped is not synced or marked. Reads remain possible until {@link #close}.
+     */
     public synchronized void shutDown() {
-        if (fuse.isShutDown()) {
+        if (failStop.isShutDown()) {
             return;
         }
-        if (!fuse.isBlown()) {
+        if (!failStop.hasFailed()) {
             housekeeping.forEach(BackgroundTask::request);
         }
-        fuse.shutDown();
+        failStop.shutDown();
         try {
-            if (!fuse.isBlown()) {
+            if (!failStop.hasFailed()) {
                 shards.forEach(Shard::drain);
-                fuse.guard(() -> {
+                failStop.guard(() -> {
                     medium.sync();
                     ShutdownState.CLOSED.persist(medium);
                 });
@@ -304,7 +351,7 @@ public final class Heap implements AutoCloseable {
         return medium;
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // The chore logs its failures, and stopping the threads cancels it.
+    @SuppressWarnings("FutureReturnValueIgnored") // The task logs its failures, and stopThreads cancels it.
     private void startTidying() {
         if (threads != null) {
             BackgroundTask tidying = new BackgroundTask("tidy " + location(), Runnable::run, this::tidy);
@@ -318,14 +365,22 @@ public final class Heap implements AutoCloseable {
         }
     }
 
-    /** A checkpoint or a growth that outlived the mapping would kill the process. Tidying needs this object's monitor. */
+    /**
+     * Waits for the background threads to end, because a checkpoint or a growth that touched the heap after it is
+     * unmapped would crash the process. The caller must not hold this object's monitor, which a running {@link #tidy}
+     * needs.
+     */
     private void awaitThreads() {
+        assert threads == null || !Thread.holdsLock(this) : "a background thread may be waiting for the monitor";
         while (threads != null && !threads.isTerminated()) {
             LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
         }
     }
 
-    /** The thread that meets a failure holds locks which a listener would need to shut the heap down. */
+    /**
+     * Wraps the stop listener so that it runs on a new thread, if the heap may start threads. The thread that hits a
+     * failure holds locks that the listener would need to shut the heap down.
+     */
     private static Consumer<Throwable> stopListener(HeapOptions options) {
         Consumer<Throwable> listener = options.stopListener;
         return options.background
@@ -333,7 +388,7 @@ public final class Heap implements AutoCloseable {
                 : listener;
     }
 
-    /** One each for growth, checkpoints and tidying, none of which may wait for another. */
+    /** Three threads, so that growth, checkpoints and tidying never wait for a thread that another of them occupies. */
     private static ScheduledExecutorService newThreads() {
         return new ScheduledThreadPoolExecutor(3, Heap::newDaemon, new ThreadPoolExecutor.DiscardPolicy());
     }

@@ -9,7 +9,10 @@ import java.util.function.LongConsumer;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
-/** How to open a heap. Each setter returns this object; the heap reads it only while it opens. */
+/**
+ * The options for opening a heap. Each setter returns this object. Not thread-safe: one thread sets the options, and
+ * {@link Heap#open} reads them only before it returns.
+ */
 public final class HeapOptions {
     public static final long MIN_SIZE_BYTES = 32L << 20;
     public static final long MAX_SIZE_BYTES = Layout.ADDRESS_SPACE_BYTES;
@@ -30,13 +33,14 @@ public final class HeapOptions {
     boolean background = true;
     Supplier<String> bootId = HeapOptions::kernelBootId;
 
-    /** The defaults for a heap whose files may take this much together. */
+    /** Creates the default options for a heap whose segments and log may together take up to {@code sizeBytes}. */
     public HeapOptions(long sizeBytes) {
         if (sizeBytes < MIN_SIZE_BYTES || sizeBytes > MAX_SIZE_BYTES) {
             throw new HeapException("A heap takes from 32 MiB to 8 TiB, not " + sizeBytes + " bytes.");
         }
         this.sizeBytes = sizeBytes;
-        // Each shard holds a part-filled page for every block size in use, which only a small heap notices.
+        // Each shard keeps a partly filled page for every size class in use. That overhead matters only in a small
+        // heap, so a small heap gets fewer shards.
         this.shards = sizeBytes < GIB ? 4 : sizeBytes < 64 * GIB ? 16 : Layout.MAX_SHARDS;
         this.logBytes = Math.min(Math.max(sizeBytes / 32 / MIB, 2), 128) * MIB;
     }
@@ -46,7 +50,10 @@ public final class HeapOptions {
         return this;
     }
 
-    /** Stops its growth short of its size, which still decides its shards and its log. */
+    /**
+     * Limits the total size of the heap's segments. The size given to the constructor still determines the default
+     * number of shards and the default size of the log.
+     */
     public HeapOptions growUpTo(long bytes) {
         if (bytes < MIN_SIZE_BYTES) {
             throw new IllegalArgumentException("A heap needs 32 MiB, not " + bytes + " bytes");
@@ -55,15 +62,19 @@ public final class HeapOptions {
         return this;
     }
 
-    /** Hears how many nanoseconds each sync of the log has taken, while its commits wait. */
+    /**
+     * Sets the listener that receives the duration in nanoseconds of each sync of the log. The listener runs on a
+     * thread that is waiting for its commit, and so delays that thread.
+     */
     public HeapOptions onSync(LongConsumer listener) {
         syncListener = listener;
         return this;
     }
 
     /**
-     * Hears once that the heap has stopped taking writes because of a failure. It runs on a thread of its own, and may close
-     * the heap. In a heap {@linkplain #withoutThreads without threads} it runs inside the call that failed, and must not.
+     * Sets the listener that is called once if a failure stops the heap's commits. The listener runs on a thread of its
+     * own, and may close the heap. In a heap {@linkplain #withoutThreads without threads}, the listener runs inside the
+     * call that failed, and must not close the heap.
      */
     public HeapOptions onStop(Consumer<Throwable> listener) {
         stopListener = listener;
@@ -71,15 +82,16 @@ public final class HeapOptions {
     }
 
     /**
-     * Growth leaves this many bytes free on the heap's file system. The heap asks every second and before each growth, which
-     * may be inside a commit, so the supplier must not write to the heap. A new heap makes a first segment in any case.
+     * Sets how many bytes growth must leave free on the heap's file system. The heap calls the supplier every second
+     * and before each growth. A growth may run inside a commit, so the supplier must not write to the heap. A new heap
+     * creates its first segment regardless of this limit.
      */
     public HeapOptions leaveFree(LongSupplier bytes) {
         leaveFreeBytes = bytes;
         return this;
     }
 
-    /** The number of shards of a new heap. An existing one keeps its own. */
+    /** Sets the number of shards of a new heap. An existing heap keeps the number that it was created with. */
     public HeapOptions shards(int value) {
         if (value < 1 || value > Layout.MAX_SHARDS) {
             throw new IllegalArgumentException("A heap has from 1 to " + Layout.MAX_SHARDS + " shards, not " + value);
@@ -88,7 +100,9 @@ public final class HeapOptions {
         return this;
     }
 
-    /** The size of the log on a file, which bounds the work of recovery. */
+    /**
+     * Sets the size of the log, which a heap on a file uses for power durability. The size bounds the work of recovery.
+     */
     public HeapOptions logBytes(long value) {
         if (value <= 0 || value % Layout.LINE_BYTES != 0) {
             throw new IllegalArgumentException("A log takes a whole number of cache lines, not " + value + " bytes");
@@ -102,13 +116,18 @@ public final class HeapOptions {
         return this;
     }
 
-    /** Starts no thread: growth and checkpoints run in the commit that needs them, and the caller tidies. */
+    /**
+     * Makes the heap start no background thread. Growth and checkpoints then run in the commit that needs them, and the
+     * caller must call {@link Heap#tidy}.
+     */
     public HeapOptions withoutThreads() {
         background = false;
         return this;
     }
 
-    /** Stands in for the kernel's boot id. */
+    /**
+     * Sets the boot id to use instead of the kernel's. A changed boot id tells the heap that the machine has rebooted.
+     */
     public HeapOptions bootId(String value) {
         bootId = () -> value;
         return this;

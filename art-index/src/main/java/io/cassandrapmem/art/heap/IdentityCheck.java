@@ -7,25 +7,34 @@ import java.util.NavigableMap;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import javax.annotation.concurrent.GuardedBy;
 
 /**
- * Decides whether these segments are the heap that its witness knows. Every segment carries the heap's id and a counter,
- * which advances in the segments first and in the witness last. So a segment is at the witness's count, or one ahead.
+ * Checks that a medium's segments are the heap that the {@link Witness} records, and keeps the witness up to date.
+ * Every segment stores the heap's id and a <b>trust counter</b>. The counter advances in the segments first and in the
+ * witness last. So each segment in use is at the witness's count or one ahead, and any other count reveals a stale
+ * copy.
  *
- * <p>A failed write of the witness may or may not have taken effect. The segments therefore advance only from a count that
- * this object has itself written to the witness.
+ * <p>A failed write of the witness may or may not have taken effect. So the segments advance only from a count that
+ * this object has itself written to the witness successfully.
+ *
+ * <p>Thread-safe: this object's monitor guards the mutable state. Once the heap is open, callers also hold the monitor
+ * of {@link Space}, which keeps an advance from overlapping the formatting of a segment.
  */
 final class IdentityCheck {
-    private static final String WAY_BACK =
+    private static final String REMEDY =
             " Put the right heap there, or start empty and refill from replicas (`pmemtool reset`).";
 
     private final Medium medium;
     private final Witness witness;
     private final long heapId;
-    private final LastFailure setback;
-    /** No segment is behind this count, and the witness is at it or one behind. Guarded by this object's monitor. */
+    private final LastFailure lastWitnessFailure;
+    /** After {@link #resume}, no segment is behind this count. The witness is at this count or one behind. */
+    @GuardedBy("this")
     private long counter;
 
+    /** True if this object has written the current {@link #counter} to the witness successfully. */
+    @GuardedBy("this")
     private boolean witnessHasCounter;
 
     private IdentityCheck(Medium medium, Witness witness, long heapId, long counter) {
@@ -33,33 +42,43 @@ final class IdentityCheck {
         this.witness = witness;
         this.heapId = heapId;
         this.counter = counter;
-        this.setback = new LastFailure("write " + witness.location());
+        this.lastWitnessFailure = new LastFailure("write " + witness.location());
     }
 
-    /** For a medium without segments, which is a new heap only if the witness has seen none. */
-    static IdentityCheck found(Medium medium, Witness witness, long heapId) {
+    /**
+     * Returns the check for a heap that is about to be created on a medium without segments.
+     *
+     * @throws HeapException if the witness records a heap, which means that the heap is missing rather than new
+     */
+    static IdentityCheck forNewHeap(Medium medium, Witness witness, long heapId) {
         if (witness.read().isPresent()) {
             throw new HeapException("The heap in " + medium.location() + " is missing: there is no " + medium.placeOf(0)
-                    + ", but " + witness.location() + " records one. Is its file system mounted?" + WAY_BACK);
+                    + ", but " + witness.location() + " records one. Is its file system mounted?" + REMEDY);
         }
         return new IdentityCheck(medium, witness, heapId, 0);
     }
 
+    /**
+     * Returns the check for an existing heap. Writes nothing.
+     *
+     * @throws HeapException if a segment is missing, misnamed, stale or from another heap, or if the witness is stale
+     */
     static IdentityCheck verify(Medium medium, Witness witness) {
         for (int extent : medium.firstExtents()) {
-            requireOwnPlace(medium, extent);
+            requireCorrectPosition(medium, extent);
         }
         long heapId = CheckedWord.load(medium, Layout.SEGMENT_HEAP_ID);
-        long first = CheckedWord.load(medium, Layout.SEGMENT_COUNTER);
-        // Without a witness the segments vouch for each other. The first advances first, so none is ahead of it.
-        boolean alone = Witness.NONE.equals(witness);
+        long firstSegmentCount = CheckedWord.load(medium, Layout.SEGMENT_COUNTER);
+        // Without a witness, the segments are compared with the first segment. That segment advances first, so no other
+        // segment is ahead of it.
+        boolean noWitness = Witness.NONE.equals(witness);
         Optional<Witness.Testimony> testimony = witness.read();
-        long expected = alone
-                ? Math.max(0, first - 1)
+        long expected = noWitness
+                ? Math.max(0, firstSegmentCount - 1)
                 : testimony.map(seen -> seen.counter).orElse(0L);
-        if (!alone && testimony.map(seen -> seen.heapId != heapId).orElse(first != 0)) {
+        if (!noWitness && testimony.map(seen -> seen.heapId != heapId).orElse(firstSegmentCount != 0)) {
             throw new HeapException(place(medium, 0) + " belongs to another node: " + witness.location()
-                    + (testimony.isPresent() ? " records a different heap." : " records no heap.") + WAY_BACK);
+                    + (testimony.isPresent() ? " records a different heap." : " records no heap.") + REMEDY);
         }
 
         long extentsInUse = CheckedWord.load(medium, Layout.EXTENTS);
@@ -67,17 +86,17 @@ final class IdentityCheck {
             long start = Layout.extent(extent);
             if (CheckedWord.load(medium, start + Layout.SEGMENT_HEAP_ID) != heapId) {
                 throw new HeapException(
-                        place(medium, extent) + " and " + place(medium, 0) + " belong to different heaps." + WAY_BACK);
+                        place(medium, extent) + " and " + place(medium, 0) + " belong to different heaps." + REMEDY);
             }
             long count = CheckedWord.load(medium, start + Layout.SEGMENT_COUNTER);
             // A growth that failed can leave an empty segment behind, whose count has not advanced since.
             boolean neverUsed = extent > 0 && extent >= extentsInUse;
             if ((count < expected && !neverUsed) || count > expected + 1) {
                 throw new HeapException(place(medium, extent) + " is at count " + count + " but "
-                        + (alone ? place(medium, 0) : witness.location())
-                        + " is at " + (alone ? first : expected) + ", so the "
+                        + (noWitness ? place(medium, 0) : witness.location())
+                        + " is at " + (noWitness ? firstSegmentCount : expected) + ", so the "
                         + (count < expected ? "segment" : "latter")
-                        + " is a stale copy, and could bring deleted rows back." + WAY_BACK);
+                        + " is a stale copy, and could bring deleted rows back." + REMEDY);
             }
         }
         if (medium.extents() < extentsInUse) {
@@ -86,24 +105,30 @@ final class IdentityCheck {
         return new IdentityCheck(medium, witness, heapId, expected);
     }
 
-    /** For reading what is left of a heap: damage is only a finding, but segments that do not belong together are refused. */
+    /**
+     * As {@link #verify}, for reading a heap that may be damaged, and without a witness. Damage is only reported to
+     * {@code findings}. Segments from different heaps or different times are still refused.
+     */
     static IdentityCheck inspect(Medium medium, Consumer<HeapException> findings) {
         try {
             return verify(medium, Witness.NONE);
         } catch (HeapDamagedException e) {
-            requireAlike(medium, Layout.SEGMENT_HEAP_ID, 0, " belong to different heaps.");
-            requireAlike(
+            requireSegmentsAgree(medium, Layout.SEGMENT_HEAP_ID, 0, " belong to different heaps.");
+            requireSegmentsAgree(
                     medium,
                     Layout.SEGMENT_COUNTER,
                     1,
                     " are from different times, so one is a stale copy, and could bring deleted rows back.");
             findings.accept(e);
-            return found(medium, Witness.NONE, 0);
+            return forNewHeap(medium, Witness.NONE, 0);
         }
     }
 
-    /** Compares a word of the head of each segment in which it can be read. */
-    private static void requireAlike(Medium medium, int offset, long tolerance, String finding) {
+    /**
+     * Throws if the word at this offset differs by more than {@code tolerance} between any two segments. Segments in
+     * which the word is damaged are ignored.
+     */
+    private static void requireSegmentsAgree(Medium medium, int offset, long tolerance, String finding) {
         NavigableMap<Long, Integer> extents = new TreeMap<>();
         for (int extent : medium.firstExtents()) {
             CheckedWord.tryLoad(medium, Layout.extent(extent) + offset)
@@ -115,7 +140,7 @@ final class IdentityCheck {
         }
     }
 
-    /** Where the segment that a medium begins with says it belongs. */
+    /** Returns the number of the first extent that the medium's first segment has recorded for itself. */
     static int claimedFirstExtent(Medium medium) {
         long word = CheckedWord.loadUnchecked(medium, Layout.SEGMENT_FIRST_EXTENT);
         long claimed = CheckedWord.uncheckedValue(word);
@@ -125,8 +150,11 @@ final class IdentityCheck {
         return (int) claimed;
     }
 
-    /** Comes first, because every word of a misplaced segment fails its check bits and would be called damage. */
-    private static void requireOwnPlace(Medium medium, int extent) {
+    /**
+     * Throws unless a segment lies at the extent number that it has recorded. This check must precede all others: check
+     * bits depend on the address, so every word of a misplaced segment would be reported as damaged.
+     */
+    private static void requireCorrectPosition(Medium medium, int extent) {
         long address = Layout.extent(extent) + Layout.SEGMENT_FIRST_EXTENT;
         long word = CheckedWord.loadUnchecked(medium, address);
         long claimed = CheckedWord.uncheckedValue(word);
@@ -141,8 +169,11 @@ final class IdentityCheck {
     }
 
     /**
-     * Brings segments that were never used up to the count. Without a witness nothing says whether the last advance reached
-     * the medium, and a second one on top of it could leave segments two apart. So it is made again.
+     * Prepares a verified heap for writing, by raising the counter of each segment that was never used to the current
+     * count.
+     *
+     * <p>Without a witness, nothing shows whether the last advance became durable in every segment, and a further
+     * advance could leave two segments two counts apart. So in that case the last advance is repeated.
      */
     synchronized void resume() {
         for (int extent : medium.firstExtents()) {
@@ -156,8 +187,10 @@ final class IdentityCheck {
         }
     }
 
-    /** Marks a segment that is being formatted as this heap's. */
-    synchronized void brand(int firstExtent) {
+    /**
+     * Stores the heap's id, the first extent's number and the counter in a segment being formatted. The caller flushes.
+     */
+    synchronized void writeSegmentIdentity(int firstExtent) {
         long start = Layout.extent(firstExtent);
         CheckedWord.store(medium, start + Layout.SEGMENT_HEAP_ID, heapId);
         CheckedWord.store(medium, start + Layout.SEGMENT_FIRST_EXTENT, firstExtent);
@@ -165,10 +198,12 @@ final class IdentityCheck {
     }
 
     /**
-     * Makes every earlier copy of a segment stale, unless the witness cannot be written. No segment may be in the making.
+     * Advances the trust counter, which makes every earlier copy of a segment stale, unless the witness cannot be
+     * written. The caller must ensure that no segment is being formatted.
      *
-     * @return why the witness could not be written
-     * @throws HeapException if a segment could not be written, or the witness of a new heap
+     * @return why the witness could not be written, or empty if it was written
+     * @throws HeapException if a segment could not be written, or if the heap is new and its witness could not be
+     *     written
      */
     synchronized Optional<String> advance() {
         if (witnessHasCounter || writeWitness()) {
@@ -178,24 +213,27 @@ final class IdentityCheck {
             counter++;
             writeWitness();
         } else if (counter == 0) {
-            // Any node accepts a heap at count zero, and none would miss it. So it must take no rows.
+            // A heap at count 0 opens without a witness record. So any node would accept this heap, and no node would
+            // notice if it went missing. It must not store data until the witness is written.
             throw new HeapException(witnessFailure().orElseThrow());
         }
         return witnessFailure();
     }
 
     Optional<String> witnessFailure() {
-        return setback.failure();
+        return lastWitnessFailure.failure();
     }
 
+    /** Writes the current count to the witness. Returns false, and records the failure, if the write throws. */
+    @GuardedBy("this")
     private boolean writeWitness() {
         try {
             witness.write(new Witness.Testimony(heapId, counter));
             witnessHasCounter = true;
-            setback.succeeded();
+            lastWitnessFailure.succeeded();
         } catch (RuntimeException | Error e) {
             witnessHasCounter = false;
-            setback.failed(e);
+            lastWitnessFailure.failed(e);
         }
         return witnessHasCounter;
     }

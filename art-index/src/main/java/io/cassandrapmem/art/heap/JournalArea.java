@@ -6,11 +6,16 @@ import io.cassandrapmem.art.medium.PendingFault;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The space that a journal's records go round, and the two words that say which of them count.
+ * The circular buffer that holds a journal's records, and the two words that say which records need replay. A
+ * <b>position</b> counts cache lines and never wraps; it is taken modulo the capacity to find the bytes.
  *
- * <p>The <b>floor</b> is where replay starts: all that earlier records changed is durable. The <b>mark</b> is stored
- * after a record is durable and before it is applied, and is never flushed for its own sake. Replay that ends short of
- * it has met damage, and not merely the torn record of a commit that was never acknowledged.
+ * <p>The <b>floor</b> is the position at which replay starts: every change made by earlier records is durable in place.
+ * The <b>mark</b> is the end of the newest record known to be durable. It is stored after the record is durable and
+ * before the record is applied, and is never flushed explicitly. If replay ends before the mark, a durable record has
+ * been damaged. If replay ends at or after the mark, an invalid record there is taken to be the torn record of a commit
+ * that was never acknowledged.
+ *
+ * <p>Has no mutable state on the Java heap. The journal that owns the area serialises the writes to it.
  */
 abstract class JournalArea {
     final Medium medium;
@@ -37,7 +42,7 @@ abstract class JournalArea {
 
     abstract void writePiece(long offset, byte[] from, int fromOffset, int length);
 
-    /** Makes every piece durable, including those that a killed process wrote and never flushed. */
+    /** Makes the whole buffer durable, including bytes that a killed process wrote and never flushed. */
     abstract void persistAll();
 
     abstract String location();
@@ -46,7 +51,9 @@ abstract class JournalArea {
         return CheckedWord.load(medium, floorWord);
     }
 
-    /** Flushes the floor; on a file the caller decides whether to {@link #syncFloor}. */
+    /**
+     * Stores and flushes the floor. On a file, the new floor is durable only after a sync, such as {@link #syncFloor}.
+     */
     final void moveFloor(long position) {
         CheckedWord.storeForFlush(medium, floorWord, position);
         medium.flush(floorWord, Long.BYTES);
@@ -60,12 +67,14 @@ abstract class JournalArea {
         CheckedWord.store(medium, markWord, position);
     }
 
-    /** A ring's bytes are durable on return; the log's need a sync. */
+    /**
+     * Writes records at a position. In a ring they are flushed on return. In the log, the caller must still sync them.
+     */
     final void write(long position, byte[] bytes, int length) {
         inPieces(position * Layout.LINE_BYTES, bytes, 0, length, this::writePiece);
     }
 
-    /** Redoes every record above the floor, and returns the position after the last. */
+    /** Redoes every record from the floor on, and returns the position after the last valid record. */
     final long replay(long nonce) {
         try {
             return replayRecords(nonce);
@@ -79,7 +88,8 @@ abstract class JournalArea {
         long position = floor;
         for (RedoRecord record = read(position, nonce); record != null; record = read(position, nonce)) {
             if (position == floor) {
-                // Or a power loss now could keep a part of the commit and lose its record.
+                // A killed process may have left the records readable but not durable. Persist them before the first is
+                // redone, or a power loss now could keep part of a commit and lose its record.
                 persistAll();
             }
             (record.isPointer() ? follow(record, RedoRecord.stampFor(nonce, position)) : record).replay(medium);
@@ -101,6 +111,7 @@ abstract class JournalArea {
                 capacityLines * Layout.LINE_BYTES);
     }
 
+    /** Reads the large record that is stored in the pages that a pointer record lists. */
     private RedoRecord follow(RedoRecord pointer, long stamp) {
         RedoRecord record = RedoRecord.read(
                 (offset, into, intoOffset, length) -> {
@@ -120,6 +131,7 @@ abstract class JournalArea {
         return record;
     }
 
+    /** Runs a read or a write of a range of the buffer, in two pieces if the range wraps around the end. */
     private void inPieces(long start, byte[] bytes, int offset, int length, RedoRecord.Source transfer) {
         long capacityBytes = capacityLines * Layout.LINE_BYTES;
         long at = start % capacityBytes;

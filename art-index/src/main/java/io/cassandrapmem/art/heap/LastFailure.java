@@ -6,16 +6,20 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The latest failure of a step that is retried until it succeeds. Only the first failure and the next success are logged.
- * One thread at a time reports, and any may read.
+ * The latest failure of a step that is retried until it succeeds. Of a run of failures, only the first failure and the
+ * success that ends the run are logged.
+ *
+ * <p>The owner calls {@link #failed} and {@link #succeeded} under its own monitor. Any thread may call
+ * {@link #failure}.
  */
 final class LastFailure {
     private static final Logger LOG = LoggerFactory.getLogger(LastFailure.class);
 
     private final String step;
+    /** The message of the latest failure, or null if the step has not failed since it last succeeded. */
     private volatile @Nullable String failure;
 
-    /** @param step what is tried, as it follows the word "cannot" */
+    /** @param step describes the step in messages, after the word "Cannot" */
     LastFailure(String step) {
         this.step = step;
     }

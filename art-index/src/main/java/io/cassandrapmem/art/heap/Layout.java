@@ -5,7 +5,7 @@ import java.util.Arrays;
 import java.util.Objects;
 
 /**
- * Where everything lies. An extent is 128 pages of 32 KiB, and its first page describes the others:
+ * The addresses of the heap's metadata. An extent is 128 pages of 32 KiB, and its first page describes the others:
  *
  * <pre>
  *  256  in a segment's first extent: the heap's id, this extent's number, the trust counter, the {@link SuperblockCopy}
@@ -13,8 +13,9 @@ import java.util.Objects;
  * 2048  for each page 192 bytes of bitmap, 48 blocks to a word; all zero while the page is free
  * </pre>
  *
- * Page 1 of the first extent is the superblock, with the shards' headers from its 4096th byte; their rings follow it.
- * Words that different threads write, or that are flushed at different times, lie 256 bytes apart: Optane's line.
+ * Page 1 of the first extent is the superblock, which holds the shards' headers from offset 4096. The shards' rings
+ * start at page 2. Words that different threads write, or that are flushed at different times, lie 256 bytes apart,
+ * because Optane writes its media in units of 256 bytes.
  */
 final class Layout {
     static final int LINE_BYTES = 64;
@@ -39,7 +40,10 @@ final class Layout {
     static final long SHARDS = PAGE_BYTES;
     /** How many extents the heap is known to have, so that a missing last segment is noticed. */
     static final long EXTENTS = SHARDS + 8;
-    /** Drawn anew at each open, so that nothing an earlier crash left in a journal passes for a record. */
+    /**
+     * A random number chosen at each open and mixed into each record's stamp, so that bytes that an earlier crash left
+     * in a journal are never mistaken for a valid record.
+     */
     static final long NONCE = SHARDS + 16;
 
     static final long STATE = SHARDS + 24;
@@ -68,7 +72,7 @@ final class Layout {
         return index >= 0 ? index : -index - 2;
     }
 
-    /** Whether a page can hold blocks, rather than what this class lays out. */
+    /** Returns whether a page can hold blocks. The other pages hold directories, bitmaps, the superblock or rings. */
     static boolean holdsBlocks(int page, int shards) {
         return page % PAGES_PER_EXTENT != 0 && page(page) >= ring(shards);
     }
@@ -81,6 +85,7 @@ final class Layout {
         return (shard + 1L) << Byte.SIZE | sizeClass;
     }
 
+    /** Returns the shard that a directory entry names, or -1 for the entry of a free page. */
     static int shardOf(long directoryEntry) {
         return (int) (directoryEntry >>> Byte.SIZE) - 1;
     }

@@ -2,19 +2,28 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapException;
 import java.util.function.Supplier;
+import javax.annotation.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A reader's view that lasts between calls. A holder that forgot to close it would keep the shard from ever reusing a
- * block, so one that lies unused is revoked, and its next use fails. A holder that is sure to close it can take an
- * {@linkplain Pin#irrevocableLease irrevocable} one.
+ * A reader's view that stays valid between calls: no block that the reader can reach is reused until the lease ends. A
+ * lease that is never closed would keep the shard from ever reusing a block. So {@link Heap#tidy} revokes a lease that
+ * has been unused for too long, and the next {@link #use} throws. A holder that is certain to close its lease can take
+ * an {@linkplain Pin#irrevocableLease irrevocable} lease instead.
  *
- * <p>Any thread may use, revoke or close it. Its monitor keeps it from ending during a use.
+ * <p>Any thread may use, revoke or close a lease. The lease's monitor guards its state, and keeps the lease from ending
+ * during a use. A lease leaves its epoch exactly once, when it ends.
  */
 public final class Lease extends View implements AutoCloseable {
+    /** The index of this reader's counter in the shard's {@link Epochs}. */
     private final int counter;
+
     private final boolean revocable;
+
+    @GuardedBy("this")
     private boolean ended;
+    /** The number of rounds of {@link Heap#tidy} since the last use. */
+    @GuardedBy("this")
     private int idleRounds;
 
     Lease(Shard shard, int counter, boolean revocable) {
@@ -24,7 +33,11 @@ public final class Lease extends View implements AutoCloseable {
         shard.leases.add(this);
     }
 
-    /** Every read through this view must be made inside this call. */
+    /**
+     * Runs a read, during which the lease cannot end. Every read through this view must be made inside this method.
+     *
+     * @throws HeapException if the lease has been revoked or closed
+     */
     public synchronized <T extends @Nullable Object> T use(Supplier<T> read) {
         if (ended) {
             throw new HeapException("A read of the heap in " + medium.location()

@@ -8,41 +8,57 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongConsumer;
+import javax.annotation.concurrent.GuardedBy;
 
 /**
- * The journal that all shards share on a file. The kernel writes mapped pages back in any order and syncing scattered
- * pages is slow, so records carry their new blocks too, and only the log is synced: once for all the commits that
- * arrived during the previous sync. Whichever waiter finds no sync under way leads the next, and applies its records.
+ * The journal that all shards share when the heap is on a file. The kernel writes mapped pages back in any order, and
+ * syncing scattered pages is slow. So a record also carries its commit's new blocks, and a commit syncs only the log.
  *
- * <p>No word changes before its record is durable, so whatever mix of pages a power loss leaves, replay from the floor
- * rewrites all that differs from the last checkpoint.
+ * <p>Commits are synced in groups. A thread that waits for a ticket and finds no sync in progress becomes the
+ * <b>leader</b>: it writes all queued records, syncs the log once, and applies them, whichever shards they belong to. A
+ * <b>checkpoint</b> syncs the whole heap and then moves the floor, which frees space in the log.
+ *
+ * <p>No word changes in place before its record is durable. So whatever mix of old and new pages a power loss leaves,
+ * replay from the floor rewrites everything that has changed since the last checkpoint.
+ *
+ * <p>Thread-safe. {@code floor <= applied <= tail} and {@code tail - floor <= capacity} always hold. {@code lock}
+ * guards the queue and the choice of the leader, and is never held during I/O. {@code checkpointLock} serialises
+ * checkpoints, which run on a background thread or on a thread that commits or drains. The two locks are never held
+ * together, and either may be taken under a shard's lock.
  */
 final class LogJournal implements Journal {
     private static final int BATCH_BYTES = 1 << 20;
 
     private final Medium medium;
     private final JournalArea log;
-    private final FailStop fuse;
+    private final FailStop failStop;
     private final long nonce;
     private final BackgroundTask checkpointer;
     private final LongConsumer syncListener;
-    /** The leader's alone. */
+    /** The buffer in which records are gathered into few large writes. Only the current leader uses it. */
     private final byte[] batch;
 
     private final Object checkpointLock = new Object();
     private final ReentrantLock lock = new ReentrantLock();
     private final Condition groupDone = lock.newCondition();
+    /** The records that no leader has taken yet, in the order of their positions. */
+    @GuardedBy("lock")
     private List<RedoRecord> queue = new ArrayList<>();
-    private boolean led;
+
+    @GuardedBy("lock")
+    private boolean hasLeader;
+    /** The position after the newest appended record. Written under {@code lock}, and read without it. */
     private volatile long tail;
+    /** The position after the newest record that is durable and applied. Written only by the current leader. */
     private volatile long applied;
+    /** The durable floor. Written under {@code checkpointLock}, and read without it. */
     private volatile long floor;
 
-    LogJournal(JournalArea log, FailStop fuse, long nonce, Executor background, LongConsumer syncListener) {
+    LogJournal(JournalArea log, FailStop failStop, long nonce, Executor background, LongConsumer syncListener) {
         this.syncListener = syncListener;
         this.medium = log.medium;
         this.log = log;
-        this.fuse = fuse;
+        this.failStop = failStop;
         this.nonce = nonce;
         this.checkpointer = new BackgroundTask("checkpoint " + medium.location(), background, this::checkpoint);
         this.batch = new byte[(int) Math.min(BATCH_BYTES, log.capacityLines * Layout.LINE_BYTES)];
@@ -73,8 +89,9 @@ final class LogJournal implements Journal {
             throw new HeapException("A commit of " + words.size() + " words is too large for " + log.location()
                     + ". Split it, or use a larger heap.");
         }
-        // Syncs the blocks where they lie, and lifts the floor above every
-        // record that knew their space as something else.
+        // The record is too large to carry its blocks. The checkpoint syncs the blocks in place instead. It also moves
+        // the floor past every older record that wrote to the same addresses, so that replay cannot overwrite the
+        // blocks.
         checkpoint();
         return record;
     }
@@ -83,7 +100,7 @@ final class LogJournal implements Journal {
     private long enqueue(RedoRecord record) {
         lock.lock();
         try {
-            fuse.requireIntact();
+            failStop.requireNotFailed();
             if (tail + record.lines() - floor > log.capacityLines) {
                 return 0;
             }
@@ -107,20 +124,25 @@ final class LogJournal implements Journal {
         }
     }
 
-    /** Returns the group to sync, or nothing once another leader has applied the ticket. */
+    /**
+     * Waits until the ticket is applied or there is no leader. Returns an empty list if the ticket is applied.
+     * Otherwise makes this thread the leader and returns the queued records, which the caller must pass to
+     * {@link #lead}.
+     */
     private List<RedoRecord> followOrLead(long ticket) {
         lock.lock();
         try {
-            while (led && applied < ticket) {
+            assert ticket <= tail : "this log has not issued the ticket";
+            while (hasLeader && applied < ticket) {
                 groupDone.awaitUninterruptibly();
             }
             if (applied >= ticket) {
                 return List.of();
             }
-            fuse.requireIntact();
+            failStop.requireNotFailed();
             List<RedoRecord> group = queue;
             queue = new ArrayList<>();
-            led = true;
+            hasLeader = true;
             return group;
         } finally {
             lock.unlock();
@@ -130,8 +152,10 @@ final class LogJournal implements Journal {
     private void lead(List<RedoRecord> group) {
         long[] syncNanos = new long[1];
         try {
-            fuse.guard(() -> {
+            failStop.guard(() -> {
+                assert !lock.isHeldByCurrentThread() : "appends must not wait for a sync";
                 long end = write(group);
+                assert end - floor <= log.capacityLines : "the group has overwritten records that replay needs";
                 long startNanos = System.nanoTime();
                 medium.log().sync();
                 syncNanos[0] = System.nanoTime() - startNanos;
@@ -142,7 +166,7 @@ final class LogJournal implements Journal {
         } finally {
             lock.lock();
             try {
-                led = false;
+                hasLeader = false;
                 groupDone.signalAll();
             } finally {
                 lock.unlock();
@@ -154,6 +178,7 @@ final class LogJournal implements Journal {
         syncListener.accept(syncNanos[0]);
     }
 
+    /** Writes a group of records to the log without syncing it. Returns the position after the last record. */
     private long write(List<RedoRecord> group) {
         long position = applied;
         int filled = 0;
@@ -179,8 +204,9 @@ final class LogJournal implements Journal {
 
     private void checkpoint() {
         synchronized (checkpointLock) {
-            fuse.guard(() -> {
+            failStop.guard(() -> {
                 long position = applied;
+                assert position >= floor : "the floor must not move back";
                 medium.sync();
                 log.moveFloor(position);
                 log.syncFloor();
@@ -194,9 +220,12 @@ final class LogJournal implements Journal {
         return applied;
     }
 
-    /** Replay may write into a reused block, but then also replays the later record that filled it anew. */
+    /**
+     * A block can be reused as soon as the commit that freed it is applied. Replay may write old content into the
+     * reused block, but then also replays the later record that carries the block's new content.
+     */
     @Override
-    public long release() {
+    public long prepareBlockReuse() {
         return applied;
     }
 

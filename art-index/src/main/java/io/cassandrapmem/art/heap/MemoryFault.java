@@ -5,16 +5,19 @@ import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.PendingFault;
 
 /**
- * Turns a {@link PendingFault} into damage.
+ * Converts a {@link PendingFault} into a {@link HeapDamagedException}.
  *
- * <p>A reader raises the fault when what it has loaded fails its check, and catches the error around both the load and the
- * check. A load that passes its check pays nothing for this. A writer raises it between its stores and their flush, because a
- * flush runs in native code, where SIGBUS kills the process.
+ * <p>A reader raises the pending fault only when the bytes that it has loaded fail their check, and catches the error
+ * around both the load and the check. So a load that passes its check costs nothing extra. A writer raises the pending
+ * fault between its stores and their flush, because a flush runs in native code, where SIGBUS kills the process.
  */
 final class MemoryFault {
     private MemoryFault() {}
 
-    /** The exception for bytes that have failed a check, which may be because they could not be loaded. */
+    /**
+     * Returns the exception for bytes that have failed a check. If a fault is pending, the exception says that the
+     * device could not read the bytes, instead of giving {@code finding}.
+     */
     static HeapDamagedException damage(Medium medium, long address, String finding) {
         try {
             PendingFault.raise();
@@ -31,7 +34,10 @@ final class MemoryFault {
         return damage;
     }
 
-    /** Tries the first and the last word of a block, which between them lie in all of its pages of memory. */
+    /**
+     * Returns whether the first and the last word of a block can be loaded. A block spans at most two pages of virtual
+     * memory, so the two loads touch all of them.
+     */
     static boolean isReadable(Medium medium, long block, int lengthBytes) {
         try {
             PendingFault.raiseAfter(medium.getLong(block) ^ medium.getLong((block + lengthBytes - 1) & -Long.BYTES));

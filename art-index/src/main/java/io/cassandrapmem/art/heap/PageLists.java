@@ -4,20 +4,28 @@ import java.util.Arrays;
 import java.util.function.IntPredicate;
 
 /**
- * For each shard and size class, the pages that may have a block to spare. The lists are circular and threaded through
- * one table, so the heap costs 8 bytes of DRAM per page however many blocks it holds. A shard touches only the entries of
- * its own pages, under its lock.
+ * For each shard and size class, a list of the pages that may have a free block. The lists are circular and doubly
+ * linked, and all links are kept in one table. So the lists cost 8 bytes of DRAM per page, however many blocks the heap
+ * holds. A page is in at most one list. Each {@link Allocator} keeps the heads of its own lists.
+ *
+ * <p>A page's links are guarded by the lock of the shard that owns the page. A page changes owner only while it is
+ * unlisted, and only through the {@link PagePool}, whose monitor orders the two owners' accesses. This object's monitor
+ * only serialises the growth of the table.
  */
 final class PageLists {
-    /** Page 0 never holds blocks. */
+    /** Means "no page", or an empty list. Page 0 never holds blocks, so its number is free for this purpose. */
     static final int NONE = 0;
 
     private static final int NEXT = 0;
     private static final int PREVIOUS = 1;
 
+    /**
+     * For each extent, two links per page. Growth replaces the outer array but shares the inner arrays, so it cannot
+     * lose a shard's concurrent update.
+     */
     private volatile int[][] links = new int[0][];
 
-    synchronized void cover(int extents) {
+    synchronized void ensureCapacity(int extents) {
         int[][] grown = Arrays.copyOf(links, extents);
         for (int extent = links.length; extent < extents; extent++) {
             grown[extent] = new int[2 * Layout.PAGES_PER_EXTENT];
@@ -40,6 +48,7 @@ final class PageLists {
 
     /** Adds a page at the end of a list, and returns the list's head. */
     int append(int head, int page) {
+        assert !isListed(page) : "the page is already in a list";
         int last = head == NONE ? page : link(head, PREVIOUS);
         int first = head == NONE ? page : head;
         join(last, page);
@@ -49,6 +58,7 @@ final class PageLists {
 
     /** Takes a page off a list, and returns the list's head. */
     int remove(int head, int page) {
+        assert isListed(page) : "the page is in no list";
         int next = link(page, NEXT);
         join(link(page, PREVIOUS), next);
         setLink(page, NEXT, NONE);

@@ -3,19 +3,31 @@ package io.cassandrapmem.art.heap;
 import java.util.BitSet;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntPredicate;
+import javax.annotation.concurrent.GuardedBy;
 
-/** The pages that no shard owns, and the reserve among them. Safe for any thread. */
+/**
+ * The pages that no shard owns. Some of them are a reserve that only commits of a higher {@link Priority} may take.
+ *
+ * <p>Thread-safe. This object's monitor guards the set of free pages. The two counts are written under the monitor and
+ * read without it; under the monitor, {@code freePages} equals the size of the set. The {@link Supply} is never called
+ * with the monitor held.
+ */
 final class PagePool {
-    /** Enough for a shard to open a page for each size that deleting and reclaiming need. */
+    /** Enough for a shard to take one page for each size class that deleting and reclaiming need. */
     private static final int RESERVE_PAGES_PER_SHARD = 16;
 
-    private static final int RESERVE_SHARE = 200;
+    private static final int PAGES_PER_RESERVED_PAGE = 200;
     private static final int MAX_LOW_WATER_PAGES = 16384;
 
     private final int shards;
     private final Supply supply;
+
+    @GuardedBy("this")
     private final BitSet free = new BitSet();
+    /** No free page has a lower number than this. */
+    @GuardedBy("this")
     private int lowestFree;
+
     private volatile int freePages;
     private volatile int totalPages;
 
@@ -24,7 +36,12 @@ final class PagePool {
         /** Hints that pages will soon run out. */
         void runningLow();
 
-        /** Tries hard to bring pages into the pool until a condition holds; otherwise explains why there are none. */
+        /**
+         * Brings pages into the pool, by growing the heap or releasing freed blocks. Returns once {@code enough} is
+         * true or the heap has grown. Another thread may take the new pages first, so the caller must check again.
+         *
+         * @throws io.cassandrapmem.art.HeapFullException if no pages can be found. The message says why.
+         */
         void replenish(BooleanSupplier enough);
     }
 
@@ -33,8 +50,8 @@ final class PagePool {
         this.supply = supply;
     }
 
-    /** Counts a page that has become part of the heap, whoever owns it. */
-    synchronized void count() {
+    /** Adds one to the total, for a page that has become part of the heap, whether it is free or owned. */
+    synchronized void countPage() {
         totalPages = totalPages + 1;
     }
 
@@ -47,11 +64,16 @@ final class PagePool {
         freePages = freePages + 1;
     }
 
-    /** @throws HeapFullException if there is none for this priority */
+    /**
+     * Takes the lowest free page. If there is none for this priority, asks the supply for more, which may block.
+     *
+     * @throws io.cassandrapmem.art.HeapFullException if the supply cannot provide a page for this priority
+     */
     int take(Priority priority) {
+        assert !Thread.holdsLock(this) : "the supply takes other locks";
         int page = poll(priority);
         while (page < 0) {
-            supply.replenish(() -> has(priority));
+            supply.replenish(() -> hasPageFor(priority));
             page = poll(priority);
         }
         if (isLow()) {
@@ -60,9 +82,11 @@ final class PagePool {
         return page;
     }
 
-    /** Takes a page that meets a condition, without growth and without touching the reserve. Negative if there is none. */
+    /**
+     * Takes a page that meets a condition, without growing the heap or using the reserve. Returns -1 if there is none.
+     */
     synchronized int poll(IntPredicate condition) {
-        int page = has(Priority.WRITE)
+        int page = hasPageFor(Priority.WRITE)
                 ? free.stream().filter(condition).findFirst().orElse(-1)
                 : -1;
         if (page >= 0) {
@@ -72,32 +96,36 @@ final class PagePool {
         return page;
     }
 
+    /** Takes the lowest free page, or returns -1 if this priority may take none. */
     private synchronized int poll(Priority priority) {
-        if (!has(priority)) {
+        if (!hasPageFor(priority)) {
             return -1;
         }
         lowestFree = free.nextSetBit(lowestFree);
+        assert lowestFree >= 0 : "freePages counts a page that is not in the set";
         free.clear(lowestFree);
         freePages = freePages - 1;
         return lowestFree;
     }
 
-    boolean has(Priority priority) {
+    boolean hasPageFor(Priority priority) {
         return freePages
                 > (priority == Priority.WRITE ? reservePages() : priority == Priority.DELETE ? reservePages() / 2 : 0);
     }
 
-    /** Whether each shard could open the pages for a small commit without touching the reserve. */
+    /** Returns whether every shard could take the pages for a small commit without using the reserve. */
     boolean hasPlenty() {
         return freePages > reservePages() + shards * RESERVE_PAGES_PER_SHARD;
     }
 
+    /** Returns whether so few pages are free that the heap should grow in the background. */
     boolean isLow() {
         return freePages < reservePages() + Math.min(totalPages / 4, MAX_LOW_WATER_PAGES);
     }
 
     int reservePages() {
-        return Math.min(Math.max(shards * RESERVE_PAGES_PER_SHARD, totalPages / RESERVE_SHARE), totalPages / 4);
+        return Math.min(
+                Math.max(shards * RESERVE_PAGES_PER_SHARD, totalPages / PAGES_PER_RESERVED_PAGE), totalPages / 4);
     }
 
     int freePages() {

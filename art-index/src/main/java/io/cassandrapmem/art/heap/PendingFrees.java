@@ -4,9 +4,17 @@ import java.util.ArrayDeque;
 import java.util.Iterator;
 import org.agrona.collections.LongArrayList;
 
-/** A shard's freed blocks, on their way back into use. Each waits first for the journal, then for the readers. */
+/**
+ * The blocks that a shard has freed but may not reuse yet. A block waits first until the journal allows its reuse
+ * ({@link Journal#prepareBlockReuse}), and then until every reader that could have reached it has left.
+ *
+ * <p>Blocks wait in batches, in ticket order. The batches that have been given an epoch precede those that have not.
+ * Not thread-safe: guarded by the shard's lock.
+ */
 final class PendingFrees {
-    /** Releasing moves a ring's floor, so it is done for many blocks at once. */
+    /**
+     * Blocks are released in batches, because with a ring each release costs the flushes that move the ring's floor.
+     */
     private static final int BATCH_BLOCKS = 512;
 
     private static final int BATCH_BYTES = 512 << 10;
@@ -23,6 +31,7 @@ final class PendingFrees {
     }
 
     void add(long block, long ticket) {
+        assert ticket >= filling.ticket : "tickets must not decrease";
         filling.blocks.addLong(block);
         filling.bytes += SizeClass.bytes(Allocator.sizeClassOf(block));
         filling.ticket = ticket;
@@ -36,7 +45,7 @@ final class PendingFrees {
         return batches.isEmpty() && filling.blocks.isEmpty();
     }
 
-    /** Releases what commits up to a ticket have freed, as far as readers allow. */
+    /** Releases the batches that were freed by commits up to this ticket and that no reader can still reach. */
     void release(long ticket) {
         if (!filling.blocks.isEmpty()) {
             batches.add(filling);
@@ -59,8 +68,9 @@ final class PendingFrees {
     private static final class Batch {
         final LongArrayList blocks = new LongArrayList();
         long bytes;
+        /** The ticket of the newest commit that freed a block of this batch. */
         long ticket;
-        /** The epoch by which all the blocks were unlinked. */
+        /** An epoch by which readers could no longer find the blocks, or {@code UNSET} while the journal is awaited. */
         long epoch = UNSET;
     }
 }

@@ -5,13 +5,18 @@ import java.util.ArrayDeque;
 import org.agrona.collections.Long2ObjectHashMap;
 
 /**
- * The heap as a shard's writer sees it: the words of the commit being built, over those of commits that still wait for
- * the log, over the medium.
+ * The heap's words as a shard's writer sees them. A lookup tries the commit being built first, then the commits that
+ * are in the log's queue but not applied yet, newest first, and then the medium.
+ *
+ * <p>Waiting commits are kept in ticket order. Not thread-safe: guarded by the shard's lock.
  */
 final class PendingWords {
     private final Medium medium;
     private final ArrayDeque<Waiting> waiting = new ArrayDeque<>();
-    /** The last waiting commit to set each word, so that a load costs the same however many wait. */
+    /**
+     * Maps a word's address to the newest waiting commit that sets the word, so that the cost of a lookup does not
+     * depend on the number of waiting commits.
+     */
     private final Long2ObjectHashMap<Waiting> newest = new Long2ObjectHashMap<>();
 
     private WordMap building = new WordMap();
@@ -37,8 +42,11 @@ final class PendingWords {
         return building;
     }
 
-    /** Keeps the words of the commit just built in view until its ticket is applied. */
+    /**
+     * Keeps the words of the commit just built visible to {@link #get}, until {@link #forgetUpTo} reaches its ticket.
+     */
     void keepUntil(long ticket) {
+        assert waiting.isEmpty() || waiting.getLast().ticket < ticket : "tickets must increase";
         Waiting commit = new Waiting(building, ticket);
         waiting.add(commit);
         for (int i = 0; i < building.size(); i++) {
@@ -47,7 +55,10 @@ final class PendingWords {
         building = new WordMap();
     }
 
-    /** Must precede the reuse of any block that these commits freed, or their words would show through the new one. */
+    /**
+     * Drops the waiting commits that have been applied. Must be called before any block that those commits freed is
+     * reused. Otherwise {@link #get} would return their old values for addresses that now lie in a new block.
+     */
     void forgetUpTo(long appliedTicket) {
         while (!waiting.isEmpty() && waiting.getFirst().ticket <= appliedTicket) {
             Waiting commit = waiting.removeFirst();

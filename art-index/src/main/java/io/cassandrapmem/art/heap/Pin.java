@@ -1,8 +1,14 @@
 package io.cassandrapmem.art.heap;
 
-/** A reader's view, for one short read: no block that it can reach is reused until it is closed. */
+/**
+ * A reader's view for one short read. No block that the reader can reach is reused until the pin is closed.
+ *
+ * <p>Not thread-safe: one thread at a time uses a pin. Closing a pin again has no effect.
+ */
 public final class Pin extends View implements AutoCloseable {
+    /** The index of this reader's counter in the shard's {@link Epochs}. */
     private final int counter;
+
     private boolean closed;
 
     Pin(Shard shard) {
@@ -10,14 +16,22 @@ public final class Pin extends View implements AutoCloseable {
         counter = shard.epochs.enter();
     }
 
-    /** Protects all that this pin does, for longer. The pin must still be closed. */
+    /**
+     * Returns a revocable lease that protects the same blocks as this open pin, and that may outlive the pin. The
+     * caller must still close the pin.
+     */
     public Lease lease() {
+        assert !closed : "a closed pin protects nothing";
         shard.epochs.join(counter);
         return new Lease(shard, counter, true);
     }
 
-    /** A lease that lasts until it or the heap is closed, however long it lies unused. Until then the shard reuses no block. */
+    /**
+     * As {@link #lease}, but the lease is never revoked for being unused: it lasts until the lease or the heap is
+     * closed. Until then the shard reuses no block that is freed in the meantime.
+     */
     public Lease irrevocableLease() {
+        assert !closed : "a closed pin protects nothing";
         shard.epochs.join(counter);
         return new Lease(shard, counter, false);
     }

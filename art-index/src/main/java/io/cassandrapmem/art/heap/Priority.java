@@ -1,11 +1,14 @@
 package io.cassandrapmem.art.heap;
 
-/** How deep a commit may reach into the pages that a nearly full heap holds back, so that it can always be emptied. */
+/**
+ * How much of the heap's reserve of free pages a commit may use. The reserve ensures that data can be deleted from a
+ * heap that is too full for ordinary writes.
+ */
 public enum Priority {
-    /** Adds data, and leaves the whole reserve. */
+    /** The commit adds data, and may not use the reserve. */
     WRITE,
-    /** Deletes data by writing a little, and may take half of the reserve. */
+    /** The commit deletes data but must write a little to do so. It may use half of the reserve. */
     DELETE,
-    /** Frees space, or is needed before space can be freed, and may take it all. */
+    /** The commit frees space, or is needed before space can be freed. It may use the whole reserve. */
     RECLAIM
 }

@@ -11,29 +11,33 @@ import java.util.UUID;
 import java.util.function.Consumer;
 
 /**
- * Brings a heap from however it was left to a state with nothing to replay. It reads the superblock and the journals'
- * tails, never the data, and may itself be cut off at any point.
+ * Brings a heap from the state in which it was last left to a state with nothing to replay. Recovery reads the
+ * superblock and the journal records from each floor on, and never the data. A crash at any point of a recovery is
+ * safe: the next recovery starts again.
+ *
+ * <p>Used only by the thread that opens or inspects the heap, before any other thread can reach it.
  */
 final class Recovery {
     private final Medium medium;
-    private final ShutdownState left;
-    private final List<JournalArea> circles = new ArrayList<>();
+    private final ShutdownState lastState;
+    /** The journals that need replay: the log, every shard's ring, or none if the heap was closed cleanly. */
+    private final List<JournalArea> journalAreas = new ArrayList<>();
 
     Recovery(Medium medium) {
         this.medium = medium;
-        this.left = ShutdownState.load(medium);
-        if (left == ShutdownState.LOG) {
-            circles.add(JournalArea.log(medium, CheckedWord.load(medium, Layout.LOG_BYTES)));
-        } else if (left != ShutdownState.CLOSED) {
+        this.lastState = ShutdownState.load(medium);
+        if (lastState == ShutdownState.LOG) {
+            journalAreas.add(JournalArea.log(medium, CheckedWord.load(medium, Layout.LOG_BYTES)));
+        } else if (lastState != ShutdownState.CLOSED) {
             for (int shard = 0; shard < CheckedWord.load(medium, Layout.SHARDS); shard++) {
-                circles.add(JournalArea.ring(medium, shard));
+                journalAreas.add(JournalArea.ring(medium, shard));
             }
         }
     }
 
-    /** Refuses a heap that may have lost any of its pages. */
+    /** Throws if the heap was open with process durability when the machine went down, so that any page may be lost. */
     void requireSameBoot(String bootId) {
-        if (left == ShutdownState.VOLATILE && CheckedWord.load(medium, Layout.BOOT) != bootHash(bootId)) {
+        if (lastState == ShutdownState.VOLATILE && CheckedWord.load(medium, Layout.BOOT) != bootHash(bootId)) {
             throw new HeapException(
                     "The heap in " + medium.location()
                             + " was open under `durability: process` when the machine went down, so any"
@@ -42,16 +46,16 @@ final class Recovery {
     }
 
     void requireLog() {
-        if (left == ShutdownState.LOG && medium.log().sizeBytes() != CheckedWord.load(medium, Layout.LOG_BYTES)) {
+        if (lastState == ShutdownState.LOG && medium.log().sizeBytes() != CheckedWord.load(medium, Layout.LOG_BYTES)) {
             throw new HeapDamagedException(
                     medium.log().location(), "the log is missing or cut short, and holds the newest commits");
         }
     }
 
     /**
-     * Replays what can be replayed, in a heap that is only to be read.
+     * Replays as much as possible in a heap that is opened read-only, and reports problems instead of throwing.
      *
-     * @return whether its words are now those of the last acknowledged commits, as far as they can be read
+     * @return true if every readable word now has the value that the acknowledged commits gave it
      */
     static boolean inspect(Medium medium, String bootId, Consumer<HeapException> findings) {
         Recovery recovery;
@@ -59,7 +63,8 @@ final class Recovery {
             recovery = new Recovery(medium);
             CheckedWord.load(medium, Layout.NONCE);
             CheckedWord.load(medium, Layout.BOOT);
-            // The heap would fall back on its copy in silence.
+            // Load the shard count here so that damage to it is reported. Heap would silently use the copy in the
+            // segments.
             CheckedWord.load(medium, Layout.SHARDS);
         } catch (HeapDamagedException e) {
             findings.accept(e);
@@ -76,15 +81,17 @@ final class Recovery {
         return failures.isEmpty();
     }
 
-    /** Replays the journals, reporting each that is damaged. Returns where they end. */
+    /**
+     * Replays the journals, and reports each damaged journal. Returns each journal's end position, or 0 if it is
+     * damaged.
+     */
     long[] replay(Consumer<HeapException> onDamage) {
         long nonce = CheckedWord.load(medium, Layout.NONCE);
-        long[] ends = new long[circles.size()];
+        long[] ends = new long[journalAreas.size()];
         for (int i = 0; i < ends.length; i++) {
-
             try {
                 requireLog();
-                ends[i] = circles.get(i).replay(nonce);
+                ends[i] = journalAreas.get(i).replay(nonce);
             } catch (HeapDamagedException e) {
                 onDamage.accept(e);
             }
@@ -92,26 +99,26 @@ final class Recovery {
         return ends;
     }
 
-    /** Replays, and then readies the heap to be written in another state. */
+    /** Replays the journals, and then prepares the heap to be written in the state {@code next}. */
     void recover(ShutdownState next, long nonce, long logBytes, String bootId) {
         long[] ends = replay(damage -> {
             throw damage;
         });
-        // Between two volatile opens the page cache is all there is, and syncing it would cost as much as a reload.
-        boolean durable = left != ShutdownState.VOLATILE || next != ShutdownState.VOLATILE;
+        // If both the last open and this one use process durability, the heap only has to be in the page cache. Syncing
+        // it would cost as much as reloading it.
+        boolean durable = lastState != ShutdownState.VOLATILE || next != ShutdownState.VOLATILE;
         if (durable) {
-            // Also when there was nothing to replay: the files may be a copy that has not reached the disk yet.
-
+            // Sync even if there was nothing to replay: the files may be a copy that has not reached the disk yet.
             medium.sync();
         }
         for (int i = 0; i < ends.length; i++) {
-            circles.get(i).moveFloor(ends[i]);
+            journalAreas.get(i).moveFloor(ends[i]);
         }
         if (durable) {
             medium.sync(Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
             ShutdownState.CLOSED.persist(medium);
         }
-        // Nothing is above any floor now, so the journals may change.
+        // No journal has a record left to replay now, so the log's size, the nonce and the kind of journal may change.
         medium.log().resize(logBytes);
         CheckedWord.persist(medium, Layout.LOG_BYTES, logBytes);
         CheckedWord.persist(medium, Layout.NONCE, nonce);

@@ -8,7 +8,8 @@ import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The redo record of one commit, the same in a ring and in the log. It starts on a cache line, and positions count lines.
+ * The redo record of one commit. A ring and the log use the same format. A record starts on a cache line, and journal
+ * positions count cache lines.
  *
  * <pre>
  *  0  stamp: the position, mixed with the nonce of the open
@@ -18,7 +19,11 @@ import org.jspecify.annotations.Nullable;
  *     for each block (log only): its address, its length (4 bytes), its bytes
  * </pre>
  *
- * With -1 blocks the record is a pointer: its words are the addresses of pages that hold the real one.
+ * If the number of blocks is -1, the record is a pointer: the addresses of its words are those of the pages that hold
+ * the real record.
+ *
+ * <p>Not thread-safe. One thread builds and stamps a record, which never changes afterwards. The log's lock publishes a
+ * record to the thread that writes and applies it.
  */
 final class RedoRecord {
     static final int HEADER_BYTES = 24;
@@ -38,7 +43,7 @@ final class RedoRecord {
         bytes = ByteBuffer.allocate(lengthBytes).order(ByteOrder.LITTLE_ENDIAN);
     }
 
-    /** Where records are kept. */
+    /** The bytes from which a record is read. Offset 0 is the start of the record. */
     interface Source {
         void read(long offset, byte[] into, int intoOffset, int length);
     }
@@ -90,7 +95,9 @@ final class RedoRecord {
         return this;
     }
 
-    /** The whole, valid record that carries this stamp at the start of a source, or null. */
+    /**
+     * Returns the record at the start of a source, or null unless a complete, valid record with this stamp is there.
+     */
     static @Nullable RedoRecord read(Source source, long stamp, long maxBytes) {
         RedoRecord header = new RedoRecord(HEADER_BYTES);
         source.read(0, header.array(), 0, HEADER_BYTES);
@@ -107,7 +114,10 @@ final class RedoRecord {
         return CheckedWord.hash(nonce) + position;
     }
 
-    /** Binds the record to its place. Done last and cheaply, because the log does it under its lock. */
+    /**
+     * Binds the record to its position in the journal. Call it exactly once, as the last step of building the record.
+     * The stamp is mixed into the finished CRC, so that the log does not compute a CRC under its lock.
+     */
     void stamp(long stamp) {
         bytes.putLong(STAMP, stamp).putInt(CRC, bytes.getInt(CRC) ^ mix(stamp));
     }

@@ -5,9 +5,14 @@ import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.PendingFault;
 
 /**
- * One shard's journal where a flush is all it takes. A commit flushes its new blocks, then its record, and is applied at
- * once. The words it changes are flushed later and together, when the floor moves, so that a counter or a bitmap which
- * every commit touches reaches the medium once in hundreds of commits.
+ * One shard's journal, for heaps in which a commit needs cache line flushes but no sync. A commit flushes its new
+ * blocks, then flushes its record, and is applied at once. The words that commits change are flushed later and
+ * together, when the floor moves. So a counter or a bitmap word that every commit changes is flushed only once in
+ * hundreds of commits.
+ *
+ * <p>{@code floor <= tail} and {@code tail - floor <= capacity} always hold, and every record before {@code tail} is
+ * flushed and applied. Not thread-safe: the shard's lock guards all state. Only {@link #await}, which does nothing, is
+ * called without that lock.
  */
 final class RingJournal implements Journal {
     private static final int MAX_RECORD_BYTES = Layout.RING_BYTES / 2;
@@ -15,17 +20,19 @@ final class RingJournal implements Journal {
     private final Medium medium;
     private final JournalArea ring;
     private final PagePool pool;
-    private final FailStop fuse;
+    private final FailStop failStop;
     private final long nonce;
+    /** The addresses of the cache lines that records since the floor have changed. The map's values are unused. */
     private final WordMap dirtyLines = new WordMap();
+
     private long floor;
     private long tail;
 
-    RingJournal(JournalArea ring, PagePool pool, FailStop fuse, long nonce, long floor) {
+    RingJournal(JournalArea ring, PagePool pool, FailStop failStop, long nonce, long floor) {
         this.medium = ring.medium;
         this.ring = ring;
         this.pool = pool;
-        this.fuse = fuse;
+        this.failStop = failStop;
         this.nonce = nonce;
         this.floor = floor;
         this.tail = floor;
@@ -36,14 +43,18 @@ final class RingJournal implements Journal {
         RedoRecord record = RedoRecord.of(words);
         record.stamp(RedoRecord.stampFor(nonce, tail));
         if (record.lengthBytes() <= MAX_RECORD_BYTES) {
-            fuse.guard(() -> commit(record, record, blocks));
+            failStop.guard(() -> commit(record, record, blocks));
         } else {
             appendLarge(record, blocks, priority);
         }
         return tail;
     }
 
-    /** Borrows free pages for a record that the ring cannot hold. Recovery reads them before it allocates anything. */
+    /**
+     * Commits a record that is too large for the ring. The record is written to pages borrowed from the pool, and the
+     * ring gets a pointer to them. The pages stay free in the directory, which is safe because recovery reads them
+     * before it allocates anything. They go back to the pool only once no replay can need them.
+     */
     private void appendLarge(RedoRecord record, WordMap blocks, Priority priority) {
         WordMap pages = new WordMap();
         try {
@@ -61,20 +72,27 @@ final class RingJournal implements Journal {
                         + medium.location() + ". Split it.");
             }
             pointer.stamp(RedoRecord.stampFor(nonce, tail));
-            fuse.guard(() -> commit(pointer, record, blocks));
+            failStop.guard(() -> commit(pointer, record, blocks));
             drain();
         } finally {
-            for (int i = 0; i < pages.size() && !fuse.isBlown(); i++) {
+            for (int i = 0; i < pages.size() && !failStop.hasFailed(); i++) {
                 pool.give(Layout.pageOf(pages.address(i)));
             }
         }
     }
 
+    /**
+     * @param entry what is written to the ring: either {@code record} itself or a pointer to it
+     * @param record the record whose words are applied
+     */
     private void commit(RedoRecord entry, RedoRecord record, WordMap blocks) {
+        assert entry.lengthBytes() <= MAX_RECORD_BYTES;
         flushBlocks(blocks);
         if (tail + entry.lines() - floor > ring.capacityLines) {
             moveFloor();
         }
+        assert tail + entry.lines() - floor <= ring.capacityLines
+                : "the entry would overwrite records that replay needs";
         ring.write(tail, entry.array(), entry.lengthBytes());
         tail += entry.lines();
         ring.mark(tail);
@@ -84,7 +102,7 @@ final class RingJournal implements Journal {
         }
     }
 
-    /** A flush costs about the same whatever its length, so neighbours share one. */
+    /** Flushes the new blocks. A flush costs about the same whatever its length, so adjacent blocks share one flush. */
     private void flushBlocks(WordMap blocks) {
         int next = 0;
         while (next < blocks.size()) {
@@ -99,6 +117,10 @@ final class RingJournal implements Journal {
         }
     }
 
+    /**
+     * Loads each dirty line before it is flushed. A load of an unreadable line throws, whereas a flush of that line
+     * would kill the process.
+     */
     private void requireDirtyLinesReadable() {
         try {
             long loaded = 0;
@@ -123,7 +145,7 @@ final class RingJournal implements Journal {
 
     @Override
     public void await(long ticket) {
-        // Appending was all there is to it.
+        // Nothing to wait for: append returns only after the commit is flushed and applied.
     }
 
     @Override
@@ -131,9 +153,12 @@ final class RingJournal implements Journal {
         return tail;
     }
 
-    /** A ring's records do not carry blocks, so replay would write an old record's words into whatever lies there now. */
+    /**
+     * Moves the floor past all records. A ring's records do not carry blocks, so replay of an old record would write
+     * its words into a reused block, and no later record would repair the block.
+     */
     @Override
-    public long release() {
+    public long prepareBlockReuse() {
         drain();
         return floor;
     }
@@ -141,7 +166,7 @@ final class RingJournal implements Journal {
     @Override
     public void drain() {
         if (floor < tail) {
-            fuse.guard(this::moveFloor);
+            failStop.guard(this::moveFloor);
         }
     }
 }

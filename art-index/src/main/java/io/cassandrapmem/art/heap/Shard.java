@@ -8,38 +8,50 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
+import javax.annotation.concurrent.GuardedBy;
 
 /**
- * A part of a heap with its own pages, its own journal order and one writer at a time: the calling thread. Readers take
- * no lock. A block belongs to the shard that allocated it, and only that shard's commits may change or free it.
+ * A part of a heap with its own pages and its own order of commits. A block belongs to the shard that allocated it, and
+ * only that shard's commits may change or free the block.
+ *
+ * <p>Thread-safe. A commit is built on the calling thread under the shard's lock, so a shard has one writer at a time.
+ * The lock also guards the shard's {@code Allocator}, {@code PendingWords}, {@code PendingFrees} and
+ * {@code RingJournal}, and its single, reused {@link Commit}. A commit that runs out of pages tries the locks of other
+ * shards, but never waits for them. Readers take no lock: a {@link Pin} keeps the blocks that they can reach from being
+ * reused.
  */
 public final class Shard {
-    /** How many words each shard offers to reach its blocks from. They start as zero. */
+    /** The number of root words in each shard. All of a shard's blocks are reached from its roots, which start as 0. */
     public static final int ROOTS = 2;
 
     final Medium medium;
     final Epochs epochs = new Epochs();
+    /** The leases that have not ended yet. */
     final Set<Lease> leases = ConcurrentHashMap.newKeySet();
+
     final Allocator allocator;
 
     private final int number;
     private final Journal journal;
-    private final FailStop fuse;
+    private final FailStop failStop;
     private final ReentrantLock lock = new ReentrantLock();
     private final PendingWords words;
-    private final PendingFrees limbo;
+    private final PendingFrees pendingFrees;
     private final Commit commit;
+    /** The ticket of the shard's newest commit since the heap was opened, or 0 if there is none. */
+    @GuardedBy("lock")
     private long lastTicket;
+
     private volatile boolean closed;
 
-    Shard(int number, Medium medium, Journal journal, PagePool pool, PageLists lists, FailStop fuse) {
+    Shard(int number, Medium medium, Journal journal, PagePool pool, PageLists lists, FailStop failStop) {
         this.number = number;
         this.medium = medium;
         this.journal = journal;
-        this.fuse = fuse;
+        this.failStop = failStop;
         this.words = new PendingWords(medium);
         this.allocator = new Allocator(number, medium, words, pool, lists);
-        this.limbo = new PendingFrees(allocator, epochs);
+        this.pendingFrees = new PendingFrees(allocator, epochs);
         this.commit = new Commit(this, words, allocator);
     }
 
@@ -52,6 +64,11 @@ public final class Shard {
         return Layout.root(number, index);
     }
 
+    /**
+     * Begins a read. The caller must close the pin.
+     *
+     * @throws HeapException if the heap is closed
+     */
     public Pin pin() {
         Pin pin = new Pin(this);
         if (closed) {
@@ -66,7 +83,11 @@ public final class Shard {
         await(submit(priority, build));
     }
 
-    /** The same, unless another thread is writing to the shard. Returns whether it has committed. */
+    /**
+     * As {@link #commit}, but does not wait for the shard's lock.
+     *
+     * @return true if the commit was made; false, without calling {@code build}, if another thread holds the lock
+     */
     public boolean tryCommit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
         if (!lock.tryLock()) {
@@ -77,8 +98,11 @@ public final class Shard {
     }
 
     /**
-     * Builds a commit that later ones see at once, but readers only when it is durable. It is promised to be so only once
-     * {@link #await} has returned for its ticket or a later one; many tickets then share a sync.
+     * Builds a commit without waiting for it to become durable, so that many commits can share one sync. Later commits
+     * of this shard see the changes at once. Readers see them only when the commit is durable.
+     *
+     * @return a ticket. The commit is guaranteed to be durable only once {@link #await} has returned for this ticket or
+     *     a later ticket.
      */
     public long submit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
@@ -92,14 +116,17 @@ public final class Shard {
         }
     }
 
+    /** The caller must have taken the lock, which this method releases. */
     private long submitAndUnlock(Priority priority, Consumer<Commit> build) {
+        assert lock.getHoldCount() == 1 : "commits do not nest";
         try {
-            fuse.requireWritable();
+            failStop.requireWritable();
             words.forgetUpTo(journal.applied());
-            if (limbo.hasFullBatch()) {
+            if (pendingFrees.hasFullBatch()) {
                 releaseFreed();
             }
-            // A commit that changes nothing may have relied on one that is still waiting, and so waits with it.
+            // A commit that changes nothing has no ticket of its own. It may have read the changes of an earlier commit
+            // that is not durable yet, so it returns that commit's ticket.
             lastTicket = Math.max(lastTicket, buildAndFinish(priority, build));
             return lastTicket;
         } finally {
@@ -107,27 +134,36 @@ public final class Shard {
         }
     }
 
+    @GuardedBy("lock")
     private long buildAndFinish(Priority priority, Consumer<Commit> build) {
         commit.begin(priority);
         try {
-            return commit.buildAndFinish(build, journal, limbo);
+            return commit.buildAndFinish(build, journal, pendingFrees);
         } catch (RuntimeException | Error e) {
-            // With the fuse blown the commit may have happened after all, and only recovery can tell.
-            if (!fuse.isBlown()) {
-                fuse.guard(commit::abandon);
+            // If a failure has stopped the heap, the commit's record may be durable despite the exception. Only
+            // recovery can tell, so the commit's blocks must not be reused.
+            if (!failStop.hasFailed()) {
+                failStop.guard(commit::abandon);
             }
             throw e;
         }
     }
 
-    /** Runs a reader that needs several entries as they were at one moment. The shard's writers wait for it. */
+    /**
+     * Runs a reader that needs a consistent view of several entries. The reader sees every commit submitted so far, and
+     * runs under the shard's lock, so the shard's writers wait for it.
+     */
     public void betweenCommits(Runnable reader) {
-        locked(() -> {
+        lock.lock();
+        try {
             journal.await(lastTicket);
             reader.run();
-        });
+        } finally {
+            lock.unlock();
+        }
     }
 
+    /** Returns once the commit with this ticket, and every earlier commit of the shard, is durable and visible. */
     public void await(long ticket) {
         journal.await(ticket);
     }
@@ -139,16 +175,19 @@ public final class Shard {
         }
     }
 
-    /** The size of the shard's pages, in which the rest is free for blocks of the same sizes only. */
+    /**
+     * Returns the size of the pages that the shard owns. Free space in such a page can hold only blocks of that page's
+     * size class.
+     */
     public long ownedBytes() {
         return (long) allocator.pages() * Layout.PAGE_BYTES;
     }
 
     /**
-     * Chooses sparse pages to empty, and stops allocating from them. The caller then visits its blocks, moves those that
-     * {@link Commit#shouldMove}, and ends the evacuation.
+     * Chooses sparsely used pages to empty, and stops allocating from them. The caller then visits the shard's blocks,
+     * moves each block for which {@link Commit#shouldMove} is true, and calls {@link #endEvacuation}.
      *
-     * @return how many bytes of pages the shard stands to give back
+     * @return the size in bytes of the pages that the shard gives back if all chosen pages are emptied
      */
     public long beginEvacuation() {
         SparsePages sparse = new SparsePages(this);
@@ -160,6 +199,7 @@ public final class Shard {
         return sparse.gainBytes();
     }
 
+    /** Releases the freed blocks that can be reused, and allocates again from the chosen pages that are not empty. */
     public void endEvacuation() {
         locked(() -> {
             releaseFreed();
@@ -168,10 +208,10 @@ public final class Shard {
     }
 
     /**
-     * Releases what can be, unless another thread is writing. It may be called in the middle of a commit, this shard's or
-     * another's, and so never waits for a lock.
+     * Releases the freed blocks that can be reused. This method may be called in the middle of a commit of this shard
+     * or of another shard, so it never waits for the shard's lock: that could deadlock.
      *
-     * @return whether there is nothing more to hope for
+     * @return true if no freed block is left to release; false if some are, or if another thread holds the lock
      */
     boolean tryReleaseFreed() {
         if (!lock.tryLock()) {
@@ -180,36 +220,44 @@ public final class Shard {
         try {
             journal.await(lastTicket);
             releaseFreed();
-            return limbo.isEmpty();
+            return pendingFrees.isEmpty();
         } finally {
             lock.unlock();
         }
     }
 
     private void releaseFreed() {
-        if (!limbo.isEmpty()) {
-            long ticket = journal.release();
+        assert isLockedByCurrentThread();
+        if (!pendingFrees.isEmpty()) {
+            long ticket = journal.prepareBlockReuse();
             words.forgetUpTo(ticket);
-            fuse.guard(() -> limbo.release(ticket));
+            failStop.guard(() -> pendingFrees.release(ticket));
         }
+    }
+
+    boolean isLockedByCurrentThread() {
+        return lock.isHeldByCurrentThread();
     }
 
     void drain() {
         locked(journal::drain);
     }
 
-    /** Turns readers away, and waits for those that are in. */
+    /** Refuses new pins, closes all leases, and waits until every open pin has been closed. */
     void close() {
         closed = true;
         long epoch = epochs.current();
-        while (!havePassed(epoch)) {
+        while (!haveReadersLeft(epoch)) {
             leases.forEach(Lease::close);
             LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(1));
         }
     }
 
-    /** Lets go of the lock each time, because a reader may be waiting for it, only to be refused its commit. */
-    private boolean havePassed(long epoch) {
+    /**
+     * Holds the lock for one check only, not for the whole wait in {@link #close}. A thread with an open pin may be
+     * waiting for the lock, and closes the pin only after it has got the lock and its commit has been refused.
+     */
+    private boolean haveReadersLeft(long epoch) {
         lock.lock();
         try {
             return epochs.hasPassed(epoch);

@@ -6,15 +6,18 @@ import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
 import java.util.stream.Stream;
 
-/** How the heap was last left, which says what recovery must replay and whether it can be believed. */
+/**
+ * The state in which a heap was last left. It tells recovery which journals to replay, and whether a reboot may have
+ * lost part of the heap.
+ */
 enum ShutdownState {
-    /** Everything is in place and durable. */
+    /** Closed cleanly: every commit is durable in place, and nothing needs replay. */
     CLOSED(0),
     /** Open, with its commits in the rings. */
     RINGS(1),
     /** Open, with its commits in the log. */
     LOG(2),
-    /** Open, with its commits in rings that do not outlive the machine. */
+    /** Open with process durability: the commits are in the rings, but nothing is certain to survive a reboot. */
     VOLATILE(3);
 
     private final int code;

@@ -3,8 +3,9 @@ package io.cassandrapmem.art.heap;
 import java.util.stream.IntStream;
 
 /**
- * The sizes that blocks come in. Steps are 16 bytes at first and then a 16th to an 8th of the size, and each size is
- * the largest that fits its number of blocks in a page, so that little is lost to rounding at either level.
+ * The sizes that blocks come in. Small sizes are 16 bytes apart, and larger sizes are a 16th to an 8th of the size
+ * apart. Each size is the largest that still fits the same number of blocks in a page. So little space is lost, either
+ * by rounding a block up or at the end of a page.
  */
 final class SizeClass {
     static final int GRAIN_BYTES = 16;
@@ -27,7 +28,8 @@ final class SizeClass {
 
     private SizeClass() {}
 
-    static int holding(int bytes) {
+    /** Returns the smallest size class whose blocks have at least this many bytes. */
+    static int forLength(int bytes) {
         return BY_GRAINS[(bytes + GRAIN_BYTES - 1) / GRAIN_BYTES];
     }
 

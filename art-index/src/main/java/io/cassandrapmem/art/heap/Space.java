@@ -11,59 +11,67 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
+import javax.annotation.concurrent.GuardedBy;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A heap's pages: formats new segments, sorts the existing ones among the shards, and finds more when they run out.
+ * Manages a heap's pages: formats new segments, assigns existing pages to their shards or to the pool, and finds more
+ * pages when the pool runs out. After a failed growth, the heap assumes that it cannot grow until {@link #tidy} has
+ * retried successfully.
  *
- * <p>Growth and the advance of the trust counter hold this object's monitor, so the counter never meets a segment in the
- * making. After a failed growth the heap counts on no further extents until {@link #tidy} has tried again.
+ * <p>Thread-safe. Growth runs on a background thread, or on a committing thread that holds its shard's lock. Both
+ * growth and the advance of the trust counter hold this object's monitor, so the counter never advances while a segment
+ * is being formatted. No shard's lock is taken under the monitor.
  */
 final class Space implements PagePool.Supply {
     private static final Logger LOG = LoggerFactory.getLogger(Space.class);
-    /** How long a commit that finds the heap full waits for readers and other writers to let go of freed blocks. */
-    private static final int PATIENCE_MILLIS = 50;
+    /**
+     * How long a commit that finds the heap full keeps trying to release freed blocks, which readers may still pin, or
+     * whose shards other writers may have locked.
+     */
+    private static final int WAIT_WHEN_FULL_MILLIS = 50;
 
     final PagePool pool;
     final PageLists lists = new PageLists();
 
     private final Medium medium;
-    private final IdentityCheck trust;
-    private final FailStop fuse;
+    private final IdentityCheck identityCheck;
+    private final FailStop failStop;
     private final List<Shard> shards;
     private final int shardCount;
     private final long limitBytes;
     private final BackgroundTask grower;
-    private final LastFailure growth;
-    /** Not counting a segment in the making. */
+    private final LastFailure lastGrowthFailure;
+    /** The number of extents in use, excluding a segment that is being added. Written under the monitor. */
     private volatile int extents;
 
+    /** The latest estimate of how many extents growth can still add. Written and read without the monitor. */
     private volatile int extentsToCome;
 
     Space(
             Medium medium,
-            IdentityCheck trust,
-            FailStop fuse,
+            IdentityCheck identityCheck,
+            FailStop failStop,
             List<Shard> shards,
             int shardCount,
             long limitBytes,
             Executor background) {
         this.medium = medium;
-        this.trust = trust;
-        this.fuse = fuse;
+        this.identityCheck = identityCheck;
+        this.failStop = failStop;
         this.shards = shards;
         this.shardCount = shardCount;
         this.limitBytes = limitBytes;
         this.pool = new PagePool(shardCount, this);
         this.grower = new BackgroundTask("grow " + medium.location(), background, this::growIfLow);
-        this.growth = new LastFailure("add a segment to " + medium.location());
+        this.lastGrowthFailure = new LastFailure("add a segment to " + medium.location());
     }
 
     /** Makes the first segment of a new heap. */
-    static void create(Medium medium, IdentityCheck trust, int shardCount, long limitBytes) {
+    static void create(Medium medium, IdentityCheck identityCheck, int shardCount, long limitBytes) {
         boolean made = medium.grow(limitBytes, () -> {
-            format(medium, trust, 0);
+            format(medium, identityCheck, 0);
             zero(medium, Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
             CheckedWord.store(medium, Layout.SHARDS, shardCount);
             medium.flush(Layout.SHARDS, Layout.SUPERBLOCK_BYTES);
@@ -74,8 +82,8 @@ final class Space implements PagePool.Supply {
         }
     }
 
-    private static void format(Medium medium, IdentityCheck trust, int firstExtent) {
-        trust.brand(firstExtent);
+    private static void format(Medium medium, IdentityCheck identityCheck, int firstExtent) {
+        identityCheck.writeSegmentIdentity(firstExtent);
         for (int extent = firstExtent; extent < medium.extents(); extent++) {
             zero(medium, Layout.extent(extent) + Layout.DIRECTORY, Layout.BITMAPS_END - Layout.DIRECTORY);
             medium.flush(
@@ -89,23 +97,32 @@ final class Space implements PagePool.Supply {
         }
     }
 
-    /** Reads the directories of the extents that are new to this object, and vouches for them from now on. */
-    synchronized void takeStock() {
+    /**
+     * Puts into use the extents that this object does not know yet: all extents at an open, or the new segment's after
+     * a growth. Records the number of extents in the superblock, marks the segments as open, advances the trust
+     * counter, and then assigns each page.
+     */
+    synchronized void registerNewExtents() {
         int known = extents;
-        lists.cover(medium.extents());
+        lists.ensureCapacity(medium.extents());
         CheckedWord.persist(medium, Layout.EXTENTS, medium.extents());
         SuperblockCopy.markOpen(medium, known);
-        trust.advance();
+        identityCheck.advance();
         for (int page = known * Layout.PAGES_PER_EXTENT; page < medium.extents() * Layout.PAGES_PER_EXTENT; page++) {
             if (Layout.holdsBlocks(page, shardCount)) {
-                sort(page);
+                assignPage(page);
             }
         }
         extents = medium.extents();
     }
 
-    private void sort(int page) {
-        pool.count();
+    /**
+     * Gives a page to the pool if it is free, or else to the shard that owns it. Owned pages occur only while the heap
+     * opens, before other threads can see the shards, so the shard's lock is not needed.
+     */
+    @GuardedBy("this")
+    private void assignPage(int page) {
+        pool.countPage();
         long entry;
         try {
             entry = CheckedWord.load(medium, Layout.directoryWord(page));
@@ -120,20 +137,21 @@ final class Space implements PagePool.Supply {
         }
     }
 
-    /** Returns why the witness could not be written. */
-    synchronized Optional<String> advanceTrust() {
-        fuse.guard(trust::advance);
-        return trust.witnessFailure();
+    /** Advances the trust counter. Returns why the witness could not be written, or empty if it was written. */
+    synchronized Optional<String> advanceTrustCounter() {
+        failStop.guard(identityCheck::advance);
+        return identityCheck.witnessFailure();
     }
 
-    /** The fuse must be shut down, so that no growth follows. */
+    /** Marks the segments as closed. {@link FailStop#shutDown} must have been called, so that no growth can follow. */
     synchronized void endWriting() {
-        fuse.guard(() -> SuperblockCopy.markClosed(medium));
-        advanceTrust();
-        fuse.guard(medium::endWriting);
+        assert failStop.isShutDown() : "a segment could still be added";
+        failStop.guard(() -> SuperblockCopy.markClosed(medium));
+        advanceTrustCounter();
+        failStop.guard(medium::endWriting);
     }
 
-    /** Not counting a segment in the making. */
+    /** Returns the number of segments in use, excluding a segment that is being added. */
     int segments() {
         int finished = extents;
         return (int) IntStream.of(medium.firstExtents())
@@ -142,28 +160,30 @@ final class Space implements PagePool.Supply {
     }
 
     Optional<String> witnessFailure() {
-        return trust.witnessFailure();
+        return identityCheck.witnessFailure();
     }
 
     Optional<String> growthFailure() {
-        return growth.failure();
+        return lastGrowthFailure.failure();
     }
 
-    /** Retries a growth that has failed, or else looks ahead. */
+    /**
+     * Retries the growth if the latest attempt failed. Otherwise refreshes the estimate of how far the heap can grow.
+     */
     void tidy() {
-        if (growth.failure().isPresent()) {
+        if (lastGrowthFailure.failure().isPresent()) {
             grower.request();
         } else {
-            lookAhead();
+            refreshExtentsToCome();
         }
     }
 
-    /** Asks again how far the heap can grow, which others who use its file system also decide. */
-    void lookAhead() {
+    /** Asks the medium how far the heap can grow. The answer changes as other users fill or free the file system. */
+    void refreshExtentsToCome() {
         extentsToCome = medium.extentsToCome(limitBytes);
     }
 
-    /** What ordinary writes can still take in whole pages, now or after growth. */
+    /** Returns the size of the free pages that ordinary writes may take, including those that growth can still add. */
     long freeBytes() {
         return Math.max(0, pagesToCome() + pool.freePages() - pool.reservePages()) * Layout.PAGE_BYTES;
     }
@@ -174,7 +194,7 @@ final class Space implements PagePool.Supply {
     }
 
     private long pagesToCome() {
-        return growth.failure().isPresent() ? 0 : (long) extentsToCome * (Layout.PAGES_PER_EXTENT - 1);
+        return lastGrowthFailure.failure().isPresent() ? 0 : (long) extentsToCome * (Layout.PAGES_PER_EXTENT - 1);
     }
 
     @Override
@@ -186,7 +206,7 @@ final class Space implements PagePool.Supply {
 
     @Override
     public void replenish(BooleanSupplier enough) {
-        for (int waited = 0; waited <= PATIENCE_MILLIS; waited++) {
+        for (int waited = 0; waited <= WAIT_WHEN_FULL_MILLIS; waited++) {
             if (growUnless(enough)) {
                 return;
             }
@@ -211,7 +231,8 @@ final class Space implements PagePool.Supply {
     }
 
     private String whyNoGrowth() {
-        return growth.failure()
+        return lastGrowthFailure
+                .failure()
                 .map(failure -> "it cannot grow. " + failure)
                 .orElse(
                         Layout.extent(extents + 4) < limitBytes * 0.9
@@ -219,7 +240,7 @@ final class Space implements PagePool.Supply {
                                 : "it has reached its size.");
     }
 
-    /** Returns whether the condition held already, or the heap has grown. */
+    /** Grows the heap unless {@code enough} is already true. Returns true if it was, or if a segment was added. */
     private synchronized boolean growUnless(BooleanSupplier enough) {
         return enough.getAsBoolean() || (pagesToCome() > 0 && grow());
     }
@@ -228,30 +249,32 @@ final class Space implements PagePool.Supply {
         if (pool.isLow()) {
             grow();
         } else {
-            lookAhead();
-            growth.succeeded();
+            refreshExtentsToCome();
+            lastGrowthFailure.succeeded();
         }
     }
 
+    /** Returns true if a segment was added; false if there is no room, the attempt failed, or the heap is shut down. */
+    @GuardedBy("this")
     private boolean grow() {
-        fuse.requireIntact();
-        if (fuse.isShutDown()) {
+        failStop.requireNotFailed();
+        if (failStop.isShutDown()) {
             return false;
         }
         boolean grown;
         try {
-            grown = medium.grow(limitBytes, () -> format(medium, trust, extents));
+            grown = medium.grow(limitBytes, () -> format(medium, identityCheck, extents));
         } catch (RuntimeException | Error e) {
-            growth.failed(e);
+            lastGrowthFailure.failed(e);
             return false;
         }
         if (grown) {
-            fuse.guard(this::takeStock);
-            lookAhead();
+            failStop.guard(this::registerNewExtents);
+            refreshExtentsToCome();
         } else {
             extentsToCome = 0;
         }
-        growth.succeeded();
+        lastGrowthFailure.succeeded();
         return grown;
     }
 }

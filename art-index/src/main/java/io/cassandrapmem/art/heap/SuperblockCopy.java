@@ -5,18 +5,19 @@ import io.cassandrapmem.art.medium.Medium;
 import java.util.OptionalLong;
 
 /**
- * What every segment repeats of the superblock, so that it can be read without the first: the number of shards, and the boot
- * in which the heap is open.
+ * The superblock fields that every segment repeats, so that a heap can be read without its first segment: the number of
+ * shards, and either the boot in which the heap was opened or a mark that it is closed.
  *
- * <p>Every segment is marked open before the first commit that could touch it, and none is marked closed before all commits
- * are durable in place. So any one segment speaks for all. Segments of format 1 have no copy until they are opened.
+ * <p>Every segment is marked open before the first commit that could touch it, and no segment is marked closed before
+ * all commits are durable in place. So the mark of any one segment holds for the whole heap. Segments of format 1 have
+ * no copy until they are opened for writing.
  */
 final class SuperblockCopy {
     private static final long CLOSED = 0;
 
     private SuperblockCopy() {}
 
-    /** Marks the segments from an extent on. */
+    /** Marks each segment that begins at or after this extent as open in the current boot. */
     static void markOpen(Medium medium, int fromExtent) {
         mark(medium, fromExtent, openedIn(CheckedWord.load(medium, Layout.BOOT)));
     }
@@ -35,15 +36,17 @@ final class SuperblockCopy {
     }
 
     /**
-     * Whether the segments show every acknowledged commit without a replay. A commit is applied before it is acknowledged, so
-     * only a reboot while the heap was open can have undone one.
+     * Returns whether the segments contain every acknowledged commit without a replay. A commit is applied before it is
+     * acknowledged, so its stores can be lost only if the machine rebooted while the heap was open.
      */
     static boolean needsNoReplay(Medium medium, long bootHash) {
         OptionalLong openedIn = firstReadable(medium, Layout.SEGMENT_OPENED_IN);
         return openedIn.equals(OptionalLong.of(CLOSED)) || openedIn.equals(OptionalLong.of(openedIn(bootHash)));
     }
 
-    /** A word of the head of the first segment in which it passes its check. */
+    /**
+     * Returns the word at this offset from the first segment in which the word is undamaged, or empty if there is none.
+     */
     static OptionalLong firstReadable(Medium medium, int offset) {
         for (int extent : medium.firstExtents()) {
             OptionalLong value = CheckedWord.tryLoad(medium, Layout.extent(extent) + offset);
@@ -58,13 +61,14 @@ final class SuperblockCopy {
         long shards = CheckedWord.load(medium, Layout.SHARDS);
         for (int extent : medium.firstExtents()) {
             if (extent >= fromExtent) {
-                // Both words lie in one cache line.
+                // Both words lie in one cache line, so persisting the second word also persists the first.
                 CheckedWord.store(medium, Layout.extent(extent) + Layout.SEGMENT_SHARDS, shards);
                 CheckedWord.persist(medium, Layout.extent(extent) + Layout.SEGMENT_OPENED_IN, openedIn);
             }
         }
     }
 
+    /** Sets the lowest bit, so that the result never equals {@link #CLOSED}. */
     private static long openedIn(long bootHash) {
         return bootHash | 1;
     }

@@ -3,7 +3,10 @@ package io.cassandrapmem.art.heap;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.medium.Medium;
 
-/** Reads a shard's blocks. A reader's view shows what is committed; a commit's also shows what it has changed. */
+/**
+ * Reads a shard's blocks. A {@link Pin} or a {@link Lease} shows the commits that have been applied. A {@link Commit}
+ * also shows its own changes, and those of the shard's earlier commits that are not durable yet.
+ */
 public abstract class View {
     final Shard shard;
     final Medium medium;
@@ -18,9 +21,9 @@ public abstract class View {
     }
 
     /**
-     * The 48-bit value of a mutable word.
+     * Returns the 48-bit value of a mutable word.
      *
-     * @throws HeapDamagedException if it fails its check bits
+     * @throws HeapDamagedException if the word fails its check bits or cannot be read
      */
     public long word(long address) {
         return CheckedWord.load(medium, address);
@@ -41,14 +44,15 @@ public abstract class View {
         return Layout.segmentOf(address, medium.firstExtents());
     }
 
-    /** The exception for a block that fails its reader's own check. */
+    /** Returns the exception to throw for a block that fails a check made by the caller, such as a checksum. */
     public final HeapDamagedException damage(long address, String finding) {
         return MemoryFault.damage(medium, address, finding);
     }
 
     /**
-     * The exception for a block that the device cannot read. The JVM reports that at or after an unchecked load, and at the
-     * latest in {@link #damage}, so the reader catches the error around both its loads and its check.
+     * Returns the exception to throw for a block that the device cannot read. The JVM reports such a block by an
+     * {@link InternalError} at or after an unchecked load, and at the latest in {@link #damage}. So the caller must
+     * catch the error around both its loads and its check.
      */
     public final HeapDamagedException unreadable(long address, InternalError fault) {
         return MemoryFault.unreadable(medium.placeOf(address), fault);

@@ -3,11 +3,12 @@ package io.cassandrapmem.art.heap;
 import java.util.Optional;
 
 /**
- * A record kept apart from the heap, with whatever else depends on its content, of which heap it is and how far it has
- * come. It is what tells a missing heap from a new one, and an old copy from the original.
+ * A record of a heap's id and trust counter. It is stored outside the heap, together with the other data that depends
+ * on the heap's content. The record lets {@link Heap#open} tell a missing heap from a new heap, and a stale copy from
+ * the current heap. A heap never calls {@link #write} from two threads at once.
  */
 public interface Witness {
-    /** Vouches for any heap. */
+    /** Records nothing, and accepts any heap. */
     Witness NONE = new Witness() {
         @Override
         public Optional<Testimony> read() {
@@ -25,15 +26,18 @@ public interface Witness {
         }
     };
 
-    /** Empty if no heap has been seen. */
+    /** Returns the recorded id and counter, or empty if no heap has been recorded. */
     Optional<Testimony> read();
 
-    /** Atomic, and durable on return. If it throws, either testimony may be there, and the heap tries again later. */
+    /**
+     * Replaces the record atomically. The new record must be durable on return. If this method throws, either the old
+     * or the new record may be stored, and the heap tries again later.
+     */
     void write(Testimony testimony);
 
     String location();
 
-    /** A heap's identity and its counter. */
+    /** The content of the record: a heap's id and its trust counter. */
     final class Testimony {
         public final long heapId;
         public final long counter;

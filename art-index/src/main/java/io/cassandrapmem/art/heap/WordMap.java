@@ -2,16 +2,23 @@ package io.cassandrapmem.art.heap;
 
 import java.util.Arrays;
 
-/** A map from addresses to non-negative values that keeps the order of first insertion and is cheap to clear. */
+/**
+ * A map from addresses to non-negative values that keeps the order of first insertion and is cheap to clear. Entries
+ * are never removed singly, and at most a quarter of the hash slots are in use.
+ *
+ * <p>Not thread-safe: a map is changed by one thread at a time, normally under a shard's lock.
+ */
 final class WordMap {
     static final long ABSENT = -1;
     private static final int INITIAL_ENTRIES = 16;
+    /** {@link #clear} shrinks the arrays if they have grown beyond this many entries. */
     private static final int RETAINED_ENTRIES = 2048;
+
     private static final int SLOTS_PER_ENTRY = 4;
 
     private long[] addresses = new long[INITIAL_ENTRIES];
     private long[] values = new long[INITIAL_ENTRIES];
-    /** Open addressing; a slot holds an entry's index plus one. */
+    /** A hash table with linear probing. A slot holds an entry's index plus one, or 0 if the slot is empty. */
     private int[] slots = new int[INITIAL_ENTRIES * SLOTS_PER_ENTRY];
 
     private int size;
@@ -50,7 +57,8 @@ final class WordMap {
             size = 0;
             resize(INITIAL_ENTRIES);
         }
-        // Newest first, so that no probe sequence that is still needed has been cut.
+        // Clear the newest entry first. An entry's probe sequence passes only the slots of older entries, so slotOf
+        // still finds each remaining entry.
         while (size > 0) {
             slots[slotOf(addresses[--size])] = 0;
         }

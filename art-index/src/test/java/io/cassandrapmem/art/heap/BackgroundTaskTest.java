@@ -6,16 +6,16 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 
 class BackgroundTaskTest {
-    /** An executor cancels a periodic task that throws. */
+    /** An error must not escape, because a scheduled executor cancels a periodic task that throws. */
     @Test
     void anErrorDoesNotReachTheExecutor() {
         AtomicInteger runs = new AtomicInteger();
-        BackgroundTask chore = new BackgroundTask("test", Runnable::run, () -> {
+        BackgroundTask task = new BackgroundTask("test", Runnable::run, () -> {
             runs.incrementAndGet();
             throw new StackOverflowError("thrown by the test");
         });
-        chore.request();
-        chore.request();
+        task.request();
+        task.request();
         assertThat(runs).hasValue(2);
     }
 }

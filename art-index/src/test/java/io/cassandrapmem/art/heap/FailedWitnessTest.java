@@ -18,7 +18,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The witness lies on another disk than the heap. While that disk is full, the heap takes writes. */
+/**
+ * The witness is stored on a different disk from the heap. While the witness's disk is full, the heap accepts writes.
+ */
 class FailedWitnessTest {
     private static final byte[] KEY = {1};
 

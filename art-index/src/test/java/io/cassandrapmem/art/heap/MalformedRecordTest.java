@@ -15,9 +15,13 @@ import java.util.Random;
 import java.util.zip.CRC32C;
 import org.junit.jupiter.api.Test;
 
-/** The decoder of ring and log records gives no record, or one whose replay stays inside the heap. */
+/**
+ * Given malformed bytes, the record decoder returns either no record or a record whose replay stays inside the heap.
+ */
 class MalformedRecordTest {
-    /** Leaves the checksum a plain CRC, which a test can forge. */
+    /**
+     * With a stamp of 0, a record's checksum is a plain CRC, which the test can recompute after changing the record.
+     */
     private static final long STAMP = 0;
 
     private static final int CAPACITY_BYTES = 1024;
@@ -85,9 +89,10 @@ class MalformedRecordTest {
     }
 
     private static RedoRecord read(byte[] bytes) {
-        byte[] circle = Arrays.copyOf(bytes, CAPACITY_BYTES);
+        byte[] journalArea = Arrays.copyOf(bytes, CAPACITY_BYTES);
         return RedoRecord.read(
-                (offset, into, intoOffset, length) -> System.arraycopy(circle, (int) offset, into, intoOffset, length),
+                (offset, into, intoOffset, length) ->
+                        System.arraycopy(journalArea, (int) offset, into, intoOffset, length),
                 STAMP,
                 CAPACITY_BYTES);
     }

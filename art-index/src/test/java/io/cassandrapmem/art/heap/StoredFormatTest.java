@@ -31,8 +31,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * A heap that each format version left in a crash, with its commits in the rings. Neither a fixture nor what is expected
- * of it may ever change: a later format gets a fixture of its own beside it.
+ * Opens a stored heap of each format version. Each fixture is a heap as a crash left it, with commits still in its
+ * rings. Never change a fixture or what the tests expect of it: add a new fixture for a new format.
  */
 class StoredFormatTest {
     /** From format 2 on, the tag of the tree "fans". */
@@ -50,7 +50,10 @@ class StoredFormatTest {
                 .withoutThreads();
     }
 
-    /** Under each of its first bytes lies a node of another size, with a key that ends there. */
+    /**
+     * Entries that produce a node of each size, each under a different first key byte and each with a key that ends at
+     * the node. One further entry has a value of several blocks.
+     */
     static NavigableMap<byte[], byte[]> fans() {
         NavigableMap<byte[], byte[]> entries = new TreeMap<>(Arrays::compareUnsigned);
         for (int children : List.of(3, 12, 40, 200)) {
@@ -63,7 +66,7 @@ class StoredFormatTest {
         return entries;
     }
 
-    /** So many that a commit which overwrites them all is too large for a ring. */
+    /** So many entries that the record of a commit that overwrites them all is too large for a ring. */
     static NavigableMap<byte[], byte[]> grid(int version) {
         NavigableMap<byte[], byte[]> entries = new TreeMap<>(Arrays::compareUnsigned);
         for (int key = 0; key < 2560; key++) {
@@ -72,6 +75,7 @@ class StoredFormatTest {
         return entries;
     }
 
+    /** 24 MiB of values, so that the heap needs a second segment. */
     static NavigableMap<byte[], byte[]> ballast() {
         NavigableMap<byte[], byte[]> entries = new TreeMap<>(Arrays::compareUnsigned);
         IntStream.range(0, 24).forEach(key -> entries.put(new byte[] {(byte) key}, new byte[1 << 20]));

@@ -25,11 +25,14 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Writes the newest fixture of {@link StoredFormatTest}. It runs only when named with {@code -Dtest}, and overwrites none. */
+/**
+ * Writes the newest fixture of {@link StoredFormatTest}. Runs only when named with {@code -Dtest}, and never overwrites
+ * an existing fixture.
+ */
 class StoredFormatWriter {
     private static final Path FIXTURE = StoredFormatTest.fixture(2);
 
-    private boolean cutOff;
+    private boolean droppingStores;
 
     @Test
     void write(@TempDir(factory = Place.Tmpfs.class) Path directory) {
@@ -52,7 +55,7 @@ class StoredFormatWriter {
                                     value(2, 5),
                                     nested.get(commit, new byte[0]).subtree(0),
                                     Subtree.EMPTY));
-            cutOff = false;
+            droppingStores = false;
             heap.shard(1)
                     .commit(
                             Priority.WRITE,
@@ -91,17 +94,21 @@ class StoredFormatWriter {
         }
     }
 
-    /** Lets each shard's commit write its record, and none of its words. At the second shard's, it copies the files. */
+    /**
+     * Returns a medium that simulates a crash after two commits have written their records but applied none of their
+     * words. The medium drops word stores once shard 0 stores its ring's mark, until the test resets the flag. When
+     * shard 1 stores its ring's mark, the medium copies the segments into the fixture.
+     */
     private Medium crashing(HeapPath path) {
         Medium medium = LlplMedium.open(path);
         return (Medium) Proxy.newProxyInstance(
                 getClass().getClassLoader(), new Class<?>[] {Medium.class}, (proxy, method, arguments) -> {
                     if (method.getName().equals("putLong")) {
-                        cutOff |= arguments[0].equals(Layout.ringMark(0));
+                        droppingStores |= arguments[0].equals(Layout.ringMark(0));
                         if (arguments[0].equals(Layout.ringMark(1))) {
                             copy(path);
                         }
-                        if (cutOff) {
+                        if (droppingStores) {
                             return null;
                         }
                     }
