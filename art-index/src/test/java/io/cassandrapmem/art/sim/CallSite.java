@@ -9,9 +9,12 @@ import io.cassandrapmem.art.tree.Tree;
 import java.util.Comparator;
 import java.util.List;
 
-/** A line of the product that flushes or syncs, for {@link SimulatedMedium#suppress}. */
+/** A line of production code that calls flush or sync. Tests disable it with {@link SimulatedMedium#suppress}. */
 public record CallSite(String name, String className, int line) {
-    /** Read from the class files, so that none can be forgotten. In the order of their names, then of their lines. */
+    /**
+     * Returns all call sites in the heap and tree packages, ordered by name and then by line. They are read from the
+     * class files, so that none can be forgotten.
+     */
     public static List<CallSite> all() {
         return new ClassFileImporter()
                         .withImportOption(new ImportOption.DoNotIncludeTests())

@@ -7,9 +7,9 @@ import java.util.Random;
 import java.util.function.Function;
 
 /**
- * Crashes a medium at every crash point while a workload runs on it, and holds each image to the workload's
- * {@link History}. An image is recovered, checked, compared, written to, crashed once more, and compared again. Some
- * recoveries are themselves crashed at every point.
+ * Simulates a crash at every crash point of a medium while a workload runs on it, and checks each resulting image
+ * against the workload's {@link History}. An image is recovered, checked, compared with the history, and written to.
+ * Some images are then crashed once more and compared again. Some recoveries are themselves crashed at every point.
  *
  * <pre>
  * CrashDriver&lt;Rows&gt; driver = new CrashDriver&lt;&gt;(seed, history, Store::open);
@@ -18,7 +18,11 @@ import java.util.function.Function;
  * driver.finish();
  * </pre>
  *
- * A finding is an {@link AssertionError}, thrown through the workload from the flush at which it was made.
+ * A failed check is an {@link AssertionError}. It is thrown into the workload from the flush or sync at which the crash
+ * was simulated, and again by every later crash.
+ *
+ * <p>Not thread-safe. Crash points run under the medium's monitor, on the workload's threads. Call the driver's own
+ * methods only while no other thread uses the medium.
  */
 public final class CrashDriver<S> {
     private final long seed;
@@ -27,13 +31,14 @@ public final class CrashDriver<S> {
     private final Function<SimulatedMedium, Recovered<S>> recover;
 
     private SimulatedMedium medium;
-    private int pointOdds = 1;
-    private int recoveryOdds = 100;
+    private int crashOneInPoints = 1;
+    private int crashOneInRecoveries = 100;
     private boolean mayBeRefused;
     private int images;
+    /** The first failed check, or null. Kept because the workload may catch the error. */
     private AssertionError finding;
 
-    /** Whatever is under test, opened on an image. It is never closed, so it should have no threads. */
+    /** The system under test, opened on a crash image. The driver never closes it, so it should start no threads. */
     public interface Recovered<S> {
         /** Checks the structure, and returns the state of each lane. */
         Map<?, S> check();
@@ -54,7 +59,7 @@ public final class CrashDriver<S> {
         medium.observe(new SimulatedMedium.Observer() {
             @Override
             public void crashPoint(boolean before) {
-                if (pointOdds > 0 && random.nextInt(pointOdds) == 0) {
+                if (crashOneInPoints > 0 && random.nextInt(crashOneInPoints) == 0) {
                     if (before) {
                         crash(Fault.TEAR);
                         crash(random.nextInt(4) == 0 ? Fault.KEEP : Fault.KILL);
@@ -66,22 +71,25 @@ public final class CrashDriver<S> {
         });
     }
 
-    /** Crashes at one point in so many, or at none for zero. The default is every one. */
+    /** Crashes at one in {@code points} crash points, chosen at random, or at none if 0. The default is 1. */
     public void crashOneIn(int points) {
-        pointOdds = points;
+        crashOneInPoints = points;
     }
 
-    /** Crashes inside one recovery in so many, or in none for zero. */
+    /** Crashes inside one in {@code recoveries} recoveries, chosen at random, or in none if 0. The default is 100. */
     public void crashOneRecoveryIn(int recoveries) {
-        recoveryOdds = recoveries;
+        crashOneInRecoveries = recoveries;
     }
 
-    /** Says whether `durability: process` is about, under which a power loss may end in a refusal. */
+    /** Sets whether the heap may refuse to open after a power loss, as it must with {@code durability: process}. */
     public void allowRefusalAfterPowerLoss(boolean value) {
         mayBeRefused = value;
     }
 
-    /** Crashes now in every way, and throws any finding that the workload has caught. Returns the count of images. */
+    /**
+     * Crashes now with each kind of {@link Fault}, and rethrows any earlier failed check that the workload caught.
+     * Returns the number of images made so far.
+     */
     public int finish() {
         for (Fault fault : Fault.values()) {
             crash(fault);
@@ -92,7 +100,7 @@ public final class CrashDriver<S> {
     public void crash(Fault fault) {
         if (finding == null) {
             try {
-                verify(image(medium, fault), recoveryOdds > 0 && random.nextInt(recoveryOdds) == 0);
+                verify(image(medium, fault), crashOneInRecoveries > 0 && random.nextInt(crashOneInRecoveries) == 0);
             } catch (RuntimeException | AssertionError e) {
                 finding = new AssertionError(
                         "Image " + images + " of seed " + seed + ", after " + fault + " on " + medium.kind() + ": " + e,
@@ -129,12 +137,15 @@ public final class CrashDriver<S> {
         }
     }
 
-    /** Nothing in memory outlasts a power loss, so there every crash is a kill. */
+    /**
+     * Makes a crash image. A memory medium keeps nothing after a power loss, so its crashes are always process kills.
+     */
     private SimulatedMedium image(SimulatedMedium source, Fault fault) {
         images++;
         return source.crash(source.kind() == MediumKind.MEMORY ? Fault.KILL : fault, random);
     }
 
+    /** Recovers an image. Returns null if the heap was refused after a power loss and that refusal is allowed. */
     private Recovered<S> open(SimulatedMedium image) {
         try {
             return recover.apply(image);

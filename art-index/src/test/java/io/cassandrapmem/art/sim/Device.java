@@ -9,8 +9,11 @@ import java.util.Map;
 import java.util.Random;
 
 /**
- * Bytes that are written back in units, with the means to undo each store to a unit since it was last durable. Copies
- * share their pages until one of them writes.
+ * Simulated storage whose bytes become durable in units, such as cache lines or pages. For each unit, the device keeps
+ * an undo record of every store since the unit was last durable. Copies of a device share their pages until either
+ * device writes to a page.
+ *
+ * <p>Not thread-safe: guarded by the monitor of the {@link SimulatedMedium} that owns the device.
  */
 final class Device {
     static final int PAGE_BYTES = 4096;
@@ -18,16 +21,22 @@ final class Device {
     private static final byte[] ZEROS = new byte[PAGE_BYTES];
     private static final VarHandle LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
-    /** Zero if there is nothing to keep track of, because no store is ever durable. */
+    /** The size of a unit, or 0 if no store ever becomes durable, in which case no undo records are kept. */
     private final int unitBytes;
-    /** The part of a unit that is never torn. */
+    /** The size of the aligned pieces of a unit that a crash never tears. */
     private final int atomBytes;
 
+    /** Maps the number of each unit that is not durable to the undo record of the unit's newest store. */
     private final Map<Long, Undo> undos = new HashMap<>();
+
     private byte[][] pages = {};
+    /** For each page, true if no other device shares the page, so that it can be written in place. */
     private boolean[] owned = {};
 
-    /** What one store overwrote, and the stores before it. */
+    /**
+     * The bytes that one store overwrote. {@code older} is the previous store to the same unit, or null, and
+     * {@code count} is the length of the chain including this record.
+     */
     private record Undo(long position, byte[] bytes, Undo older, int count) {}
 
     Device(int unitBytes, int atomBytes) {
@@ -48,8 +57,8 @@ final class Device {
     }
 
     void putLong(long position, long value) {
-        remember(position, Long.BYTES);
-        LONG.set(own(position), (int) (position % PAGE_BYTES), value);
+        recordUndo(position, Long.BYTES);
+        LONG.set(writablePage(position), (int) (position % PAGE_BYTES), value);
     }
 
     void read(long position, byte[] into, int offset, int length) {
@@ -65,13 +74,13 @@ final class Device {
         for (int done = 0, piece; done < length; done += piece) {
             long at = position + done;
             piece = (int) Math.min(length - done, step - at % step);
-            remember(at, piece);
-            System.arraycopy(from, offset + done, own(at), (int) (at % PAGE_BYTES), piece);
+            recordUndo(at, piece);
+            System.arraycopy(from, offset + done, writablePage(at), (int) (at % PAGE_BYTES), piece);
         }
     }
 
     void flip(long position, int bit) {
-        own(position)[(int) (position % PAGE_BYTES)] ^= (byte) (1 << bit);
+        writablePage(position)[(int) (position % PAGE_BYTES)] ^= (byte) (1 << bit);
     }
 
     void persist(long position, long length) {
@@ -84,21 +93,22 @@ final class Device {
         undos.clear();
     }
 
-    /** Takes on another device's content, as durable. */
+    /** Gives this new device the current content of another device, and treats all of that content as durable. */
     void copy(Device source) {
         pages = source.pages.clone();
         owned = new boolean[pages.length];
         Arrays.fill(source.owned, false);
     }
 
-    /** Takes on what a crash leaves of a device like this one. */
+    /** Gives this new device the content that a crash leaves of another device with the same unit size. */
     void copy(Device source, Fault fault, Random random) {
         copy(source);
         switch (fault) {
             case KILL -> undos.putAll(source.undos);
             case DROP -> source.undos.values().forEach(undo -> undo(undo, undo.count, 0, Long.MAX_VALUE));
             case TEAR -> {
-                // One lost unit among many that were kept finds other faults than the reverse does.
+                // Vary the loss rate: losing a few units among many exposes different bugs than keeping a few units
+                // among many.
                 double loss = new double[] {0.05, 0.3, 0.6, 0.95}[random.nextInt(4)];
                 source.undos.forEach((unit, undo) -> tear(unit * unitBytes, undo, loss, random));
             }
@@ -115,7 +125,7 @@ final class Device {
         }
     }
 
-    /** Undoes the newest stores to a unit, as far as they lie in a range. */
+    /** Undoes the newest {@code stores} stores to a unit, but only their bytes from {@code from} up to {@code to}. */
     private void undo(Undo newest, int stores, long from, long to) {
         Undo undo = newest;
         for (int i = 0; i < stores; i++, undo = undo.older) {
@@ -123,12 +133,16 @@ final class Device {
             int length = (int) (Math.min(to, undo.position + undo.bytes.length) - start);
             if (length > 0) {
                 System.arraycopy(
-                        undo.bytes, (int) (start - undo.position), own(start), (int) (start % PAGE_BYTES), length);
+                        undo.bytes,
+                        (int) (start - undo.position),
+                        writablePage(start),
+                        (int) (start % PAGE_BYTES),
+                        length);
             }
         }
     }
 
-    private void remember(long position, int length) {
+    private void recordUndo(long position, int length) {
         if (unitBytes > 0) {
             byte[] old = new byte[length];
             read(position, old, 0, length);
@@ -138,7 +152,7 @@ final class Device {
         }
     }
 
-    private byte[] own(long position) {
+    private byte[] writablePage(long position) {
         int page = (int) (position / PAGE_BYTES);
         if (!owned[page]) {
             pages[page] = pages[page].clone();

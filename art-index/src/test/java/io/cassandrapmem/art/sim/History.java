@@ -7,24 +7,28 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import javax.annotation.concurrent.GuardedBy;
 
 /**
- * The states that a recovery may find. Changes are ordered within a <b>lane</b>, such as a shard or a partition, so a lane
- * must be as its last acknowledged change left it, or as one of the later ones did. Null is the state of a lane that does
- * not exist, which is how each begins.
+ * The states that a recovery is allowed to find. Changes are ordered within a <b>lane</b>, such as a shard or a
+ * partition. After a crash, a lane must be in the state of its last acknowledged change or of a later proposed change.
+ * Null is the state of a lane that does not exist, and every lane starts in that state.
+ *
+ * <p>Thread-safe: this object's monitor guards all state.
  *
  * @param <S> a lane's whole state, immutable and equal by content
  */
 public final class History<S> {
-    /** For each lane the acknowledged state, then those in flight. */
+    /** For each lane, the acknowledged state followed by the states of the unacknowledged changes. No list is empty. */
+    @GuardedBy("this")
     private final Map<Object, List<S>> lanes = new HashMap<>();
 
-    /** Notes what a lane will be if a change succeeds. Call it before the change can reach the medium. */
+    /** Records the state that a lane will have if a change succeeds. Call it before the change can reach the medium. */
     public synchronized void propose(Object lane, S state) {
         states(lane).add(state);
     }
 
-    /** Notes that all of a lane's proposals must now survive. */
+    /** Records that all changes proposed for a lane so far must now survive a crash. */
     public synchronized void acknowledge(Object lane) {
         List<S> states = states(lane);
         states.subList(0, states.size() - 1).clear();
@@ -48,6 +52,7 @@ public final class History<S> {
         }
     }
 
+    @GuardedBy("this")
     private List<S> states(Object lane) {
         return lanes.computeIfAbsent(lane, absent -> {
             List<S> states = new ArrayList<>();

@@ -5,7 +5,10 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 
-/** Counts what a medium is asked to do, from the moment it is attached. */
+/**
+ * Counts the loads, flushes and syncs of a medium, from the moment the meter is attached. The counts are updated under
+ * the medium's monitor and read without it, so read them only while no other thread uses the medium.
+ */
 public final class Meter implements SimulatedMedium.Observer {
     private final Map<Long, Integer> flushesByLine = new HashMap<>();
     private final BitSet loadedLines = new BitSet();
@@ -20,7 +23,7 @@ public final class Meter implements SimulatedMedium.Observer {
         return meter;
     }
 
-    /** Calls, not lines. */
+    /** Returns the number of calls to flush, however many cache lines each call covered. */
     public int flushes() {
         return flushes;
     }
@@ -33,7 +36,7 @@ public final class Meter implements SimulatedMedium.Observer {
         return Collections.max(flushesByLine.values());
     }
 
-    /** By address divided by the size of a line. */
+    /** Returns the cache lines that were loaded. A bit's index is the line's address divided by the line size. */
     public BitSet loadedLines() {
         return loadedLines;
     }

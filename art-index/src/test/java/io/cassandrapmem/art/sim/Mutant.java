@@ -7,7 +7,10 @@ import java.util.Random;
 public final class Mutant {
     private Mutant() {}
 
-    /** Changed in one to three places, or noise. */
+    /**
+     * Returns a copy of valid input with one to three random changes. A change may resize the copy or replace it with
+     * noise.
+     */
     public static byte[] of(byte[] valid, Random random) {
         byte[] bytes = valid.clone();
         for (int left = 1 + random.nextInt(3); left > 0; left--) {

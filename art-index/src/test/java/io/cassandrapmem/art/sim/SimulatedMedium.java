@@ -17,25 +17,31 @@ import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
 /**
- * A machine with one heap, its log and its witness, in Java arrays.
+ * Simulates a machine with one heap, its log and its witness, all stored in Java arrays.
  *
  * <h2>Fault model</h2>
  *
  * <ul>
- *   <li><b>dax</b>: a store is durable once its 64-byte line is flushed. Until then a power loss may leave the line with
- *       any value that it has had since, or each of its aligned 8-byte words with a different one. Syncs do nothing.
- *   <li><b>file</b>: a store is durable once its 4 KiB page is synced. Until then a power loss may leave any version of
- *       the page, whatever it leaves of other pages. Flushes do nothing.
+ *   <li><b>dax</b>: a store is durable once its 64-byte line is flushed. Until then, a power loss may leave the line
+ *       with any content that the line has had since it was last durable, or leave each of its aligned 8-byte words
+ *       with a value from a different time. Syncs do nothing.
+ *   <li><b>file</b>: a store is durable once its 4 KiB page is synced. Until then, a power loss may leave any version
+ *       of the page since it was last durable, independently of other pages. Flushes do nothing.
  *   <li><b>memory</b>: a power loss leaves no segment and no log.
- *   <li>The <b>log</b> is like a file, with 512-byte sectors for pages. A resize may stop with the log gone or short.
- *   <li>A <b>segment</b>, of one extent, appears whole after it is formatted. The <b>witness</b> is written atomically.
- *   <li>A <b>kill</b> keeps every store and makes none durable. A power loss changes the boot id.
+ *   <li>The <b>log</b> behaves like a file, but in 512-byte sectors instead of pages. A crash during a resize may leave
+ *       the log empty or short.
+ *   <li>A <b>segment</b> has one extent, and appears atomically after it is formatted. The <b>witness</b> is written
+ *       atomically.
+ *   <li>A process <b>kill</b> keeps every store but makes none durable. A power loss changes the boot id.
  *   <li>A sync or a write of the witness can fail, the file system can be full, and a bit can flip.
  * </ul>
  *
- * A <b>crash point</b> lies before and after each flush, sync, growth, resize and witness write. A {@link #crash} makes
- * an image, which is another medium, and leaves this one running. All methods take one monitor, which is held at a crash
- * point, so other threads stand still there.
+ * A <b>crash point</b> lies before and after each flush, sync, growth, resize and witness write. {@link #crash} returns
+ * an <b>image</b>, which is a new medium with the content that the crash leaves. The original medium keeps running.
+ *
+ * <p>Thread-safe: this object's monitor guards all state, including that of the log and the witness. The monitor is
+ * held at each crash point, so no other thread can access the medium while an observer runs. An image is filled in
+ * under the monitor of its original, before any other thread can see the image.
  */
 public final class SimulatedMedium implements Medium {
     public static final int LINE_BYTES = 64;
@@ -55,25 +61,32 @@ public final class SimulatedMedium implements Medium {
     private long logBytes;
     private Witness.Testimony testimony;
     private int boots;
+    /** Matches the callers whose flushes and syncs do nothing. Null if there are none. */
     private Predicate<StackWalker.StackFrame> suppressed;
+
     private boolean syncsFail;
     private WitnessFault witnessFault = WitnessFault.NONE;
     private Observer observer = new Observer() {};
 
-    /** Hears what happens on one medium; its images start without one. */
+    /** Receives the events of one medium, under that medium's monitor. Images do not inherit the observer. */
     public interface Observer {
-        /** @param before whether the step is still to take effect */
+        /** @param before true just before the step takes effect, and false just after */
         default void crashPoint(boolean before) {}
 
         default void loaded(long address, int length) {}
 
-        /** Only where it has an effect, as with syncs. */
+        /**
+         * Not called on a file, where a flush does nothing. Likewise, {@link #synced} is not called for ignored syncs.
+         */
         default void flushed(long address, int length) {}
 
         default void synced() {}
     }
 
-    /** How a write of the witness fails. A rename that succeeds before the sync of its directory fails has an effect. */
+    /**
+     * How a write of the witness fails. {@code WITH_EFFECT} throws but stores the new record, as happens when a rename
+     * succeeds and the sync of its directory then fails.
+     */
     public enum WitnessFault {
         NONE,
         WITHOUT_EFFECT,
@@ -104,7 +117,7 @@ public final class SimulatedMedium implements Medium {
         return "boot " + boots;
     }
 
-    /** What a crash at this moment could leave. */
+    /** Returns a new medium with content that a crash at this moment could leave. */
     public synchronized SimulatedMedium crash(Fault fault, Random random) {
         SimulatedMedium image = successor(kind);
         image.boots += fault == Fault.KILL ? 0 : 1;
@@ -120,7 +133,7 @@ public final class SimulatedMedium implements Medium {
         return image;
     }
 
-    /** The files as they read now, copied to another medium and synced there. */
+    /** Returns a medium of the given kind with this medium's current content, all durable, as if copied and synced. */
     public synchronized SimulatedMedium copyTo(MediumKind other) {
         SimulatedMedium copy = successor(other);
         copy.heap.copy(heap);
@@ -144,19 +157,19 @@ public final class SimulatedMedium implements Medium {
         observer = value;
     }
 
-    /** Makes the file system full once the heap has this many extents, here and in images. */
+    /** Makes the file system full once the heap has this many extents. Images inherit the limit. */
     public synchronized SimulatedMedium roomFor(int value) {
         roomExtents = value;
         return this;
     }
 
-    /** Makes the flushes and syncs of some callers do nothing, here and in images. */
+    /** Makes flushes and syncs do nothing when their caller matches the predicate. Images inherit the predicate. */
     public synchronized SimulatedMedium suppress(Predicate<StackWalker.StackFrame> callSite) {
         suppressed = callSite;
         return this;
     }
 
-    /** A failed sync makes nothing durable. */
+    /** Sets whether syncs throw. A sync that throws makes nothing durable. */
     public synchronized void failSyncs(boolean value) {
         syncsFail = value;
     }
@@ -200,7 +213,7 @@ public final class SimulatedMedium implements Medium {
 
     @Override
     public void beginWriting() {
-        // Opening this medium writes nothing, so there is nothing to put off.
+        // Opening this medium writes nothing, so there are no deferred writes to make now.
     }
 
     @Override
@@ -299,6 +312,7 @@ public final class SimulatedMedium implements Medium {
     }
 
     private void step(Runnable effect) {
+        assert Thread.holdsLock(this) : "other threads must not access the medium at a crash point";
         observer.crashPoint(true);
         effect.run();
         observer.crashPoint(false);

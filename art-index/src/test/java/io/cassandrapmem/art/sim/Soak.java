@@ -12,7 +12,10 @@ public final class Soak {
         return ON ? inSoak : usual;
     }
 
-    /** A soak goes on where the usual run ends, so a seed means the same in both. */
+    /**
+     * Returns the seeds from 1 on. A soak uses the usual seeds and then more, so a seed means the same run in both
+     * modes.
+     */
     public static LongStream seeds(int usual, int inSoak) {
         return LongStream.rangeClosed(1, count(usual, inSoak));
     }
