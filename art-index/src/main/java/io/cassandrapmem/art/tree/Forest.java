@@ -140,13 +140,19 @@ public final class Forest {
         Map<String, Tree> byName = trees.get(tree.shard().number());
         synchronized (byName) {
             if (!tree.isDropped()) {
-                tree.shard().commit(Priority.RECLAIM, commit -> {
-                    setDirectory(
-                            commit,
-                            editDirectory(commit, tree.name().getBytes(UTF_8)).remove());
-                    GarbageList.add(commit, tree.anchor);
-                    tree.markDropped();
-                });
+                try {
+                    tree.shard().commit(Priority.RECLAIM, commit -> {
+                        setDirectory(commit, editDirectory(commit, tree.name().getBytes(UTF_8)).remove());
+                        GarbageList.add(commit, tree.anchor);
+                        tree.setDropped(true);
+                    });
+                } catch (RuntimeException | Error e) {
+                    // If the heap has not stopped, the commit was abandoned and the tree is still in the directory.
+                    if (heap.takesWrites()) {
+                        tree.setDropped(false);
+                    }
+                    throw e;
+                }
                 byName.remove(tree.name());
             }
         }

@@ -39,8 +39,8 @@ public final class Tree {
     private final String name;
     final long anchor;
     /**
-     * Set before the anchor can be freed, and never cleared. A reader that has opened its view and then finds the flag
-     * clear can therefore read the anchor safely.
+     * Set before the anchor can be freed, and cleared only if the commit that drops the tree is abandoned. A reader
+     * that has opened its view and then finds the flag clear can therefore read the anchor safely.
      */
     private volatile boolean dropped;
 
@@ -201,9 +201,8 @@ public final class Tree {
         return true;
     }
 
-    void markDropped() {
-        assert !dropped : "dropped twice";
-        dropped = true;
+    void setDropped(boolean dropped) {
+        this.dropped = dropped;
     }
 
     long root(View view) {
