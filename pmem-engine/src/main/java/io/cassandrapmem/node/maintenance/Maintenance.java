@@ -117,11 +117,12 @@ public final class Maintenance {
     }
 
     /**
-     * Retries recording that the heap is empty, if that is pending, and reports a failure to write the heap's witness
-     * or to grow the heap as a failure of this job. The heap retries the last two by itself.
+     * Retries recording that the heap is empty and dropping discarded trees, if either is pending. Reports a failure to
+     * write the heap's witness or to grow the heap as a failure of this job; the heap retries those two by itself.
      */
     private void checkHeap() {
         store.vacateIfEmpty();
+        store.retryDrops();
         store.heap().witnessFailure().or(store.heap()::growthFailure).ifPresent(problem -> {
             throw new JobBlockedException(problem);
         });

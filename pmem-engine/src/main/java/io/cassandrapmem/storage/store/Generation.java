@@ -462,7 +462,7 @@ public final class Generation implements TableContext {
     }
 
     private void dropTrees() {
-        store.dropTrees((generation, role) -> generation == number);
+        store.dropTreesOf(number);
     }
 
     /** Returns whether the generation is recorded and its dictionary has all of these columns. */

@@ -1,5 +1,7 @@
 package io.cassandrapmem.storage.store;
 
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.tree.Forest;
@@ -38,6 +40,8 @@ public final class Store {
     private final Occupancy occupancy;
     private final NavigableMap<Long, Generation> live = new ConcurrentSkipListMap<>();
     private final AtomicLong lastNumber = new AtomicLong();
+    /** The numbers of discarded generations whose trees could not all be dropped. */
+    private final Set<Long> undropped = ConcurrentHashMap.newKeySet();
 
     /** True if the last generation has been removed, but the {@link Occupancy} has not been cleared yet. */
     @GuardedBy("this")
@@ -146,6 +150,22 @@ public final class Store {
             occupancy.set(false);
         }
         mustClearOccupancy = false;
+    }
+
+    /** Drops the trees of discarded generations that an earlier attempt has left, so that their space comes back. */
+    public void retryDrops() {
+        undropped.forEach(this::dropTreesOf);
+    }
+
+    /** Drops the trees of a discarded generation. If that fails, {@link #retryDrops} tries again. */
+    void dropTreesOf(long number) {
+        try {
+            dropTrees((generation, role) -> generation == number);
+            undropped.remove(number);
+        } catch (RuntimeException | Error e) {
+            undropped.add(number);
+            throw e;
+        }
     }
 
     static String treeName(long generation, String role) {

@@ -1,5 +1,6 @@
 package io.cassandrapmem.storage.store;
 
+import io.cassandrapmem.art.heap.Priority;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -108,6 +109,20 @@ class GenerationTest {
         successor.insert(1, IntStream.of(100));
         assertThat(successor.select(1)).containsOnlyKeys(100);
         assertThat(successor.generation().partitionCount()).isOne();
+    }
+
+    @Test
+    void theSpaceOfAFailedDiscardComesBackWithoutARestart() {
+        IntStream.range(0, 50).forEach(partition -> table.insert(partition, IntStream.range(0, 8 * partition)));
+        generation.retire();
+
+        // Dropping a tree needs a commit, and commits do not nest.
+        assertThatThrownBy(() -> machine.store().heap().shard(0).commit(Priority.WRITE, commit -> generation.discard()))
+                .hasMessageContaining("do not nest");
+        machine.store().retryDrops();
+        machine.collectGarbage();
+
+        assertThat(machine.store().heap().usedBytes()).isLessThan(1024);
     }
 
     @Test
