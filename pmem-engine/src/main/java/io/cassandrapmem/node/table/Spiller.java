@@ -98,7 +98,11 @@ public final class Spiller {
      * @throws IllegalStateException with the reason, if the attempt fails
      */
     public void spill(HeapMemtable memtable, Reason reason) {
-        locked(() -> addReason(memtable, reason).ifPresent(spill -> complete(spill)));
+        locked(() -> {
+            // A running attempt began without this reason, and its failure would drop the reason.
+            awaitWhile(spill -> spill.memtable.equals(memtable) && spill.phase == SpillTask.Phase.RUNNING);
+            addReason(memtable, reason).ifPresent(spill -> complete(spill));
+        });
     }
 
     /**
@@ -208,9 +212,6 @@ public final class Spiller {
     /** Makes the spill run one more attempt and waits for it. Throws unless the generation has been removed by then. */
     private void complete(SpillTask spill) {
         assert lock.isHeldByCurrentThread();
-        // An attempt that is already running began without the caller's reason. Wait for that attempt, and make another
-        // if it fails.
-        awaitWhile(other -> other.equals(spill) && spill.phase == SpillTask.Phase.RUNNING);
         resume(spill);
         awaitWhile(other -> other.equals(spill) && spill.hasPendingAttempt());
         if (!spill.memtable.isRemoved()) {
