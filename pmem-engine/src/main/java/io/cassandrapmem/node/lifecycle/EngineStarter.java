@@ -1,5 +1,6 @@
 package io.cassandrapmem.node.lifecycle;
 
+import java.io.UncheckedIOException;
 import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 
 import com.google.common.collect.Maps;
@@ -57,7 +58,7 @@ public final class EngineStarter implements Engine.Provider {
             for (Path directory : heaps.isEmpty() ? List.<Path>of() : dataDirectories) {
                 SSTableDraft.deleteLeftovers(directory);
             }
-        } catch (ConfigurationException | HeapException | IOException e) {
+        } catch (ConfigurationException | HeapException | IOException | UncheckedIOException e) {
             heaps.values().forEach(OpenHeap::close);
             throw new ConfigurationException(e instanceof IOException ? e.toString() : e.getMessage(), false);
         }

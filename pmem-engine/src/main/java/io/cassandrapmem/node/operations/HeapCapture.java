@@ -95,9 +95,15 @@ final class HeapCapture implements Capture {
         // A tombstone in one generation can shadow a row in another generation, just as it can shadow a row in an
         // SSTable. So a second generation needs the same protection from purging.
         boolean besideOthers = besideSSTables || held.size() > 1;
-        return held.stream()
-                .flatMap(memtable -> StreamPiece.plan(memtable, ranges, scope, pendingRepair, besideOthers).stream())
-                .collect(Collectors.toList());
+        List<OutgoingStream> pieces = new ArrayList<>();
+        try {
+            held.forEach(memtable -> pieces.addAll(StreamPiece.plan(memtable, ranges, scope, pendingRepair, besideOthers)));
+            return pieces;
+        } catch (RuntimeException | Error e) {
+            // The pieces of an earlier generation hold that generation and pause the gate until they are finished.
+            pieces.forEach(OutgoingStream::finish);
+            throw e;
+        }
     }
 
     @Override
