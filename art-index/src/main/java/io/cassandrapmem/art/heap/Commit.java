@@ -153,6 +153,7 @@ public final class Commit extends View {
             words.put(used, words.get(used) + growthBytes);
         }
         if (words.building().size() == 0) {
+            reset();
             return 0;
         }
         long ticket = journal.append(words.building(), fresh, priority);
