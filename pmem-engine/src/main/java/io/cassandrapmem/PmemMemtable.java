@@ -16,8 +16,9 @@ import org.apache.cassandra.schema.MemtableParams;
 import org.apache.cassandra.schema.TableMetadataRef;
 
 /**
- * The {@code class_name} of a pmem memtable configuration. The overlay validates the parameters at start and has the engine make
- * the memtables; this class only marks a table as the engine's, and catches a node that runs without the overlay.
+ * The class that a pmem memtable configuration names as its {@code class_name}. It is not itself a memtable: the engine
+ * validates the parameters when the node starts, and the overlay asks the engine for each memtable. This class only
+ * marks a table as belonging to the engine, and stops a node that runs without the overlay from serving such a table.
  */
 public final class PmemMemtable {
     private static final String NO_OVERLAY =
@@ -26,39 +27,48 @@ public final class PmemMemtable {
 
     private PmemMemtable() {}
 
-    /** Called by Cassandra, also in offline tools. */
+    /**
+     * Called by reflection from Cassandra's {@code MemtableParams} when a schema first names the configuration, in a
+     * node or in an offline tool.
+     *
+     * @param parameters a copy of the configuration's parameters. This method empties the map, because Cassandra
+     *     rejects a configuration whose factory leaves any parameter in it.
+     */
     public static Memtable.Factory factory(Map<String, String> parameters) {
         boolean commitLog = HeapSettings.asksForCommitLog(parameters);
         parameters.clear();
         if (hasOverlay()) {
-            return Resident.of(commitLog);
+            return ResidentFactory.of(commitLog);
         }
         if (Keyspace.isInitialized() && DatabaseDescriptor.isDaemonInitialized()) {
             throw new ConfigurationException(NO_OVERLAY, false);
         }
-        // While the schema loads, Cassandra answers an exception from
-        // here by serving the table from a default memtable.
+        // The schema is still loading, or this is an offline tool. If this method threw now, Cassandra would only log
+        // the error and serve the table from a default memtable. So fail later, when a memtable is created.
         return (lowerBound, metadata, owner) -> {
             throw new ConfigurationException(NO_OVERLAY, false);
         };
     }
 
-    /** By a patched member, because an overlay that comes after Cassandra on the class path is there and does nothing. */
+    /**
+     * Tests for a method that a patch adds to Cassandra. Finding the overlay's own classes would prove nothing: if the
+     * overlay comes after Cassandra's jar on the class path, those classes load but no patch takes effect.
+     */
     private static boolean hasOverlay() {
         return Stream.of(MemtableParams.class.getMethods())
                 .anyMatch(method -> method.getName().equals("definitions"));
     }
 
-    /** A class of its own, so that the overlay's types are loaded only once it is known to be there. */
-    private static final class Resident implements ResidentMemtable.Factory {
+    /** A separate class, so that the JVM loads the overlay's types only after {@link #hasOverlay} has returned true. */
+    private static final class ResidentFactory implements ResidentMemtable.Factory {
         private final boolean commitLog;
 
-        private Resident(boolean commitLog) {
+        private ResidentFactory(boolean commitLog) {
             this.commitLog = commitLog;
         }
 
         static Memtable.Factory of(boolean commitLog) {
-            return new Resident(commitLog);
+            return new ResidentFactory(commitLog);
         }
 
         @Override
@@ -67,7 +77,7 @@ public final class PmemMemtable {
             return Hooks.engine().createMemtable((ColumnFamilyStore) owner, this, lowerBound);
         }
 
-        /** If so, Cassandra refuses {@code cdc = true}. */
+        /** Cassandra refuses {@code cdc = true} for a table whose factory returns true here. */
         @Override
         public boolean writesShouldSkipCommitLog() {
             return !commitLog;

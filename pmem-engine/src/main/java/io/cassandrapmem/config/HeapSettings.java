@@ -16,7 +16,7 @@ import java.util.stream.Stream;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.jspecify.annotations.Nullable;
 
-/** The validated parameters of one memtable configuration. */
+/** The validated parameters of one memtable configuration. Immutable. */
 public final class HeapSettings {
     public static final String DIRECTORY = "directory";
     public static final String SIZE = "size";
@@ -31,29 +31,35 @@ public final class HeapSettings {
     private static final List<String> KEYS =
             List.of(DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG, SHORT_PATH);
 
-    /** What a write does to a heap that has no room for it. */
+    /** What the engine does when a heap runs out of space. */
     public enum WhenFull {
-        /** Tables move to SSTables before it comes to that. */
+        /** The engine spills tables to SSTables before the heap is full. */
         SPILL,
-        /** It fails. */
+        /** A write that does not fit fails. */
         REJECT
     }
 
+    /** The name of the configuration in {@code cassandra.yaml}. */
     public final String name;
+
     public final Path directory;
     public final long sizeBytes;
     public final Durability durability;
     public final WhenFull whenFull;
+
+    /** Whether a drain saves a copy of the heap in the data directory. */
     public final boolean saveOnDrain;
     /** Whether writes go to the commit log too, for CDC and archiving. */
     public final boolean commitLog;
 
+    /** Whether the engine may answer simple prepared statements directly on Netty's event loop. */
     public final boolean shortPath;
 
+    /** The parameters by normalised key, without padding or quotes. Only the constructor changes this map. */
     private final Map<String, String> given = new TreeMap<>();
 
     /**
-     * @param parameters whatever YAML made of them, which need not be strings
+     * @param parameters the keys and values from the YAML parser, which need not be strings; null if there are none
      * @throws ConfigurationException naming the parameter, its value and what is expected
      */
     public HeapSettings(String name, @Nullable Map<?, ?> parameters) {
@@ -70,7 +76,7 @@ public final class HeapSettings {
         shortPath = flag(SHORT_PATH, true);
     }
 
-    /** Reads that one parameter, and refuses nothing. */
+    /** Returns whether the parameters turn {@code commit_log} on. Validates nothing, so a bad value counts as false. */
     public static boolean asksForCommitLog(Map<?, ?> parameters) {
         return parameters.entrySet().stream()
                 .anyMatch(parameter -> UserInput.key(parameter.getKey()).equals(COMMIT_LOG)
@@ -81,19 +87,19 @@ public final class HeapSettings {
         return new HeapOptions(sizeBytes).durability(durability);
     }
 
-    /** The exception that refuses the start for a fault of this configuration. */
+    /** Returns an exception, for the caller to throw, that stops the node's start and names this configuration. */
     public ConfigurationException refusal(String problem) {
         return new ConfigurationException("Memtable configuration '" + name + "': " + problem, false);
     }
 
     private void accept(Object key, @Nullable Object value) {
-        String known = UserInput.key(key);
-        if (!KEYS.contains(known)) {
-            throw refusal("unknown parameter '" + UserInput.value(key) + "'." + UserInput.suggestion(known, KEYS)
+        String normalised = UserInput.key(key);
+        if (!KEYS.contains(normalised)) {
+            throw refusal("unknown parameter '" + UserInput.value(key) + "'." + UserInput.suggestion(normalised, KEYS)
                     + " The parameters are " + String.join(", ", KEYS) + ".");
         }
-        if (given.put(known, UserInput.value(value)) != null) {
-            throw refusal("the parameter " + known + " is given twice. Keep one.");
+        if (given.put(normalised, UserInput.value(value)) != null) {
+            throw refusal("the parameter " + normalised + " is given twice. Keep one.");
         }
     }
 

@@ -6,7 +6,7 @@ import java.util.OptionalLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Sizes in bytes, to and from text. Every unit is binary, as in Cassandra. */
+/** Converts sizes in bytes to and from text. Every unit is a power of 1024, as in Cassandra, so 1 GB is 1 GiB. */
 public final class Sizes {
     private static final Pattern SIZE =
             Pattern.compile("(\\d{1,19}(?:\\.\\d{1,19})?)\\h*(?:([kmgt])(?:i?b?)|b)?", Pattern.CASE_INSENSITIVE);
@@ -15,7 +15,10 @@ public final class Sizes {
 
     private Sizes() {}
 
-    /** Empty if the text is no size. One too large for a long gives the largest long. */
+    /**
+     * Returns the size in bytes, or empty if the text is not a size. A size too large for a {@code long} gives
+     * {@link Long#MAX_VALUE}.
+     */
     static OptionalLong parse(String text) {
         Matcher size = SIZE.matcher(text);
         if (!size.matches()) {
@@ -26,7 +29,7 @@ public final class Sizes {
         return OptionalLong.of(bytes.min(BigDecimal.valueOf(Long.MAX_VALUE)).longValue());
     }
 
-    /** As a setting: in the largest unit that leaves no fraction. */
+    /** Formats a size for a configuration file, in the largest unit that needs no fraction and so no rounding. */
     public static String formatExactly(long bytes) {
         int unit = Math.min(Long.numberOfTrailingZeros(bytes) / BITS_PER_UNIT, UNITS.length());
         return (bytes >> (unit * BITS_PER_UNIT)) + (unit == 0 ? "B" : UNITS.charAt(unit - 1) + "iB");

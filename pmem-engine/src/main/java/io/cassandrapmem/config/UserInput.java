@@ -13,26 +13,32 @@ import org.jspecify.annotations.Nullable;
 /** Reads keys, values and paths as people type and paste them. */
 public final class UserInput {
     private static final CharMatcher PADDING = CharMatcher.whitespace().or(CharMatcher.is('\uFEFF'));
-    /** Those that a shell or YAML has let through, and those that a word processor has curled. */
+    /**
+     * Matches text within quotes: straight quotes that a shell or the YAML parser did not remove, or the curly quotes
+     * of a word processor.
+     */
     private static final Pattern QUOTED = Pattern.compile("\"(.*)\"|'(.*)'|\u201C(.*)\u201D|\u2018(.*)\u2019");
 
     private UserInput() {}
 
-    /** Without the white space, carriage return or quotes around it. */
+    /** Returns the text without surrounding white space, byte order marks or quotes. Null gives the empty string. */
     public static String value(@Nullable Object typed) {
         String text = PADDING.trimFrom(typed == null ? "" : typed.toString());
         return QUOTED.matcher(text).matches() ? PADDING.trimFrom(text.substring(1, text.length() - 1)) : text;
     }
 
-    /** In lower case, with underscores between its words. */
+    /**
+     * Returns the key in lower case with underscores between its words: {@code saveOnDrain} gives
+     * {@code save_on_drain}.
+     */
     public static String key(Object typed) {
         return value(typed).replaceAll("(?<=[a-z])(?=[A-Z])|[- ]", "_").toLowerCase(Locale.ROOT);
     }
 
     /**
-     * With {@code ~} expanded. It may be relative.
+     * Returns the normalised path, with a leading {@code ~} replaced by {@code home}. The result may be relative.
      *
-     * @throws InvalidPathException also for another user's {@code ~name}
+     * @throws InvalidPathException if the text is not a path, or starts with another user's home, as in {@code ~name}
      */
     public static Path path(String typed, String home) {
         String text = value(typed);
@@ -45,7 +51,10 @@ public final class UserInput {
         return Path.of(text).normalize();
     }
 
-    /** A question that names the nearest known word and starts with a space, or nothing if none is near. */
+    /**
+     * Returns " Did you mean X?", with the leading space, where X is the known word closest to the typed word. Returns
+     * the empty string if no known word is close.
+     */
     public static String suggestion(String typed, Collection<String> known) {
         String word = value(typed).toLowerCase(Locale.ROOT);
         return known.stream()
@@ -56,10 +65,13 @@ public final class UserInput {
                 .orElse("");
     }
 
-    /** A word that was cut short, or drawn out, is as near as one with two slips. */
-    @SuppressWarnings("deprecation") // Its successor is in a library that Cassandra does not ship.
+    /**
+     * Returns the edit distance between two words. If the typed word has at least three characters, and is a prefix of
+     * the known word or contains the known word, the distance is at most 2.
+     */
+    @SuppressWarnings("deprecation") // Cassandra does not ship the library that has the method's replacement.
     private static int distance(String typed, String known) {
-        int slips = StringUtils.getLevenshteinDistance(typed, known);
-        return typed.length() >= 3 && (known.startsWith(typed) || typed.contains(known)) ? Math.min(slips, 2) : slips;
+        int edits = StringUtils.getLevenshteinDistance(typed, known);
+        return typed.length() >= 3 && (known.startsWith(typed) || typed.contains(known)) ? Math.min(edits, 2) : edits;
     }
 }

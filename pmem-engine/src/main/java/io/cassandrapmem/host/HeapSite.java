@@ -17,7 +17,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** A directory or device, as a place for a heap. */
+/** What a directory or a devdax device offers a heap: the kind of medium, the space, and any risks. Immutable. */
 public final class HeapSite {
     private static final int SYNC_PROBES = 21;
     private static final int PROBE_BYTES = 4096;
@@ -25,9 +25,9 @@ public final class HeapSite {
     private static final long GIB = 1 << 30;
 
     public final MediumKind medium;
-    /** As {@code /proc/mounts} names it, or "devdax". */
+    /** The type of the file system as {@code /proc/mounts} names it, or "devdax" for a device. */
     public final String fileSystem;
-    /** What a heap could take, including what one that is there has taken. */
+    /** The bytes available to a heap here, including the bytes that an existing heap at this path already occupies. */
     public final long roomBytes;
 
     private final HeapPath path;
@@ -53,7 +53,11 @@ public final class HeapSite {
         return medium == MediumKind.MEMORY ? Durability.PROCESS : Durability.POWER;
     }
 
-    /** On a disk it leaves as much again for a spill or a snapshot; in memory, what Cassandra takes by default. */
+    /**
+     * Returns a default size for a heap here: all of a device, half the room on an ordinary file system, and otherwise
+     * 90% of the room. On an ordinary file system, the other half is left for a spill or a snapshot. On tmpfs, the size
+     * also leaves the memory that Cassandra's JVM takes with its default settings.
+     */
     public long suggestedSizeBytes() {
         long bytes = path.isDevice() ? roomBytes : medium == MediumKind.FILE ? roomBytes / 2 : roomBytes / 10 * 9;
         if (path.isInMemory()) {
@@ -64,7 +68,7 @@ public final class HeapSite {
         return Longs.constrainToRange(bytes / unit * unit, HeapOptions.MIN_SIZE_BYTES, HeapOptions.MAX_SIZE_BYTES);
     }
 
-    /** What could break the medium's promise here, each with its remedy. */
+    /** Returns a message, with a remedy, for each property of this location that could endanger or hamper a heap. */
     public List<String> cautions() throws IOException {
         List<String> cautions = new ArrayList<>();
         if (fileSystem.matches("btrfs|zfs|bcachefs|f2fs")) {
@@ -88,7 +92,10 @@ public final class HeapSite {
         return cautions;
     }
 
-    /** The median time to overwrite and sync a page, as the log does. The file that it uses is gone on return. */
+    /**
+     * Measures the median time to overwrite 4 KiB of a file and sync it, as a heap's redo log does. Uses a temporary
+     * file, which is deleted before this method returns.
+     */
     public Duration syncTime() throws IOException {
         long[] nanos = new long[SYNC_PROBES];
         Path probe = Files.createTempFile(path.nearestExisting(), ".pmem-probe", null);

@@ -7,11 +7,17 @@ import io.cassandrapmem.art.heap.HeapOptions;
 import java.lang.management.ManagementFactory;
 
 /**
- * The memory that a JVM leaves for heaps on tmpfs. Their pages count against the same limit as its own, and the kernel
- * answers an excess by killing the node. A heap that stops growing short of that is merely full.
+ * The memory that a JVM leaves for heaps on tmpfs. Immutable.
+ *
+ * <p>The pages of such heaps count against the same memory limit as the JVM, and the kernel kills the node if the total
+ * exceeds that limit. So each heap's growth is capped: a heap that reaches its cap is full, which the engine can
+ * handle.
  */
 public final class MemoryBudget {
-    /** Beside the Java heap: code, stacks, buffers and Cassandra's off-heap caches. */
+    /**
+     * The least that the JVM is assumed to need outside the Java heap, for code, stacks, buffers and Cassandra's
+     * off-heap caches.
+     */
     private static final long LEAST_OVERHEAD_BYTES = 512L << 20;
 
     private final long limitBytes;
@@ -26,13 +32,19 @@ public final class MemoryBudget {
         return new MemoryBudget(limitBytes(), Runtime.getRuntime().maxMemory());
     }
 
-    /** The container's limit if there is one, or else the machine's memory. */
-    @SuppressWarnings("deprecation") // Its successor is not in Java 11.
+    /** Returns the container's memory limit, or the machine's memory if there is no such limit. */
+    @SuppressWarnings("deprecation") // The method's replacement is not in Java 11.
     public static long limitBytes() {
         return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalPhysicalMemorySize();
     }
 
-    /** How far one heap may grow. If all of them together ask for too much, each gets the same share of its size. */
+    /**
+     * Returns the size in bytes to which one heap may grow. If the heaps together ask for more than the budget, each
+     * gets the same fraction of its configured size, but never less than the minimum size of a heap.
+     *
+     * @param sizeBytes the configured size of this heap
+     * @param allSizesBytes the sum of the configured sizes of all heaps on tmpfs, including this heap
+     */
     public long grant(long sizeBytes, long allSizesBytes) {
         double share = Math.min(1, (double) spareBytes / allSizesBytes);
         return Math.max(HeapOptions.MIN_SIZE_BYTES, (long) (sizeBytes * share));
@@ -40,7 +52,7 @@ public final class MemoryBudget {
 
     @Override
     public String toString() {
-        return "the JVM leaves " + stringifyFileSize(spareBytes) + " of the " + stringifyFileSize(limitBytes)
-                + " memory limit";
+        return "the JVM leaves " + stringifyFileSize((double) spareBytes) + " of the "
+                + stringifyFileSize((double) limitBytes) + " memory limit";
     }
 }

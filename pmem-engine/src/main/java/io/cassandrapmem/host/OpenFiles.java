@@ -9,10 +9,14 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** Asks the kernel who works in a directory. It sees the processes of this user, or all of them for root. */
+/**
+ * Finds processes that have files open in a directory, by reading {@code /proc}. Only root can see the open files of
+ * another user's processes.
+ */
 public final class OpenFiles {
     private OpenFiles() {}
 
+    /** Returns any process that has a file open under one of the directories. A missing directory is ignored. */
     public static Optional<ProcessHandle> processUsing(List<Path> directories) throws IOException {
         List<Path> real = new ArrayList<>();
         for (Path directory : directories) {

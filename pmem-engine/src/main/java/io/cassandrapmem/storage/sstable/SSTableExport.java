@@ -22,11 +22,17 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.schema.TableMetadataRef;
 import org.apache.cassandra.service.ActiveRepairService;
 
-/** Writes partitions to an SSTable that no table is tracking. A crash in the middle leaves nothing that a node would load. */
+/**
+ * Writes partitions to an SSTable that is not part of any open table. A crash during the write leaves no files that a
+ * node would load.
+ */
 public final class SSTableExport {
     private SSTableExport() {}
 
-    /** Names an SSTable that a folder outside any running table does not have yet. */
+    /**
+     * Returns a descriptor whose id no SSTable in the folder has. The folder must not belong to an open table, which
+     * could choose the same id.
+     */
     public static Descriptor descriptorIn(Path folder, TableMetadata table, Version version) {
         File directory = new File(folder);
         Stream<SSTableId> taken = Stream.of(directory.tryList(Descriptor::isValidFile))
@@ -48,9 +54,11 @@ public final class SSTableExport {
     }
 
     /**
-     * Returns how many partitions were written; if none, there is no SSTable.
+     * Writes the partitions that are not empty as one unrepaired SSTable, and closes each partition.
      *
-     * @param partitions in token order, with no column beyond {@link StoredPartition#columnsOf}
+     * @param partitions in token order, with no columns other than those of {@link StoredPartition#columnsOf}
+     * @param expectedPartitions an estimate, which sizes the Bloom filter
+     * @return the number of partitions written; if 0, no SSTable was created
      */
     public static long write(
             TableContext table,
@@ -66,19 +74,19 @@ public final class SSTableExport {
                 Math.max(expectedPartitions, 1),
                 ActiveRepairService.UNREPAIRED_SSTABLE,
                 /* pendingRepair= */ null,
-                false,
+                /* isTransient= */ false,
                 header,
-                List.of(),
-                null)) {
+                /* indexGroups= */ List.of(),
+                /* owner= */ null)) {
             long written = append(partitions, writer::append);
             if (written > 0) {
-                writer.finish(false);
+                writer.finish(/* openResult= */ false);
             }
             return written;
         }
     }
 
-    /** Gives a writer the partitions that are not empty, and returns how many those were. */
+    /** Passes each partition that is not empty to the writer, and closes every partition. Returns the number passed. */
     public static long append(Iterator<UnfilteredRowIterator> partitions, Consumer<UnfilteredRowIterator> writer) {
         long written = 0;
         while (partitions.hasNext()) {
