@@ -6,17 +6,29 @@ import org.apache.cassandra.schema.DroppedColumn;
 import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
-/** A dictionary entry as one version of the schema sees it: what the decoder needs, worked out once. */
+/**
+ * An entry of a {@link ColumnDictionary}, resolved against one version of the table's schema. It holds what a decoder
+ * needs to know about the column, so that no row has to look that up. Immutable.
+ */
 final class BoundColumn {
     final ColumnMetadata metadata;
+
+    /** The size of each of the column's values, or {@link StoredColumn#VARIABLE_WIDTH}. */
     final int widthBytes;
 
-    /** The place in Cassandra's column order. Columns that it cannot tell apart share one. */
+    /**
+     * The column's position among the dictionary's columns, in Cassandra's column order. Entries that compare as equal
+     * in that order, such as two with the same name and different widths, have the same rank.
+     */
     final int rank;
 
-    /** False once it has been dropped, whatever the timestamps of its cells. */
+    /**
+     * Whether the schema has a column of this name. False for a dropped column that has not been added again, even if
+     * some of its cells are newer than the DROP.
+     */
     final boolean isInSchema;
 
+    /** Null if no column of this name has been dropped. */
     private final @Nullable DroppedColumn dropped;
 
     private BoundColumn(ColumnMetadata metadata, int widthBytes, int rank, TableMetadata table) {
@@ -42,7 +54,7 @@ final class BoundColumn {
         return bound;
     }
 
-    /** Whether a DROP of this column has removed what was written at the timestamp. */
+    /** Returns whether a DROP of this column removed the data that has this write timestamp. */
     boolean isDroppedAt(long timestamp) {
         return dropped != null && timestamp <= dropped.droppedTime;
     }

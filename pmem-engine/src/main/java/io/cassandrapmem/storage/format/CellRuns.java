@@ -7,7 +7,11 @@ import static io.cassandrapmem.storage.format.RowLayout.NEW_ID;
 import static io.cassandrapmem.storage.format.RowLayout.NEW_TIMESTAMP;
 import static io.cassandrapmem.storage.format.StoredColumn.VARIABLE_WIDTH;
 
-/** Steps through the runs of one row in the {@link RowLayout}, and keeps its {@link CellStamp} that of the present item. */
+/**
+ * Reads the run headers of one row in the {@link RowLayout}. The caller begins each item here, and then reads the
+ * item's content from the same {@link Input}. Once an item has begun, the {@link CellStamp} holds that item's timestamp
+ * and expiry. Not thread-safe.
+ */
 final class CellRuns {
     private final Input in;
     private final CellStamp stamp;
@@ -15,7 +19,10 @@ final class CellRuns {
     /** The id of the column being read. */
     private long id = -1;
 
+    /** The tag of the current run. */
     private int tag;
+
+    /** The number of items of the current run that have not begun yet. */
     private int itemsLeft;
 
     CellRuns(Input in, CellStamp stamp) {
@@ -23,7 +30,7 @@ final class CellRuns {
         this.stamp = stamp;
     }
 
-    /** Returns the id of the next column, which is below the size of the dictionary. */
+    /** Begins the next column, and returns its id, which is less than {@code dictionarySize}. */
     int beginColumn(int dictionarySize) {
         id++;
         beginItem(true);
@@ -33,11 +40,13 @@ final class CellRuns {
         return (int) id;
     }
 
+    /** Begins the next cell of the current complex column. */
     void beginCell() {
+        assert id >= 0 : "a cell begins outside any column";
         beginItem(false);
     }
 
-    /** The length of the value of a simple column that has just begun. */
+    /** Returns the length in bytes of the value of the simple column that {@link #beginColumn} has just begun. */
     int readLength(BoundColumn column) {
         boolean hasLength = column.widthBytes == VARIABLE_WIDTH || (tag & EXPLICIT_LENGTHS) != 0;
         return hasLength ? in.readLength() : column.widthBytes;

@@ -3,15 +3,20 @@ package io.cassandrapmem.storage.format;
 import org.apache.cassandra.db.rows.Cell;
 
 /**
- * The timestamp, TTL and local deletion time in force at one point of a row. The encoder and the decoder each keep
- * one, and move it through the same states, so a row stores only the changes.
+ * The timestamp, TTL and local deletion time that apply to the current cell of a row. The encoder and the decoder each
+ * keep a stamp and update it at the same points of the row, so the row needs to store only the changes.
+ *
+ * <p>Each row needs a new stamp. Not thread-safe.
  */
 final class CellStamp {
     private long timestamp;
     private int ttl = Cell.NO_TTL;
     private long deletionTime = Cell.NO_DELETION_TIME;
 
-    /** The last deletion time that was not "none": live cells between two tombstones do not reset the delta. */
+    /**
+     * The base for the next stored difference: the most recent deletion time other than {@link Cell#NO_DELETION_TIME},
+     * or 0 if there has been none. So live cells between two tombstones do not make the difference large.
+     */
     private long baseDeletionTime;
 
     long timestamp() {
@@ -30,11 +35,16 @@ final class CellStamp {
         return deletionTime == Cell.NO_DELETION_TIME || (ttl != Cell.NO_TTL && nowSecond < deletionTime);
     }
 
+    /** Sets the row's own timestamp as the base for the timestamps of its cells. */
     void startAt(long rowTimestamp) {
+        assert timestamp == 0 && deletionTime == Cell.NO_DELETION_TIME : "the stamp has already been used";
         timestamp = rowTimestamp;
     }
 
-    /** The difference may overflow; the sum in {@link #readTimestamp} then overflows back. */
+    /**
+     * Writes the difference from the current timestamp. If the subtraction overflows, the addition in
+     * {@link #readTimestamp} overflows too, and restores the value.
+     */
     void writeTimestamp(long next, Output out) {
         out.writeSignedVInt(next - timestamp);
         timestamp = next;

@@ -4,7 +4,10 @@ import java.nio.ByteBuffer;
 import org.apache.cassandra.db.ClusteringPrefix;
 import org.apache.cassandra.db.marshal.ValueAccessor;
 
-/** The original bytes of a clustering or a bound: a count, then each value after its length plus one, or 0 if null. */
+/**
+ * Stores the values of a clustering or a bound with their original bytes, which a key does not preserve. The layout is
+ * a count and then, for each value, its length plus one followed by its bytes, or a single 0 for null.
+ */
 final class ClusteringValues {
     private ClusteringValues() {}
 

@@ -9,17 +9,17 @@ import org.apache.cassandra.db.RegularAndStaticColumns;
 import org.apache.cassandra.schema.ColumnMetadata;
 
 /**
- * Small, stable ids for the regular and static columns that a table has ever stored, and all that is needed to
- * decode their cells. Immutable.
+ * Gives a small, stable id to each regular and static column that a table has ever stored, and records what is needed
+ * to decode the column's cells. Immutable.
  *
- * <p>Entries are only appended, so a dictionary reads every row that was written with one of its predecessors.
+ * <p>Entries are only appended, so a dictionary can decode every row that was written with an earlier version of it.
  */
 public final class ColumnDictionary {
     public static final ColumnDictionary EMPTY = new ColumnDictionary(List.of());
 
     static final int ABSENT = -1;
 
-    /** Rows have no version of their own: their dictionary's stands for them. */
+    /** The version of the row format. A row does not store a version, so the dictionary stores it for all its rows. */
     private static final int FORMAT_VERSION = 1;
 
     private final StoredColumn[] entries;
@@ -67,10 +67,13 @@ public final class ColumnDictionary {
         return covers(columns.regulars) && covers(columns.statics);
     }
 
-    /** Returns a dictionary that keeps all ids of this one and covers the columns: this one, if it already does. */
+    /**
+     * Returns a dictionary that keeps all existing ids and has an id for each of the columns. Returns {@code this} if
+     * no column needs a new id.
+     */
     public ColumnDictionary extendedWith(RegularAndStaticColumns columns) {
         List<StoredColumn> extended = new ArrayList<>(List.of(entries));
-        // Regular columns go first: a row that starts at id 0 need not say so.
+        // Regular columns get their ids first, because a row whose first column has id 0 need not store that id.
         for (Columns group : List.of(columns.regulars, columns.statics)) {
             for (ColumnMetadata column : group) {
                 if (idOf(column, 0) == ABSENT) {
@@ -81,7 +84,7 @@ public final class ColumnDictionary {
         return extended.size() == entries.length ? this : new ColumnDictionary(extended);
     }
 
-    /** The number of ids. Of two dictionaries of one table, the larger is the later. */
+    /** Returns the number of ids. If one version of a dictionary is larger than another, it is the later version. */
     public int size() {
         return entries.length;
     }
@@ -91,8 +94,10 @@ public final class ColumnDictionary {
     }
 
     /**
-     * Returns the column's id, or {@link #ABSENT}. Columns tend to come in the order that gave them their ids, so
-     * a caller that passes the previous id plus one as {@code likelyId} seldom pays for hashing a name.
+     * Returns the column's id, or {@link #ABSENT}.
+     *
+     * @param likelyId the id to try first. Callers usually visit columns in the order of their ids, so passing the
+     *     previous id plus one usually avoids hashing the name.
      */
     int idOf(ColumnMetadata column, int likelyId) {
         if (likelyId < entries.length && entries[likelyId].describes(column)) {
@@ -122,8 +127,8 @@ public final class ColumnDictionary {
 
     private void checkEntriesAreDistinct() {
         for (int id = 0; id < entries.length; id++) {
-            for (int namesake : idsByName.get(entries[id].name())) {
-                if (namesake != id && entries[namesake].hasLayoutOf(entries[id])) {
+            for (int sameNameId : idsByName.get(entries[id].name())) {
+                if (sameNameId != id && entries[sameNameId].hasLayoutOf(entries[id])) {
                     throw new FormatException("The column dictionary lists " + entries[id].name() + " twice");
                 }
             }

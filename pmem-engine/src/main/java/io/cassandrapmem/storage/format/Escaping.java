@@ -8,10 +8,12 @@ import static org.apache.cassandra.utils.bytecomparable.ByteSource.TERMINATOR;
 import java.nio.ByteBuffer;
 
 /**
- * The OSS50 form of a byte string, which keeps its order when a separator follows it.
+ * Escapes a byte string as Cassandra's byte-comparable form (OSS50) does, so that strings still sort correctly when a
+ * separator and further components follow them.
  *
- * <p>A stretch of n zeros becomes {@code 00}, n - 1 times {@code FE}, and {@code FF}. The string ends in
- * {@code 00}; if it ends in zeros, their {@code FF} becomes {@code FE} instead.
+ * <p>A sequence of n zero bytes becomes {@code 00}, then n - 1 times {@code FE}, then {@code FF}. A final {@code 00}
+ * marks the end of the string. If the string ends in zero bytes, there is no final {@code 00}, and the {@code FF} of
+ * that last sequence becomes {@code FE}.
  */
 final class Escaping {
     private Escaping() {}
@@ -33,7 +35,7 @@ final class Escaping {
         out.writeByte(inZeros ? ESCAPED_0_CONT : ESCAPE);
     }
 
-    /** Reads a string and the terminator that follows it. */
+    /** Reads an escaped string and the terminator that follows it, and returns the original bytes. */
     static ByteBuffer readTerminated(Input in) {
         Output value = new Output(in.remaining());
         while (true) {

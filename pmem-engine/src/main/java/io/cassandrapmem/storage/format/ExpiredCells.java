@@ -11,17 +11,21 @@ import org.jspecify.annotations.Nullable;
 /**
  * Frees the values of expired cells without changing which cell wins a timestamp tie.
  *
- * <p>Cassandra turns an expired cell into a tombstone, which wins every tie, though the cell would have lost to one that expires
- * later. A heap does that within seconds, and not at some later compaction. So it stores the cell's TTL as the value of the
- * tombstone, and a merge ranks that tombstone as the cell that it was. A read gets the tombstone without its value: the same one
- * that a stock replica makes of the expired cell for a response, a digest or a Merkle tree.
+ * <p>Cassandra's compaction replaces an expired cell with a tombstone. The tombstone wins a tie against any cell that
+ * has a value, although the expired cell would have lost to a cell that expires later. The engine's purge makes the
+ * same replacement within seconds of the expiry, far sooner than a compaction would. To keep ties unchanged, the purge
+ * stores the cell's TTL as the value of the tombstone, and a later write with the same timestamp is compared with the
+ * expiring cell, rebuilt from that TTL.
+ *
+ * <p>A read gets the tombstone without the TTL. That is exactly the tombstone into which a stock replica turns the
+ * expired cell for a response, a digest or a Merkle tree.
  */
 public final class ExpiredCells {
     private static final int TTL_BYTES = Integer.BYTES;
 
     private ExpiredCells() {}
 
-    /** Replaces each expired cell by its tombstone. Returns the row itself if it has none. */
+    /** Replaces each expired cell with a tombstone that holds its TTL. Returns the same row if no cell has expired. */
     public static Row withoutValues(Row row, long nowSecond) {
         if (!row.hasDeletion(nowSecond)) {
             return row;
@@ -45,26 +49,31 @@ public final class ExpiredCells {
                 cell.path());
     }
 
-    /** A stored row without those expired cells that lose a tie to the cells of an update. Null if nothing is left of it. */
+    /**
+     * Prepares a stored row for merging with an update: removes each tombstone that stands for an expired cell, if that
+     * cell would lose a timestamp tie to the update's cell.
+     *
+     * @return the rest of the stored row, or null if nothing is left
+     */
     public static @Nullable Row withoutLosersTo(Row stored, Row update) {
-        // Before any time, only a row with a tombstone has a deletion.
+        // No cell has expired at Long.MIN_VALUE, so this is true only for a row that has no tombstone or deletion.
         if (!stored.hasDeletion(Long.MIN_VALUE)) {
             return stored;
         }
         return stored.transformAndFilter(data -> data instanceof ComplexColumnData
-                ? ((ComplexColumnData) data).transformAndFilter(cell -> loses(cell, update) ? null : cell)
-                : loses((Cell<?>) data, update) ? null : data);
+                ? ((ComplexColumnData) data).transformAndFilter(cell -> losesTie(cell, update) ? null : cell)
+                : losesTie((Cell<?>) data, update) ? null : data);
     }
 
     @SuppressWarnings("ReferenceEquality") // Cassandra returns one of the two cells that it is given.
-    private static boolean loses(Cell<?> stored, Row update) {
+    private static boolean losesTie(Cell<?> stored, Row update) {
         if (!stored.isTombstone() || !holdsTtl(stored.valueSize())) {
             return false;
         }
-        Cell<?> rival = stored.path() == null
+        Cell<?> incoming = stored.path() == null
                 ? update.getCell(stored.column())
                 : update.getCell(stored.column(), stored.path());
-        if (rival == null || rival.timestamp() != stored.timestamp()) {
+        if (incoming == null || incoming.timestamp() != stored.timestamp()) {
             return false;
         }
         int ttl = ByteBufferUtil.toInt(stored.buffer());
@@ -79,10 +88,12 @@ public final class ExpiredCells {
                 expirySecond,
                 ByteBufferUtil.EMPTY_BYTE_BUFFER,
                 stored.path());
-        return Cells.reconcile(expired, rival) == rival;
+        return Cells.reconcile(expired, incoming) == incoming;
     }
 
-    /** Whether a tombstone's value of this length is a TTL. Cassandra's own tombstones have no value. */
+    /**
+     * Returns whether a tombstone with a value of this length holds a TTL. Cassandra's own tombstones have no value.
+     */
     static boolean holdsTtl(int valueBytes) {
         return valueBytes == TTL_BYTES;
     }

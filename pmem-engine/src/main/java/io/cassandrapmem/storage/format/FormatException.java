@@ -1,6 +1,9 @@
 package io.cassandrapmem.storage.format;
 
-/** Bytes that no encoder of this package produced. The caller knows, and should add, where they came from. */
+/**
+ * Thrown for bytes that no encoder of this package could have produced. This package does not know which table or file
+ * the bytes came from, so the caller should add that to the error.
+ */
 public final class FormatException extends RuntimeException {
     private static final long serialVersionUID = 1L;
 

@@ -7,12 +7,12 @@ import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
- * Reads what an {@link Output} wrote from a part of an array. No read leaves that part: one that would throws a
- * {@link FormatException}. Not thread-safe.
+ * Reads the encodings of {@link Output} from a range of a byte array. A read that would pass the end of the range
+ * throws {@link FormatException}, so {@code start <= position <= end} always holds. Not thread-safe.
  */
 public final class Input {
     private static final int LARGE_ARRAY_BYTES = 32 << 10;
-    private static final int SMALL_PART = 8;
+    private static final int SMALL_PART_DIVISOR = 8;
 
     private final byte[] bytes;
     private final int start;
@@ -54,14 +54,14 @@ public final class Input {
     }
 
     /**
-     * Reads a number of bytes, or of items that take at least one byte each, that are still to come. It is at most
-     * {@link #remaining()}, so it is safe to allocate by.
+     * Reads the length of the data that follows: a number of bytes, or a number of items of at least one byte each. The
+     * result is at most {@link #remaining()}, so it is safe to use as the size of an allocation.
      */
     public int readLength() {
         return checkedLength(readUnsignedVInt());
     }
 
-    /** Reads a length, and copies that many bytes. */
+    /** Reads a length, and returns a copy of that many bytes. */
     public byte[] readSized() {
         int length = readLength();
         skip(length);
@@ -76,7 +76,7 @@ public final class Input {
         return readDeletionTime(0);
     }
 
-    /** The index of the next byte in the whole array, not in the part that is being read. */
+    /** Returns the index of the next byte, counted from the start of the array and not from the start of the range. */
     public int position() {
         return position;
     }
@@ -92,6 +92,7 @@ public final class Input {
         }
     }
 
+    /** Reads a deletion time whose timestamp is stored as a difference from {@code baseTimestamp}. */
     DeletionTime readDeletionTime(long baseTimestamp) {
         long code = readUnsignedVInt();
         if (code == 0) {
@@ -102,15 +103,15 @@ public final class Input {
     }
 
     /**
-     * Returns the next bytes as a view of the array. A small part of a large array is copied instead: callers keep many
-     * clusterings and small cells, and a view would keep the whole of each one's row in memory.
+     * Returns the next bytes as a view of the array, or as a copy if they are a small part of a large array. Callers
+     * retain many clusterings and small cells, and each view would keep its whole array on the Java heap.
      */
     ByteBuffer readValue(int lengthBytes) {
         skip(lengthBytes);
         if (lengthBytes == 0) {
             return ByteBufferUtil.EMPTY_BYTE_BUFFER;
         }
-        return bytes.length > LARGE_ARRAY_BYTES && lengthBytes < bytes.length / SMALL_PART
+        return bytes.length > LARGE_ARRAY_BYTES && lengthBytes < bytes.length / SMALL_PART_DIVISOR
                 ? ByteBuffer.wrap(Arrays.copyOfRange(bytes, position - lengthBytes, position))
                 : ByteBuffer.wrap(bytes, position - lengthBytes, lengthBytes);
     }
@@ -133,6 +134,7 @@ public final class Input {
         return new FormatException("Malformed at byte " + (position - start) + " of " + (end - start) + ": " + problem);
     }
 
+    /** Reads the rest of a number that takes several bytes, given its first byte. */
     private long readLongVInt(int first) {
         long value = first & 0x7F;
         for (int shift = 7; ; shift += 7) {

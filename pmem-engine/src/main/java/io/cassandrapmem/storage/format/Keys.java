@@ -26,23 +26,30 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.bytecomparable.ByteSource;
 
 /**
- * The keys of the trees: byte strings that compare, unsigned, exactly as Cassandra compares what they stand for.
- * Two are equal only if Cassandra takes their sources for equal, and none is a proper prefix of another.
+ * Makes the keys of the trees. Compared as unsigned bytes, keys have exactly the order that Cassandra gives the
+ * partition positions or clusterings that they encode. Two keys are equal only if Cassandra considers their sources
+ * equal, and no key is a proper prefix of another.
  *
- * <p>They are in Cassandra's byte-comparable form (OSS50), except where that departs from its own comparators.
+ * <p>Keys are in Cassandra's byte-comparable form (OSS50), except in the cases that {@code docs/row-format.md} lists.
+ * In most of those cases, OSS50 disagrees with Cassandra's own comparators.
  */
 public final class Keys {
-    /** Cassandra sorts the static row just after the lowest bound, where OSS50 has it before. */
+    /**
+     * Cassandra's comparator sorts the static row just after the lowest bound, but OSS50 sorts it before that bound.
+     */
     private static final int STATIC_TERMINATOR = LT_NEXT_COMPONENT + 1;
 
-    /** Two separators, a Murmur3 token, the end of the escaped key and the terminator, and room for some escapes. */
+    /**
+     * The initial buffer space for the parts of a tree key other than the partition key's bytes: two separators, a
+     * Murmur3 token, the end marker of the escaped bytes, the terminator, and a few escapes.
+     */
     private static final int PARTITION_OVERHEAD_BYTES = 16;
 
     private static final int CLUSTERING_CAPACITY_BYTES = 32;
 
     private Keys() {}
 
-    /** The key of a partition, or of the bound before or after all partitions of a token. */
+    /** Returns the key of a partition, or of the bound before or after all partitions that have one token. */
     public static byte[] partition(PartitionPosition position) {
         Token token = position.getToken();
         if (!(position instanceof DecoratedKey)) {
@@ -59,22 +66,28 @@ public final class Keys {
         Escaping.write(key, out);
         out.writeByte(TERMINATOR);
         if (!(token instanceof LongToken)) {
-            // Other tokens vary in length and some cannot be decoded, so this lets the decoder step over them.
-            // It follows the terminator, by when any two keys have already differed.
+            // Other tokens vary in length and some cannot be decoded, so append the token's length for the decoder to
+            // skip the token. The length cannot affect the order: any two different keys differ at or before the
+            // terminator.
             out.writeLong(tokenBytes);
         }
         return out.toByteArray();
     }
 
-    /** The inverse of {@link #partition} for a partition's key. It returns the original bytes, whatever their type. */
+    /**
+     * The inverse of {@link #partition}, for the key of a partition and not of a bound. The result has the original
+     * bytes of the partition key, whatever its type.
+     */
     public static DecoratedKey decodePartition(byte[] key, IPartitioner partitioner) {
         return partitioner instanceof Murmur3Partitioner ? decodeMurmur3(key) : decodeByTrailer(key, partitioner);
     }
 
     /**
-     * The key of a row or a bound. Values that the comparator takes for equal share a key, so it cannot be decoded.
+     * Returns the key of a row or a bound. Values that the comparator considers equal have the same key even if their
+     * bytes differ, so the key cannot be decoded.
      *
-     * <p>The comparator must know every field of the user types in the prefix. Any later one gives the same key.
+     * <p>The comparator must know every field of the user type values in the prefix. A comparator from a later schema,
+     * whose user types have more fields, gives the same key.
      */
     public static byte[] clustering(ClusteringComparator comparator, ClusteringPrefix<?> prefix) {
         Output out = new Output(CLUSTERING_CAPACITY_BYTES);
@@ -86,7 +99,10 @@ public final class Keys {
         return out.toByteArray();
     }
 
-    /** A byte-comparable value of any length as the start of a key: in the same order, and no proper prefix of another. */
+    /**
+     * Encodes an index term of any length as the first part of a key. The results sort as the terms do, and no result
+     * is a proper prefix of another.
+     */
     public static byte[] term(ByteSource comparable) {
         Output plain = new Output();
         OrderedValues.drain(comparable, plain);
@@ -96,7 +112,7 @@ public final class Keys {
         return out.toByteArray();
     }
 
-    /** Says which column keeps the table from having keys, if one does. */
+    /** Returns a message that names a key column whose type this class cannot encode, or empty if there is none. */
     public static Optional<String> unsupported(TableMetadata table) {
         if (table.partitioner instanceof LocalPartitioner) {
             AbstractType<?> tokenType = table.partitioner.getTokenValidator();
@@ -125,7 +141,7 @@ public final class Keys {
         if (token instanceof LongToken) {
             out.writeLong(token.getLongValue() ^ Long.MIN_VALUE);
         } else if (token instanceof StringToken) {
-            // These compare by UTF-16 code unit, which is not the order of the UTF-8 in OSS50.
+            // String tokens compare by UTF-16 code unit. OSS50 encodes them as UTF-8, which has another order.
             String text = (String) token.getTokenValue();
             ByteBuffer codeUnits = ByteBuffer.allocate(Character.BYTES * text.length());
             codeUnits.asCharBuffer().put(text);

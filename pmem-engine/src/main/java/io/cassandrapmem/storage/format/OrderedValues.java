@@ -47,10 +47,12 @@ import org.apache.cassandra.utils.bytecomparable.ByteSource;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes a value as a component of a key: bytes that compare, unsigned, exactly as the value's type compares values.
+ * Writes a value as a component of a key. Compared as unsigned bytes, components have exactly the order that the type
+ * gives the values.
  *
- * <p>This is Cassandra's OSS50 form wherever that is exact. It is not for NaNs and padded varints, which are
- * normalised first, nor for null and empty values inside another value, so containers are walked here.
+ * <p>The encoding is Cassandra's byte-comparable form (OSS50) wherever that form has the type's order. It does not for
+ * NaNs and for varints with redundant sign bytes, so this class normalises those values first. Nor does it for null and
+ * empty values nested in another value, so this class encodes tuples, collections, vectors and composites itself.
  */
 final class OrderedValues {
     /** Writes the body of a value that is not empty. */
@@ -60,9 +62,10 @@ final class OrderedValues {
 
     private static final Encoder ESCAPED = (type, value, out) -> Escaping.write(value, out);
 
-    /** By exact class: a subclass may compare in a way of its own. */
+    /** The encoders, by the exact class of the type, because a subclass may have a different order. */
     private static final Map<Class<?>, Encoder> ENCODERS = new HashMap<>();
 
+    // The first byte of a decimal.
     private static final int NEGATIVE = 0x7F;
     private static final int ZERO = 0x80;
     private static final int POSITIVE = 0x81;
@@ -84,13 +87,16 @@ final class OrderedValues {
 
     private OrderedValues() {}
 
-    /** Whether the order of the type, and of every type inside it, is one that this class can reproduce. */
+    /** Returns whether this class can reproduce the order of the type, and of every type nested in it. */
     static boolean supports(AbstractType<?> type) {
         AbstractType<?> base = type.unwrap();
         return encoderOf(base) != null && base.subTypes().stream().allMatch(OrderedValues::supports);
     }
 
-    /** Writes a separator, which orders null and empty values by itself, and then any other value's body. */
+    /**
+     * Writes a separator byte and then the value's body. A null value has a separator of its own and no body. So does
+     * an empty value, unless its type compares as plain bytes.
+     */
     static void write(AbstractType<?> type, @Nullable ByteBuffer value, Output out) {
         AbstractType<?> base = type.unwrap();
         Encoder encoder = encoderOf(base);
@@ -111,6 +117,7 @@ final class OrderedValues {
         }
     }
 
+    /** Copies all the bytes of the source to the output. A null source has no bytes. */
     static void drain(@Nullable ByteSource source, Output out) {
         if (source != null) {
             for (int next = source.next(); next != END_OF_STREAM; next = source.next()) {
@@ -125,6 +132,7 @@ final class OrderedValues {
         }
     }
 
+    /** Returns null if the type has a custom order that this class cannot reproduce. */
     private static @Nullable Encoder encoderOf(AbstractType<?> type) {
         Encoder encoder = ENCODERS.get(type.getClass());
         return encoder == null && type.isByteOrderComparable ? ESCAPED : encoder;
@@ -139,7 +147,7 @@ final class OrderedValues {
     }
 
     private static void writeSigned(AbstractType<?> type, ByteBuffer value, Output out) {
-        // Any other width would make one key the prefix of another.
+        // Check the width: the key of a value with the wrong width could be a prefix of another key.
         type.validate(value);
         int signPosition = out.size();
         out.writeValue(value, ByteBufferAccessor.instance);
@@ -162,8 +170,9 @@ final class OrderedValues {
     }
 
     /**
-     * The sign, the position of the decimal point, and the digits in pairs. OSS50 takes a long division for each
-     * pair, which for the longest decimal that a key may hold would stall a shard.
+     * Writes the sign, the position of the decimal point, and the digits in pairs. This is not the OSS50 form, which
+     * needs a long division for each pair of digits. For the longest decimal that a key may hold, those divisions would
+     * stall the writes of a whole shard.
      */
     private static void writeDecimal(ByteBuffer value, Output out) {
         BigDecimal decimal = DecimalType.instance.compose(value);
@@ -189,7 +198,7 @@ final class OrderedValues {
         }
     }
 
-    /** Trailing nulls are left out, so a key stays the same when ALTER TYPE adds a field. */
+    /** Leaves out trailing null fields, so that a key stays the same when ALTER TYPE adds a field. */
     private static void writeTuple(AbstractType<?> type, ByteBuffer value, Output out) {
         List<AbstractType<?>> fieldTypes = type.subTypes();
         ByteBuffer rest = value.duplicate();
@@ -251,6 +260,7 @@ final class OrderedValues {
         out.writeByte(TERMINATOR);
     }
 
+    /** Consumes one length-prefixed element of a tuple or a collection. Returns null for a null element. */
     private static @Nullable ByteBuffer nextElement(ByteBuffer rest) {
         int lengthBytes = rest.getInt();
         return lengthBytes < 0 ? null : ByteBufferUtil.readBytes(rest, lengthBytes);

@@ -10,7 +10,10 @@ import org.apache.cassandra.db.marshal.ByteArrayAccessor;
 import org.apache.cassandra.db.marshal.ValueAccessor;
 import org.apache.cassandra.db.rows.Cell;
 
-/** A growing byte array that is written front to back, for an {@link Input} to read. Not thread-safe. */
+/**
+ * A growing byte array that is written front to back, in the encodings that {@link Input} reads. The first {@code size}
+ * bytes are the content; the rest of the array may hold anything. Not thread-safe.
+ */
 public final class Output {
     static final VarHandle BIG_ENDIAN_LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
 
@@ -36,13 +39,17 @@ public final class Output {
         bytes[size++] = (byte) value;
     }
 
-    /** Writes a length of four bytes, big-endian, and then that many bytes, or none if it is negative. */
+    /**
+     * Writes a value as the native protocol does: a four-byte big-endian length, and then that many bytes. A negative
+     * length stands for null, and no bytes follow it.
+     */
     void writeWithIntLength(byte[] source, int offset, int length) {
         reserve(Integer.BYTES + Math.max(length, Long.BYTES));
         BIG_ENDIAN_INT.set(bytes, size, length);
         size += Integer.BYTES;
         if (length <= Long.BYTES && offset <= source.length - Long.BYTES) {
-            // Most values are this short, and one move of too much is far cheaper than a call to copy them exactly.
+            // Most values have at most eight bytes, and copying one long is far cheaper than calling arraycopy. The
+            // surplus bytes land past the end of the content.
             BIG_ENDIAN_LONG.set(bytes, size, (long) BIG_ENDIAN_LONG.get(source, offset));
         } else if (length > 0) {
             System.arraycopy(source, offset, bytes, size, length);
@@ -82,7 +89,7 @@ public final class Output {
         size += length;
     }
 
-    /** Writes one byte for a live deletion time, and about thirteen for any other. */
+    /** Writes a deletion time. {@link DeletionTime#LIVE} takes one byte, and any other takes about thirteen. */
     public void writeDeletionTime(DeletionTime deletion) {
         writeDeletionTime(deletion, 0);
     }
@@ -96,11 +103,12 @@ public final class Output {
         return Arrays.copyOf(bytes, size);
     }
 
-    /** What has been written, without a copy. */
+    /** Returns a view of what has been written, without copying it. */
     ByteBuffer asBuffer() {
         return ByteBuffer.wrap(bytes, 0, size);
     }
 
+    /** Writes a deletion time, with its timestamp as a difference from {@code baseTimestamp}. */
     void writeDeletionTime(DeletionTime deletion, long baseTimestamp) {
         if (deletion.isLive()) {
             writeByte(0);
@@ -124,11 +132,13 @@ public final class Output {
 
     /** Replaces a byte that has already been written. */
     void setByte(int position, int value) {
+        assert position < size : "the byte has not been written yet";
         bytes[position] = (byte) value;
     }
 
     /** Flips every bit written since {@code position}. */
     void invertFrom(int position) {
+        assert position <= size : "the position is past the end of the content";
         for (int i = position; i < size; i++) {
             bytes[i] = (byte) ~bytes[i];
         }
@@ -141,7 +151,7 @@ public final class Output {
     }
 
     private void grow(int extraBytes) {
-        // The slack past a large value keeps the few bytes that follow it from copying it again.
+        // Leave spare room after a large value, or the next few bytes would force another copy of the array.
         int needed = Math.addExact(size, Math.addExact(extraBytes, DEFAULT_CAPACITY_BYTES));
         bytes = Arrays.copyOf(bytes, Math.max(needed, 2 * bytes.length));
     }

@@ -10,8 +10,10 @@ import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
- * The live rows of one partition as the native protocol sends them: for each row and selected column a length of four
- * bytes, or -1 for null, and the value. Not thread-safe.
+ * Collects the live rows of one partition in the form that the native protocol sends. For each row and each selected
+ * column, that is a four-byte length followed by the value, or a length of -1 for null.
+ *
+ * <p>Not thread-safe: an instance serves one read on one thread.
  */
 public final class ProjectedRows {
     private static final int NULL = -1;
@@ -21,11 +23,20 @@ public final class ProjectedRows {
     private final long nowSecond;
     private final long gcBeforeSecond;
     private final Output out;
+
+    /** For each {@link Projection} slot, where the value starts in the array of the row that is being added. */
     private final int[] offsets;
+
+    /** For each slot, the length of the value, or {@link #NULL} if the row has no live value there. */
     private final int[] lengths;
+
     private int count;
     private int tombstones;
 
+    /**
+     * @param keyParts the value of each partition key column
+     * @param expectedBytes the initial capacity of the output
+     */
     public ProjectedRows(Projection projection, ByteBuffer[] keyParts, long nowSecond, int expectedBytes) {
         this.projection = projection;
         this.keyParts = new byte[keyParts.length][];
@@ -37,7 +48,12 @@ public final class ProjectedRows {
         this.lengths = new int[projection.slots()];
     }
 
-    /** Adds a stored row, unless nothing of it is live under a deletion of all up to that timestamp. */
+    /**
+     * Adds a stored row if any part of it is live.
+     *
+     * @param deletedUpTo the timestamp of the partition's deletion, which hides all data with that timestamp or an
+     *     earlier one; {@link Long#MIN_VALUE} if the partition is not deleted
+     */
     public void add(byte[] bytes, int offset, int length, long deletedUpTo) {
         Arrays.fill(lengths, NULL);
         if (gather(new Input(bytes, offset, length), deletedUpTo)) {
@@ -46,11 +62,15 @@ public final class ProjectedRows {
         }
     }
 
+    /** Returns the number of live rows that have been added. */
     public int count() {
         return count;
     }
 
-    /** How many dead cells and rows within {@code gc_grace_seconds} were passed. */
+    /**
+     * Returns the number of tombstones that {@link #add} has skipped: deleted or expired cells and rows that are still
+     * within {@code gc_grace_seconds}.
+     */
     public int tombstones() {
         return tombstones;
     }
@@ -98,6 +118,7 @@ public final class ProjectedRows {
         }
     }
 
+    /** Fills the slots of the live cells and counts the tombstones. Returns whether any cell is live. */
     private boolean gatherCells(Input in, CellStamp stamp, long deletedUpTo) {
         CellRuns runs = new CellRuns(in, stamp);
         boolean hasLiveCell = false;
@@ -112,7 +133,7 @@ public final class ProjectedRows {
                 hasLiveCell = true;
             } else {
                 in.skip(length);
-                // An expired cell dates from its write.
+                // The grace period of an expired cell starts at its write, which is its expiry minus its TTL.
                 tombstones += stamp.deletionTime() - stamp.ttl() >= gcBeforeSecond ? 1 : 0;
             }
         }

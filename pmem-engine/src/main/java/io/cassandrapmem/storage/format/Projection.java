@@ -7,16 +7,20 @@ import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 
 /**
- * Where each column of a SELECT lies in stored rows, so that they can go into a response without becoming objects on the
- * way. Immutable.
+ * Maps each column of a SELECT to its place in a stored row, so that {@link ProjectedRows} can copy values into a
+ * response without creating Cassandra's row and cell objects. Immutable.
  *
- * <p>A row's values are gathered in <b>slots</b>: one for each clustering column, and then one for each id of the dictionary.
+ * <p>The values of a row are located through <b>slots</b>: one for each clustering column, then one for each id of the
+ * dictionary, and then one that is always null.
  */
 public final class Projection {
     final RowFormat format;
     final BoundColumn[] columns;
     final int clusteringSize;
-    /** For each selected column its slot or, for a part of the partition key, the complement of its position. */
+    /**
+     * For each selected column, its slot. For a partition key column, the entry is instead {@code ~position}, which is
+     * negative.
+     */
     final int[] sources;
 
     private Projection(RowFormat format, BoundColumn[] columns, List<ColumnMetadata> selected) {
@@ -26,7 +30,10 @@ public final class Projection {
         this.sources = selected.stream().mapToInt(this::sourceOf).toArray();
     }
 
-    /** Empty unless every cell that the table has ever stored is one value of one row. */
+    /**
+     * Returns empty if the table's rows need more than copying: if it is a counter table, a view or a compact table, or
+     * if its dictionary has a static column, a complex column, or two entries for one column.
+     */
     static Optional<Projection> of(RowFormat format, BoundColumn[] columns, List<ColumnMetadata> selected) {
         TableMetadata table = format.metadata();
         boolean isPlain = !table.isCounter()
@@ -37,7 +44,10 @@ public final class Projection {
         return isPlain ? Optional.of(new Projection(format, columns, selected)) : Optional.empty();
     }
 
-    /** The slots of a row. The last is never filled: it stands for the columns that nothing has been written to yet. */
+    /**
+     * Returns the number of slots. The last slot is never filled. It serves the selected columns that are not in the
+     * dictionary, to which nothing has been written yet.
+     */
     int slots() {
         return clusteringSize + columns.length + 1;
     }

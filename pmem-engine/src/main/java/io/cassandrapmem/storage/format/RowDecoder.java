@@ -29,10 +29,13 @@ import org.apache.cassandra.utils.btree.UpdateFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads one row in the {@link RowLayout}, in a single pass and without copying a value.
+ * Reads one row in the {@link RowLayout}, in a single pass. Values are views of the input, except for the small values
+ * that {@link Input#readValue} copies.
  *
- * <p>It checks the row's structure, and all that Cassandra's constructors assert. Values are opaque to it, and so
- * is the order of cell paths.
+ * <p>The decoder checks the row's structure, and every condition that Cassandra's constructors assert. It does not
+ * check the content of values or the order of cell paths.
+ *
+ * <p>Each row needs a new decoder. Not thread-safe.
  */
 final class RowDecoder {
     private final BoundColumn[] columns;
@@ -41,9 +44,12 @@ final class RowDecoder {
 
     private final CellRuns runs;
 
-    /** From when on the row has something deleted, as {@link BTreeRow} reckons it; saves it a second pass. */
+    /**
+     * The earliest second at which any part of the row counts as deleted, as {@link BTreeRow} defines it. Computing it
+     * here saves {@link BTreeRow} a second pass over the cells.
+     */
     private long minDeletionTime = Cell.MAX_DELETION_TIME;
-    /** Whether the row goes to Cassandra, which must not see the TTLs of {@link ExpiredCells}. */
+    /** Whether the row is for Cassandra's read path, which must not see the TTLs that {@link ExpiredCells} stores. */
     private boolean isForRead;
 
     RowDecoder(BoundColumn[] columns, Input in) {
@@ -52,6 +58,7 @@ final class RowDecoder {
         this.runs = new CellRuns(in, stamp);
     }
 
+    /** @param filter the columns that a read fetches, or null to decode the row for merging and storing again */
     Row read(int clusteringSize, @Nullable ColumnFilter filter) {
         isForRead = filter != null;
         int flags = in.readByte();
@@ -121,6 +128,11 @@ final class RowDecoder {
         return new Row.Deletion(time, isShadowable);
     }
 
+    /**
+     * Returns the row's columns as a {@link BTree}.
+     *
+     * @param fetched selects the columns to keep; null keeps all
+     */
     private Object[] readColumns(boolean isStatic, @Nullable Predicate<ColumnMetadata> fetched) {
         int count = in.readLength();
         if (count > columns.length) {
@@ -146,6 +158,7 @@ final class RowDecoder {
         return toBTree(kept, keptCount);
     }
 
+    /** Returns null if the column is not fetched, or a DROP removed the cell. */
     private @Nullable Cell<?> readSimple(BoundColumn column, boolean isFetched) {
         int lengthBytes = runs.readLength(column);
         if (!isFetched || column.isDroppedAt(stamp.timestamp())) {
@@ -155,6 +168,7 @@ final class RowDecoder {
         return newCell(column, null, in.readValue(lengthBytes));
     }
 
+    /** Returns null if the column is not fetched, or has neither a cell nor a deletion that survives a DROP. */
     private @Nullable ComplexColumnData readComplex(BoundColumn column, boolean isFetched) {
         runs.expectEndOfRun();
         DeletionTime deletion = in.readDeletionTime(stamp.timestamp());
@@ -201,7 +215,11 @@ final class RowDecoder {
         return new Object[capacity | 1];
     }
 
+    /**
+     * Makes a {@link BTree} of the first {@code count} items of an array from {@link #newLeaf}. May reuse the array.
+     */
     private static Object[] toBTree(Object[] sorted, int count) {
+        assert (sorted.length & 1) == 1 && count <= sorted.length : "the array is not from newLeaf";
         if (count == 0) {
             return BTree.empty();
         }

@@ -21,7 +21,7 @@ import org.apache.cassandra.db.rows.ComplexColumnData;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.schema.ColumnMetadata;
 
-/** Writes one row in the {@link RowLayout}, in a single pass. */
+/** Writes one row in the {@link RowLayout}, in a single pass. Each row needs a new encoder. Not thread-safe. */
 final class RowEncoder {
     private static final int NO_RUN = -1;
 
@@ -32,7 +32,10 @@ final class RowEncoder {
     /** The id of the column being written. */
     private int id = -1;
 
+    /** The tag of the open run, including its count of items so far. */
     private int runTag;
+
+    /** Where the open run's tag is in the output, or {@link #NO_RUN} if the next item must start a new run. */
     private int runTagPosition = NO_RUN;
 
     RowEncoder(ColumnDictionary dictionary, Output out) {
@@ -41,6 +44,7 @@ final class RowEncoder {
     }
 
     void write(Row row) {
+        assert id == -1 : "the encoder has already been used";
         int flags = flags(row);
         out.writeByte(flags);
         if ((flags & STATIC) == 0) {
@@ -92,9 +96,9 @@ final class RowEncoder {
     private <V> void writeSimple(Cell<V> cell, int idChange) {
         V value = cell.value();
         int widthBytes = dictionary.entry(id).widthBytes();
-        boolean isOffWidth = widthBytes != VARIABLE_WIDTH && cell.accessor().size(value) != widthBytes;
-        beginCell(cell, idChange | (isOffWidth ? EXPLICIT_LENGTHS : 0));
-        if (widthBytes == VARIABLE_WIDTH || isOffWidth) {
+        boolean hasOtherWidth = widthBytes != VARIABLE_WIDTH && cell.accessor().size(value) != widthBytes;
+        beginCell(cell, idChange | (hasOtherWidth ? EXPLICIT_LENGTHS : 0));
+        if (widthBytes == VARIABLE_WIDTH || hasOtherWidth) {
             out.writeValueWithLength(value, cell.accessor());
         } else {
             out.writeValue(value, cell.accessor());
@@ -134,7 +138,12 @@ final class RowEncoder {
         }
     }
 
-    /** Adds an item to the open run if it changes nothing and there is room, and otherwise opens a run for it. */
+    /**
+     * Adds an item to the open run, or starts a new run. The item joins the open run if that run is not full, agrees
+     * with the item on {@code EXPLICIT_LENGTHS}, and the item needs no new id, timestamp or expiry.
+     *
+     * @param tag the tag bits that the item needs
+     */
     private void beginItem(int tag) {
         boolean joinsRun = runTagPosition != NO_RUN
                 && tag == (runTag & EXPLICIT_LENGTHS)

@@ -15,11 +15,11 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Encodes and decodes the rows and range tombstones of a table, under one version of its schema and one of its
- * dictionary. Thread-safe.
+ * Encodes and decodes the rows and range tombstones of a table, under one version of its schema and one version of its
+ * dictionary. Immutable and thread-safe.
  *
- * <p>The bytes depend on the dictionary alone; the schema decides only what a decoded row shows. Decoded values may be
- * views of the array that they came from, which must not change afterwards.
+ * <p>The encoded bytes depend only on the dictionary; the schema decides only what a decoded row shows. Decoded values
+ * may be views of the array that was passed in, so the caller must not change that array afterwards.
  */
 public final class RowFormat {
     private static final int START_IS_INCLUSIVE = 0x01;
@@ -46,9 +46,9 @@ public final class RowFormat {
     }
 
     /**
-     * Encodes a regular or a static row, with its clustering. The schema need not know its columns.
+     * Encodes a regular or a static row, with its clustering. The row may have columns that the schema lacks.
      *
-     * @throws IllegalArgumentException if the dictionary does not cover them
+     * @throws IllegalArgumentException if the dictionary has no id for one of the row's columns
      */
     public byte[] encodeRow(Row row) {
         Output out = new Output();
@@ -57,28 +57,31 @@ public final class RowFormat {
     }
 
     /**
-     * Decodes a row, less what a DROP of a column has removed, so the result may be empty. Cells of a column that
-     * the schema merely does not know yet are kept: it is safe to merge into the result and store it again.
+     * Decodes a row without the data that a DROP of a column has removed, so the result may be empty. Keeps the cells
+     * of a column that this version of the schema does not know yet, so it is safe to merge an update into the result
+     * and store the merged row.
      */
     public Row decodeRow(byte[] bytes, int offset, int length) {
         return new RowDecoder(columns, new Input(bytes, offset, length)).read(clusteringSize, null);
     }
 
     /**
-     * Decodes a row for a read, and leaves out the columns that the filter does not fetch and the TTLs that
-     * {@link ExpiredCells} keep. The caller still has to
-     * apply {@link Row#filter}, which answers a row that has nothing left with null or with an empty row.
+     * Decodes a row for a read. Leaves out the columns that the filter does not fetch, and the TTLs that
+     * {@link ExpiredCells} stores in tombstones. The caller must still apply {@link Row#filter}, which returns either
+     * null or an empty row if nothing is left.
+     *
+     * @param filter if null, this method is the same as {@link #decodeRow(byte[], int, int)}, and keeps those TTLs
      */
     public Row decodeRow(byte[] bytes, int offset, int length, @Nullable ColumnFilter filter) {
         return new RowDecoder(columns, new Input(bytes, offset, length)).read(clusteringSize, filter);
     }
 
-    /** Decodes only the clustering of a row, to search for one. */
+    /** Decodes only the clustering of a row, which is all that a search among stored rows needs. */
     public Clustering<?> decodeClustering(byte[] bytes, int offset, int length) {
         return new RowDecoder(columns, new Input(bytes, offset, length)).readClusteringOnly(clusteringSize);
     }
 
-    /** Empty if the table's rows are not simple enough. */
+    /** Returns a projection of the selected columns, or empty if {@link Projection#of} does not support the table. */
     public Optional<Projection> project(List<ColumnMetadata> selected) {
         return Projection.of(this, columns, selected);
     }

@@ -1,7 +1,7 @@
 package io.cassandrapmem.storage.format;
 
 /**
- * The bytes of a row.
+ * The layout of an encoded row, and its flag bits.
  *
  * <pre>
  * row     = flags [clustering] [timestamp:8 [expiry]] [deletion] column-count run*
@@ -11,9 +11,10 @@ package io.cassandrapmem.storage.format;
  *         | path value                     a cell of that complex column
  * </pre>
  *
- * <p>Columns are stored in Cassandra's order, so nothing is sorted on the way in or out. The items of a run have
- * consecutive ids and one {@link CellStamp}, and its tag names only what differs from the run before. The cells of an
- * INSERT thus cost one byte between them, besides their values.
+ * <p>Columns are stored in Cassandra's order, so neither the encoder nor the decoder sorts them. The items of a run
+ * share one timestamp and expiry (a {@link CellStamp}), and the columns of a run have consecutive ids. A run's tag
+ * flags only what differs from the previous run. So up to 16 cells of one INSERT need only one byte in addition to
+ * their values.
  */
 final class RowLayout {
     // The row's flags.
@@ -25,12 +26,17 @@ final class RowLayout {
     static final int ALL_FLAGS = 0x1F;
 
     // A run's tag.
+    /** The number of items in the run, minus one. */
     static final int EXTRA_ITEMS_MASK = 0x0F;
+
     static final int NEW_ID = 0x10;
     static final int NEW_TIMESTAMP = 0x20;
     static final int NEW_EXPIRY = 0x40;
 
-    /** Values carry a length although their column has a fixed width, as tombstones and empty values must. */
+    /**
+     * The run's values are stored with a length although their columns have a fixed width. Tombstones and empty values
+     * need this.
+     */
     static final int EXPLICIT_LENGTHS = 0x80;
 
     private RowLayout() {}

@@ -12,11 +12,12 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
- * One entry of a {@link ColumnDictionary}.
+ * One entry of a {@link ColumnDictionary}. Immutable.
  *
- * <p>Its identity is its name and its layout: static or not, simple or complex, and the width of its values. The
- * type is not part of that, so ALTER TYPE, and a re-ADD with a compatible type, keep the entry. The type that was
- * seen first is stored only to stand in for a column that the reader's schema lacks.
+ * <p>An entry is identified by the column's name and layout. The layout is whether the column is static, whether it is
+ * complex, and the width of its values. The type is not part of the identity, so the column keeps its entry after ALTER
+ * TYPE, and after a DROP and an ADD with a compatible type. The entry stores the first type that it saw, and uses that
+ * type only when the reader's schema lacks the column.
  */
 final class StoredColumn {
     /** The width of a column whose values carry their own length. */
@@ -81,7 +82,10 @@ final class StoredColumn {
         return flags == other.flags && widthBytes == other.widthBytes;
     }
 
-    /** The table's own column if it has this one, and otherwise a stand-in that sorts and merges like it. */
+    /**
+     * Returns the table's column that this entry describes. If the table has no such column, returns a substitute that
+     * sorts and merges as the original column did.
+     */
     ColumnMetadata resolveIn(TableMetadata table) {
         ColumnMetadata current = table.getColumn(name);
         if (current != null && !current.isPrimaryKeyColumn() && describes(current)) {
@@ -107,7 +111,8 @@ final class StoredColumn {
         try {
             return new TypeParser(typeName).parse();
         } catch (RuntimeException | AssertionError | LinkageError | StackOverflowError e) {
-            // The parser recurses, loads classes by name and asserts on their arguments: it fails in all these ways.
+            // Cassandra's parser recurses, loads classes by name and asserts on type arguments, so a damaged type name
+            // can cause any of these errors.
             throw new FormatException("Cannot load the column type " + typeName, e);
         }
     }

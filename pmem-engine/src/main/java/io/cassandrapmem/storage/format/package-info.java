@@ -1,8 +1,9 @@
 /**
  * Turns Cassandra's rows, range tombstones and keys into bytes and back, as {@code docs/row-format.md} specifies.
  *
- * <p>It knows nothing of heaps, trees or checksums. Every decoder checks its bounds, and answers malformed input
- * with a {@link io.cassandrapmem.storage.format.FormatException} alone.
+ * <p>This package uses Cassandra's data types and no other package of the engine. It knows nothing of heaps, trees or
+ * checksums. Every decoder checks its bounds, and the only exception that it throws for malformed input is
+ * {@link io.cassandrapmem.storage.format.FormatException}.
  */
 @NullMarked
 package io.cassandrapmem.storage.format;

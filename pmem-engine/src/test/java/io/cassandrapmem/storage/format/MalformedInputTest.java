@@ -25,7 +25,10 @@ import org.apache.cassandra.db.marshal.SetType;
 import org.apache.cassandra.dht.IPartitioner;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** A decoder throws a {@link FormatException}, or returns something that can be stored again. Nothing else. */
+/**
+ * Tests that for any input, a decoder either throws {@link FormatException} or returns a value that can be encoded
+ * again.
+ */
 class MalformedInputTest {
     private static final int MUTATIONS = Soak.count(100, 10_000);
 

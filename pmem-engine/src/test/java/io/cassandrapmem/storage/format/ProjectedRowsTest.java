@@ -51,7 +51,7 @@ class ProjectedRowsTest {
     void areWhatCassandraLeavesOfTheDecodedRows(long seed) throws IOException {
         Random random = new Random(seed);
         TableMetadata table = flatTable().build();
-        // The last column has no id yet.
+        // The last column is never written, so the dictionary has no id for it.
         List<ColumnMetadata> written =
                 ImmutableList.copyOf(table.regularColumns()).subList(0, 3);
         RowFormat format = formatOf(table, written);

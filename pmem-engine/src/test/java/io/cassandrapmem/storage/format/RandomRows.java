@@ -38,10 +38,10 @@ import org.apache.cassandra.utils.ByteBufferUtil;
 import org.apache.cassandra.utils.CounterId;
 
 /**
- * Random tables, and keys, rows, deletions and filters for them. All of it follows from the {@link Random}.
+ * Makes random tables, and keys, rows, deletions and filters for them. The output depends only on the {@link Random}.
  *
- * <p>Most timestamps lie just after {@link #TIMESTAMP}, so they collide, and most deletion times just after {@link
- * #NOW_SECONDS}. The rest are at the ends of their ranges.
+ * <p>Most timestamps are just after {@link #TIMESTAMP}, so they often collide, and most deletion times are just after
+ * {@link #NOW_SECONDS}. The others are mostly extreme values.
  */
 public final class RandomRows {
     public static final long NOW_SECONDS = 1_800_000_000L;
@@ -64,14 +64,14 @@ public final class RandomRows {
         DatabaseDescriptor.clientInitialization(false);
     }
 
-    /** The start of the table {@code ks.t}, which has the partition key {@code pk blob}. */
+    /** Returns a builder of the table {@code ks.t}, which so far has only the partition key {@code pk blob}. */
     public static TableMetadata.Builder newTable() {
         return TableMetadata.builder("ks", "t")
                 .partitioner(Murmur3Partitioner.instance)
                 .addPartitionKeyColumn("pk", BytesType.instance);
     }
 
-    /** What replicas compare. */
+    /** Returns the row's digest, which replicas compare during a read. */
     public static byte[] digest(Row row) {
         Digest digest = Digest.forReadResponse();
         row.digest(digest);
@@ -82,7 +82,10 @@ public final class RandomRows {
         return values;
     }
 
-    /** Has up to three clustering columns, and now and then counters or more columns than one BTree node holds. */
+    /**
+     * Returns a table with up to three clustering columns. Some tables have counters, and some have more columns than
+     * one BTree node holds.
+     */
     public TableMetadata table() {
         boolean isCounter = values.oneIn(10);
         TableMetadata.Builder table = newTable().isCounter(isCounter);
@@ -149,7 +152,7 @@ public final class RandomRows {
         if (!isStatic && values.oneIn(5)) {
             row.addRowDeletion(new Row.Deletion(deletion(), values.oneIn(3)));
         }
-        // Either much like one INSERT, or the sum of many writes.
+        // The row resembles either one INSERT, whose cells share a timestamp, or the result of many writes.
         int oddsOfDiffering = values.oneIn(2) ? 50 : 3;
         for (ColumnMetadata column : table.regularAndStaticColumns().columns(isStatic)) {
             if (values.oneIn(oddsOfDiffering)) {

@@ -48,8 +48,8 @@ import org.apache.cassandra.serializers.CollectionSerializer;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
- * Random types, and values of them. Values come from a few bytes and many edge cases, so that equal values, values
- * that are equal in different bytes, and common prefixes are all frequent.
+ * Makes random types, and values of those types. Values are built from a few distinct bytes and many edge cases. So
+ * equal values, values that compare as equal but have different bytes, and common prefixes are all frequent.
  */
 public final class RandomValues {
     public static final List<AbstractType<?>> SCALARS = List.of(
@@ -73,7 +73,7 @@ public final class RandomValues {
             UTF8Type.instance,
             UUIDType.instance);
 
-    /** Cassandra refuses an empty value of these. */
+    /** The types for which Cassandra refuses an empty value. */
     private static final List<AbstractType<?>> NEVER_EMPTY =
             List.of(ByteType.instance, ShortType.instance, SimpleDateType.instance, TimeType.instance);
 
@@ -225,7 +225,10 @@ public final class RandomValues {
         };
     }
 
-    /** Of every length around the one where OSS50 changes form, and often padded with sign bytes. */
+    /**
+     * Returns a varint with a length on either side of the length at which OSS50 changes its encoding. The value is
+     * often padded with redundant sign bytes.
+     */
     private ByteBuffer varint() {
         ByteBuffer value = bytes(1 + random.nextInt(oneIn(2) ? 2 : 10));
         byte[] padding = new byte[oneIn(2) ? random.nextInt(12) : 0];

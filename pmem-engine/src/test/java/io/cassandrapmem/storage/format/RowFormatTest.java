@@ -229,7 +229,7 @@ class RowFormatTest {
         for (long seconds : List.of(-1L, 0L, NOW_SECONDS + 5, Cell.MAX_DELETION_TIME - 1)) {
             assertThat(actual.hasDeletion(seconds)).isEqualTo(expected.hasDeletion(seconds));
         }
-        // Searching, unlike iterating, depends on the shape of the trees.
+        // Look up each cell too: a lookup depends on the shape of the row's B-trees, and iteration does not.
         for (Cell<?> cell : expected.cells()) {
             ColumnMetadata column = cell.column();
             Cell<?> found = column.isSimple() ? actual.getCell(column) : actual.getCell(column, cell.path());
@@ -241,7 +241,9 @@ class RowFormatTest {
         return filtered == null ? BTreeRow.emptyRow(original.clustering()) : filtered;
     }
 
-    /** As if some columns had been written before the others. */
+    /**
+     * Returns a dictionary whose ids are not in column order, as if some columns had been written before the others.
+     */
     private static ColumnDictionary inRandomOrder(TableMetadata table, Random random) {
         RegularAndStaticColumns.Builder early = RegularAndStaticColumns.builder();
         int odds = 1 + random.nextInt(3);

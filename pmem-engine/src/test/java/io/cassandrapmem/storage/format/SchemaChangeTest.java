@@ -185,7 +185,7 @@ class SchemaChangeTest {
         return BTreeRow.singleCellRow(Clustering.EMPTY, BufferCell.live(column(table, "v"), timestamp, value));
     }
 
-    /** The rule by which Cassandra reads an SSTable. */
+    /** Removes the data of dropped columns from a row, by the rule that Cassandra applies when it reads an SSTable. */
     private static Row withoutDropped(Row row, TableMetadata table) {
         Row.Builder kept = BTreeRow.sortedBuilder();
         kept.newRow(row.clustering());
