@@ -32,7 +32,10 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** The engine, recovered from one image with nothing but the image: each table has the schema that the catalogue kept. */
+/**
+ * A store that is recovered from one crash image alone, so each table has the schema that the heap's catalogue
+ * recorded. Not thread-safe.
+ */
 final class CrashedStore implements CrashDriver.Recovered<TableState> {
     private final Store store;
     private final FakeClock clock;
@@ -57,7 +60,10 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
         return found;
     }
 
-    /** None of this may change an answer of a recovered table, though all of it changes the heap. */
+    /**
+     * Writes, purges and collects garbage. These steps change the heap, but must not change what a read of any
+     * recovered table returns.
+     */
     @Override
     public void keepWriting(Random random) {
         List<Generation> generations = store.generations();
@@ -85,7 +91,11 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
         }
     }
 
-    /** {@link Check} has compared each tree's size with a walk, so the sizes of the generations equal one too. */
+    /**
+     * Asserts that each tree of rows, purge entries or index entries belongs to a live generation, and that each
+     * generation's size is the sum of those trees' sizes. {@link Check} has already compared each tree's size with a
+     * walk of the tree, so the generations' sizes are then verified too.
+     */
     private void checkOwnersOfTrees() {
         Map<String, Long> uncountedBytes = new HashMap<>();
         store.generations()
@@ -125,7 +135,10 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
         return state.withLastViewRecord(lastOfUnbrokenViewRecords(generation));
     }
 
-    /** The records are all of one base row. A gap would let an old update of a view be sent again without the newer one. */
+    /**
+     * Asserts that the numbers of the view records have no gap, and returns the last number. All the records are for
+     * one base row, so a gap would let an old update of a view be sent again without the newer update.
+     */
     private static long lastOfUnbrokenViewRecords(Generation generation) {
         long last = generation.viewLog().lastNumber();
         List<Long> numbers = Lists.transform(

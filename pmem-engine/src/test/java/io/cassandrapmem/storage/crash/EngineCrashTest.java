@@ -12,7 +12,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** No acknowledged write is lost, no update is torn, no deleted row returns and no space leaks, wherever power fails. */
+/**
+ * Tests that wherever power fails, no acknowledged write is lost, no update is partly applied, no deleted row returns
+ * and no space leaks.
+ */
 class EngineCrashTest {
     private static final AtomicInteger IMAGES = new AtomicInteger();
 

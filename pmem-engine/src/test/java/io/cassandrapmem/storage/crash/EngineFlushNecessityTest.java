@@ -12,20 +12,21 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Takes each flush and sync out in turn, and requires that the engine's crash test notices. */
+/** Suppresses each flush and sync of the heap in turn, and requires that a crash scenario then fails. */
 class EngineFlushNecessityTest {
     private static final int MOST_SEEDS = 3;
 
     /**
-     * These matter only under `durability: process`, or when a heap changes its medium, which art-index's own test covers.
-     * The number says which of a method's sites is meant.
+     * The call sites that no scenario here depends on. They matter only under {@code durability: process}, or when a
+     * heap moves to another kind of medium, and the tests of {@code art-index} cover those cases. Each value is the
+     * index of the site among the sites of that name.
      */
-    private static final Map<String, Integer> OUT_OF_REACH = Map.of(
+    private static final Map<String, Integer> UNCOVERED_SITES = Map.of(
             "Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "RedoRecord.replay flush", 0);
 
     static List<CallSite> sites() {
         List<CallSite> sites = new ArrayList<>(CallSite.all());
-        OUT_OF_REACH.forEach((name, index) -> sites.remove(
+        UNCOVERED_SITES.forEach((name, index) -> sites.remove(
                 sites.stream().filter(site -> site.name().equals(name)).toList().get(index)));
         return sites;
     }

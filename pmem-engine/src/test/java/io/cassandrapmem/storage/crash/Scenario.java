@@ -8,9 +8,12 @@ import io.cassandrapmem.art.sim.SimulatedMedium;
 import io.cassandrapmem.storage.model.FakeClock;
 import java.util.List;
 
-/** What the engine is put through. Each asserts that it reached what it is there for. */
+/**
+ * The workloads that the crash tests run. A scenario that aims at a particular condition, such as the growth of the
+ * heap, asserts where it can that the condition occurred.
+ */
 enum Scenario {
-    /** Three tables and every kind of step, with a crash at every point from the making of the heap on. */
+    /** Three tables and every kind of step, with a crash at every point from the creation of the heap onwards. */
     EVERY_STEP {
         @Override
         void play(Workload run) {
@@ -24,7 +27,10 @@ enum Scenario {
         }
     },
 
-    /** Random schemas and large updates, whose purge and garbage take many commits. Images are dear, so they are a sample. */
+    /**
+     * Random schemas and large updates, whose purge and garbage collection take many commits. Each image is expensive
+     * to check, so only a sample of the points is crashed.
+     */
     ANY_SCHEMA {
         @Override
         void play(Workload run) {
@@ -39,7 +45,7 @@ enum Scenario {
         }
     },
 
-    /** One wide partition is thinned out, moved, expired and truncated. */
+    /** One wide partition has ranges deleted, is moved by defragmentation, is purged, and is truncated. */
     LIFE_OF_A_WIDE_PARTITION {
         @Override
         void play(Workload run) {
@@ -93,7 +99,7 @@ enum Scenario {
         }
     },
 
-    /** Overwrites go round the log several times with no restart between them, and reuse each other's blocks. */
+    /** Overwrites wrap around the journal several times without a restart, and reuse blocks that earlier ones freed. */
     JOURNAL_WRAPS {
         @Override
         void play(Workload run) {
@@ -126,7 +132,10 @@ enum Scenario {
         }
     },
 
-    /** An update that changes more words than a ring's record holds, and more bytes than the log's. */
+    /**
+     * An update whose changed words do not fit in one record of a ring, and whose new blocks do not fit in one record
+     * of the log.
+     */
     UPDATE_TOO_LARGE_FOR_A_RECORD {
         @Override
         void play(Workload run) {
@@ -150,7 +159,11 @@ enum Scenario {
             assertThat(crashes[0]).isGreaterThanOrEqualTo(3);
         }
 
-        /** Not the flushes of its blocks and words, which are thousands and like those of any commit. */
+        /**
+         * Returns whether the current crash point is specific to a large commit, judging by the names of the methods on
+         * the stack. Excludes the flushes of the commit's blocks and words: there are thousands, and they are the same
+         * as in any other commit.
+         */
         private boolean isStepOfLargeCommit() {
             List<String> methods = StackWalker.getInstance()
                     .walk(frames ->

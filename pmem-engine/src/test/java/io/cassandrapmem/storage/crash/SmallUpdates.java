@@ -22,10 +22,15 @@ import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** Every kind of write on so few rows that an image is cheap to check. Partitions still go from packed to wide and back. */
+/**
+ * Makes every kind of write, on so few rows that a crash image is cheap to check. Partitions still change from packed
+ * to wide and back. Not thread-safe.
+ */
 final class SmallUpdates implements Source {
     private static final int PARTITIONS = 5;
     private static final int ROWS = 16;
+
+    /** A value of this size does not fit in one block, so its leaf is a chain of blocks. */
     private static final int CHAINED_BYTES = 4200;
 
     private final Random random;

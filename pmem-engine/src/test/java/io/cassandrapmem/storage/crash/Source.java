@@ -6,7 +6,7 @@ import java.util.Random;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** A table, and where its random updates and schema changes come from. */
+/** A table's schema, and a generator of random updates and schema changes for the table. */
 interface Source {
     TableMetadata table();
 
@@ -14,7 +14,7 @@ interface Source {
 
     void alter();
 
-    /** Any schema and any type, with updates of up to thousands of rows. */
+    /** Returns a source with a random schema of any types, whose updates have up to thousands of rows. */
     static Source varied(Random random, FakeClock clock) {
         RandomUpdates updates = new RandomUpdates(random, clock, 4);
         return new Source() {

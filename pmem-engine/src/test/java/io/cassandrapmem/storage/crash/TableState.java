@@ -9,12 +9,14 @@ import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.schema.TableMetadata;
 
 /**
- * All that one generation answers. A generation is one lane of the history, so a crash that leaves a part of a TRUNCATE, or
- * rows beside the wrong schema, matches no state.
+ * Everything that can be read from one generation. The crash history tracks each generation as one lane, whose state
+ * must match as a whole. So a crash that leaves a partial TRUNCATE, or rows with the wrong schema, matches no allowed
+ * state.
  *
- * @param columns those of the stored description, dropped ones too
- * @param partitions the digest of each that has something to show
- * @param lastViewRecord the highest number in the view log, which commits with its base row
+ * @param columns the columns of the table's description in the catalogue, including dropped columns
+ * @param partitions the digest of each partition that a read finds not empty
+ * @param lastViewRecord the highest number in the view log, or -1 if there is none. A view record commits together with
+ *     its base row.
  */
 record TableState(TableId id, Set<String> columns, Map<DecoratedKey, String> partitions, long lastViewRecord) {
     static TableState empty(TableMetadata table) {
@@ -24,7 +26,9 @@ record TableState(TableId id, Set<String> columns, Map<DecoratedKey, String> par
         return new TableState(table.id, columns, Map.of(), -1);
     }
 
-    /** A null digest is a partition with nothing to show. */
+    /**
+     * Returns this state with one partition's digest replaced. A null digest means that the partition reads as empty.
+     */
     TableState with(DecoratedKey key, String digest) {
         Map<DecoratedKey, String> next = new HashMap<>(partitions);
         next.compute(key, (same, old) -> digest);

@@ -29,7 +29,10 @@ import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.schema.TableMetadata;
 
-/** The steps of an engine's life, on a medium that is crashed under them. A finding is an {@link AssertionError}. */
+/**
+ * Runs writes, maintenance and restarts on a simulated medium, while a {@link CrashDriver} takes and checks crash
+ * images of the medium. A step throws {@link AssertionError} if an image is wrong. Not thread-safe.
+ */
 final class Workload {
     final Random random;
     final FakeClock clock = new FakeClock();
@@ -47,7 +50,7 @@ final class Workload {
         driver = new CrashDriver<>(seed, history, image -> new CrashedStore(image, clock));
     }
 
-    /** Makes the heap, or recovers it. */
+    /** Creates the heap if the medium is blank, and otherwise recovers it. */
     void open() {
         driver.attach(medium);
         store = Store.open(Heap.open(medium, medium.options()), occupied -> {});
@@ -79,7 +82,7 @@ final class Workload {
         }
     }
 
-    /** Time changes what a replica answers. The purge must not. */
+    /** Advances the clock, which may change what a replica returns, and then purges, which must not change it. */
     void passTimeAndPurge(long seconds) {
         clock.advance(seconds);
         tables.forEach(table -> table.change(() -> {}));
@@ -107,7 +110,7 @@ final class Workload {
         open();
     }
 
-    /** A table's generation, beside the stock table that says what it should hold. */
+    /** A table's generation, and a {@link StockTable} that gets the same updates and so gives the expected content. */
     final class Table {
         private final Source source;
         private Generation generation;
@@ -122,7 +125,10 @@ final class Workload {
             write(update, state -> state, () -> generation.put(update));
         }
 
-        /** Each record holds its own number. After this, the table takes no step but further writes. */
+        /**
+         * Writes an update together with a view record whose content is its own number. Afterwards, do not alter the
+         * table or advance the clock: {@link #change} rebuilds the expected state without the record's number.
+         */
         void writeWithViewRecord(PartitionUpdate update, long number) {
             write(
                     update,
@@ -171,7 +177,9 @@ final class Workload {
             begin();
         }
 
-        /** Takes a step after which any partition may read differently. */
+        /**
+         * Runs a step that may change what a read of any partition returns, and recomputes the whole expected state.
+         */
         private void change(Runnable step) {
             if (!stock.keys().isEmpty()) {
                 TableState state = TableState.empty(source.table());

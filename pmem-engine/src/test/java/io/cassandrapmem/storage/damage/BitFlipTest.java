@@ -38,11 +38,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /**
- * No flipped bit gives a wrong answer, and the check finds each one in live data. What is live is not asked of the check:
- * it is every byte that reading all trees loads, and any other whose flip makes the engine refuse something.
+ * Tests that no flipped bit causes a wrong answer, and that {@link Check} finds every flipped bit in live data.
+ *
+ * <p>The test does not rely on {@link Check} to say which data is live. A byte is live if reading all the trees loads
+ * it, or if flipping one of its bits makes the engine report damage.
  */
 @Timeout(value = 30, unit = TimeUnit.MINUTES, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class BitFlipTest {
+    /** The addresses below this hold the page directory, the bitmaps and the start of the superblock. */
     private static final int METADATA_BYTES = 40 << 10;
 
     private final Random random = new Random(1);
@@ -89,7 +92,7 @@ class BitFlipTest {
         Rows.writtenTo(store, random);
         store.heap().close();
         SimulatedMedium opened = original.copyTo(MediumKind.FILE);
-        Store.open(Heap.open(noting(opened), opened.options()), occupied -> {});
+        Store.open(Heap.open(recordingLoads(opened), opened.options()), occupied -> {});
 
         int[] words = loads.stream()
                 .mapToInt(Load::address)
@@ -100,14 +103,17 @@ class BitFlipTest {
         IntStream.of(words).forEach(word -> assertFoundByCheck(original, word + 3, 0));
     }
 
-    /** Here a wild address would end the JVM. Each flip is taken back, because the heap cannot be copied cheaply. */
+    /**
+     * In a mapped heap, following a damaged address would crash the JVM. The test undoes each flip, because copying
+     * this heap would be expensive.
+     */
     @Test
     void inAMappedHeap(@TempDir(factory = Place.Tmpfs.class) Path directory) {
         Medium medium = LlplMedium.open(new HeapPath(directory));
         HeapOptions options = new HeapOptions(HeapOptions.MIN_SIZE_BYTES)
                 .durability(Durability.PROCESS)
                 .withoutThreads();
-        try (Heap heap = Heap.open(noting(medium), options)) {
+        try (Heap heap = Heap.open(recordingLoads(medium), options)) {
             Store store = Store.open(heap, occupied -> {});
             Rows rows = Rows.writtenTo(store, random);
             loads.clear();
@@ -133,7 +139,7 @@ class BitFlipTest {
         }
     }
 
-    /** Returns whether the engine refused anything. */
+    /** Flips a bit of a closed heap, and then opens, reads and writes it. Returns whether damage was reported. */
     private boolean flipAtRest(SimulatedMedium original, Rows rows, int address, int bit) {
         rows.attempt(() -> {
             Store store = open(flipped(original, address, bit));
@@ -147,7 +153,10 @@ class BitFlipTest {
         return rows.refusals() > 0;
     }
 
-    /** The heap is then written to, killed and opened again. Returns whether the engine refused anything. */
+    /**
+     * Flips a bit of an open heap, reads and writes it, and then kills and reopens it. Returns whether damage was
+     * reported.
+     */
     private boolean flipWhileOpen(SimulatedMedium original, Rows rows, int address, int bit) {
         SimulatedMedium medium = original.copyTo(original.kind());
         Store store = open(medium);
@@ -183,7 +192,7 @@ class BitFlipTest {
     private void findLiveBytes(SimulatedMedium medium, Rows rows) {
         assertThat(isFoundByCheck(medium)).isFalse();
         Store store = Store.inspect(
-                Heap.inspect(noting(medium), damage -> {
+                Heap.inspect(recordingLoads(medium), damage -> {
                     throw damage;
                 }),
                 damage -> {
@@ -203,7 +212,11 @@ class BitFlipTest {
         }
     }
 
-    /** Live bytes by load, so that large values do not draw every flip; then the heap's own words; then anywhere. */
+    /**
+     * Picks an address. Most picks choose a recorded load first and then a byte of it, so that large values do not
+     * attract nearly every flip. The other picks choose from the heap's metadata, from the live bytes, or from the
+     * whole used range.
+     */
     private int anyAddress() {
         return switch (random.nextInt(10)) {
             case 0 -> random.nextInt(Medium.EXTENT_HEAD_BYTES, METADATA_BYTES);
@@ -217,7 +230,8 @@ class BitFlipTest {
         return load.address + random.nextInt(load.length);
     }
 
-    private Medium noting(Medium medium) {
+    /** Wraps a medium so that each read is recorded in {@link #loads} and {@link #liveBytes}. */
+    private Medium recordingLoads(Medium medium) {
         return Reflection.newProxy(Medium.class, (proxy, method, arguments) -> {
             if (method.getName().equals("getLong") || method.getName().equals("read")) {
                 Load load = new Load(

@@ -22,7 +22,10 @@ import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.apache.cassandra.db.rows.Cell;
 
-/** A table of packed, wide and large partitions, and the rows that it must answer with unless it refuses. */
+/**
+ * A table with packed, wide and large partitions, and the rows that a read of it must return unless the engine reports
+ * damage. Not thread-safe.
+ */
 final class Rows {
     private static final int PARTITIONS = 40;
     private static final int WIDE = 0;
@@ -34,7 +37,10 @@ final class Rows {
     private long timestamp;
     private int refusals;
 
-    /** Leaves overwritten and deleted rows, tombstones, a purge queue and garbage behind, as use does. */
+    /**
+     * Fills a new table. As real use does, this leaves overwritten and deleted rows, tombstones, a purge queue and
+     * uncollected garbage in the heap.
+     */
     static Rows writtenTo(Store store, Random random) {
         Rows rows = new Rows();
         PlainTable table = new PlainTable(store, rows.clock);
@@ -65,11 +71,12 @@ final class Rows {
         return copy;
     }
 
+    /** Returns the number of steps that failed because the engine reported damage. */
     int refusals() {
         return refusals;
     }
 
-    /** By point, by slice and by scan. */
+    /** Reads each partition, some slices and a full scan, and compares the results with the expected rows. */
     void read(Store store, Random random) {
         PlainTable table = tableOf(store);
         expected.forEach((partition, rows) -> attempt(() -> assertRows(table.select(partition), rows)));
@@ -85,7 +92,10 @@ final class Rows {
         attempt(() -> scan(table));
     }
 
-    /** A write that is refused must leave no trace, and maintenance must spread no damage. */
+    /**
+     * Runs random writes and maintenance. A later {@link #read} checks that a refused write changed nothing, and that
+     * maintenance did not spread the damage.
+     */
     void write(Store store, Random random) {
         PlainTable table = tableOf(store);
         for (int left = 12; left > 0; left--) {
@@ -100,7 +110,7 @@ final class Rows {
         attempt(() -> store.forest().defragment(shard, 0, () -> true));
     }
 
-    /** Any other exception is a failure. */
+    /** Runs a step, and counts a refusal if the engine reports damage. Any other exception fails the test. */
     void attempt(Runnable step) {
         try {
             step.run();

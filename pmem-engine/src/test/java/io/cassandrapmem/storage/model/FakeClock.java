@@ -7,7 +7,10 @@ import java.util.List;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.DeletionPurger;
 
-/** A clock that a test moves, and the purge rules of a table with nothing outside its generation. */
+/**
+ * A clock that a test advances, and the purge rules of a table that has no data outside its generation. Not
+ * thread-safe.
+ */
 public final class FakeClock implements PurgeRules {
     public static final int GRACE_SECONDS = 20;
 
@@ -18,7 +21,7 @@ public final class FakeClock implements PurgeRules {
         second += seconds;
     }
 
-    /** The partition of each purge commit since the last call. */
+    /** Returns the key of the partition of each purge commit since the previous call. */
     public List<DecoratedKey> takeVisits() {
         List<DecoratedKey> taken = List.copyOf(visits);
         visits.clear();

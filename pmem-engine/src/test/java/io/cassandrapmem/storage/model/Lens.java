@@ -35,9 +35,12 @@ import org.apache.cassandra.net.MessagingService;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
-/** A way to look at what a read returns, as lines of text that can be compared. The last line is the digest. */
+/**
+ * Renders the result of a read as lines of text that a test can compare, after purging it as a replica or a client
+ * would see it. The last line is the digest. Immutable.
+ */
 public final class Lens {
-    /** Every row and marker. */
+    /** Shows every row and range tombstone marker, and purges nothing. */
     public static final Lens RAW = new Lens(UnaryOperator.identity());
 
     private final UnaryOperator<UnfilteredRowIterator> view;
@@ -46,17 +49,17 @@ public final class Lens {
         this.view = view;
     }
 
-    /** What a replica sends: all but the tombstones that are past their grace. */
+    /** Shows what a replica sends: everything except the tombstones whose grace period has ended. */
     public static Lens replica(FakeClock clock) {
         return new Lens(rows -> purged(rows, clock.nowSecond(), clock.gcBeforeSecond()));
     }
 
-    /** What a client sees. */
+    /** Shows what a client sees: only live data. */
     public static Lens live(FakeClock clock) {
         return new Lens(rows -> purged(rows, clock.nowSecond(), Long.MAX_VALUE));
     }
 
-    /** Closes the rows. A partition with nothing to show, or a null one, has no lines. */
+    /** Renders a partition, and closes the iterator. Returns no lines if {@code rows} is null or shows nothing. */
     public List<String> lines(UnfilteredRowIterator rows) {
         if (rows == null) {
             return List.of();
@@ -68,13 +71,16 @@ public final class Lens {
             List<String> lines =
                     new ArrayList<>(List.of(seen.partitionLevelDeletion().toString(), line(seen.staticRow())));
             Digest digest = Digest.forReadResponse();
-            UnfilteredRowIterators.digest(noting(seen, lines), digest, MessagingService.VERSION_50);
+            UnfilteredRowIterators.digest(recordingLines(seen, lines), digest, MessagingService.VERSION_50);
             lines.add(HexFormat.of().formatHex(digest.digest()));
             return lines;
         }
     }
 
-    /** Only the last of the {@link #lines}, at a fraction of their cost. Null where there would be none. */
+    /**
+     * Returns only the digest, which is much cheaper than all the {@link #lines}. Returns null if {@code rows} is null
+     * or shows nothing.
+     */
     public String digest(UnfilteredRowIterator rows) {
         if (rows == null) {
             return null;
@@ -89,7 +95,7 @@ public final class Lens {
         }
     }
 
-    /** The whole of each partition that has something to show, in the order given. */
+    /** Returns the lines of each whole partition, in the order given, and leaves out partitions that show nothing. */
     public Map<DecoratedKey, List<String>> contents(TableMetadata table, Iterator<? extends Partition> partitions) {
         Map<DecoratedKey, List<String>> contents = new LinkedHashMap<>();
         partitions.forEachRemaining(partition -> contents.put(
@@ -99,7 +105,10 @@ public final class Lens {
         return contents;
     }
 
-    /** Fails with the first line that differs, since a partition may have thousands. */
+    /**
+     * Asserts that two reads show the same. Reports only the lines around the first difference, because a partition may
+     * have thousands of lines.
+     */
     public void assertSame(String what, UnfilteredRowIterator actual, UnfilteredRowIterator expected) {
         List<String> actualLines = lines(actual);
         List<String> expectedLines = lines(expected);
@@ -113,7 +122,7 @@ public final class Lens {
         return String.join("\n", lines.subList(Math.max(0, at - 1), Math.min(lines.size(), at + 2)));
     }
 
-    private static UnfilteredRowIterator noting(UnfilteredRowIterator rows, List<String> lines) {
+    private static UnfilteredRowIterator recordingLines(UnfilteredRowIterator rows, List<String> lines) {
         return new WrappingUnfilteredRowIterator() {
             @Override
             public UnfilteredRowIterator wrapped() {
@@ -149,7 +158,7 @@ public final class Lens {
                 + (marker.isOpen(false) ? " opens " + marker.openDeletionTime(false) : "");
     }
 
-    /** In hex, because Cassandra cannot print every value that it takes. */
+    /** Renders values in hexadecimal, because Cassandra accepts some values that it cannot print. */
     private static String line(Row row) {
         StringBuilder line = new StringBuilder(text(row.clustering()));
         line.append(row.primaryKeyLivenessInfo().timestamp())

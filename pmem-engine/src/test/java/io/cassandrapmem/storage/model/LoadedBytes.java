@@ -2,7 +2,7 @@ package io.cassandrapmem.storage.model;
 
 import io.cassandrapmem.art.sim.SimulatedMedium;
 
-/** Counts the bytes that are read from a simulated medium. */
+/** Counts the bytes that are read from a simulated medium. Not thread-safe. */
 public final class LoadedBytes implements SimulatedMedium.Observer {
     private long bytes;
 
@@ -20,7 +20,7 @@ public final class LoadedBytes implements SimulatedMedium.Observer {
         return counter.take();
     }
 
-    /** The bytes since the last call. */
+    /** Returns the number of bytes read since the previous call, and resets the count. */
     public long take() {
         long taken = bytes;
         bytes = 0;

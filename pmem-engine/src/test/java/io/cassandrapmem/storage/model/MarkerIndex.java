@@ -17,7 +17,10 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 
-/** An index of the rows that have a marker, by its timestamp. Any table can have one, and no ALTER changes it. */
+/**
+ * An index of the rows that have a row marker (primary key liveness), by the marker's timestamp. It depends on no
+ * column, so it suits any table and no ALTER affects it.
+ */
 public record MarkerIndex(Generation generation) implements IndexFunction {
     public static final String DEFINITION = "markers";
 
@@ -25,7 +28,10 @@ public record MarkerIndex(Generation generation) implements IndexFunction {
         generation.indexes().attach(DEFINITION, new MarkerIndex(generation));
     }
 
-    /** The reverse does not hold: rows that a tombstone hides keep their entries until they are purged. */
+    /**
+     * Asserts that the index has an entry for every row with a marker. The index may have further entries: a row that a
+     * tombstone hides keeps its entry until the row is purged.
+     */
     public static void assertNoRowLacksItsEntry(Generation generation) {
         Set<ByteBuffer> stored = new HashSet<>();
         generation

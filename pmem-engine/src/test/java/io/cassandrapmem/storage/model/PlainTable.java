@@ -31,7 +31,10 @@ import org.apache.cassandra.schema.ColumnMetadata;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.ByteBufferUtil;
 
-/** The table {@code (pk blob, ck int, v blob)}, and the statements that directed tests run on a generation of it. */
+/**
+ * The table {@code (pk blob, ck int, v blob)}, with methods that run simple statements on one generation of it. Each
+ * write has the previous write's timestamp plus one. Writes are not thread-safe.
+ */
 public final class PlainTable {
     public static final TableMetadata METADATA = RandomRows.newTable()
             .addClusteringColumn("ck", Int32Type.instance)
@@ -57,12 +60,12 @@ public final class PlainTable {
         return METADATA.partitioner.decorateKey(ByteBufferUtil.bytes(partition));
     }
 
-    /** Both ends are included. */
+    /** Returns the slice from {@code first} to {@code last}, both inclusive. */
     public static Slice slice(int first, int last) {
         return Slice.make(METADATA.comparator.make(first), METADATA.comparator.make(last));
     }
 
-    /** Makes numbered writes until the heap refuses one, and returns how many it took. */
+    /** Calls {@code write} with 0, 1, 2 and so on until the heap is full, and returns how many writes succeeded. */
     public static int untilFull(IntConsumer write) {
         for (int count = 0; ; count++) {
             try {
@@ -77,7 +80,7 @@ public final class PlainTable {
         return generation;
     }
 
-    /** Each statement has the timestamp after that of the one before. */
+    /** Sets the timestamp of the next write. Later writes count up from it. */
     public PlainTable usingTimestamp(long next) {
         timestamp = next - 1;
         return this;
@@ -115,7 +118,7 @@ public final class PlainTable {
                 new ReadSelection(Slices.with(METADATA.comparator, slice), ColumnFilter.all(METADATA), reversed));
     }
 
-    /** The value of each live row, by its clustering. */
+    /** Returns the value of each live row in the slice, by its clustering. */
     public Map<Integer, ByteBuffer> select(int partition, Slice slice, boolean reversed) {
         UnfilteredRowIterator rows = read(partition, slice, reversed);
         return rows == null ? Map.of() : values(rows);
@@ -125,7 +128,7 @@ public final class PlainTable {
         return select(partition, Slice.ALL, false);
     }
 
-    /** Closes the rows. */
+    /** Returns the value of each live row, by its clustering, and closes the iterator. */
     public Map<Integer, ByteBuffer> values(UnfilteredRowIterator rows) {
         Map<Integer, ByteBuffer> values = new LinkedHashMap<>();
         try (RowIterator live = UnfilteredRowIterators.filter(rows, clock.nowSecond())) {

@@ -41,16 +41,18 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.CounterId;
 
 /**
- * A random table, with updates, schema changes and queries for it. All of it follows from the {@link Random} and the clock.
+ * A random table, with updates, schema changes and queries for it. The output depends only on the {@link Random} and
+ * the clock. Not thread-safe.
  *
- * <p>Keys come from small pools and timestamps from the last few seconds, so both collide. It stays clear of what stock
- * Cassandra itself answers differently before and after a flush or a compaction:
+ * <p>Keys come from small pools and timestamps from the last few seconds, so both often collide. The updates avoid the
+ * cases in which stock Cassandra itself answers differently before and after a flush or a compaction:
  *
  * <ul>
- *   <li>No two clustering values are equal in different bytes.
- *   <li>A counter's context follows from its timestamp, and no single counter is deleted.
- *   <li>No write is as late as the shortest TTL or the grace period.
- *   <li>Tombstones of one timestamp have one local deletion time, unless {@link #skewDeletionTimes} is called.
+ *   <li>No two clustering values compare as equal while having different bytes.
+ *   <li>A counter's context is a function of its timestamp, and no counter cell is deleted on its own.
+ *   <li>A write's timestamp lags the clock by less than the shortest TTL, and by less than the grace period.
+ *   <li>Tombstones with the same timestamp have the same local deletion time, unless {@link #skewDeletionTimes} is
+ *       called.
  * </ul>
  */
 public final class RandomUpdates {
@@ -72,7 +74,7 @@ public final class RandomUpdates {
         this.rows = new RandomRows(random);
         this.values = rows.values();
         this.clock = clock;
-        this.table = (values.oneIn(3) ? roomyTable() : rows.table())
+        this.table = (values.oneIn(3) ? tableForManyRows() : rows.table())
                 .unbuild()
                 .id(TableId.fromUUID(new UUID(random.nextLong(), random.nextLong())))
                 .build();
@@ -94,12 +96,15 @@ public final class RandomUpdates {
         return keys;
     }
 
-    /** From now on a tombstone is dated when it is made, whatever its timestamp. Stock breaks such ties by arrival. */
+    /**
+     * Gives each later tombstone the current second as its local deletion time, whatever its timestamp. Stock Cassandra
+     * breaks ties between such tombstones by their order of arrival.
+     */
     public void skewDeletionTimes() {
         skewed = true;
     }
 
-    /** The first keys are the likeliest, so that their partitions grow wide. */
+    /** Returns a random key. The first keys of the pool are the most likely, so that their partitions become wide. */
     public DecoratedKey key() {
         return keys.get(random.nextInt(1 + random.nextInt(keys.size())));
     }
@@ -136,7 +141,8 @@ public final class RandomUpdates {
             next.addColumn(values.pick(gone));
         } else if (table.regularColumns().size() > 1 && !values.oneIn(3)) {
             ColumnMetadata column = values.pick(Lists.newArrayList(table.regularAndStaticColumns()));
-            // Never before an earlier drop, and now and then before cells that are already there.
+            // The drop time is one second ago. So it never precedes the time of an earlier drop, but some existing
+            // cells may be newer than it.
             long droppedTime = (clock.nowSecond() - 1) * MICROS;
             next.removeRegularOrStaticColumn(column.name).recordColumnDrop(column, droppedTime);
         } else {
@@ -151,7 +157,7 @@ public final class RandomUpdates {
         return rows.columnFilter(table);
     }
 
-    /** The whole partition, none of it, or several slices. */
+    /** Returns slices that select the whole partition, nothing, or up to three random ranges. */
     public Slices slices() {
         if (table.comparator.size() == 0 || values.oneIn(6)) {
             return values.oneIn(4) ? Slices.NONE : Slices.ALL;
@@ -163,7 +169,7 @@ public final class RandomUpdates {
         return slices.build();
     }
 
-    /** In the order of the query. */
+    /** Returns random clusterings for a names filter, sorted in the order of the query. */
     public NavigableSet<Clustering<?>> names(boolean reversed) {
         NavigableSet<Clustering<?>> names = new TreeSet<>(table.comparator);
         for (int left = random.nextInt(20); left > 0; left--) {
@@ -172,7 +178,7 @@ public final class RandomUpdates {
         return reversed ? names.descendingSet() : names;
     }
 
-    /** A partition's key, either side of its token, or the minimum. */
+    /** Returns a partition's key, the bound before or after that key's token, or the minimum bound. */
     public PartitionPosition position() {
         DecoratedKey key = values.oneIn(4) ? rows.partitionKey(table) : values.pick(keys);
         return switch (random.nextInt(5)) {
@@ -183,8 +189,11 @@ public final class RandomUpdates {
         };
     }
 
-    /** Many random key types have few values, so this table is there to have many rows. */
-    private TableMetadata roomyTable() {
+    /**
+     * Returns a table whose partitions can have many rows. A random table often cannot, because many key types have few
+     * distinct values.
+     */
+    private TableMetadata tableForManyRows() {
         return RandomRows.newTable()
                 .addClusteringColumn("ck0", values.maybeReversed(LongType.instance))
                 .addClusteringColumn("ck1", values.maybeReversed(BytesType.instance))
@@ -231,7 +240,7 @@ public final class RandomUpdates {
         return clusteringValues.stream().limit(size).map(values::pick).toArray(ByteBuffer[]::new);
     }
 
-    /** The shape and values of a random row, with this clock's times. */
+    /** Returns a random row whose timestamps and deletion times are taken from the clock. */
     private Row row(Clustering<?> clustering) {
         Row shape = rows.row(table, clustering);
         LivenessInfo written = liveness();

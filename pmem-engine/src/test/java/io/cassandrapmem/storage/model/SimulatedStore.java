@@ -17,7 +17,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.function.BooleanSupplier;
 
-/** A store on a simulated medium, which a test can restart. */
+/** A store on a simulated medium, which a test can restart. Only the test's own thread may restart it. */
 public final class SimulatedStore implements AutoCloseable {
     private final List<Boolean> occupancy = new ArrayList<>();
     private SimulatedMedium medium;
@@ -40,12 +40,12 @@ public final class SimulatedStore implements AutoCloseable {
         return store;
     }
 
-    /** All that the store has said of its occupancy, across restarts. */
+    /** Returns each value that the store has passed to its occupancy listener, in order and across restarts. */
     public List<Boolean> occupancy() {
         return occupancy;
     }
 
-    /** Opens what a power loss leaves. The generations of the old store are of no more use. */
+    /** Simulates a power loss and reopens the store. The generations of the old store must not be used afterwards. */
     public void loseAndRegainPower() {
         open(medium.crash(Fault.DROP, new Random(0)));
     }
@@ -62,12 +62,12 @@ public final class SimulatedStore implements AutoCloseable {
         }
     }
 
-    /** Counters equal a full walk, and exactly what can be reached is allocated. */
+    /** Asserts that the stored counters agree with a full walk, and that exactly the reachable blocks are allocated. */
     public void assertSound() {
         assertThat(Check.findings(store.forest())).isEmpty();
     }
 
-    /** Purges all that is due. */
+    /** Purges every partition that is due. */
     public static void purge(Generation generation, PurgeRules rules) {
         purge(generation, rules, () -> true);
     }

@@ -21,20 +21,24 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.btree.BTree;
 import org.apache.cassandra.utils.btree.UpdateFunction;
 
-/** A table as a stock memtable holds it: Cassandra's own B-tree partitions, which keep all that is shadowed. */
+/**
+ * A table as a stock memtable holds it, in Cassandra's own B-tree partitions. Data that a tombstone shadows is kept.
+ * Not thread-safe.
+ */
 public final class StockTable {
-    private final NavigableMap<DecoratedKey, Held> partitions = new TreeMap<>();
+    private final NavigableMap<DecoratedKey, PartitionData> partitions = new TreeMap<>();
 
-    private record Held(RegularAndStaticColumns columns, Row staticRow, Object[] rows, DeletionInfo deletions) {
-        static final Held EMPTY =
-                new Held(RegularAndStaticColumns.NONE, Rows.EMPTY_STATIC_ROW, BTree.empty(), DeletionInfo.LIVE);
+    private record PartitionData(
+            RegularAndStaticColumns columns, Row staticRow, Object[] rows, DeletionInfo deletions) {
+        static final PartitionData EMPTY = new PartitionData(
+                RegularAndStaticColumns.NONE, Rows.EMPTY_STATIC_ROW, BTree.empty(), DeletionInfo.LIVE);
     }
 
     public void put(PartitionUpdate update) {
-        Held old = partitions.getOrDefault(update.partitionKey(), Held.EMPTY);
+        PartitionData old = partitions.getOrDefault(update.partitionKey(), PartitionData.EMPTY);
         partitions.put(
                 update.partitionKey(),
-                new Held(
+                new PartitionData(
                         update.columns().mergeTo(old.columns),
                         update.staticRow().isEmpty() ? old.staticRow : Rows.merge(old.staticRow, update.staticRow()),
                         BTree.<Clusterable, Row, Row>update(
@@ -49,15 +53,15 @@ public final class StockTable {
         return partitions.keySet();
     }
 
-    /** Empty if it was never written. */
+    /** Returns the partition, which is empty if it was never written. */
     public Partition partition(TableMetadata table, DecoratedKey key) {
-        Held held = partitions.getOrDefault(key, Held.EMPTY);
-        Row staticRow = Objects.requireNonNullElse(asFlushed(table, held.staticRow), Rows.EMPTY_STATIC_ROW);
+        PartitionData stored = partitions.getOrDefault(key, PartitionData.EMPTY);
+        Row staticRow = Objects.requireNonNullElse(asFlushed(table, stored.staticRow), Rows.EMPTY_STATIC_ROW);
         Object[] rows = table.droppedColumns.isEmpty()
-                ? held.rows
-                : BTree.<Row, Row>transformAndFilter(held.rows, row -> asFlushed(table, row));
+                ? stored.rows
+                : BTree.<Row, Row>transformAndFilter(stored.rows, row -> asFlushed(table, row));
         return new ImmutableBTreePartition(
-                table, key, held.columns, staticRow, rows, held.deletions, EncodingStats.NO_STATS) {
+                table, key, stored.columns, staticRow, rows, stored.deletions, EncodingStats.NO_STATS) {
             @Override
             protected boolean canHaveShadowedData() {
                 return true;
@@ -65,7 +69,10 @@ public final class StockTable {
         };
     }
 
-    /** A stock memtable goes on showing the deletion of a collection that was dropped. An SSTable does not, nor does a heap. */
+    /**
+     * Removes from each dropped collection the deletion and the cells that its DROP covers. A stock memtable still
+     * returns the deletion of a dropped collection, but an SSTable and a heap do not.
+     */
     private static Row asFlushed(TableMetadata table, Row row) {
         return row.transformAndFilter(data -> {
             DroppedColumn dropped = table.droppedColumns.get(data.column().name.bytes);
