@@ -16,20 +16,29 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Applies unified diffs to source files. Maven and {@code scripts/install} run it as a single-file program.
+ * Applies unified diffs to source files. Maven and {@code scripts/install} run it as a single-file program, on one
+ * thread.
  *
- * <p>There is no fuzz: every line of a hunk must match. A hunk may have moved, as it does when an earlier patch
- * changes the same file, provided that it then matches in exactly one place.
+ * <p>There is no fuzz: every line of a hunk must match. A hunk may match at a line other than the one that it states,
+ * as happens when an earlier patch changes the same file, but it must then match in exactly one place.
  */
 final class ApplyPatches {
     private final List<Path> sourceRoots = new ArrayList<>();
+
+    /** The current lines of each file that a patch has changed, by path relative to its source root. */
     private final Map<String, List<String>> patched = new TreeMap<>();
 
     private ApplyPatches() {}
 
     /**
-     * Takes the sources, the patches, the directory for patched sources, and that of their classes. The first two are
-     * lists with colons: of jars and directories, and of files and directories, whose patches apply in name order.
+     * Takes four arguments:
+     *
+     * <ol>
+     *   <li>The original sources: a colon-separated list of jars and directories.
+     *   <li>The patches: a colon-separated list of files and directories. A directory's patches apply in name order.
+     *   <li>The directory to write the patched sources to.
+     *   <li>The directory of the compiled classes, which is emptied whenever the patched sources change.
+     * </ol>
      */
     public static void main(String[] args) throws IOException {
         ApplyPatches build = new ApplyPatches();
@@ -92,6 +101,10 @@ final class ApplyPatches {
         }
     }
 
+    /**
+     * Returns the index of the line at which the hunk's original lines start: {@code expected} if they match there, or
+     * else their only match. Returns -1 if they match nowhere, or in several other places.
+     */
     private static int locate(List<String> hunk, List<String> lines, int expected) {
         int end = expected + hunk.size();
         if (expected >= 0 && end <= lines.size() && lines.subList(expected, end).equals(hunk)) {
@@ -101,7 +114,10 @@ final class ApplyPatches {
         return first == Collections.lastIndexOfSubList(lines, hunk) ? first : -1;
     }
 
-    /** Touches nothing if the result is that of the last build; otherwise no source or class of that build stays. */
+    /**
+     * Writes the patched sources. Changes no file if they are the same as in the previous build. Otherwise first
+     * deletes all sources and classes of that build, so that no stale class stays in the overlay.
+     */
     private void publish(Path sources, Path classes) throws IOException {
         Map<String, List<String>> previous = new TreeMap<>();
         for (Path file : filesUnder(sources)) {

@@ -13,13 +13,22 @@ import org.apache.cassandra.utils.TimeUUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A table's rows in the heap, for an operation that also reads its SSTables. Opened before those are selected, it has every
- * row that they lack: until it is closed no row moves unseen from one tier to the other, and no tombstone goes.
+ * Gives an operation that reads a table's SSTables access to the table's rows in the heap as well.
+ *
+ * <p>The operation must open the capture before it selects the SSTables. The capture then has every row that the
+ * selected SSTables lack. Until the capture is closed, the operation misses no row that moves between the heap and an
+ * SSTable, and the engine purges no tombstone of the table.
+ *
+ * <p>Not thread-safe: one thread at a time may use a capture. The default methods describe a table that has no rows in
+ * a heap.
  */
 public interface Capture extends AutoCloseable {
     Capture NONE = new Capture() {};
 
-    /** Which partitions a repair wants. Those of the heap count as repaired, or not, as a whole. */
+    /**
+     * Which of the heap's partitions a repair wants. A partition in the heap is either wholly repaired or wholly
+     * unrepaired.
+     */
     enum Scope {
         ALL,
         UNREPAIRED,
@@ -33,17 +42,29 @@ public interface Capture extends AutoCloseable {
         }
     }
 
+    /**
+     * Returns true if the table had no resident memtable when the capture was opened. Called from the constructor of
+     * {@code CassandraValidationIterator}, on a validation thread.
+     */
     default boolean isEmpty() {
         return true;
     }
 
+    /**
+     * Returns a scanner for each captured generation, to be merged with the scanners of the SSTables. Called from the
+     * constructor of {@code CassandraValidationIterator}, on a validation thread.
+     */
     default List<ISSTableScanner> scanners(Collection<Range<Token>> ranges, Scope scope) {
         return List.of();
     }
 
     /**
-     * Plans the streams that send some ranges. Nothing is written until they are sent, which may be after the capture is closed.
+     * Plans the streams that send the heap's rows in the given ranges. A stream writes nothing until it is sent, which
+     * may be after the capture is closed. Called from {@code CassandraStreamManager.createOutgoingStreams}, on the
+     * thread that opened the capture.
      *
+     * @param pendingRepair the id of the incremental repair session that the streams belong to, or null if there is
+     *     none
      * @param besideSSTables whether the session also sends SSTables of the table
      */
     default List<OutgoingStream> streams(
@@ -51,7 +72,10 @@ public interface Capture extends AutoCloseable {
         return List.of();
     }
 
-    /** Merges in the keys of a range, in order. A key that both tiers have comes twice. */
+    /**
+     * Merges the heap's partition keys in a range with the keys of the SSTables, in order. A key that is in several
+     * sources is returned once for each. Called from {@code ViewBuilderTask.call}, on a view build thread.
+     */
     default Iterator<DecoratedKey> withKeys(Range<Token> range, Iterator<DecoratedKey> ofSSTables) {
         return ofSSTables;
     }

@@ -15,55 +15,100 @@ import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.jspecify.annotations.Nullable;
 
-/** The engine as Cassandra sees it. There is one per node, made by a {@link Provider}. */
+/**
+ * The engine as the patched Cassandra classes see it. A node has one instance, which a {@link Provider} makes and
+ * {@link Hooks#engine} returns. Implementations must be thread-safe.
+ */
 public interface Engine {
-    /** Makes a table's next memtable, which need not be the kind that its schema names. */
+    /**
+     * Makes a table's next memtable, which need not be of the kind that the table's schema names.
+     *
+     * <p>Called from {@code ColumnFamilyStore.createMemtable}: on the thread that opens the table, and later on any
+     * thread that switches the table's memtable. A thread that switches holds the monitor of the table's
+     * {@code Tracker}.
+     *
+     * @param factory the factory that the schema names
+     */
     Memtable createMemtable(
             ColumnFamilyStore table, Memtable.Factory factory, AtomicReference<CommitLogPosition> lowerBound);
 
     /**
-     * Called once at start, when the schema is known and no table of a user is open.
+     * Called once from {@code CassandraDaemon.setup}, on the main thread, after the schema has been loaded and before
+     * any user table is opened.
      *
      * @throws ConfigurationException to refuse the start
      */
     void schemaLoaded();
 
-    /** Called once at start, when every table is open and before the commit log is replayed. */
+    /**
+     * Called once from {@code CassandraDaemon.setup}, on the main thread, after every table has been opened and before
+     * the commit log is replayed.
+     */
     void tablesOpened();
 
-    /** Called once at start, after that. */
+    /** Called once from {@code CassandraDaemon.setup}, on the main thread, after the commit log has been replayed. */
     void commitLogReplayed();
 
-    /** Called after each {@code nodetool drain}, and throws to fail it. */
+    /**
+     * Called at the end of each {@code StorageService.drain()}, with the monitor of {@code StorageService} held. For
+     * {@code nodetool drain} the caller is a JMX thread, and an exception from this method fails the command. The drain
+     * in the JVM's shutdown hook does not call this method.
+     */
     void drained();
 
-    /** The id of a table's next SSTable, given the one that Cassandra would use. */
+    /**
+     * Returns the id of a table's next SSTable. Called through {@link Hooks#sstableId}.
+     *
+     * @param proposed the id that Cassandra would use
+     */
     SSTableId sstableId(TableId table, SSTableId proposed);
 
-    /** Whether an SSTable has left its table, and its files only wait to be deleted. */
+    /**
+     * Returns whether an SSTable has been removed from its table, although its files may not have been deleted yet.
+     * Called through {@link Hooks#isDiscarded}.
+     */
     boolean isDiscarded(TableId table, Descriptor sstable);
 
-    /** Whether a failure is a write that a full heap has refused, which the engine has logged and counted. */
+    /**
+     * Returns whether the failure is that of a write refused by a full heap. The engine has already logged and counted
+     * such a failure. Called through {@link Hooks#isRefusedWrite}.
+     */
     boolean isRefusedWrite(Throwable failure);
 
-    /** Hears of each failure that Cassandra checks against its failure policies, and of each of its causes. */
+    /**
+     * Lets the engine react to damage in a heap. Called through {@link Hooks#takesOver} with each failure that
+     * Cassandra checks against its failure policies, and with each cause of that failure. Not called on a thread that
+     * is running one of the engine's jobs.
+     */
     void inspect(Throwable failure);
 
+    /** Called through {@link Hooks#table}. */
     ResidentTable table(ColumnFamilyStore table);
 
+    /** Called through {@link Hooks#indexes}. */
     ResidentIndexes indexes(ColumnFamilyStore table);
 
-    /** Answers on the calling event loop, or declines with null. It never blocks. */
+    /**
+     * Executes a prepared statement on the calling Netty event loop, without blocking. Called through
+     * {@link Hooks#answerAtOnce}.
+     *
+     * @return the response, or null if the request must take Cassandra's ordinary path
+     */
     Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client);
 
-    /** Whether a file in a data directory is the engine's, and so no SSTable. */
+    /**
+     * Returns whether a file in a data directory belongs to the engine, and so must not be checked as an SSTable.
+     * Called from {@code StartupChecks.checkSSTablesFormat}, on the main thread.
+     */
     boolean owns(Path file);
 
-    /** Found through {@link ServiceLoader}. */
+    /** Starts the engine. {@link Hooks} finds the implementation through {@link java.util.ServiceLoader}. */
     interface Provider {
         /**
-         * Validates those of the memtable configurations that name the engine, and opens their heaps.
+         * Validates the memtable configurations that name the engine, and opens their heaps. Called from
+         * {@link Hooks#engine}, with the monitor of {@code Hooks.class} held.
          *
+         * @param configurations all the memtable configurations in {@code cassandra.yaml}, by name
          * @throws ConfigurationException to refuse the start
          */
         Engine start(Map<String, ParameterizedClass> configurations);

@@ -33,17 +33,30 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
-/** The hooks. Each leaves a table without a {@link ResidentMemtable} exactly as Cassandra would. */
+/**
+ * The static methods that the patched Cassandra classes call. For a table without a {@link ResidentMemtable}, each hook
+ * keeps the behaviour of unpatched Cassandra.
+ *
+ * <p>Any thread may call the hooks. The only state is the reference to the engine.
+ */
 public final class Hooks {
     public static final String MEMTABLE_CLASS = "io.cassandrapmem.PmemMemtable";
-    /** Written by the build, and by {@code scripts/install} when it rebuilds. */
+    /**
+     * The resource that names the Cassandra release that the overlay was built for. The Maven build writes it, and so
+     * does {@code scripts/install} when it rebuilds the overlay for another release.
+     */
     public static final String VERSION_RESOURCE = "io/cassandrapmem/overlay/cassandra-version";
 
+    /** Null until the engine has started. Set once, with the class's monitor held, and read without a lock. */
     private static volatile @Nullable Engine engine;
 
     private Hooks() {}
 
-    /** The patched classes replace those of one release, and would fail in obscure ways beside those of another. */
+    /**
+     * Refuses the start unless Cassandra is the release that the overlay was built for. The patched classes replace
+     * classes of that release, and would fail in obscure ways with any other. Called from
+     * {@code CassandraDaemon.activate}, on the main thread, before the configuration is loaded.
+     */
     public static void requireCassandraVersion() {
         String found = FBUtilities.getReleaseVersionString();
         if (!found.equals(builtFor())) {
@@ -54,7 +67,7 @@ public final class Hooks {
         }
     }
 
-    /** The release of Cassandra whose classes the overlay has patched. */
+    /** Returns the release of Cassandra whose classes the overlay has patched. */
     public static String builtFor() {
         try {
             return Resources.toString(Resources.getResource(Hooks.class, "/" + VERSION_RESOURCE), UTF_8)
@@ -64,7 +77,10 @@ public final class Hooks {
         }
     }
 
-    /** Starts the engine on first use. */
+    /**
+     * Returns the engine, and starts it if necessary. In a node, the first call is from {@code CassandraDaemon.setup},
+     * on the main thread.
+     */
     public static Engine engine() {
         Engine started = engine;
         return started != null ? started : start();
@@ -73,13 +89,13 @@ public final class Hooks {
     private static synchronized Engine start() {
         Engine started = engine;
         if (started == null) {
-            Map<String, ParameterizedClass> ours = new TreeMap<>(MemtableParams.definitions());
-            ours.values().removeIf(definition -> !MEMTABLE_CLASS.equals(definition.class_name));
+            Map<String, ParameterizedClass> pmemConfigurations = new TreeMap<>(MemtableParams.definitions());
+            pmemConfigurations.values().removeIf(definition -> !MEMTABLE_CLASS.equals(definition.class_name));
             Optional<Engine.Provider> provider = ServiceLoader.load(Engine.Provider.class, Hooks.class.getClassLoader())
                     .findFirst();
-            if (provider.isEmpty() && !ours.isEmpty()) {
+            if (provider.isEmpty() && !pmemConfigurations.isEmpty()) {
                 throw new ConfigurationException(
-                        "The memtable configuration " + ours.keySet() + " names " + MEMTABLE_CLASS
+                        "The memtable configuration " + pmemConfigurations.keySet() + " names " + MEMTABLE_CLASS
                                 + ", but the engine is not on the class path. Add the pmem-engine, art-index and llpl jars.",
                         false);
             }
@@ -90,7 +106,13 @@ public final class Hooks {
         return started;
     }
 
-    /** A table's resident memtables, whether they take writes or are being spilled. */
+    /**
+     * Returns a table's resident memtables, including any that are switched out and wait for their spill to end.
+     * Returns an empty list in an offline tool.
+     *
+     * <p>Called from {@code CompactionController.refreshOverlaps} on the thread that runs a compaction, and from the
+     * partition count gauge of {@code TableMetrics} on the thread that reads the metric.
+     */
     public static List<ResidentMemtable> residents(ColumnFamilyStore table) {
         return DatabaseDescriptor.isDaemonInitialized()
                 ? ImmutableList.copyOf(
@@ -98,17 +120,32 @@ public final class Hooks {
                 : List.of();
     }
 
-    /** The heap's part in an operation on a table. An offline tool sees no heap. */
+    /**
+     * Returns the object that applies an operation on a table to the table's rows in the heap. Returns
+     * {@link ResidentTable#NONE} in an offline tool, which opens no heap, and for the hidden table of a legacy index.
+     * Each method of {@link ResidentTable} names its callers and their threads.
+     */
     public static ResidentTable table(ColumnFamilyStore table) {
         return DatabaseDescriptor.isDaemonInitialized() && !table.isIndex()
                 ? engine().table(table)
                 : ResidentTable.NONE;
     }
 
+    /**
+     * Returns the object that maintains and reads the heap's entries of a table's indexes, or
+     * {@link ResidentIndexes#NONE} in an offline tool. Each method of {@link ResidentIndexes} names its callers and
+     * their threads.
+     */
     public static ResidentIndexes indexes(ColumnFamilyStore table) {
         return DatabaseDescriptor.isDaemonInitialized() ? engine().indexes(table) : ResidentIndexes.NONE;
     }
 
+    /**
+     * Offers a request to the engine's short path, which answers without a request thread. Called from
+     * {@code Dispatcher.dispatch}, on the connection's Netty event loop.
+     *
+     * @return the response, or null if the request must take Cassandra's ordinary path
+     */
     public static Message.@Nullable Response answerAtOnce(Message.Request request, ClientState client) {
         Engine started = engine;
         return started != null && request instanceof ExecuteMessage
@@ -116,7 +153,10 @@ public final class Hooks {
                 : null;
     }
 
-    /** Puts the memtables of its legacy indexes in the place of each resident memtable. */
+    /**
+     * Returns the memtables with each resident memtable replaced by the memtables of its table's legacy indexes. Called
+     * from {@code AbstractAllocatorMemtable.flushLargestMemtable}, on the memtable pool's cleaner thread.
+     */
     public static Iterable<Memtable> withIndexesOfResidents(Iterable<Memtable> memtables) {
         return FluentIterable.from(memtables)
                 .transformAndConcat(memtable -> memtable instanceof ResidentMemtable
@@ -124,22 +164,41 @@ public final class Hooks {
                         : List.of(memtable));
     }
 
+    /**
+     * Returns the id of a table's next SSTable, or {@code proposed} if the engine has not started. Called from the id
+     * generator of {@code ColumnFamilyStore}, on any thread that creates an SSTable.
+     */
     public static SSTableId sstableId(TableId table, SSTableId proposed) {
         Engine started = engine;
         return started == null ? proposed : started.sstableId(table, proposed);
     }
 
+    /**
+     * Returns whether a listing must skip the files of an SSTable that the engine has removed from its table. Called
+     * from {@code Directories.SSTableLister}, on any thread that lists a table's files.
+     */
     public static boolean isDiscarded(TableId table, Descriptor sstable) {
         Engine started = engine;
         return started != null && started.isDiscarded(table, sstable);
     }
 
+    /**
+     * Returns whether the failure is that of a write refused by a full heap, which Cassandra need not log again. Called
+     * from {@code StorageProxy.performLocally} and {@code JVMStabilityInspector.uncaughtException}, on the thread whose
+     * task failed.
+     */
     public static boolean isRefusedWrite(Throwable failure) {
         Engine started = engine;
         return started != null && started.isRefusedWrite(failure);
     }
 
-    /** Whether Cassandra's failure policies must pass over a failure, because the job that met it will deal with it. */
+    /**
+     * Returns true if Cassandra's failure policies must ignore the failure, because the calling thread is running one
+     * of the engine's jobs and the job will handle it. An {@link OutOfMemoryError} is never ignored. On any other
+     * thread, passes the failure to {@link Engine#inspect} and returns false.
+     *
+     * <p>Called from {@code JVMStabilityInspector.inspectThrowable}, on any thread.
+     */
     public static boolean takesOver(Throwable failure) {
         if (JobThread.isCurrent()) {
             return !(failure instanceof OutOfMemoryError);
@@ -151,26 +210,39 @@ public final class Hooks {
         return false;
     }
 
+    /**
+     * Reserves heap space for each of the mutation's updates that goes to a resident memtable. May block while a heap
+     * is nearly full. The caller must close the result when the write ends.
+     *
+     * <p>Called from {@code CassandraKeyspaceWriteHandler.beginWrite}, on the thread that applies the mutation, before
+     * the write joins a write group. Blocking within a group would delay the memtable switch that a spill needs to free
+     * space.
+     */
     public static SpaceReservation admit(Keyspace keyspace, Mutation mutation) {
-        SpaceReservation admission = SpaceReservation.FREE;
+        SpaceReservation reservation = SpaceReservation.FREE;
         try {
             for (PartitionUpdate update : mutation.getPartitionUpdates()) {
                 if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {
                     ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
                     Memtable memtable = table == null ? null : table.getCurrentMemtable();
                     if (memtable instanceof ResidentMemtable) {
-                        admission = admission.and(((ResidentMemtable) memtable).admit(update));
+                        reservation = reservation.and(((ResidentMemtable) memtable).admit(update));
                     }
                 }
             }
-            return admission;
+            return reservation;
         } catch (RuntimeException | Error e) {
-            admission.close();
+            reservation.close();
             throw e;
         }
     }
 
-    /** Null unless a resident memtable will take the write. */
+    /**
+     * Begins an update of a base table that has views. Called from {@code Keyspace.applyInternal}, on the thread that
+     * applies the mutation, within its write group.
+     *
+     * @return null if the memtable that will take the update is not resident
+     */
     public static @Nullable ViewWrite viewWrite(ColumnFamilyStore base, WriteContext context) {
         CassandraWriteContext write = CassandraWriteContext.fromContext(context);
         Memtable memtable = base.getTracker().getMemtableFor(write.getGroup(), write.getPosition());
@@ -178,8 +250,13 @@ public final class Hooks {
     }
 
     /**
-     * Whether an update needs no commit log entry. The memtable that will take it decides, not the schema it was made
-     * under: around an ALTER the two differ, and an unlogged write to a volatile memtable would be lost in a crash.
+     * Returns whether an update needs no commit log entry. The answer depends on the memtable that will take the
+     * update, and not only on the schema that the update was built with. The two can disagree during an ALTER, and a
+     * crash would lose an unlogged write to an ordinary memtable.
+     *
+     * <p>Called from {@code CassandraKeyspaceWriteHandler.addToCommitLog}, on the thread that applies the mutation.
+     *
+     * @param group the write's group, which determines the memtable that will take the update
      */
     public static boolean skipsCommitLog(Keyspace keyspace, PartitionUpdate update, OpOrder.Group group) {
         ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);

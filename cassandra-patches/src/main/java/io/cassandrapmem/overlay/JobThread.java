@@ -5,15 +5,21 @@ import java.io.IOError;
 import java.io.IOException;
 
 /**
- * Marks a thread while it runs one of the engine's jobs. Cassandra's SSTable code hands some file errors to
- * {@code disk_failure_policy} before it throws them. On a marked thread it only throws them, and the job tries again.
+ * Marks a thread while it runs one of the engine's jobs. Cassandra's SSTable code passes some file errors to
+ * {@code disk_failure_policy}, which may stop the node, before it throws them. On a marked thread, Cassandra only
+ * throws such an error, and the job tries again.
+ *
+ * <p>The mark is thread-local, and there is no other state.
  */
 public final class JobThread {
     private static final ThreadLocal<Boolean> MARKED = ThreadLocal.withInitial(() -> false);
 
     private JobThread() {}
 
-    /** A file error of work that a job has handed on. It has no cause, so that no failure policy recognises it. */
+    /**
+     * Replaces a file error in work that was wrapped by {@link #handOn}. The original error is in the message and is
+     * not the cause, so that no failure policy finds it in the chain of causes.
+     */
     public static final class FileFailure extends IllegalStateException {
         private static final long serialVersionUID = 1;
 
@@ -33,7 +39,13 @@ public final class JobThread {
         }
     }
 
-    /** Makes work that the calling thread is about to give to another thread a part of the caller's job, if it is running one. */
+    /**
+     * Wraps work that the calling thread is about to submit to another thread. If the caller is running a job, the
+     * result runs the work with the mark set, and throws a {@link FileFailure} in place of a file error. Otherwise the
+     * work is returned unchanged.
+     *
+     * <p>Called from {@code CompactionManager.submitIndexBuild}, on the thread that asks for the index build.
+     */
     public static Runnable handOn(Runnable work) {
         return !isCurrent()
                 ? work
@@ -49,6 +61,10 @@ public final class JobThread {
                 };
     }
 
+    /**
+     * Returns whether the calling thread is running one of the engine's jobs. Called from {@link Hooks#takesOver}, and
+     * from {@code StorageAttachedIndexGroup.getFlushObserver} on the thread that writes an SSTable.
+     */
     public static boolean isCurrent() {
         return MARKED.get();
     }

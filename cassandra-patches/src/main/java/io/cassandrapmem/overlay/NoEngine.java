@@ -13,7 +13,10 @@ import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.jspecify.annotations.Nullable;
 
-/** Stands in when the overlay is on the class path and the engine is not. Cassandra then behaves as it does without either. */
+/**
+ * The engine that {@link Hooks} uses when the overlay is on the class path and the real engine is not. Cassandra then
+ * behaves as if it were unpatched. Stateless.
+ */
 final class NoEngine implements Engine {
     @Override
     public Memtable createMemtable(

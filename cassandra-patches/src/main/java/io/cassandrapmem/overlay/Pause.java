@@ -1,6 +1,6 @@
 package io.cassandrapmem.overlay;
 
-/** Keeps the engine from purging a table, and from absorbing its SSTables, until it is closed. */
+/** While a pause is open, the engine does not purge the table or absorb its SSTables. Any thread may close a pause. */
 public interface Pause extends AutoCloseable {
     Pause NONE = () -> {};
 

@@ -5,29 +5,51 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.index.sai.memory.MemoryIndex;
 
-/** A memtable that is a lasting store: its rows stay there until they are spilled, truncated or dropped. */
+/**
+ * A memtable whose rows are stored in a heap and survive a restart. Cassandra never flushes it: the rows stay until
+ * they are spilled, truncated or dropped. Implementations must be thread-safe.
+ */
 public interface ResidentMemtable extends Memtable {
-    /** Holds a write back while its heap is nearly full and being relieved. Called outside any write group. */
+    /**
+     * Reserves heap space for an update. Blocks while the heap is nearly full and space is being reclaimed. Called
+     * through {@link Hooks#admit}, on the writing thread, outside any write group.
+     */
     SpaceReservation admit(PartitionUpdate update);
 
-    /** Begins a write to it that also updates views. */
+    /** Begins a write to this memtable that also updates views. Called through {@link Hooks#viewWrite}. */
     ViewWrite newViewWrite();
 
-    /** Whether its writes are logged all the same, for CDC or archiving. */
+    /**
+     * Returns whether writes to this memtable also go to the commit log, for CDC or archiving. Called through
+     * {@link Hooks#skipsCommitLog}.
+     */
     boolean keepsCommitLog();
 
-    /** Those of its table's legacy indexes, which hold the entries of rows in SSTables. */
+    /**
+     * Returns the ordinary memtables of the table's legacy indexes, which hold the index entries of rows in SSTables.
+     * Called through {@link Hooks#withIndexesOfResidents}.
+     */
     Iterable<Memtable> indexMemtables();
 
-    /** What SAI searches in place of an index on the Java heap. */
+    /**
+     * Returns the index that SAI searches for this memtable's rows, in place of an index on the Java heap. Called from
+     * the constructor of SAI's {@code MemtableIndex}, on the thread that switches this memtable in or attaches the
+     * index to it.
+     */
     MemoryIndex memoryIndex(StorageAttachedIndex index);
 
     /**
-     * Stands in for its flush. It is switched out, its last write has ended, and it stays in its table's view until the engine
-     * has spilled or removed it.
+     * Passes this memtable to the engine, at the point where Cassandra would flush it. The memtable has been switched
+     * out and its last write has ended. It stays in the table's {@code View} until the engine has spilled or removed
+     * it.
+     *
+     * <p>Called from {@code ColumnFamilyStore.Flush.flushMemtable}, on one of the flush threads that all tables share.
      */
     void handOver();
 
-    /** Marks the factory that a schema names to get such memtables, and that does not decide on the commit log. */
+    /**
+     * Marks the factory that a schema names to get resident memtables. {@link Hooks#skipsCommitLog} ignores what such a
+     * factory says about the commit log, and asks the memtable that will take the write.
+     */
     interface Factory extends Memtable.Factory {}
 }

@@ -5,13 +5,18 @@ import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
-/** Space in a heap that is counted as taken until a write has ended, one way or the other. */
+/**
+ * Space in a heap that counts as used until a write has succeeded or failed. The writing thread gets the reservation
+ * from {@link Hooks#admit}, and must close it exactly once.
+ */
 public interface SpaceReservation extends AutoCloseable {
+    /** Reserves nothing. */
     SpaceReservation FREE = () -> {};
 
     @Override
     void close();
 
+    /** Returns a reservation that closes both this reservation and the other. */
     default SpaceReservation and(SpaceReservation other) {
         if (other.equals(FREE)) {
             return this;
@@ -22,7 +27,12 @@ public interface SpaceReservation extends AutoCloseable {
         };
     }
 
-    /** The context of the admitted write, which ends the admission when it is closed. */
+    /**
+     * Returns a write context that closes this reservation when the context is closed. Called from
+     * {@code CassandraKeyspaceWriteHandler.beginWrite}, on the thread that applies the mutation.
+     *
+     * @param position the write's position in the commit log, or null if the write was not logged
+     */
     default CassandraWriteContext context(OpOrder.Group group, @Nullable CommitLogPosition position) {
         return new CassandraWriteContext(group, position) {
             @Override

@@ -3,15 +3,25 @@ package io.cassandrapmem.overlay;
 import java.util.Collection;
 import org.apache.cassandra.db.Mutation;
 
-/** One update of a base table that a {@link ResidentMemtable} takes, with the updates of its views. One thread uses it. */
+/**
+ * One update of a base table that goes to a {@link ResidentMemtable}, together with the resulting updates of the
+ * table's views. Not thread-safe: only the thread that applies the mutation uses it, calling {@link #defer} before
+ * {@link #write}.
+ */
 public interface ViewWrite {
     /**
-     * Takes the views' updates in place of their being sent. It is not called if there are none.
+     * Keeps the views' updates for {@link #write}. Called from {@code TableViews.pushViewReplicaUpdates}, at the point
+     * where Cassandra would send the updates. Not called if there are no updates.
      *
-     * @param send sends them to the views' replicas, as Cassandra would have
+     * @param send sends the updates to the views' replicas, as Cassandra would have done
      */
     void defer(Collection<Mutation> updates, Runnable send);
 
-    /** Writes the base table, and then its views. */
+    /**
+     * Writes the base table, and then sends the deferred updates of its views. Called from
+     * {@code Keyspace.applyInternal}.
+     *
+     * @param base writes the update of the base table
+     */
     void write(Runnable base);
 }
