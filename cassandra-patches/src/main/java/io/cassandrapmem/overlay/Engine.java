@@ -76,7 +76,7 @@ public interface Engine {
     boolean isRefusedWrite(Throwable failure);
 
     /**
-     * Lets the engine react to damage in a heap. Called through {@link Hooks#takesOver} with each failure that
+     * Lets the engine react to damage in a heap. Called through {@link Hooks#isHandledByJob} with each failure that
      * Cassandra checks against its failure policies, and with each cause of that failure. Not called on a thread that
      * is running one of the engine's jobs.
      */

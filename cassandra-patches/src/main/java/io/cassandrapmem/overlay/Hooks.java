@@ -199,7 +199,7 @@ public final class Hooks {
      *
      * <p>Called from {@code JVMStabilityInspector.inspectThrowable}, on any thread.
      */
-    public static boolean takesOver(Throwable failure) {
+    public static boolean isHandledByJob(Throwable failure) {
         if (JobThread.isCurrent()) {
             return !(failure instanceof OutOfMemoryError);
         }
@@ -219,7 +219,7 @@ public final class Hooks {
      * space.
      */
     public static SpaceReservation admit(Keyspace keyspace, Mutation mutation) {
-        SpaceReservation reservation = SpaceReservation.FREE;
+        SpaceReservation reservation = SpaceReservation.NONE;
         try {
             for (PartitionUpdate update : mutation.getPartitionUpdates()) {
                 if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {

@@ -17,7 +17,7 @@ public final class JobThread {
     private JobThread() {}
 
     /**
-     * Replaces a file error in work that was wrapped by {@link #handOn}. The original error is in the message and is
+     * Replaces a file error in work that was wrapped by {@link #propagate}. The original error is in the message and is
      * not the cause, so that no failure policy finds it in the chain of causes.
      */
     public static final class FileFailure extends IllegalStateException {
@@ -46,7 +46,7 @@ public final class JobThread {
      *
      * <p>Called from {@code CompactionManager.submitIndexBuild}, on the thread that asks for the index build.
      */
-    public static Runnable handOn(Runnable work) {
+    public static Runnable propagate(Runnable work) {
         return !isCurrent()
                 ? work
                 : () -> {
@@ -62,7 +62,7 @@ public final class JobThread {
     }
 
     /**
-     * Returns whether the calling thread is running one of the engine's jobs. Called from {@link Hooks#takesOver}, and
+     * Returns whether the calling thread is running one of the engine's jobs. Called from {@link Hooks#isHandledByJob}, and
      * from {@code StorageAttachedIndexGroup.getFlushObserver} on the thread that writes an SSTable.
      */
     public static boolean isCurrent() {

@@ -22,7 +22,7 @@ public final class ShortPathExit extends RuntimeException {
      * Records whether the calling thread is on the short path, where this exception is caught. The engine sets the flag
      * before it tries a request, and clears the flag afterwards.
      */
-    public static void allow(boolean allowed) {
+    public static void setOnShortPath(boolean allowed) {
         ALLOWED.set(allowed);
     }
 
@@ -30,19 +30,19 @@ public final class ShortPathExit extends RuntimeException {
      * Returns whether the calling thread is on the short path, and so must not block. Called on any thread, from
      * {@code AuthCache.get} and from the eviction listener of the prepared statement cache in {@code QueryProcessor}.
      */
-    public static boolean isAllowed() {
+    public static boolean isOnShortPath() {
         return Boolean.TRUE.equals(ALLOWED.getIfExists());
     }
 
     /**
      * Returns a cached value, or abandons the short path if there is none, because loading the value could block.
-     * Called from {@code AuthCache.get}, on the event loop, and only if {@link #isAllowed} is true.
+     * Called from {@code AuthCache.get}, on the event loop, and only if {@link #isOnShortPath} is true.
      *
      * @param value the result of the cache lookup, or null for a miss
      */
-    public static <V> V unlessCached(@Nullable V value) {
+    public static <V> V cachedOrExit(@Nullable V value) {
         if (value == null) {
-            assert isAllowed() : "nothing catches the exit outside the short path";
+            assert isOnShortPath() : "nothing catches the exit outside the short path";
             throw new ShortPathExit();
         }
         return value;

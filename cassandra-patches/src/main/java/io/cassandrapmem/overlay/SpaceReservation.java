@@ -11,14 +11,14 @@ import org.jspecify.annotations.Nullable;
  */
 public interface SpaceReservation extends AutoCloseable {
     /** Reserves nothing. */
-    SpaceReservation FREE = () -> {};
+    SpaceReservation NONE = () -> {};
 
     @Override
     void close();
 
     /** Returns a reservation that closes both this reservation and the other. */
     default SpaceReservation and(SpaceReservation other) {
-        if (other.equals(FREE)) {
+        if (other.equals(NONE)) {
             return this;
         }
         return () -> {

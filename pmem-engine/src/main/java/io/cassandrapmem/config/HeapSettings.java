@@ -1,7 +1,5 @@
 package io.cassandrapmem.config;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.HeapOptions;
 import java.nio.file.InvalidPathException;
@@ -129,9 +127,8 @@ public final class HeapSettings {
                 .orElseThrow(() -> refusal(
                         "size '" + text + "' is not a size. Write a number and a unit, as in 64GiB, 64 GB or 64g."));
         if (bytes < HeapOptions.MIN_SIZE_BYTES || bytes > HeapOptions.MAX_SIZE_BYTES) {
-            throw refusal(
-                    "size '" + text + "' is out of range. Give from " + stringifyFileSize(HeapOptions.MIN_SIZE_BYTES)
-                            + " to " + stringifyFileSize(HeapOptions.MAX_SIZE_BYTES) + ", with its unit.");
+            throw refusal("size '" + text + "' is out of range. Give from " + Sizes.format(HeapOptions.MIN_SIZE_BYTES)
+                    + " to " + Sizes.format(HeapOptions.MAX_SIZE_BYTES) + ", with its unit.");
         }
         return bytes;
     }

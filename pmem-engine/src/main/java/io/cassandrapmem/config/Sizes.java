@@ -5,6 +5,7 @@ import java.util.Locale;
 import java.util.OptionalLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.cassandra.io.util.FileUtils;
 
 /** Converts sizes in bytes to and from text. Every unit is a power of 1024, as in Cassandra, so 1 GB is 1 GiB. */
 public final class Sizes {
@@ -33,5 +34,10 @@ public final class Sizes {
     public static String formatExactly(long bytes) {
         int unit = Math.min(Long.numberOfTrailingZeros(bytes) / BITS_PER_UNIT, UNITS.length());
         return (bytes >> (unit * BITS_PER_UNIT)) + (unit == 0 ? "B" : UNITS.charAt(unit - 1) + "iB");
+    }
+
+    /** Returns a size for a message, rounded as nodetool prints sizes. */
+    public static String format(long bytes) {
+        return FileUtils.stringifyFileSize((double) bytes);
     }
 }

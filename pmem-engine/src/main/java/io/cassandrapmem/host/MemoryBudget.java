@@ -1,9 +1,8 @@
 package io.cassandrapmem.host;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.sun.management.OperatingSystemMXBean;
 import io.cassandrapmem.art.heap.HeapOptions;
+import io.cassandrapmem.config.Sizes;
 import java.lang.management.ManagementFactory;
 
 /**
@@ -52,7 +51,6 @@ public final class MemoryBudget {
 
     @Override
     public String toString() {
-        return "the JVM leaves " + stringifyFileSize((double) spareBytes) + " of the "
-                + stringifyFileSize((double) limitBytes) + " memory limit";
+        return "the JVM leaves " + Sizes.format(spareBytes) + " of the " + Sizes.format(limitBytes) + " memory limit";
     }
 }

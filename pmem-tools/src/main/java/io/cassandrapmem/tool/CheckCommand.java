@@ -1,13 +1,12 @@
 package io.cassandrapmem.tool;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.art.tree.Check;
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -40,7 +39,7 @@ final class CheckCommand implements Action {
                         + ". `pmemtool export` saves what is readable; `pmemtool reset` lets the node start empty.");
             }
             console.print("The heap in " + offline.path + " is sound: " + partitions + " partitions in "
-                    + stringifyFileSize(offline.heap.usedBytes()) + ".");
+                    + Sizes.format(offline.heap.usedBytes()) + ".");
         }
     }
 

@@ -1,7 +1,5 @@
 package io.cassandrapmem.tool;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import io.cassandrapmem.art.heap.HeapOptions;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.Pmdk;
@@ -36,7 +34,7 @@ final class DoctorCommand implements Action {
         HeapSite site = new HeapSite(path);
         console.print("Directory  " + path + (path.holdsHeap() ? ", which holds a heap" : ""));
         console.print("Medium     " + site.medium + ", on " + site.fileSystem);
-        console.print("Room       " + stringifyFileSize(site.roomBytes));
+        console.print("Room       " + Sizes.format(site.roomBytes));
         console.print("Promise    " + String.join("\n           ", promiseOf(site)));
         console.print("PMDK       "
                 + Pmdk.problem()
@@ -45,7 +43,7 @@ final class DoctorCommand implements Action {
         site.cautions().forEach(caution -> console.print("Caution    " + caution));
         if (site.roomBytes <= HeapOptions.MIN_SIZE_BYTES) {
             throw new Refusal(path + " has no room for a heap, which needs more than "
-                    + stringifyFileSize(HeapOptions.MIN_SIZE_BYTES) + ". Free some space, or name another directory.");
+                    + Sizes.format(HeapOptions.MIN_SIZE_BYTES) + ". Free some space, or name another directory.");
         }
 
         Map<String, String> parameters = new LinkedHashMap<>();

@@ -1,12 +1,11 @@
 package io.cassandrapmem.tool;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
 import java.util.function.Supplier;
@@ -30,17 +29,17 @@ final class InfoCommand implements Action {
                     + orUnknown(offline, () -> heap.isClosedCleanly() ? "closed cleanly" : "left open by its node"));
             if (!offline.path.isDevice() && offline.findings.isEmpty()) {
                 console.print("Segments " + offline.path.segments().size() + ", taking "
-                        + stringifyFileSize(offline.path.sizeBytes()));
+                        + Sizes.format(offline.path.sizeBytes()));
             }
             console.print("Shards   " + heap.shardCount());
-            console.print("Used     " + orUnknown(offline, () -> stringifyFileSize(heap.usedBytes())));
+            console.print("Used     " + orUnknown(offline, () -> Sizes.format(heap.usedBytes())));
             console.print("");
             TableBuilder generations = new TableBuilder("  ");
             generations.add("Partitions", "Used", "Generation", "Table");
             for (Generation generation : offline.store.generations()) {
                 generations.add(
                         Long.toString(offline.count(generation, Generation::partitionCount)),
-                        stringifyFileSize(offline.count(generation, Generation::sizeBytes)),
+                        Sizes.format(offline.count(generation, Generation::sizeBytes)),
                         Long.toString(generation.number()),
                         generation.description().name() + (generation.isOrphan() ? " (no longer exists)" : ""));
             }

@@ -1,11 +1,10 @@
 package io.cassandrapmem.tool;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.google.common.collect.Lists;
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.lifecycle.ControlMBean;
 import java.io.IOException;
 import java.lang.reflect.UndeclaredThrowableException;
@@ -88,8 +87,8 @@ abstract class MoveCommand implements Action {
             while (moving.thenApply(done -> false)
                     .completeOnTimeout(true, PROGRESS_SECONDS, TimeUnit.SECONDS)
                     .join()) {
-                console.note(doing + " " + table + ": " + stringifyFileSize(bytesLeft.applyAsLong(control, table))
-                        + " to go");
+                console.note(
+                        doing + " " + table + ": " + Sizes.format(bytesLeft.applyAsLong(control, table)) + " to go");
             }
         } catch (CompletionException | UndeclaredThrowableException e) {
             Throwable cause = e.getCause();

@@ -1,13 +1,12 @@
 package io.cassandrapmem.tool;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.google.common.collect.Lists;
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
+import io.cassandrapmem.config.Sizes;
 import java.io.IOException;
 import java.util.Comparator;
 import java.util.List;
@@ -172,7 +171,7 @@ final class StatusCommand implements Action {
     }
 
     private static String size(JsonNode figures, String name) {
-        return stringifyFileSize(figures.path(name).asLong());
+        return Sizes.format(figures.path(name).asLong());
     }
 
     private static String count(JsonNode figures, String name) {

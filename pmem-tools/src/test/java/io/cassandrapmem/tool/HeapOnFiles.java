@@ -88,7 +88,7 @@ final class HeapOnFiles implements AutoCloseable {
         heap.close();
         heap = Heap.open(LlplMedium.open(new HeapPath(directory)), options.withoutThreads());
         Generation generation = Store.open(heap, occupied -> {}).generations().get(0);
-        generation.follow(() -> PlainTable.METADATA);
+        generation.useSchema(() -> PlainTable.METADATA);
         table = new PlainTable(generation, new FakeClock());
     }
 

@@ -244,7 +244,7 @@ class LostSegmentTest {
         tables.clear();
         for (Generation generation : store.generations()) {
             String name = generation.format().metadata().name;
-            generation.follow(() -> schemas.get(name));
+            generation.useSchema(() -> schemas.get(name));
             tables.put(name, new PlainTable(generation, new FakeClock()));
         }
     }

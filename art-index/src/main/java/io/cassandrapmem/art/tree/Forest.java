@@ -142,7 +142,10 @@ public final class Forest {
             if (!tree.isDropped()) {
                 try {
                     tree.shard().commit(Priority.RECLAIM, commit -> {
-                        setDirectory(commit, editDirectory(commit, tree.name().getBytes(UTF_8)).remove());
+                        setDirectory(
+                                commit,
+                                editDirectory(commit, tree.name().getBytes(UTF_8))
+                                        .remove());
                         GarbageList.add(commit, tree.anchor);
                         tree.setDropped(true);
                     });

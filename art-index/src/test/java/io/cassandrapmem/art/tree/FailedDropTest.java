@@ -9,8 +9,8 @@ import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.art.sim.SimulatedMedium;
 import java.lang.reflect.Proxy;
-import java.util.function.BooleanSupplier;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.Test;
 
 class FailedDropTest {

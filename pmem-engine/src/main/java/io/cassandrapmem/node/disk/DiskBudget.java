@@ -1,9 +1,8 @@
 package io.cassandrapmem.node.disk;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.job.Jobs;
@@ -106,9 +105,8 @@ public final class DiskBudget {
     public void requireRoom(List<Path> folders, long bytes) {
         long roomBytes = roomBytes(folders);
         if (roomBytes < bytes) {
-            throw new JobBlockedException(
-                    "it needs " + stringifyFileSize((double) bytes) + " of disk, and the data directories have "
-                            + stringifyFileSize((double) roomBytes) + " to spare. Free some space there.");
+            throw new JobBlockedException("it needs " + Sizes.format(bytes) + " of disk, and the data directories have "
+                    + Sizes.format(roomBytes) + " to spare. Free some space there.");
         }
     }
 

@@ -85,7 +85,7 @@ public final class FileLedger {
         /**
          * Returns a copy of the current values, which stays the same even if a new table later takes this table's id.
          */
-        default Owner frozen() {
+        default Owner copy() {
             return of(heapName(), tableName(), folders());
         }
 
@@ -245,7 +245,7 @@ public final class FileLedger {
      * Returns whether an SSTable is discarded or orphaned, in which case no table may load it. Does not take the
      * monitor, and so never waits for a write of the ledger.
      */
-    public boolean hasLeft(String sstable) {
+    public boolean isDiscardedOrOrphaned(String sstable) {
         return discarded.contains(sstable) || orphaned.contains(sstable);
     }
 
@@ -275,7 +275,7 @@ public final class FileLedger {
     }
 
     /** Stops listing a generation as truncated, because it has been retired. */
-    public synchronized void retired(String generation) {
+    public synchronized void forgetTruncated(String generation) {
         behind |= truncated.remove(generation);
     }
 

@@ -66,7 +66,7 @@ public final class OrphanSnapshot {
     private List<String> export(Job job, Generation generation, String tag) throws IOException {
         try (SSTableDraft draft = disks.draft(table, table.folders(), generation.sizeBytes());
                 ExportPass export = new ExportPass(generation, () -> false)) {
-            job.measureBy(export::remainingBytes);
+            job.setRemainingBytesSource(export::remainingBytes);
             draft.write(
                     "",
                     export.salvage(),

@@ -70,7 +70,7 @@ final class AttachedIndex extends HeapIndex {
     }
 
     @Override
-    public void admitted(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
+    public void admittedEntries(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
         entries(partition, row, guardrail(partition), entries);
     }
 
@@ -105,13 +105,13 @@ final class AttachedIndex extends HeapIndex {
     }
 
     private void terms(DecoratedKey partition, Row row, Predicate<ByteBuffer> isWanted, Consumer<byte[]> terms) {
-        if (!row.hasLiveData(NO_EXPIRY_YET, false)) {
+        if (!row.hasLiveData(BEFORE_ANY_EXPIRY, false)) {
             return;
         }
         if (!type.isNonFrozenCollection()) {
-            termsOfValue(type.valueOf(partition, row, NO_EXPIRY_YET), isWanted, terms);
+            termsOfValue(type.valueOf(partition, row, BEFORE_ANY_EXPIRY), isWanted, terms);
         } else if (row.isStatic() == type.columnMetadata().isStatic()) {
-            Optional.ofNullable(type.valuesOf(row, NO_EXPIRY_YET))
+            Optional.ofNullable(type.valuesOf(row, BEFORE_ANY_EXPIRY))
                     .ifPresent(values -> values.forEachRemaining(value -> termsOfValue(value, isWanted, terms)));
         }
     }

@@ -95,8 +95,8 @@ public final class LegacyIndex extends HeapIndex {
     public void entries(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
         ColumnMetadata column = index.getIndexedColumn();
         if (column.isPrimaryKeyColumn()) {
-            if (row.hasLiveData(NO_EXPIRY_YET, false) && (column.isPartitionKey() || !row.isStatic())) {
-                entry(partition, row, null, LivenessInfo.create(newestLiveTimestamp(row), NO_EXPIRY_YET), entries);
+            if (row.hasLiveData(BEFORE_ANY_EXPIRY, false) && (column.isPartitionKey() || !row.isStatic())) {
+                entry(partition, row, null, LivenessInfo.create(newestLiveTimestamp(row), BEFORE_ANY_EXPIRY), entries);
             }
             return;
         }
@@ -104,7 +104,7 @@ public final class LegacyIndex extends HeapIndex {
         Iterable<Cell<?>> cells =
                 data == null ? List.of() : column.isComplex() ? (ComplexColumnData) data : List.of((Cell<?>) data);
         for (Cell<?> cell : cells) {
-            if (cell.isLive(NO_EXPIRY_YET)) {
+            if (cell.isLive(BEFORE_ANY_EXPIRY)) {
                 entry(
                         partition,
                         row,
@@ -118,7 +118,7 @@ public final class LegacyIndex extends HeapIndex {
     private static long newestLiveTimestamp(Row row) {
         long timestamp = row.primaryKeyLivenessInfo().timestamp();
         for (Cell<?> cell : row.cells()) {
-            timestamp = cell.isLive(NO_EXPIRY_YET) ? Math.max(timestamp, cell.timestamp()) : timestamp;
+            timestamp = cell.isLive(BEFORE_ANY_EXPIRY) ? Math.max(timestamp, cell.timestamp()) : timestamp;
         }
         return timestamp;
     }

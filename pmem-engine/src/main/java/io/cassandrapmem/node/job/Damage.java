@@ -14,7 +14,7 @@ public final class Damage {
     }
 
     /** Returns the first exception in the failure's causal chain that means damaged bytes, if there is any. */
-    public static Optional<Throwable> behind(Throwable failure) {
+    public static Optional<Throwable> findIn(Throwable failure) {
         return Throwables.getCausalChain(failure).stream().filter(Damage::is).findFirst();
     }
 

@@ -148,7 +148,7 @@ public final class Job {
     }
 
     /** Sets the source of {@link #remainingBytes} until the running attempt ends. Other threads call the supplier. */
-    public void measureBy(LongSupplier bytes) {
+    public void setRemainingBytesSource(LongSupplier bytes) {
         remainingBytes = bytes;
     }
 
@@ -250,7 +250,7 @@ public final class Job {
     }
 
     private void fail(Throwable failure) {
-        Optional<Throwable> damage = Damage.behind(failure);
+        Optional<Throwable> damage = Damage.findIn(failure);
         boolean isBlocked = failure instanceof JobBlockedException || failure instanceof HeapFullException;
         boolean isNewProblem = problem == null || damage.isPresent() != damaged;
         long pauseMillis = isBlocked

@@ -1,12 +1,10 @@
 package io.cassandrapmem.node.lifecycle;
 
-import java.io.UncheckedIOException;
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.google.common.collect.Maps;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.host.MemoryBudget;
 import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.job.Jobs;
@@ -15,6 +13,7 @@ import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.Hooks;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -102,8 +101,8 @@ public final class EngineStarter implements Engine.Provider {
             LOG.warn(
                     "The heap in {} lies in memory, and will be full at {} rather than at its size of {}: {}.",
                     settings.directory,
-                    stringifyFileSize((double) limitBytes),
-                    stringifyFileSize((double) settings.sizeBytes),
+                    Sizes.format(limitBytes),
+                    Sizes.format(settings.sizeBytes),
                     budget);
         }
         return limitBytes;

@@ -97,7 +97,7 @@ final class MemtableSelector {
         Optional<Generation> recovered = unclaimed(table.id).stream().findFirst();
         if (recovered.isPresent()) {
             requireNonNull(unclaimed.get(table.id)).remove(recovered.get());
-            recovered.get().follow(cfs.metadata::get);
+            recovered.get().useSchema(cfs.metadata::get);
             return heapMemtable(table, heapOf(recovered.get()), recovered.get(), lowerBound);
         }
         if (isOpening) {
@@ -109,7 +109,7 @@ final class MemtableSelector {
         MemtableHeap home = previous.filter(memtable -> !memtable.isLeaving())
                 .map(HeapMemtable::home)
                 .orElse(
-                        HeapEligibility.isPossible(metadata)
+                        HeapEligibility.isEligible(metadata)
                                 ? heaps.get(metadata.params.memtable.configurationKey())
                                 : null);
         if (home == null) {
@@ -118,7 +118,7 @@ final class MemtableSelector {
             return stockMemtable(cfs, previous.isPresent() ? metadata.params.memtable.factory() : factory, lowerBound);
         }
         if (!isOpening && previous.isEmpty()) {
-            Absorber.shortage(cfs.getLiveSSTables(), home.store().heap())
+            Absorber.describeShortage(cfs.getLiveSSTables(), home.store().heap())
                     .ifPresent(
                             shortage -> ClientWarn.instance.warn(metadata + " does not fit in its heap: " + shortage));
         }
@@ -156,7 +156,7 @@ final class MemtableSelector {
 
     private void exportOrphans(PmemTable table, List<Generation> generations) {
         FileLedger.Owner owner = generations.isEmpty()
-                ? table.frozen()
+                ? table.copy()
                 : table.asStoredIn(
                         generations.get(0), heapOf(generations.get(0)).settings().name);
         if (!generations.isEmpty() && !table.isBound()) {
@@ -183,7 +183,7 @@ final class MemtableSelector {
         table.removal.unload(dropData, (kept, sstables) -> {
             if (dropData) {
                 tables.jobs.runNowOrLater(table, () -> kept.forEach(Generation::markOrphan));
-                orphans.submit(table.frozen(), table.ledger, kept, sstables);
+                orphans.submit(table.copy(), table.ledger, kept, sstables);
             } else {
                 kept.forEach(this::addUnclaimed);
             }
@@ -201,7 +201,7 @@ final class MemtableSelector {
                 Memtable current = cfs.getCurrentMemtable();
                 if (current instanceof HeapMemtable) {
                     ((HeapMemtable) current).leaveIfMisplaced();
-                } else if (HeapEligibility.isPossible(cfs.metadata())) {
+                } else if (HeapEligibility.isEligible(cfs.metadata())) {
                     cfs.switchMemtableIfCurrent(current, ColumnFamilyStore.FlushReason.SCHEMA_CHANGE);
                 }
             });

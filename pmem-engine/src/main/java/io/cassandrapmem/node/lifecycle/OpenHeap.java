@@ -1,12 +1,11 @@
 package io.cassandrapmem.node.lifecycle;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.disk.DiskBudget;
 import io.cassandrapmem.node.job.FailurePolicies;
 import io.cassandrapmem.node.maintenance.FillMonitor;
@@ -97,12 +96,12 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                     heap.kind(),
                     settings.durability,
                     heap.shardCount(),
-                    stringifyFileSize((double) settings.sizeBytes));
+                    Sizes.format(settings.sizeBytes));
             if (heap.usableBytes() < limitBytes / 2) {
                 LOG.warn(
                         "The heap in {} will be full at {}, well short of its size: its file system has no more room.",
                         heap.location(),
-                        stringifyFileSize((double) heap.usableBytes()));
+                        Sizes.format(heap.usableBytes()));
             }
             saved.heapOpened(heap.kind());
             return new OpenHeap(settings, store, tables, saved, refill, timers, openMillis);
@@ -144,13 +143,13 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     }
 
     @Override
-    public FillMonitor room() {
-        return maintenance.pressure();
+    public FillMonitor throttle() {
+        return maintenance.fillMonitor();
     }
 
     @Override
-    public void committed(long nanos) {
-        timers.committed(nanos);
+    public void recordWriteNanos(long nanos) {
+        timers.recordWriteNanos(nanos);
     }
 
     @Override

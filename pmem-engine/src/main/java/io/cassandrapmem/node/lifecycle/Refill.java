@@ -158,7 +158,7 @@ final class Refill {
         return Schema.instance.distributedKeyspaces().stream()
                 .flatMap(keyspace -> Streams.stream(keyspace.tablesAndViews()))
                 .filter(table -> (table.params.memtable.configurationKey().equals(settings.name)
-                                && HeapEligibility.isPossible(table))
+                                && HeapEligibility.isEligible(table))
                         || tables.of(table.id).heapName().equals(settings.name))
                 .map(table -> table.id)
                 .collect(Collectors.toSet());

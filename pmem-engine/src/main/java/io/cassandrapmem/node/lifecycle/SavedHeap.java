@@ -1,7 +1,6 @@
 package io.cassandrapmem.node.lifecycle;
 
 import static java.util.Objects.requireNonNull;
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
@@ -9,6 +8,7 @@ import io.cassandrapmem.art.llpl.HeapCopy;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.job.Jobs;
@@ -63,9 +63,9 @@ final class SavedHeap {
             LOG.warn(
                     "save_on_drain may fail: the heap in {} takes {} and can grow to {}, and there is {} free for {}",
                     heap,
-                    stringifyFileSize((double) heap.sizeBytes()),
-                    stringifyFileSize((double) settings.sizeBytes),
-                    stringifyFileSize((double) roomBytes()),
+                    Sizes.format(heap.sizeBytes()),
+                    Sizes.format(settings.sizeBytes),
+                    Sizes.format(roomBytes()),
                     copy);
         }
     }
@@ -108,8 +108,8 @@ final class SavedHeap {
             HeapCopy.delete(copy);
             try {
                 if (roomBytes() < heap.sizeBytes()) {
-                    throw new JobBlockedException("it takes " + stringifyFileSize((double) heap.sizeBytes())
-                            + ", and there is " + stringifyFileSize((double) roomBytes()) + " free for " + copy + ".");
+                    throw new JobBlockedException("it takes " + Sizes.format(heap.sizeBytes()) + ", and there is "
+                            + Sizes.format(roomBytes()) + " free for " + copy + ".");
                 }
                 copy("Saving", heap, copy);
             } catch (HeapException e) {
@@ -128,10 +128,9 @@ final class SavedHeap {
     }
 
     private static void copy(String action, HeapPath from, HeapPath to) {
-        String total = stringifyFileSize((double) from.sizeBytes());
+        String total = Sizes.format(from.sizeBytes());
         LOG.info("{} the heap: copying {} from {} to {}", action, total, from, to);
-        HeapCopy.make(
-                from, to, bytes -> LOG.info("{} the heap: {} of {}", action, stringifyFileSize((double) bytes), total));
+        HeapCopy.make(from, to, bytes -> LOG.info("{} the heap: {} of {}", action, Sizes.format(bytes), total));
         LOG.info("{} the heap: done, it is in {}", action, to);
     }
 }

@@ -111,7 +111,7 @@ final class StartupRestores {
         List<PmemTable> found = new ArrayList<>();
         for (KeyspaceMetadata keyspace : Schema.instance.distributedKeyspaces()) {
             for (TableMetadata schema : keyspace.tablesAndViews()) {
-                if (HeapEligibility.isPossible(schema)
+                if (HeapEligibility.isEligible(schema)
                         && !tables.of(schema.id).ledger.exists()) {
                     tables.of(schema.id).describeAs(schema, schema.params.memtable.configurationKey());
                     found.add(tables.of(schema.id));

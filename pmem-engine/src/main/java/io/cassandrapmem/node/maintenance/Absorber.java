@@ -1,13 +1,12 @@
 package io.cassandrapmem.node.maintenance;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.google.common.base.Throwables;
 import com.google.common.collect.ConcurrentHashMultiset;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.Ordering;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
@@ -111,14 +110,13 @@ public final class Absorber {
      * Returns a message with the room that the SSTables need and the room that the heap can spare, or empty if the
      * SSTables fit.
      */
-    public static Optional<String> shortage(Collection<SSTableReader> sstables, Heap heap) {
+    public static Optional<String> describeShortage(Collection<SSTableReader> sstables, Heap heap) {
         long needBytes = AbsorbTask.needBytes(uncompressedBytes(sstables));
         return needBytes <= AbsorbTask.roomBytes(heap)
                 ? Optional.empty()
-                : Optional.of(
-                        "its SSTables need about " + stringifyFileSize((double) needBytes) + ", and the heap can spare "
-                                + stringifyFileSize((double) AbsorbTask.roomBytes(heap))
-                                + ". They stay in use. Raise `size`, or delete data.");
+                : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
+                        + Sizes.format(AbsorbTask.roomBytes(heap))
+                        + ". They stay in use. Raise `size`, or delete data.");
     }
 
     private static long uncompressedBytes(Collection<SSTableReader> sstables) {
@@ -158,13 +156,15 @@ public final class Absorber {
             return false;
         }
         Heap heap = memtable.generation().store().heap();
-        table.absorb.measureBy(() -> bytesToRead(memtable.cfs()));
+        table.absorb.setRemainingBytesSource(() -> bytesToRead(memtable.cfs()));
         List<SSTableReader> idle = Ordering.from(Comparator.comparing(SSTableReader::isMarkedSuspect)
                         .thenComparing(SSTableReader.sizeComparator))
                 .sortedCopy(Iterables.filter(
                         memtable.cfs().getTracker().getUncompacting(), sstable -> !sstable.isPendingRepair()));
         for (SSTableReader sstable : idle) {
-            if (!damaged.contains(sstable) && shortage(List.of(sstable), heap).isEmpty() && absorb(memtable, sstable)) {
+            if (!damaged.contains(sstable)
+                    && describeShortage(List.of(sstable), heap).isEmpty()
+                    && absorb(memtable, sstable)) {
                 LOG.info("Absorbed {}", sstable.getFilename());
                 table.settle();
                 return true;
@@ -174,7 +174,7 @@ public final class Absorber {
                 .filter(damaged::contains)
                 .findAny()
                 .map(sstable -> sstable.getFilename() + " is damaged. Run `nodetool scrub` on the table.")
-                .or(() -> shortage(idle, heap))
+                .or(() -> describeShortage(idle, heap))
                 .ifPresent(problem -> {
                     throw new JobBlockedException(problem);
                 });

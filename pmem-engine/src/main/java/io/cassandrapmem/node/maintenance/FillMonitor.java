@@ -1,12 +1,11 @@
 package io.cassandrapmem.node.maintenance;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.google.common.collect.Collections2;
 import com.google.common.collect.Maps;
 import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.config.HeapSettings;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.table.SpillTask;
@@ -145,24 +144,23 @@ public final class FillMonitor implements WriteThrottle {
         warnRarely(
                 "The heap in {} is filling up: {} of {} are free. {} Delete data, or raise `size` if its file system has room.",
                 heap.location(),
-                stringifyFileSize((double) heap.freeBytes()),
-                stringifyFileSize((double) heap.usableBytes()),
+                Sizes.format(heap.freeBytes()),
+                Sizes.format(heap.usableBytes()),
                 settings.whenFull == HeapSettings.WhenFull.SPILL
-                        ? "Below " + stringifyFileSize((double) spillBelowBytes())
-                                + " its largest table moves to SSTables."
+                        ? "Below " + Sizes.format(spillBelowBytes()) + " its largest table moves to SSTables."
                         : "When none is left, writes fail.");
     }
 
     @Override
     public SpaceReservation admit(PartitionUpdate update) {
         if (settings.whenFull == HeapSettings.WhenFull.REJECT) {
-            return SpaceReservation.FREE;
+            return SpaceReservation.NONE;
         }
         long needBytes = update.dataSize() * 9L / 8
                 + (long) BYTES_PER_ROW
                         * (update.rowCount() + update.deletionInfo().rangeCount());
-        if (needBytes < SMALL_WRITE_BYTES && isAmple()) {
-            return SpaceReservation.FREE;
+        if (needBytes < SMALL_WRITE_BYTES && hasAmpleRoom()) {
+            return SpaceReservation.NONE;
         }
         // Once the write timeout has passed, the write is admitted anyway, because it may well fit in the margin.
         long deadline = System.nanoTime() + DatabaseDescriptor.getWriteRpcTimeout(TimeUnit.NANOSECONDS);
@@ -173,7 +171,7 @@ public final class FillMonitor implements WriteThrottle {
     }
 
     @Override
-    public boolean isAmple() {
+    public boolean hasAmpleRoom() {
         return heap.freeBytes() - reservedBytes.get() > spillBelowBytes();
     }
 

@@ -61,7 +61,7 @@ public final class Maintenance {
         this.heapChecks = tables.jobs.create(Job.Kind.UPKEEP, heap);
     }
 
-    public FillMonitor pressure() {
+    public FillMonitor fillMonitor() {
         return fillMonitor;
     }
 
@@ -121,7 +121,7 @@ public final class Maintenance {
      * write the heap's witness or to grow the heap as a failure of this job; the heap retries those two by itself.
      */
     private void checkHeap() {
-        store.vacateIfEmpty();
+        store.clearOccupancyIfEmpty();
         store.retryDrops();
         store.heap().witnessFailure().or(store.heap()::growthFailure).ifPresent(problem -> {
             throw new JobBlockedException(problem);

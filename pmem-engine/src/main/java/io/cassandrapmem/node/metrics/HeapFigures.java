@@ -23,9 +23,9 @@ public final class HeapFigures {
             Figure.text("durability", of -> of.settings.durability.toString()),
             Figure.flag(
                     "takes_writes",
-                    of -> of.heap.takesWrites() && !of.source.room().isRefusing()),
+                    of -> of.heap.takesWrites() && !of.source.throttle().isRefusing()),
             Figure.text("refuses_writes_because", HeapFigures::whyRefusing),
-            Figure.bigint("refused_writes", of -> of.source.room().refusedWrites()),
+            Figure.bigint("refused_writes", of -> of.source.throttle().refusedWrites()),
             Figure.integer(
                     "failed_jobs",
                     of -> JobFigures.countFailed(
@@ -57,7 +57,7 @@ public final class HeapFigures {
 
     /** The state that the node keeps about a heap, outside the heap itself. */
     public interface Source {
-        FillMonitor room();
+        FillMonitor throttle();
 
         /** Returns whether a drain has saved a copy of the heap, and the copy still exists. */
         boolean isSaved();
@@ -82,7 +82,7 @@ public final class HeapFigures {
 
     private @Nullable String whyRefusing() {
         if (heap.takesWrites()) {
-            return source.room().isRefusing() ? "it is full" : null;
+            return source.throttle().isRefusing() ? "it is full" : null;
         }
         return heap.stopCause()
                 .map(cause -> "it has stopped: " + cause.getMessage())

@@ -20,7 +20,7 @@ public final class HeapTimers {
         syncs = CassandraMetricsRegistry.Metrics.timer(names.createMetricName("SyncLatency"));
     }
 
-    public void committed(long nanos) {
+    public void recordWriteNanos(long nanos) {
         commits.update(nanos, TimeUnit.NANOSECONDS);
     }
 

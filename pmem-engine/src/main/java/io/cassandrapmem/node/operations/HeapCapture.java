@@ -97,7 +97,8 @@ final class HeapCapture implements Capture {
         boolean besideOthers = besideSSTables || held.size() > 1;
         List<OutgoingStream> pieces = new ArrayList<>();
         try {
-            held.forEach(memtable -> pieces.addAll(StreamPiece.plan(memtable, ranges, scope, pendingRepair, besideOthers)));
+            held.forEach(
+                    memtable -> pieces.addAll(StreamPiece.plan(memtable, ranges, scope, pendingRepair, besideOthers)));
             return pieces;
         } catch (RuntimeException | Error e) {
             // The pieces of an earlier generation hold that generation and pause the gate until they are finished.

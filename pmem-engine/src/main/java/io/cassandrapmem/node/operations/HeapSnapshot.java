@@ -104,7 +104,7 @@ final class HeapSnapshot {
         try {
             return export(memtable, false);
         } catch (RuntimeException e) {
-            if (Damage.behind(e).isEmpty() || !table.removal.isUnderWay()) {
+            if (Damage.findIn(e).isEmpty() || !table.removal.isUnderWay()) {
                 throw e;
             }
             LOG.warn("The snapshot {} of {} will lack what is damaged.", tag, table);
@@ -117,7 +117,7 @@ final class HeapSnapshot {
         List<Descriptor> exported = new ArrayList<>();
         try (SSTableDraft draft = table.node.disks.draft(table, table.writableFolders(), memtable.getLiveDataSize());
                 ExportPass export = new ExportPass(memtable.generation(), () -> false)) {
-            job.measureBy(export::remainingBytes);
+            job.setRemainingBytesSource(export::remainingBytes);
             new TableExport(memtable, export, draft).write(salvage, IntervalSet.empty());
             StrictFiles.unchecked(() -> exported.addAll(draft.publish(
                     table.ledger.ids::nextForSnapshot, sstable -> Directories.getSnapshotDirectory(sstable, tag))));

@@ -63,7 +63,7 @@ final class Truncation {
                 // the generations that remain with SAI again.
                 tables.stream()
                         .flatMap(table -> table.memtables().stream())
-                        .forEach(memtable -> memtable.indexes().showToSai());
+                        .forEach(memtable -> memtable.indexes().registerWithSai());
             } finally {
                 pauses.forEach(Pause::close);
             }
@@ -71,7 +71,7 @@ final class Truncation {
     }
 
     private void requirePossible(boolean snapshot) {
-        if (!tables.stream().allMatch(table -> table.removal.isPossible())) {
+        if (!tables.stream().allMatch(table -> table.removal.canTruncate())) {
             throw refusal(
                     "its heap takes no writes, or a spill has failed at its last step. `pmemtool status` says why.");
         }

@@ -54,11 +54,11 @@ public final class ShortPath {
 
     /** Returns the response, or null if the request is declined and must take the ordinary path. */
     public Message.@Nullable Response answer(ExecuteMessage request, ClientState client) {
-        ShortPathExit.allow(true);
+        ShortPathExit.setOnShortPath(true);
         try {
             return offer(request, client);
         } finally {
-            ShortPathExit.allow(false);
+            ShortPathExit.setOnShortPath(false);
         }
     }
 

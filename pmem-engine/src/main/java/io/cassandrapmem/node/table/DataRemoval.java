@@ -101,7 +101,7 @@ public final class DataRemoval {
      * Whether a TRUNCATE can remove all of the table's data: every heap that holds a generation accepts writes, and no
      * spill has published SSTables without finishing. The caller has {@linkplain #stopJobs stopped the jobs}.
      */
-    public boolean isPossible() {
+    public boolean canTruncate() {
         assert isUnderWay() : "the jobs must be stopped first";
         return !table.node.spiller.isInstalling(table)
                 && table.memtables().stream()
@@ -147,7 +147,7 @@ public final class DataRemoval {
      */
     public boolean isDiscarded(Descriptor sstable) {
         String name = SSTableFiles.nameOf(sstable);
-        return table.ledger.hasLeft(name)
+        return table.ledger.isDiscardedOrOrphaned(name)
                 && table.folders().stream()
                         .map(folder -> new File(folder.resolve(name)).parent().toCanonical())
                         .anyMatch(sstable.directory::equals);
@@ -194,7 +194,7 @@ public final class DataRemoval {
             memtables.forEach(table.node.spiller::forget);
             if (dropData && !memtables.isEmpty()) {
                 cfs.concatWithIndexes().forEach(part -> dropSSTables(part, part.equals(cfs) && snapshotFailed));
-                FileLedger.Owner dropped = table.frozen();
+                FileLedger.Owner dropped = table.copy();
                 table.node.jobs.runNowOrLater(dropped, () -> table.ledger.catchUp(dropped));
             }
             table.unbind();
@@ -249,7 +249,7 @@ public final class DataRemoval {
         memtable.rowsMovedTo(List.of());
         table.node.jobs.runNowOrLater(table, () -> {
             memtable.generation().retire();
-            table.ledger.retired(memtable.ledgerName());
+            table.ledger.forgetTruncated(memtable.ledgerName());
             memtable.generation().discard();
         });
     }

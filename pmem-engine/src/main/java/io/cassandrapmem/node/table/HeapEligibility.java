@@ -21,7 +21,7 @@ public final class HeapEligibility {
     }
 
     /** Whether the schema asks for a heap and there is no {@linkplain #obstacle obstacle}. */
-    public static boolean isPossible(TableMetadata table) {
+    public static boolean isEligible(TableMetadata table) {
         return isAskedFor(table) && obstacle(table).isEmpty();
     }
 

@@ -125,7 +125,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
      * memtable configuration.
      */
     public boolean isMisplaced() {
-        return !HeapEligibility.isPossible(metadata())
+        return !HeapEligibility.isEligible(metadata())
                 || !metadata().params.memtable.configurationKey().equals(settings.name);
     }
 
@@ -147,7 +147,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         assert Thread.holdsLock(cfs.getTracker()) : "the tracker's monitor must be held";
         // A switch to a stock memtable has to write the table's record, and Cassandra cannot undo a switch that fails
         // half way. So write the record before the switch begins.
-        if (leaves && !HeapEligibility.isPossible(metadata())) {
+        if (leaves && !HeapEligibility.isEligible(metadata())) {
             table.record.leaveHeap();
         }
         leaving = leaves;
@@ -205,7 +205,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     @Override
     public SpaceReservation admit(PartitionUpdate update) {
-        return home.room().admit(update);
+        return home.throttle().admit(update);
     }
 
     @Override
@@ -227,7 +227,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     public long put(PartitionUpdate update, UpdateTransaction indexer, OpOrder.Group group) {
         // The indexer is not called: the generation writes index entries in the same commit as their rows.
         long startNanos = System.nanoTime();
-        ViewLog.Addition viewUpdates = ViewUpdates.current();
+        ViewLog.NewRecord viewUpdates = ViewUpdates.current();
         try {
             if (viewUpdates == null) {
                 generation.put(update);
@@ -237,7 +237,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         } catch (HeapFullException e) {
             String problem = "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. "
                     + e.getMessage() + " Delete or truncate data, raise `size`, or set `when_full: spill`.";
-            home.room().refused(problem);
+            home.throttle().refused(problem);
             throw new WriteRefusedException(problem);
         }
         recordWrite(update, startNanos);
@@ -256,7 +256,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
 
     /** Whether a small update needs neither the commit log nor a call of {@link #admit}. */
     public boolean takesWritesAtOnce() {
-        return !keepsCommitLog() && home.room().isAmple();
+        return !keepsCommitLog() && home.throttle().hasAmpleRoom();
     }
 
     /**
@@ -274,7 +274,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     private void recordWrite(PartitionUpdate update, long startNanos) {
-        home.committed(System.nanoTime() - startNanos);
+        home.recordWriteNanos(System.nanoTime() - startNanos);
         operations.add(update.operationCount());
     }
 

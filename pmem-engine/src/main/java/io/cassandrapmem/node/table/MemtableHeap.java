@@ -9,8 +9,8 @@ public interface MemtableHeap {
 
     Store store();
 
-    WriteThrottle room();
+    WriteThrottle throttle();
 
     /** Records the duration of one successful write, for the metrics. */
-    void committed(long nanos);
+    void recordWriteNanos(long nanos);
 }

@@ -45,18 +45,18 @@ public final class MemtableIndexes {
         HeapIndex.of(memtable.cfs(), index).ifPresent(heapIndex -> {
             attached.put(index.getIndexMetadata().name, heapIndex);
             generation.indexes().attach(heapIndex.definition, heapIndex);
-            showToSai(index);
+            registerWithSai(index);
         });
     }
 
     /** Registers this memtable with each attached SAI index, so that SAI queries search the generation. */
-    public void showToSai() {
+    public void registerWithSai() {
         memtable.cfs().indexManager.listIndexes().stream()
                 .filter(index -> attached.containsKey(index.getIndexMetadata().name))
-                .forEach(this::showToSai);
+                .forEach(this::registerWithSai);
     }
 
-    private void showToSai(Index index) {
+    private void registerWithSai(Index index) {
         if (index instanceof StorageAttachedIndex) {
             ((StorageAttachedIndex) index).memtableIndexManager().maybeInitializeMemtableIndex(memtable);
         }

@@ -1,11 +1,10 @@
 package io.cassandrapmem.node.table;
 
-import static org.apache.cassandra.io.util.FileUtils.stringifyFileSize;
-
 import com.google.common.collect.Collections2;
 import com.google.common.collect.Streams;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.disk.ExportPass;
 import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.disk.SSTableFiles;
@@ -143,7 +142,7 @@ public final class SpillTask {
         return memtable.isSwitchedOut()
                 || (reasons.contains(Reason.MISPLACED) && memtable.isMisplaced())
                 || (reasons.contains(Reason.FULL_HEAP)
-                        && !memtable.home().room().isAmple());
+                        && !memtable.home().throttle().hasAmpleRoom());
     }
 
     /** Returns a new exception for a caller that waited for the spill. The caller holds the spiller's lock. */
@@ -162,7 +161,7 @@ public final class SpillTask {
             throw new JobBlockedException(
                     "the heap takes no writes, and so cannot give up the rows. Restart the node.");
         }
-        job.measureBy(this::remainingBytes);
+        job.setRemainingBytesSource(this::remainingBytes);
         List<Index> queryable = IndexRebuild.queryable(table());
         try {
             List<SSTableReader> sstables = Objects.requireNonNullElseGet(published, () -> write(attemptReasons));
@@ -197,11 +196,11 @@ public final class SpillTask {
             LOG.warn(
                     "The heap in {} has {} free, so {} of {} move to SSTables",
                     heap.location(),
-                    stringifyFileSize((double) heap.freeBytes()),
-                    stringifyFileSize((double) sizeBytes()),
+                    Sizes.format(heap.freeBytes()),
+                    Sizes.format(sizeBytes()),
                     table());
         } else {
-            LOG.info("Spilling {} of {}", stringifyFileSize((double) sizeBytes()), memtable);
+            LOG.info("Spilling {} of {}", Sizes.format(sizeBytes()), memtable);
         }
     }
 

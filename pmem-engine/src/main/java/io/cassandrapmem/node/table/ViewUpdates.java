@@ -56,7 +56,7 @@ final class ViewUpdates {
      * Carries the record from {@link Write#write} to {@link HeapMemtable#put}. Cassandra's code runs between the two,
      * and has no parameter that could carry the record.
      */
-    private static final ThreadLocal<ViewLog.@Nullable Addition> CURRENT = new ThreadLocal<>();
+    private static final ThreadLocal<ViewLog.@Nullable NewRecord> CURRENT = new ThreadLocal<>();
 
     private final ViewLog log;
     private final TableGate gate;
@@ -96,7 +96,7 @@ final class ViewUpdates {
      * Returns the record that must commit with the base row that this thread is writing, or null if the write updates
      * no view.
      */
-    static ViewLog.@Nullable Addition current() {
+    static ViewLog.@Nullable NewRecord current() {
         return CURRENT.get();
     }
 
@@ -254,7 +254,7 @@ final class ViewUpdates {
             }
             boolean sent = false;
             try {
-                writeBase(base, new ViewLog.Addition(number, bytes));
+                writeBase(base, new ViewLog.NewRecord(number, bytes));
                 send.run();
                 sent = true;
             } finally {
@@ -265,7 +265,7 @@ final class ViewUpdates {
             }
         }
 
-        private void writeBase(Runnable base, ViewLog.Addition record) {
+        private void writeBase(Runnable base, ViewLog.NewRecord record) {
             CURRENT.set(record);
             try {
                 base.run();

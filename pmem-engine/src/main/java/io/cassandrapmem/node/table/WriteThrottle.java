@@ -15,7 +15,7 @@ public interface WriteThrottle {
     SpaceReservation admit(PartitionUpdate update);
 
     /** Whether the heap has so much free space that a small update may skip {@link #admit}. */
-    boolean isAmple();
+    boolean hasAmpleRoom();
 
     /** Counts and logs a write that did not fit. */
     void refused(String problem);

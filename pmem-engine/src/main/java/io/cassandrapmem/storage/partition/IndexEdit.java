@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * thread-safe: used only by the thread that builds the commit.
  */
 final class IndexEdit {
-    private static final LivenessInfo ANY_LIVENESS = LivenessInfo.create(0, IndexFunction.NO_EXPIRY_YET);
+    private static final LivenessInfo ANY_LIVENESS = LivenessInfo.create(0, IndexFunction.BEFORE_ANY_EXPIRY);
 
     private final Commit commit;
     private final IndexTree index;
@@ -37,7 +37,7 @@ final class IndexEdit {
         NavigableMap<byte[], byte[]> old = new TreeMap<>(Arrays::compareUnsigned);
         if (before != null) {
             index.function.entries(partition, before, old::put);
-            if (old.isEmpty() && !before.hasLiveData(IndexFunction.NO_EXPIRY_YET, false)) {
+            if (old.isEmpty() && !before.hasLiveData(IndexFunction.BEFORE_ANY_EXPIRY, false)) {
                 // The row may have been live only through a column that has since been dropped. An index on a primary
                 // key column then still has an entry for the row, so remove the entries that a live row would have.
                 index.function.entries(
@@ -48,7 +48,7 @@ final class IndexEdit {
         }
         NavigableMap<byte[], byte[]> fresh = new TreeMap<>(Arrays::compareUnsigned);
         if (after != null) {
-            index.function.admitted(partition, after, fresh::put);
+            index.function.admittedEntries(partition, after, fresh::put);
         }
         fresh.forEach((key, value) -> {
             boolean isUnchanged = Arrays.equals(old.remove(key), value);

@@ -10,12 +10,12 @@ import org.apache.cassandra.db.rows.Row;
  * computing them again from the old row.
  *
  * <p>An index holds only entries of stored rows. It holds all such entries, except any that were not
- * {@linkplain #admitted admitted} when their row was written. The methods are called inside commits, with a shard's
+ * {@linkplain #admittedEntries admitted} when their row was written. The methods are called inside commits, with a shard's
  * lock held, and by several threads at once.
  */
 public interface IndexFunction {
     /** The "now" to use in liveness checks, so that expired data keeps its index entries until it is purged. */
-    long NO_EXPIRY_YET = 0;
+    long BEFORE_ANY_EXPIRY = 0;
 
     /**
      * Computes all index entries of a row.
@@ -28,12 +28,12 @@ public interface IndexFunction {
      * Computes the entries of a row that are to be stored now: a subset of {@link #entries} that, unlike that method,
      * may depend on settings.
      */
-    default void admitted(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
+    default void admittedEntries(DecoratedKey partition, Row row, BiConsumer<byte[], byte[]> entries) {
         entries(partition, row, entries);
     }
 
     /**
-     * Returns true if {@link #admitted} may have refused an entry with this value at an earlier write. Each write of
+     * Returns true if {@link #admittedEntries} may have refused an entry with this value at an earlier write. Each write of
      * the row then checks that the entry is stored, even if the entry has not changed.
      */
     default boolean mayHaveRefused(byte[] value) {

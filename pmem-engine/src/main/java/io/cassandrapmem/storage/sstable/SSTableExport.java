@@ -1,10 +1,7 @@
 package io.cassandrapmem.storage.sstable;
 
-import com.google.common.collect.Iterators;
-import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.partition.TableContext;
-import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
@@ -43,14 +40,6 @@ public final class SSTableExport {
                 table.keyspace,
                 table.name,
                 SequenceBasedSSTableId.Builder.instance.generator(taken).get());
-    }
-
-    public static void write(Generation generation, Descriptor descriptor) {
-        write(
-                generation,
-                Iterators.transform(generation.scan(KeyRange.ALL), StoredPartition::unfilteredIterator),
-                generation.partitionCount(),
-                descriptor);
     }
 
     /**

@@ -104,7 +104,7 @@ public final class Generation implements TableContext {
         this.viewLog = new ViewLog(store, number);
     }
 
-    /** Loads a generation from its catalogue entry. It uses the stored schema until {@link #follow} is called. */
+    /** Loads a generation from its catalogue entry. It uses the stored schema until {@link #useSchema} is called. */
     Generation(Store store, Catalogue.Item item) {
         this(store, item.number, Suppliers.memoize(() -> item.description.metadata(item.table)), item);
         for (int shard = 0; shard < trees.length(); shard++) {
@@ -125,7 +125,7 @@ public final class Generation implements TableContext {
     }
 
     /** Makes the generation take its table's schema from {@code currentSchema} from now on. */
-    public void follow(Supplier<TableMetadata> currentSchema) {
+    public void useSchema(Supplier<TableMetadata> currentSchema) {
         schema = currentSchema;
     }
 
@@ -198,7 +198,7 @@ public final class Generation implements TableContext {
     }
 
     /** Like {@link #put(PartitionUpdate)}, and adds a record to the {@link ViewLog} in the same commit. */
-    public void put(PartitionUpdate update, ViewLog.Addition views) {
+    public void put(PartitionUpdate update, ViewLog.NewRecord views) {
         byte[] key = Keys.partition(update.partitionKey());
         int shard = shardOf(key);
         requireNotRetired();

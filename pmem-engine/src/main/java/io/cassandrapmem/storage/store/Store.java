@@ -1,7 +1,5 @@
 package io.cassandrapmem.storage.store;
 
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.tree.Forest;
@@ -10,6 +8,8 @@ import java.util.List;
 import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiPredicate;
@@ -132,9 +132,10 @@ public final class Store {
         live.remove(item.number);
         mustClearOccupancy = live.isEmpty();
         try {
-            vacateIfEmpty();
+            clearOccupancyIfEmpty();
         } catch (HeapException e) {
-            // The generation has been removed, so the caller must not see a failure. Maintenance calls vacateIfEmpty
+            // The generation has been removed, so the caller must not see a failure. Maintenance calls
+            // clearOccupancyIfEmpty
             // again later.
             LOG.warn(
                     "The heap in {} is empty, and still counts as holding rows. {}", heap().location(), e.getMessage());
@@ -142,7 +143,7 @@ public final class Store {
     }
 
     /** Clears the {@link Occupancy} if the last generation has been retired and it has not been cleared yet. */
-    public synchronized void vacateIfEmpty() {
+    public synchronized void clearOccupancyIfEmpty() {
         if (mustClearOccupancy && live.isEmpty()) {
             // Once the occupancy is cleared, Cassandra may start without the engine. So first make every earlier copy
             // of the heap stale, because such a copy still has the retired rows.

@@ -28,11 +28,11 @@ public final class ViewLog {
     private final String treeName;
 
     /** A record to be added to the log in the same commit as its base row. */
-    public static final class Addition {
+    public static final class NewRecord {
         final long number;
         final byte[] bytes;
 
-        public Addition(long number, byte[] bytes) {
+        public NewRecord(long number, byte[] bytes) {
             this.number = number;
             this.bytes = bytes;
         }
@@ -82,7 +82,7 @@ public final class ViewLog {
      * Returns an action that adds the record to a commit of the shard. Must be called outside any commit, because
      * creating the shard's log tree takes a commit of its own.
      */
-    Consumer<Commit> prepareAdd(int shard, Addition record) {
+    Consumer<Commit> prepareAdd(int shard, NewRecord record) {
         Tree tree = store.forest().open(shard, treeName, Priority.DELETE);
         return commit -> tree.put(commit, Longs.toByteArray(record.number), record.bytes);
     }

@@ -117,7 +117,8 @@ class FileLedgerTest {
         next.clearDiscards();
         next.deleteIfUnused(table, () -> false);
 
-        assertThat(reopen().hasLeft(own) && next.hasLeft(own)).isTrue();
+        assertThat(reopen().isDiscardedOrOrphaned(own) && next.isDiscardedOrOrphaned(own))
+                .isTrue();
         assertThat(SSTableFiles.namesIn(folder)).containsExactly(own);
     }
 
@@ -169,7 +170,8 @@ class FileLedgerTest {
             assertThat(found).isEqualTo(id);
             view.adopt(discards);
         });
-        assertThat(view.hasLeft("nb-3-big") && view.isTruncated("8 pmem")).isTrue();
+        assertThat(view.isDiscardedOrOrphaned("nb-3-big") && view.isTruncated("8 pmem"))
+                .isTrue();
 
         ledger.viewHasRecorded(id, ofView);
         ledger.update(table);

@@ -133,7 +133,7 @@ final class Workload {
             write(
                     update,
                     state -> state.withLastViewRecord(number),
-                    () -> generation.put(update, new ViewLog.Addition(number, Longs.toByteArray(number))));
+                    () -> generation.put(update, new ViewLog.NewRecord(number, Longs.toByteArray(number))));
         }
 
         void removeViewRecordsBefore(long number) {
@@ -212,7 +212,7 @@ final class Workload {
                     .filter(recovered -> recovered.number() == number)
                     .findAny()
                     .orElseGet(() -> store.newGeneration(source::table));
-            generation.follow(source::table);
+            generation.useSchema(source::table);
             MarkerIndex.attach(generation);
         }
     }

@@ -147,7 +147,7 @@ final class Rows {
 
     private PlainTable tableOf(Store store) {
         Generation generation = Iterables.getOnlyElement(store.generations());
-        generation.follow(() -> PlainTable.METADATA);
+        generation.useSchema(() -> PlainTable.METADATA);
         return new PlainTable(generation, clock);
     }
 

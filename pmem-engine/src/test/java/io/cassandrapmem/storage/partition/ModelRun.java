@@ -64,7 +64,7 @@ final class ModelRun implements AutoCloseable {
         long sizeBytes = generation.sizeBytes();
         machine.loseAndRegainPower();
         generation = Iterables.getOnlyElement(machine.store().generations());
-        generation.follow(updates::table);
+        generation.useSchema(updates::table);
         assertThat(generation.partitionCount()).isEqualTo(partitions);
         assertThat(generation.sizeBytes()).isEqualTo(sizeBytes);
     }

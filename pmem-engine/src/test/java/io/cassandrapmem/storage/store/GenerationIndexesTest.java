@@ -22,7 +22,7 @@ class GenerationIndexesTest {
     private static final int WIDE_ROWS = 1000;
     private static final IndexFunction BY_VALUE =
             (partition, row, entries) -> row.cells().forEach(cell -> {
-                if (cell.isLive(IndexFunction.NO_EXPIRY_YET)) {
+                if (cell.isLive(IndexFunction.BEFORE_ANY_EXPIRY)) {
                     entries.accept(
                             Bytes.concat(
                                     ByteBufferUtil.getArray(cell.buffer()),

@@ -1,6 +1,5 @@
 package io.cassandrapmem.storage.store;
 
-import io.cassandrapmem.art.heap.Priority;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -9,6 +8,7 @@ import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.art.sim.Fault;
 import io.cassandrapmem.art.sim.Meter;
@@ -168,7 +168,7 @@ class GenerationTest {
     void anOrphanStaysOneThroughSchemaChangesAndRestarts() {
         table.insert(0, IntStream.of(1));
         generation.markOrphan();
-        generation.follow(() -> PlainTable.METADATA
+        generation.useSchema(() -> PlainTable.METADATA
                 .unbuild()
                 .addRegularColumn("added", Int32Type.instance)
                 .build());
