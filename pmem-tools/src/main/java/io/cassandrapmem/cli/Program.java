@@ -82,7 +82,7 @@ public final class Program {
                 .setUsageHelpLongOptionsMaxWidth(HELP_COLUMNS / 4);
         // A command line from a file that was saved on Windows ends in a carriage return.
         String[] words =
-                Stream.of(args).map(word -> StringUtils.removeEnd(word, "\r")).toArray(String[]::new);
+                Stream.of(args).map(word -> word.replaceFirst("\r$", "")).toArray(String[]::new);
         try {
             return parser.parseArgs(words).asCommandLineList();
         } catch (ParameterException e) {
@@ -94,7 +94,7 @@ public final class Program {
     private static String describe(ParameterException problem) {
         CommandLine command = problem.getCommandLine();
         if (command.getUnmatchedArguments().isEmpty() || command.isUnmatchedArgumentsAllowed()) {
-            return StringUtils.appendIfMissing(problem.getMessage(), ".");
+            return String.valueOf(problem.getMessage()).replaceFirst("\\.?$", ".");
         }
         UnmatchedArgumentException unknown = new UnmatchedArgumentException(
                 command, command.getUnmatchedArguments().subList(0, 1));
