@@ -96,10 +96,10 @@ public final class Program {
         if (command.getUnmatchedArguments().isEmpty() || command.isUnmatchedArgumentsAllowed()) {
             return String.valueOf(problem.getMessage()).replaceFirst("\\.?$", ".");
         }
-        UnmatchedArgumentException unknown = new UnmatchedArgumentException(
-                command, command.getUnmatchedArguments().subList(0, 1));
-        List<String> suggestions = unknown.getSuggestions();
-        return unknown.getMessage() + "."
+        String word = command.getUnmatchedArguments().get(0);
+        String kind = word.startsWith("-") ? "option" : command.getSubcommands().isEmpty() ? "argument" : "command";
+        List<String> suggestions = new UnmatchedArgumentException(command, List.of(word)).getSuggestions();
+        return "unknown " + kind + " '" + word + "'."
                 + (suggestions.isEmpty() ? "" : " Did you mean " + String.join(" or ", suggestions) + "?");
     }
 

@@ -110,7 +110,7 @@ class NodeOptionsTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            --frobnicate                           | unknown option: '--frobnicate'
+            --frobnicate                           | unknown option '--frobnicate'
             --pmen size=1g                         | Did you mean --pmem?
             --address                              | missing required parameter for option '--address'
             --address=                             | '--address': the value is empty

@@ -24,10 +24,10 @@ class PmemToolTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
             ""                                        | no command was given
-            chek                                      | Did you mean check?
+            chek                                      | unknown command 'chek'. Did you mean check?
             export a                                  | missing required parameter: 'OUT_DIR'
-            export a b c                              | unmatched argument
-            info -x                                   | unknown option: '-x'
+            export a b c                              | unknown argument 'c'
+            info -x                                   | unknown option '-x'
             export a --unverifed                      | Did you mean --unverified?
             info target/none                          | no heap in
             info ~someone/heap                        | Only ~/ is expanded
@@ -38,7 +38,7 @@ class PmemToolTest {
             status --dir --jsno                       | a path is missing
             status --port 70000                       | takes the node's JMX port
             status --port many                        | 'many' is not an int
-            spill --dir target/none --all             | unknown option: '--all'
+            spill --dir target/none --all             | unknown option '--all'
             restore --dir target/none ks t            | takes KEYSPACE TABLE SNAPSHOT
             restore --merge a --replace a             | not both
             restore --merge a ks                      | nothing else
