@@ -1,11 +1,12 @@
 /*
- * Fails a node's file operations on demand. A test preloads this library, and steers it through a file that both map.
+ * Fails a node's file operations on demand. A test preloads this library, and controls it through a file that
+ * the test and the node both map.
  *
- * The fault model: an operation that is chosen fails before it has any effect, with an error that it can really have. Either that
- * one operation fails, or every one from it on until the fault is lifted. A stall makes writes wait instead, and a kill
- * ends the process. Stores through a mapping never fail.
+ * The fault model: the chosen operation fails before it has any effect, with an error that it can really return. Either
+ * only that operation fails, or all later operations fail too until the test lifts the fault. STALL makes writes wait
+ * instead, and KILL ends the process. Stores through a mapping never fail.
  *
- *   FAULT_CONTROL  the file, which holds a struct control
+ *   FAULT_CONTROL  the shared file, which holds a struct control
  *   FAULT_PATHS    the folders whose files can fail, with colons between them
  */
 #define _GNU_SOURCE
@@ -30,14 +31,14 @@
 struct control {
     atomic_int error;  /* an errno, STALL, KILL, or 0 for no fault */
     atomic_int lasts;  /* whether the operations after the first fail too */
-    atomic_int seen;   /* how many operations that can have the error there have been */
-    atomic_int spared; /* how many of them succeed first */
-    char first[512];   /* the first that failed */
+    atomic_int seen;   /* the number of operations so far that can fail with this error */
+    atomic_int spared; /* how many of those operations succeed before the first failure */
+    char first[512];   /* the name and path of the first operation that failed */
 };
 
 enum { STALL = -1, KILL = -2 };
 
-/* What an operation needs besides a working disk. */
+/* What an operation needs besides a working disk. These flags decide which faults can affect the operation. */
 enum { NOTHING = 0, SPACE = 1, DESCRIPTOR = 2, DATA = 4, RIGHT_TO_DELETE = 8 };
 
 static struct control *control;
@@ -78,7 +79,9 @@ static int is_watched(const char *path)
     return 0;
 }
 
-/* Returns whether the operation is to fail, and then sets errno. */
+/*
+ * Returns nonzero, with errno set, if the operation must fail. Blocks during a STALL, and does not return from a KILL.
+ */
 static int fails(const char *operation, int needs, const char *path)
 {
     if (!can_have(needs) || !is_watched(path)) {
@@ -113,7 +116,7 @@ static int fails_on(const char *operation, int needs, int descriptor)
     return readlink(link, path, sizeof path - 1) > 0 && fails(operation, needs, path);
 }
 
-/* Defines a function of the C library, which returns `failure` if `condition` holds and otherwise calls the real one. */
+/* Overrides a libc function. The override returns `failure` if `condition` holds, and otherwise calls the original. */
 #define GUARD(type, name, parameters, arguments, condition, failure) \
     type name parameters                                             \
     {                                                                \

@@ -13,7 +13,10 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.zip.CRC32C;
 
-/** Our trees as the engine uses them: one in each shard, chosen by a hash of the key, and one commit for each put. */
+/**
+ * The trees of art-index as the engine uses them: each shard has one tree, a hash of the key chooses the shard, and
+ * each put is one commit.
+ */
 final class ArtIndex implements Index {
     private final Heap heap;
     private final Tree[] trees = new Tree[SHARDS];

@@ -1,6 +1,6 @@
 package io.cassandrapmem.bench;
 
-/** A thread-safe, ordered map in one directory, whose puts are atomic and flushed when they return. */
+/** A thread-safe, ordered map that is stored in one directory. A put is atomic, and is flushed before it returns. */
 interface Index extends AutoCloseable {
     int SHARDS = 16;
 

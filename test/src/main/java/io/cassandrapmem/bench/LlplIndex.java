@@ -6,7 +6,7 @@ import com.intel.pmem.llpl.util.ConcurrentLongART;
 import java.lang.reflect.Method;
 import java.nio.file.Path;
 
-/** LLPL's tree on a transactional heap, the only kind on which its put is atomic. */
+/** LLPL's tree on a transactional heap, which is the only kind of LLPL heap on which a put is atomic. */
 final class LlplIndex implements Index {
     private static final long HEAP_BYTES = 256 << 20;
 
@@ -14,7 +14,8 @@ final class LlplIndex implements Index {
     private final ConcurrentLongART tree;
 
     LlplIndex(Path directory) {
-        // Otherwise PMDK calls msync on tmpfs, and takes page faults while it is timed. Our heap does neither.
+        // Without these variables, PMDK calls msync on tmpfs and takes page faults during the measurement. The heap of
+        // art-index does neither.
         requireEnvironment("PMEM_IS_PMEM_FORCE", "1");
         requireEnvironment("PMEMOBJ_CONF", "prefault.at_create=1");
         heap = TransactionalHeap.createHeap(directory.resolve("llpl").toString(), HEAP_BYTES);
@@ -31,7 +32,10 @@ final class LlplIndex implements Index {
         return tree.get(key);
     }
 
-    /** LLPL has no public way to unmap a heap, and a mapped file would keep its memory after it is deleted. */
+    /**
+     * Unmaps the heap by reflection, because LLPL has no public method for that. A file that is still mapped would keep
+     * its memory after it is deleted.
+     */
     @Override
     public void close() {
         try {

@@ -25,9 +25,9 @@ import org.openjdk.jmh.annotations.TearDown;
 import org.openjdk.jmh.annotations.Warmup;
 
 /**
- * Our tree beside LLPL's {@code ConcurrentLongART}, on tmpfs, with a million random 16-byte keys and 8-byte values. Both
- * have 16 shards and pre-faulted pages, and flush cache lines as they would on persistent memory. It takes about two
- * minutes and 300 MiB of {@code /dev/shm}. From the root of the repository:
+ * Compares the tree of art-index with LLPL's {@code ConcurrentLongART}, on tmpfs, with a million random 16-byte keys
+ * and 8-byte values. Both have 16 shards and pre-faulted pages, and flush cache lines as they would on persistent
+ * memory. It takes about two minutes and 300 MiB of {@code /dev/shm}. From the root of the repository:
  *
  * <pre>
  * mvn -q -pl test -am test-compile dependency:build-classpath -Dmdep.outputFile=target/classpath
@@ -36,7 +36,7 @@ import org.openjdk.jmh.annotations.Warmup;
  *     java -cp "test/target/classes:$(cat test/target/classpath)" org.openjdk.jmh.Main TreeBenchmark
  * </pre>
  *
- * The two PMDK variables speed LLPL's transactions up, and do not touch our commits. Add {@code -p parent=DIRECTORY} to
+ * The two PMDK variables speed up LLPL's transactions, and do not affect art-index. Add {@code -p parent=DIRECTORY} to
  * run on a DAX mount instead.
  */
 @Fork(
@@ -68,7 +68,7 @@ public class TreeBenchmark {
         }
     }
 
-    /** Computed rather than looked up, which would add a cache miss that belongs to neither tree. */
+    /** Computes a key. A lookup in an array of keys would add a cache miss that neither tree causes. */
     private static byte[] key(int number) {
         return ByteBuffer.allocate(2 * Long.BYTES)
                 .putLong(scramble(number))
@@ -76,7 +76,7 @@ public class TreeBenchmark {
                 .array();
     }
 
-    /** One to one, so that no two keys are equal. */
+    /** Mixes the bits of a number. The function is one-to-one, so no two keys are equal. */
     private static long scramble(long number) {
         long bits = number * 0x9E3779B97F4A7C15L;
         bits = (bits ^ bits >>> 30) * 0xBF58476D1CE4E5B9L;
@@ -91,7 +91,7 @@ public class TreeBenchmark {
 
     /** An index in a temporary directory. */
     @State(Scope.Benchmark)
-    @SuppressWarnings("NullAway.Init") // A subclass opens it, at its own level of set-up.
+    @SuppressWarnings("NullAway.Init") // Each subclass calls open() from its own @Setup method.
     public abstract static class Subject {
         @Param
         public Contender tree;
@@ -125,7 +125,7 @@ public class TreeBenchmark {
         }
     }
 
-    /** New for each iteration. */
+    /** An index that is created empty for each iteration. */
     public static class Empty extends Subject {
         @Setup(Level.Iteration)
         public void setUp() throws IOException {
@@ -138,7 +138,7 @@ public class TreeBenchmark {
         }
     }
 
-    /** Filled once. */
+    /** An index that is filled once, before the first iteration. */
     public static class Full extends Subject {
         @Setup
         public void setUp() throws IOException {

@@ -20,7 +20,10 @@ import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
-/** A table's way into the heap and out again, with a SIGKILL in the middle of each move. The last step leaves the engine. */
+/**
+ * Moves a table into the heap and out again, with a SIGKILL in the middle of each move. The last test restarts the node
+ * as plain Cassandra.
+ */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class AdoptionTest {
     private static final int ROWS = 2000;
@@ -30,14 +33,14 @@ class AdoptionTest {
     private static final Node NODE = new Node(Medium.FILE);
 
     private static Blobs table;
-    /** The rows before this have been deleted. */
+    /** Rows with a lower key have been deleted. */
     private static int firstRow;
-    /** The rows from this on have not been written. */
+    /** Rows with this key or a higher key have not been written. */
     private static int endRow = ROWS;
 
     @BeforeAll
     static void start() {
-        // Slow enough for an absorb to be caught in the act.
+        // The throttle makes an absorb slow enough for the test to kill the node during the absorb.
         NODE.start("--set", "compaction_throughput=1MiB/s").cql().createKeyspace(KEYSPACE);
         table = new Blobs(NODE, "moved", "memtable = 'skiplist' AND gc_grace_seconds = 0");
         table.put(0, ROWS / 2, SIZE, 0);
@@ -112,7 +115,7 @@ class AdoptionTest {
         ledger.awaitWrites(2000);
         Map<Integer, Integer> floors = ledger.floors();
         NODE.nodetool("snapshot", "--tag", "backup", "--kt-list", ledger.table);
-        // Both ways, under the same writes.
+        // Moves the table out of the heap, in, and out again, while the writers keep running.
         for (String memtable : List.of(Memtable.STOCK, Memtable.PMEM, Memtable.STOCK)) {
             NODE.cql().execute("ALTER TABLE ks.ledger WITH memtable = '" + memtable + "'");
             ledger.awaitWrites(500);
@@ -150,13 +153,13 @@ class AdoptionTest {
         firstRow += 10;
     }
 
-    /** Writes all its rows again, and more until it has so many times as many as it began with. */
+    /** Rewrites all live rows, and adds rows until the keys reach {@code scale} times the initial number of rows. */
     private static void addRows(int scale) {
         endRow = Math.max(endRow, scale * ROWS);
         table.put(firstRow, endRow, SIZE, 0);
     }
 
-    /** It lasts until the next start. */
+    /** Removes the limit on compaction throughput until the node's next start. */
     private static void stopThrottling() {
         NODE.nodetool("setcompactionthroughput", "0");
     }
@@ -185,7 +188,7 @@ class AdoptionTest {
         return !NODE.sstables(KEYSPACE, table.name).isEmpty();
     }
 
-    /** A transaction's log outlives its commit for a moment. */
+    /** Whether a draft or an uncommitted transaction log exists. A log stays on disk briefly after its commit. */
     private static boolean hasAnUnfinishedSSTable() {
         return NODE.files(KEYSPACE, table.name).stream()
                 .anyMatch(file -> isDraft(file) || (isLog(file) && !Folders.contains(file, "COMMIT")));
@@ -195,12 +198,12 @@ class AdoptionTest {
         return NODE.files(KEYSPACE, table.name).stream().anyMatch(file -> isDraft(file) || isLog(file));
     }
 
-    /** A spill writes into a draft. */
+    /** Whether the file is in a draft folder, into which a spill writes. */
     private static boolean isDraft(Path file) {
         return file.toString().contains("/pmem-draft-");
     }
 
-    /** A flush or a compaction has a transaction, with a log. */
+    /** Whether the file is the transaction log of a flush or a compaction. */
     private static boolean isLog(Path file) {
         return file.toString().endsWith(".log");
     }

@@ -17,7 +17,9 @@ import java.util.function.IntFunction;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
-/** A table of numbered values, each of which can be told from its number and size. */
+/**
+ * A table of int keys and blobs. Each blob is computed from its key and size, so reads can be checked without a model.
+ */
 final class Blobs {
     private static final int IN_FLIGHT = 16;
 

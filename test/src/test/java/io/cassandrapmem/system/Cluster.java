@@ -9,9 +9,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Nodes on neighbouring loopback addresses. The first is the seed, and has the engine. */
+/** Nodes on neighbouring loopback addresses. The first is the seed, and has the engine. Not thread-safe. */
 final class Cluster implements AutoCloseable {
-    /** What a preview of a repair says when there is nothing to stream. */
+    /** What {@code nodetool repair --preview} prints when there is nothing to stream. */
     static final String IN_SYNC = "Previewed data was in sync";
 
     private final List<Node> made = new ArrayList<>();
@@ -21,12 +21,12 @@ final class Cluster implements AutoCloseable {
         this.options = List.of(options);
     }
 
-    /** Returns once the node has joined. */
+    /** Creates and starts a node, and returns once the node has joined the ring. */
     Node add(String... nodeOptions) {
         return start(create(), nodeOptions);
     }
 
-    /** A node that is yet to be {@linkplain #start started}. */
+    /** Creates a node, which the caller must then {@linkplain #start start}. */
     Node create() {
         int host = Node.HOST + 100 + made.size();
         Node node = new Node(Medium.MEMORY, "127.0.0." + host);
@@ -36,7 +36,7 @@ final class Cluster implements AutoCloseable {
 
     Node start(Node node, String... nodeOptions) {
         List<String> all = new ArrayList<>(List.of("--seed", made.get(0).address(), "--jvm", "-Xmx1g"));
-        // Cassandra's waits allow for a large network.
+        // Shortens Cassandra's default delays, which are meant for a large network.
         Stream.of(
                         "skip_wait_for_gossip_to_settle=0",
                         "batchlog.replay_timeout_in_ms=2000",
@@ -47,7 +47,7 @@ final class Cluster implements AutoCloseable {
         return node.start(all.toArray(String[]::new));
     }
 
-    /** Waits until each of these sees the others as up, and all have one schema. */
+    /** Waits until each given node sees the others as up, and all have the same schema version. */
     static void awaitAgreement(Node... nodes) {
         await().atMost(Duration.ofMinutes(2))
                 .pollDelay(Duration.ZERO)

@@ -27,8 +27,8 @@ import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
 /**
- * The life of a cluster of two nodes with the engine and one without. Each step goes on from the one before. It takes about
- * ten minutes, so only a soak runs it.
+ * Runs cluster operations on two nodes with the engine and one stock node. Each test continues from the state that the
+ * previous test left. The class takes about ten minutes, so only a soak runs it.
  */
 @EnabledIfSystemProperty(named = "soak", matches = "true")
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
@@ -47,9 +47,9 @@ class ClusterTest {
     private static Node first;
     private static Node stock;
     private static Node second;
-    /** In keyspace {@code ks}, which every node has all of. */
+    /** A table in keyspace {@code ks}, of which every node is a replica. */
     private static Ledger everywhere;
-    /** In keyspace {@code single}, whose rows have one replica and so move. */
+    /** A table in keyspace {@code single}. Its rows have one replica, so they move when the ring changes. */
     private static Ledger moving;
 
     private static Blobs singles;
@@ -69,8 +69,8 @@ class ClusterTest {
         moving.fill(first.cql(), 600);
 
         underWrites(() -> {
-            // Cassandra's receiver can leave a component behind, until its
-            // next start, if a copy of a whole SSTable is aborted.
+            // Entire-SSTable streaming is off: if such a stream is aborted, Cassandra's receiver can leave a component
+            // file on disk until its next start.
             stock = CLUSTER.add("--stock", "--set", tokensOf(1), "--set", "stream_entire_sstables=false");
             second = CLUSTER.add("--set", tokensOf(2));
             Cluster.awaitAgreement(first, stock, second);
@@ -115,7 +115,7 @@ class ClusterTest {
         for (int pass = 0; pass < 2; pass++) {
             tables.write(60);
             assertThat(tables.readEveryPartition()).isGreaterThan(500);
-            // This also flushes the stock node, so the next pass meets it with both SSTables and memtables.
+            // The repair also flushes the stock node, so in the next pass that node has both SSTables and memtables.
             assertThat(first.nodetool("repair", "--preview", "--full", "types")).contains(Cluster.IN_SYNC);
         }
 
@@ -219,9 +219,9 @@ class ClusterTest {
         first.killDuring(
                 () -> repaired.set(second.tryNodetool("repair", "--full", KEYSPACE, "large")
                         .succeeded()),
-                // The kill aborts both streams. Cassandra's receiver leaves files behind, until its next start, if that
-                // happens
-                // while it creates an SSTable. So the kill waits until both SSTables have been created and have data.
+                // The kill aborts both streams. If a stream is aborted while Cassandra's receiver creates an SSTable,
+                // the receiver leaves files on disk until its next start. So the kill waits until both SSTables have
+                // been created and have data.
                 () -> !first.files(KEYSPACE, "large").isEmpty() && sstablesWithData(second, "large") >= 2,
                 () -> !repaired.get() && !first.files(KEYSPACE, "large").isEmpty(),
                 scale -> {
@@ -233,7 +233,7 @@ class ClusterTest {
         throttleStreams(stock, 0);
         awaitRefillSources();
         for (String keyspace : List.of(KEYSPACE, "types", "missed")) {
-            // A repair fails if it meets a connection to the killed process.
+            // Retries, because a repair fails if it uses a connection to the killed process.
             await().atMost(Duration.ofMinutes(4))
                     .pollDelay(Duration.ZERO)
                     .untilAsserted(() -> second.nodetool("repair", "--full", keyspace));
@@ -249,7 +249,7 @@ class ClusterTest {
     @Test
     @Order(7)
     void nodesOfBothKindsAreDecommissionedUnderWrites() {
-        // The rows that only the wiped heap had are gone, so the tables with one replica begin again.
+        // Rows whose only replica was the wiped heap are lost, so the tables with one replica are filled anew.
         first.cql().execute("TRUNCATE single.blobs");
         singles.put(0, singleRows, SMALL, 0);
         moving = new Ledger(first.cql(), "single.again", PMEM, 3);
@@ -265,13 +265,16 @@ class ClusterTest {
         assertThat(singles.figure("partitions")).isEqualTo(singleRows);
     }
 
-    /** Gives each of three nodes two sixths of the ring. Random tokens can leave a node next to nothing to stream or clean up. */
+    /**
+     * Returns tokens that give each of three nodes two sixths of the ring. Random tokens can leave a node with almost
+     * nothing to stream or clean up.
+     */
     private static String tokensOf(int node) {
         long sixth = Long.MAX_VALUE / 3;
         return "initial_token='%d,%d'".formatted((node - 2) * sixth, (node + 1) * sixth);
     }
 
-    /** Of a node that is not running. */
+    /** Returns how many partitions of {@link #singles} are in a node's heap. The node must not be running. */
     private static long singlesInTheHeapOf(Node node) {
         return Script.run("pmemtool", List.of("info", node.heap().toString()))
                 .orFail()
@@ -303,7 +306,10 @@ class ClusterTest {
         Stream.of(first, stock).forEach(node -> throttleStreams(node, 1));
     }
 
-    /** A repair fails at once unless the node that is out of the ring and its two sources know of each other. */
+    /**
+     * Waits until {@link #second}, which is out of the ring, and the two other nodes know of each other. Until then, a
+     * repair fails at once.
+     */
     private static void awaitRefillSources() {
         await().atMost(Duration.ofMinutes(2)).pollDelay(Duration.ZERO).untilAsserted(() -> {
             for (Node source : List.of(first, stock)) {
@@ -313,7 +319,7 @@ class ClusterTest {
         });
     }
 
-    /** Zero lifts the limit. */
+    /** Limits a node's streaming throughput. Zero removes the limit. */
     private static void throttleStreams(Node node, int mebibytesPerSecond) {
         node.nodetool("setstreamthroughput", "--mib", String.valueOf(mebibytesPerSecond));
         node.nodetool("setstreamthroughput", "--entire-sstable-throughput", String.valueOf(mebibytesPerSecond));

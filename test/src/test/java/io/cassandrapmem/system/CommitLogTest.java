@@ -13,7 +13,10 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** What relies on the commit log or on flushes either works or is refused, and an old entry never brings a row back. */
+/**
+ * Tests that each feature that relies on the commit log or on flushes either works or is refused, and that replay of an
+ * old commit log entry never restores a deleted row.
+ */
 class CommitLogTest {
     private static final IntUnaryOperator SMALL = k -> 100;
 
@@ -59,7 +62,8 @@ class CommitLogTest {
     void aRowThatWasLoggedAbsorbedDeletedAndPurgedIsNotReplayed() {
         SampleTable keeper = new SampleTable(NODE, "keeper", Memtable.STOCK);
         Blobs table = new Blobs(NODE, "adopted", "memtable = 'skiplist' AND gc_grace_seconds = 0");
-        // Its rows are never flushed, and so keep the segment that has the other table's.
+        // The keeper's rows are never flushed, so Cassandra keeps the commit log segment that also has the other
+        // table's rows.
         keeper.load();
         table.put(0, 10, SMALL, 0);
         keeper.load();

@@ -20,7 +20,9 @@ import org.junit.jupiter.api.TestClassOrder;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Bad options get one message and change nothing: the node that was refused them later starts, with all its rows. */
+/**
+ * Tests that a start with bad options prints one message and changes nothing: the node later starts with all its rows.
+ */
 @TestClassOrder(ClassOrderer.OrderAnnotation.class)
 class ConfigurationTest {
     private static final long SIZE_BYTES = 64L << 30;
@@ -48,7 +50,7 @@ class ConfigurationTest {
 
         @Test
         void anotherNodeIsRefusedItsHeap() {
-            // The same address, on other ports.
+            // The second node uses the same address, with other ports.
             try (Node other = new Node(Medium.MEMORY)) {
                 String message = other.refusedStart(
                         "--pmem", "directory=" + NODE.heap(),
@@ -86,7 +88,7 @@ class ConfigurationTest {
 
         @Test
         void forADirectoryThatCannotBeMade() throws IOException {
-            // Permissions would not stop root.
+            // A regular file blocks the path, because missing permissions would not stop root.
             Path file = Files.createFile(NODE.scratch().resolve("file"));
             assertThat(refusal("--pmem", "directory=" + file.resolve("heap")))
                     .containsPattern("error: .*" + file)
@@ -118,7 +120,7 @@ class ConfigurationTest {
             return message;
         }
 
-        /** The name and content of all but the logs. */
+        /** Returns the path and checksum of each of the node's files, except the logs. */
         private static List<String> files() {
             return Stream.of(NODE.directory(), NODE.scratch())
                     .flatMap(folder -> Folders.filesUnder(folder).stream())

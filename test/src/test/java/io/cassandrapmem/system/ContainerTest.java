@@ -10,10 +10,13 @@ import java.util.function.IntUnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** A node in namespaces of its own, with what a container brings: a noexec /tmp, a small tmpfs, and no lasting name. */
+/**
+ * Runs a node in its own Linux namespaces, with the limits of a container: a noexec /tmp, a small tmpfs, and a host
+ * name that changes.
+ */
 class ContainerTest {
     private static final List<String> NAMESPACES = List.of("--user", "--mount", "--uts");
-    /** The checkout may lie under /tmp, and keeps a mount of its own. */
+    /** Sets up the container. The checkout may be under /tmp, so it gets its own mount, which stays executable. */
     private static final String SET_UP = """
             mount --bind "$0" "$0" && mount --rbind /tmp /tmp && mount -o remount,bind,noexec /tmp &&
             mount -t tmpfs -o size=64m tmpfs "$1" && hostname first-pod && echo ready && read -r end

@@ -12,7 +12,10 @@ import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 
-/** CQL to one node. It connects on first use, and again after the node has restarted. */
+/**
+ * A CQL client for one node. It connects on first use, and again after the node has restarted. Thread-safe: this
+ * object's monitor guards the session, the list of derived clients, and changes of the address.
+ */
 public final class Cql {
     public static final int PORT = 9042;
 
@@ -26,7 +29,7 @@ public final class Cql {
         this(address, "cassandra", "V5");
     }
 
-    /** A role's password is its name, and is sent only if the node asks. */
+    /** The client sends the role's name as its password, and only if the node requires authentication. */
     private Cql(String address, String role, String protocol) {
         this.address = address;
         this.role = role;
@@ -37,7 +40,7 @@ public final class Cql {
         return other(otherRole, protocol);
     }
 
-    /** The same, over version 4 of the protocol. */
+    /** Returns a client for the same node and role that uses version 4 of the protocol. */
     public synchronized Cql v4() {
         return other(role, "V4");
     }
@@ -53,7 +56,7 @@ public final class Cql {
                 });
     }
 
-    /** The present connection, which a restart of the node ends. */
+    /** Returns the current session, and connects first if necessary. The session is closed when the node is stopped. */
     public synchronized CqlSession session() {
         if (session == null) {
             session = CqlSession.builder()

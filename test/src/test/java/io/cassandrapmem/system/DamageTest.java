@@ -107,7 +107,7 @@ class DamageTest {
         eventually(() -> assertThat(NODE.tryPmemtool("status").orFail())
                 .containsPattern("absorb of ks.rotten, stuck: .* is damaged. Run `nodetool scrub`"));
 
-        // Cassandra's scrub mends the SSTable, and then fails an assertion of its own about the damaged chunk.
+        // Cassandra's scrub repairs the SSTable, and then fails one of its own assertions about the damaged chunk.
         NODE.tryNodetool("scrub", "--no-snapshot", KEYSPACE, table.name);
         NODE.awaitAbsorbed(KEYSPACE, table.name);
         assertThat(table.figure("partitions")).isBetween(1L, 19L);
@@ -153,14 +153,14 @@ class DamageTest {
         eventually(() -> assertThat(ON_DISK.isRunning()).isFalse());
     }
 
-    /** The write to the log succeeds, and its sync does not. */
+    /** Makes a write fail at the sync of the heap's log, after the write to the log file has succeeded. */
     private static void failSync(FileFaults faults, Blobs table) {
         faults.arm(FileFaults.Kind.IO_ERROR, 1, false);
         assertThatThrownBy(() -> table.put(0, 1, k -> 100, 0)).hasCauseInstanceOf(DriverException.class);
         faults.lift();
     }
 
-    /** A table whose first row has a flipped byte in the heap. */
+    /** Creates and fills a table, and inverts one byte of the first row in the heap's file. */
     private static Blobs damaged(String name, int firstKey, int rows) throws IOException {
         Blobs table = new Blobs(NODE, name, "memtable = 'pmem'");
         table.put(firstKey, firstKey + rows, ROW, 0);
@@ -175,7 +175,10 @@ class DamageTest {
         return table;
     }
 
-    /** What lies behind a damaged block cannot be found, and so stays: at most one row for each. */
+    /**
+     * Drops the tables, and waits until their space is freed. Blocks that only a damaged block points to cannot be
+     * found, so they stay allocated: at most one row for each damaged block.
+     */
     private static void dropAndAwaitEmptyHeap(Blobs... tables) {
         Stream.of(tables).forEach(table -> NODE.cql().execute("DROP TABLE " + table));
         eventually(() -> assertThat(NODE.heapFigure("pmem", "used_bytes")).isLessThan(4L * ROW.applyAsInt(0)));

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The heap is a table's lasting store: what is written stays there, whole, and what is removed stays away. */
+/** Tests that the heap is a table's durable store: written rows stay there intact, and removed rows never return. */
 class DurabilityTest {
     @AutoClose
     private static final Node NODE = new Node(Medium.FILE);
@@ -59,7 +59,7 @@ class DurabilityTest {
         recreated.createAgain(recreated.drop());
         recreated.assertIntact();
 
-        // Together, so that the kill follows both acknowledgements at once.
+        // DROP and TRUNCATE run concurrently, so that the kill comes immediately after both are acknowledged.
         CompletableFuture<UUID> drop = CompletableFuture.supplyAsync(dropped::drop);
         truncated.truncate();
         UUID droppedId = drop.join();
@@ -74,7 +74,7 @@ class DurabilityTest {
         }
     }
 
-    /** With two rows the partition is packed; with thousands the first and the last lie in different blocks. */
+    /** With two rows the partition is packed; with thousands, the first and the last row are in different blocks. */
     @ParameterizedTest(name = "in a partition of {0} rows")
     @ValueSource(ints = {2, 2000})
     void aReaderNeverSeesHalfOfABatch(int rows) {
@@ -138,7 +138,7 @@ class DurabilityTest {
                 .isFalse();
     }
 
-    /** An empty table need not be listed. */
+    /** Checks the partition count in {@code system_pmem.tables}, which need not list an empty table. */
     private static void assertPartitionsCounted(SampleTable table) {
         Row usage = table.usage();
         assertThat(usage == null ? 0 : usage.getLong("partitions"))

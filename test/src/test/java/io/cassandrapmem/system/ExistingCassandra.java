@@ -12,8 +12,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * A Cassandra that the project's scripts have not made: the jars and configuration of a tarball, started as its
- * {@code bin/cassandra} would, through {@code cassandra-env.sh}.
+ * A Cassandra installation that {@code scripts/node} has not made. It has the jars and configuration of a tarball, and
+ * is started through {@code cassandra-env.sh}, as {@code bin/cassandra} does. Not thread-safe.
  */
 final class ExistingCassandra implements AutoCloseable {
     private static final String YAML = """

@@ -27,8 +27,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /**
- * Fails each file operation of each job in turn; see {@link FaultPoints}. The node has the failure policies of Cassandra's own
- * {@code cassandra.yaml}, and none of these faults may set them off.
+ * Fails each file operation of each job in turn; see {@link FaultPoints}. The node has the failure policies of
+ * Cassandra's own {@code cassandra.yaml}, and none of these faults may trigger those policies.
  */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class FaultInjectionTest {
@@ -144,7 +144,7 @@ class FaultInjectionTest {
                 () -> sstablesOf(table) == 0);
     }
 
-    /** A build in the heap touches no file. That of a vector index first has to spill its table. */
+    /** An index build in the heap uses no file. So this test builds a vector index, which first spills its table. */
     @Test
     @Order(1)
     void anIndexBuild() {
@@ -161,7 +161,8 @@ class FaultInjectionTest {
                     table.change();
                 },
                 () -> node.cql().execute("CREATE INDEX nearest ON " + table + " (place) USING 'sai'"),
-                // A client's read of an SSTable is no part of the job, and its failure would set off the policy.
+                // The table is queried only when no fault is armed. A client's read of an SSTable is not part of the
+                // job, and its failure would trigger the disk failure policy.
                 () -> node
                                 .cql()
                                 .rows("SELECT is_queryable FROM system_views.sai_column_indexes"
@@ -209,7 +210,7 @@ class FaultInjectionTest {
         points.failEach("TRUNCATE in " + keyspace, new FaultPoints.Job() {
             @Override
             public void prepare() {
-                // Otherwise each TRUNCATE that fails would leave more files to the next.
+                // Empties the table first, so that files do not accumulate over failed TRUNCATEs.
                 node.cql().execute("TRUNCATE " + table);
                 table.expect(Map.of());
                 jmx.clearSnapshots();
@@ -282,7 +283,7 @@ class FaultInjectionTest {
         stock.put(0, 10, k -> 100, 0);
         long usedBytes = node.tableFigure(KEYSPACE, "wide", "used_bytes");
 
-        // The spill's first megabyte is written by then.
+        // The spill has written its first megabyte after 150 writes.
         faults.arm(FileFaults.Kind.STALL, 150, true);
         CompletableFuture<?> spill = CompletableFuture.runAsync(() -> jmx.control("spill", "ks.wide"));
         try {
@@ -301,7 +302,10 @@ class FaultInjectionTest {
         assertThat(node.cql().rows("SELECT c FROM ks.wide")).hasSize(100);
     }
 
-    /** A pin that has leaked keeps its shard from reusing any block, and a paused gate keeps its table from being purged. */
+    /**
+     * Detects leaks from the earlier tests. A leaked epoch pin would stop its shard from reusing blocks, and a gate
+     * that was left paused would stop its table from being purged.
+     */
     @Test
     @Order(3)
     void afterAllThoseFaultsSpaceIsStillReusedAndPurged() {
@@ -390,7 +394,9 @@ class FaultInjectionTest {
         assertThat(stop.output()).contains("NOT saved");
     }
 
-    /** Most kills fall among the last file operations, which follow the snapshot and remove the rows. */
+    /**
+     * Most kills are aimed at the last file operations of the TRUNCATE, which follow the snapshot and remove the rows.
+     */
     @Test
     @Order(6)
     void aKillInATruncateLeavesEveryRowOrNone() {
@@ -398,7 +404,7 @@ class FaultInjectionTest {
         table.addView(Memtable.PMEM);
         node.nodetool("flush", "system_schema");
         Set<Boolean> outcomes = new HashSet<>();
-        // The number of operations varies with the background work, so a kill can miss.
+        // The number of file operations varies with background work, so a TRUNCATE can end before the kill.
         for (int attempt = 0; outcomes.size() < 2 || (SOAK && attempt < LAST_OPERATIONS); attempt++) {
             assertThat(attempt)
                     .as("attempts at kills before and after the rows had gone")
@@ -424,7 +430,10 @@ class FaultInjectionTest {
         }
     }
 
-    /** Fills an empty table and truncates it, with a kill at one file operation. Returns how many there have been. */
+    /**
+     * Fills an empty table and truncates it. The node is killed at the next file operation after {@code killedAt}
+     * operations have succeeded. Returns the number of file operations that were counted.
+     */
     private static int truncateUntil(ModelTable table, int killedAt) {
         table.expect(Map.of());
         jmx.clearSnapshots();
@@ -440,7 +449,7 @@ class FaultInjectionTest {
         return faults.seen();
     }
 
-    /** For a job that changes no row. */
+    /** Runs {@link FaultPoints#failEach} for a job that must not change the table's rows, and then drops the table. */
     private static void failEach(
             String name, ModelTable table, Runnable prepare, Runnable run, BooleanSupplier isDone) {
         points.failEach(name, new FaultPoints.Job() {

@@ -14,14 +14,17 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
 /**
- * Runs one job of a node again and again, and each time fails another of its file operations. After each fault, with no restart,
- * the job must have finished or said that it failed, the table must equal its model, and nothing may have leaked.
+ * Runs one job of a node repeatedly, and fails a different file operation of the job each time. After each fault, and
+ * without a restart, the job must have finished or reported its failure, the table must equal its model, and no file or
+ * block may have leaked.
+ *
+ * <p>Not thread-safe. Only {@link Job#run} is called on another thread than the test's.
  */
 final class FaultPoints {
     private static final boolean EXHAUSTIVE = Boolean.getBoolean("soak");
     private static final int SAMPLED_POINTS = 2;
     private static final Duration RECOVERY = Duration.ofSeconds(30);
-    /** More than the catalogue and the trees' directories take. */
+    /** An upper bound on the space that the catalogue and the trees' directories take. */
     private static final int OVERHEAD_BYTES = 64 << 10;
 
     private final long seed = Long.getLong("seed", 11);
@@ -36,20 +39,24 @@ final class FaultPoints {
         /** Brings the table into the state in which the job has work to do. No fault is armed. */
         void prepare();
 
-        /** Begins the job, and throws if its caller hears of a failure. */
+        /** Starts the job. Throws if the node reports a failure to the caller. */
         void run();
 
-        /** For work that goes on in the background after {@link #run}. */
+        /** Whether the job has finished. Override this if work continues in the background after {@link #run}. */
         default boolean isDone() {
             return true;
         }
 
-        /** Compares the table with the model, after the fault has been lifted and all jobs have ended. */
+        /**
+         * Compares the table with the model, after the fault has been lifted and all jobs have ended.
+         *
+         * @param acknowledged true if {@link #run} returned without an exception
+         */
         void check(boolean acknowledged);
     }
 
     private interface Round {
-        /** Runs the job with one fault. Returns how many of its operations could have had that error. */
+        /** Runs the job with one fault. Returns how many of the job's operations could have failed with that error. */
         int run(FileFaults.Kind kind, int spared, boolean lasts);
     }
 
@@ -63,16 +70,16 @@ final class FaultPoints {
         return total;
     }
 
-    /** Fails every operation with each error that it can have, or a seeded sample of them. */
+    /** In a soak, fails every operation with each error that it can return. Otherwise fails a seeded random sample. */
     void failEach(String name, Job job) {
         failEach(name, (kind, spared, lasts) -> runOnce(job, kind, spared, lasts));
         assertNoDescriptorLeaked();
     }
 
     /**
-     * The same for work that a drained node does within one call.
+     * Like {@link #failEach(String, Job)}, for work that a drained node completes within one call.
      *
-     * @param check is told whether the call succeeded
+     * @param check receives true if the call succeeded
      */
     void failEachAfterDrain(String name, Runnable prepare, Runnable run, Consumer<Boolean> check) {
         failEach(name, (kind, spared, lasts) -> {
@@ -92,7 +99,7 @@ final class FaultPoints {
             assertThat(operations)
                     .as("the operations of %s that can fail with %s", name, kind)
                     .isPositive();
-            // The number of operations varies a little, so an exhaustive run goes on for as long as its faults hit.
+            // The number of operations varies a little, so an exhaustive run continues until a fault is not reached.
             IntStream points = EXHAUSTIVE
                     ? IntStream.iterate(0, spared -> spared < operations || faults.hasHit(), spared -> spared + 1)
                     : random.ints(SAMPLED_POINTS, 0, operations);
@@ -127,8 +134,8 @@ final class FaultPoints {
         faults.arm(kind, spared, lasts);
         CompletableFuture<Boolean> acknowledged = CompletableFuture.supplyAsync(() -> isAcknowledged(job::run));
         try {
-            // Whatever is unfinished must be known: to the caller that it failed, or else to anyone who asks for the
-            // status.
+            // While the fault is armed, the job must finish, or report its failure either to its caller or in the
+            // node's list of failed jobs.
             eventually(() -> {
                 if (!faults.hasHit() || jmx.failedJobs().isEmpty()) {
                     assertThat(acknowledged).isDone();
@@ -160,7 +167,7 @@ final class FaultPoints {
         }
     }
 
-    /** No job is left, and every file and block belongs to something. */
+    /** Asserts that no job is left, that the node still serves clients, and that no file or block has leaked. */
     private void assertAtRest() {
         assertThat(jmx.jobs()).isEmpty();
         assertThat(jmx.servesClients())

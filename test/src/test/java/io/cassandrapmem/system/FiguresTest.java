@@ -17,7 +17,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** The same figures in {@code system_pmem}, in JMX and in {@code pmemtool status}. */
+/** Tests that {@code system_pmem}, JMX and {@code pmemtool status} report the same figures. */
 class FiguresTest {
     private static final String METRICS = "org.apache.cassandra.metrics:";
 

@@ -13,7 +13,10 @@ import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Makes the file operations of one node fail, through the library {@code faults.c}, which has the fault model. */
+/**
+ * Makes the file operations of one node fail, through the library {@code faults.c}, which describes the fault model.
+ * The state is in a mapped file: one test thread arms and lifts faults, and the node's threads count operations.
+ */
 final class FileFaults {
     private static final int ERROR = 0;
     private static final int LASTS = 4;
@@ -42,10 +45,13 @@ final class FileFaults {
         }
     }
 
-    /** Has each later start of a node load the library. Its first start must be given {@link #options}. */
+    /**
+     * Compiles the library, and makes every later start of the node preload it. The node's first start must be given
+     * {@link #options}.
+     */
     FileFaults(Node node, Path... watched) {
         folder = node.scratch().resolve("faults");
-        // JNA looks functions up in the C library itself, unless it finds another of that name.
+        // JNA bypasses LD_PRELOAD and looks functions up in libc itself, unless it finds another library named libc.
         Path library = folder.resolve("libc.so");
         try (FileChannel file = FileChannel.open(
                 Files.createDirectories(folder).resolve("control"),
@@ -77,17 +83,17 @@ final class FileFaults {
                 "FAULT_PATHS=" + Stream.of(watched).map(Path::toString).collect(Collectors.joining(":"))));
     }
 
-    /** Those of {@code scripts/node start}, followed by some more. */
+    /** Returns the options of {@code scripts/node start} that the library needs, followed by {@code more}. */
     String[] options(String... more) {
         return Stream.concat(Stream.of("--jvm", "-Djna.library.path=" + folder), Stream.of(more))
                 .toArray(String[]::new);
     }
 
     /**
-     * Fails one of the operations that can have an error.
+     * Arms a fault. Only operations that can fail with the given kind of error are counted and affected.
      *
-     * @param spared how many of them succeed first
-     * @param lasts whether all later ones fail too
+     * @param spared how many such operations succeed before the first failure
+     * @param lasts whether all later such operations fail too, until {@link #lift}
      */
     void arm(Kind kind, int spared, boolean lasts) {
         control.putInt(SEEN, 0)
@@ -105,7 +111,7 @@ final class FileFaults {
         return control.getInt(ERROR) != 0;
     }
 
-    /** How many operations that can have the error there have been since it was armed. */
+    /** Returns how many operations that can fail with the armed error have been attempted since {@link #arm}. */
     int seen() {
         return control.getInt(SEEN);
     }
@@ -114,7 +120,7 @@ final class FileFaults {
         return seen() > control.getInt(SPARED);
     }
 
-    /** The operation that failed first, and its file. */
+    /** Returns the name and path of the first operation that failed, or an empty string if none has failed. */
     String hit() {
         byte[] text = new byte[FIRST_BYTES];
         control.get(FIRST, text);

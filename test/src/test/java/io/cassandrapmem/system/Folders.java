@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
 
-/** Folders in which a running node may delete files at any moment. */
+/** Lists, copies and deletes files. The listings tolerate a running node that deletes files at the same time. */
 final class Folders {
     private Folders() {}
 
@@ -34,7 +34,7 @@ final class Folders {
                 .toList();
     }
 
-    /** Files and folders. */
+    /** Returns the folder, and all files and folders under it. */
     static List<Path> pathsUnder(Path folder) {
         return childrenFirst(folder.toFile()).map(File::toPath).toList();
     }
@@ -58,7 +58,7 @@ final class Folders {
         }
     }
 
-    /** Copies a file or a folder, also between file systems, over what is there. */
+    /** Copies a file or a folder, also between file systems. Existing files are overwritten. */
     static void copy(Path from, Path to) throws IOException {
         try (Stream<Path> paths = Files.walk(from)) {
             for (Path file : paths.filter(Files::isRegularFile).toList()) {
@@ -79,7 +79,7 @@ final class Folders {
         }
     }
 
-    /** Unlike {@code Files.walk}, this passes over what vanishes. */
+    /** Unlike {@code Files.walk}, this does not throw if a file is deleted during the listing. */
     private static Stream<File> childrenFirst(File file) {
         File[] children = Files.isSymbolicLink(file.toPath()) ? null : file.listFiles();
         return Stream.concat(

@@ -29,8 +29,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /**
- * One node on real file systems that fill up and are freed: two data directories, and the heap's. A second heap shares its disk
- * with the first data directory.
+ * Tests one node on real file systems that are filled and freed: two for data directories, and one for a heap. Another
+ * heap shares its file system with the first data directory.
  */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class FullDiskTest {
@@ -48,7 +48,10 @@ class FullDiskTest {
     private static Path first;
     private static Path second;
     private static Path heapDisk;
-    /** The engine keeps its records beside the system keyspaces, whose own flushes would set off the policy on a full disk. */
+    /**
+     * The file system of the engine's records. The records are stored beside the system keyspaces, but get their own
+     * file system: a flush of a system table to a full disk would trigger the disk failure policy.
+     */
     private static Path records;
 
     @AutoClose
@@ -97,7 +100,7 @@ class FullDiskTest {
     @Test
     void writesToAHeapWithRoomGoOnWhileTheDataDisksAreFull() throws IOException {
         Blobs table = blobs("busy", "pmem");
-        // The heap writes its witness once a minute.
+        // A soak runs for 90 seconds, because the heap writes its witness record to the full disk once a minute.
         try (Closeable full = fillDataDisks()) {
             long endNanos =
                     System.nanoTime() + Duration.ofSeconds(SOAK ? 90 : 2).toNanos();
@@ -171,7 +174,7 @@ class FullDiskTest {
             NODE.spill(KEYSPACE, table.name);
         }
         table.put(200, 400, ROW, 0);
-        // The 20 MB fit in both together, and in neither alone.
+        // The snapshot's 20 MB fit in the two data directories together, but not in either directory alone.
         try (Closeable one = SmallDisks.fill(first, 18 * MIB);
                 Closeable other = SmallDisks.fill(second, 18 * MIB)) {
             NODE.nodetool("snapshot", "--tag", "split", KEYSPACE);
@@ -246,7 +249,9 @@ class FullDiskTest {
         table.assertHolds(10, 320, k -> 100);
     }
 
-    /** Without compactions, whose own failures on a full disk would set off the policy. */
+    /**
+     * Creates a table without compaction, because a compaction that fails on a full disk triggers the failure policy.
+     */
     private static Blobs blobs(String name, String memtable) {
         return new Blobs(
                 NODE,
@@ -266,7 +271,7 @@ class FullDiskTest {
         };
     }
 
-    /** Writes one row after another, and repeats each until it is acknowledged. */
+    /** Writes one row after another on a background thread, and retries each write until it is acknowledged. */
     private static final class Writer implements AutoCloseable {
         private final AtomicInteger written = new AtomicInteger();
         private final AtomicBoolean stopping = new AtomicBoolean();
@@ -291,7 +296,7 @@ class FullDiskTest {
             eventually(() -> assertThat(written).hasValueGreaterThan(before + 50));
         }
 
-        /** Returns how many rows there are. */
+        /** Stops the writer, and returns the number of rows written. */
         int stop() {
             stopping.set(true);
             running.join();

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** One node with two small heaps: {@code pmem} spills and {@code strict} rejects. */
+/** Tests one node with two small heaps. When full, {@code pmem} spills and {@code strict} rejects writes. */
 class FullHeapTest {
     private static final int MEGABYTE = 1_000_000;
 
@@ -119,7 +119,10 @@ class FullHeapTest {
                 .getBoolean(0);
     }
 
-    /** The 200 rows that have just gone must make room for nearly as many. */
+    /**
+     * Fills the heap again after 200 rows were removed, and waits until at least 180 new rows have fitted. Returns the
+     * first key that is not written.
+     */
     private static int refill(Blobs table, int rows, IntUnaryOperator size) {
         int[] end = {rows};
         await().atMost(Duration.ofMinutes(1))
@@ -131,7 +134,7 @@ class FullHeapTest {
         return end[0];
     }
 
-    /** Returns the key that was refused. */
+    /** Writes rows until the heap refuses a write, and returns the key of the refused row. */
     private static int fill(Blobs table, int from, IntUnaryOperator size) {
         for (int k = from; ; k++) {
             try {

@@ -26,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What befalls an index besides queries: a crash in its build, a backup, and being of a kind that no heap keeps. */
+/** Tests indexes beyond ordinary queries: a crash during a build, a snapshot, and kinds that a heap cannot store. */
 class IndexLifeTest {
     private static final int COLOURS = 7;
 
@@ -144,7 +144,8 @@ class IndexLifeTest {
         cql.execute("ALTER TYPE ks.pair ADD b int");
         cql.execute("INSERT INTO ks.typed (k, c, colour) VALUES (2, {a: 1, b: 2}, {a: 2, b: 2})");
 
-        // Until a restart, Cassandra's search compares by the old type, and takes such an entry for stale.
+        // Until a restart, Cassandra's index search compares values by the old type, and treats an entry with the new
+        // field as stale.
         NODE.killAndStart();
         assertThat(firstAnswer("SELECT k FROM ks.typed WHERE colour = {a: 2, b: 2}"))
                 .map(row -> row.getInt(0))
@@ -185,7 +186,7 @@ class IndexLifeTest {
         return firstAnswer("SELECT k FROM ks." + table + " WHERE colour = 3").size();
     }
 
-    /** An index refuses queries during its build. */
+    /** Retries a query until it succeeds, because an index refuses queries during its build. */
     private static List<Row> firstAnswer(String query) {
         return await().atMost(Duration.ofMinutes(2))
                 .pollDelay(Duration.ZERO)

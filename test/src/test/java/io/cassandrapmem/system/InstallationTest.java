@@ -15,7 +15,10 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** A node whose installation lacks a part would serve its tables as empty, or miss rows in a repair. It must not start. */
+/**
+ * Tests that a node refuses to start if a part of its installation is missing. Such a node would serve its tables as
+ * empty, or miss rows in a repair.
+ */
 class InstallationTest {
     @AutoClose
     private static final Node NODE = new Node(Medium.MEMORY);
@@ -92,7 +95,10 @@ class InstallationTest {
                 .contains("'pmem' holds rows", "ALTER");
     }
 
-    /** All that a start prints and logs, when it is made as the node's last one was but with a changed class path. */
+    /**
+     * Runs the node's last command line with a changed class path, asserts that the start fails, and returns all that
+     * the node printed and logged.
+     */
     private static String refusal(UnaryOperator<String> change) {
         List<String> command = new ArrayList<>(commandLine);
         int classPath = command.indexOf("-cp") + 1;

@@ -16,7 +16,7 @@ import javax.management.ObjectName;
 import javax.management.openmbean.CompositeData;
 import javax.management.remote.JMXConnector;
 
-/** Does what nodetool and pmemtool do, without the second that each of them takes to start. */
+/** Calls the JMX operations that nodetool and pmemtool use, without the second that each tool takes to start. */
 final class Jmx implements AutoCloseable {
     private static final String CONTROL = "io.cassandrapmem:type=Control";
     private static final String STORAGE = "org.apache.cassandra.db:type=StorageService";
@@ -25,7 +25,7 @@ final class Jmx implements AutoCloseable {
     private final long pid;
     private final JMXConnector connector;
 
-    /** An operation that the node has failed. */
+    /** Thrown when a JMX operation fails. */
     static final class Failure extends RuntimeException {
         Failure(Exception cause) {
             super(cause.getMessage(), cause);

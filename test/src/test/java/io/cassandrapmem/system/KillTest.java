@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** SIGKILL at a random moment under load, with the purge at work too. {@code -Dsoak=true} makes it 100 kills. */
+/** Kills a node at a random moment, during writes and purges. With {@code -Dsoak=true} there are 100 kills. */
 class KillTest {
     private static final int KILLS_PER_MEDIUM = Boolean.getBoolean("soak") ? 50 : 1;
     private static final long SEED = Long.getLong("seed", 1);
@@ -32,7 +32,8 @@ class KillTest {
                 ledger.startWriting(node.cql(), Duration.ZERO);
                 ledger.awaitWrites((500 + random.nextInt(2500)) << missesInARow);
                 node.kill();
-                // A write that begins after the kill fails too, but for lack of a node.
+                // Only a closed connection shows that the kill interrupted a write. A write that begins after the kill
+                // fails with another exception.
                 boolean hit = ledger.stopWriting().stream().anyMatch(ClosedConnectionException.class::isInstance);
                 hits += hit ? 1 : 0;
                 missesInARow = hit ? 0 : missesInARow + 1;

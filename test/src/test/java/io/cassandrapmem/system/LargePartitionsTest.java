@@ -42,8 +42,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
 /**
- * A table of 300 large partitions that together exceed the Java heap. A node exits when it runs out of that. A soak has values of
- * 8 MiB and a Java heap of 1 GiB; other runs have 1 MiB and 256 MiB.
+ * Tests a table of 300 large partitions that together exceed the Java heap. A node exits if it runs out of Java heap. A
+ * soak uses values of 8 MiB and a Java heap of 1 GiB; other runs use 1 MiB and 256 MiB.
  */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class LargePartitionsTest {
@@ -52,7 +52,7 @@ class LargePartitionsTest {
     private static final int VALUE_BYTES = (SOAK ? 8 : 1) << 20;
     private static final int SCANS = 32;
     private static final int COLOURS = 10;
-    /** With the other node at the lowest token but one, the first keeps a sixteenth of the ring. */
+    /** The first node's token. The second node gets the second-lowest token, so the first keeps 1/16 of the ring. */
     private static final long FIRST_TOKEN = Long.MIN_VALUE + (1L << 60);
 
     @AutoClose
@@ -173,7 +173,7 @@ class LargePartitionsTest {
         Cluster.awaitAgreement(node, other);
     }
 
-    /** All scans must agree. */
+    /** Runs the query from many threads at once, asserts that all get the same keys, and returns those keys. */
     private static List<Integer> keysOfConcurrentScans(String query) throws Exception {
         ExecutorService clients = Executors.newFixedThreadPool(SCANS);
         try {
@@ -210,7 +210,7 @@ class LargePartitionsTest {
                 try {
                     server.getAttribute(gauge, "Value");
                 } catch (UnmarshalException e) {
-                    // The node has computed the value, but a few are of classes that only Cassandra's libraries have.
+                    // The node has computed the value, but this JVM lacks the Cassandra classes to deserialize it.
                     assertThat(e).hasCauseInstanceOf(ClassNotFoundException.class);
                 }
             }
@@ -220,7 +220,7 @@ class LargePartitionsTest {
         }
     }
 
-    /** By the id of the thread. */
+    /** Returns the bytes that each JMX thread of the node has allocated, keyed by thread id. */
     private static Map<Long, Long> allocationsOfJmxThreads(MBeanServerConnection server) throws IOException {
         ThreadMXBean threads = ManagementFactory.getPlatformMXBean(server, ThreadMXBean.class);
         Map<Long, Long> bytes = new HashMap<>();

@@ -30,9 +30,12 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * Writers that keep a table busy, and what it must hold whenever they stop. Each partition has one writer, and is at one
- * version: a batch replaces all its rows with that version's, or deletes it. A write that got no answer may or may not
- * have happened.
+ * Threads that write to a table continuously, and a model of what the table must hold whenever they stop. Each
+ * partition has one writer, and is at one version: a batch either replaces all the partition's rows with those of a new
+ * version, or deletes the partition. A write that got no answer may or may not have been applied.
+ *
+ * <p>Only the test's thread calls the methods. The writer threads update the model, the counters and the list of
+ * failures, which are thread-safe.
  */
 final class Ledger {
     private static final int WRITERS = 8;
@@ -60,7 +63,7 @@ final class Ledger {
         IntStream.range(0, WRITERS * PARTITIONS_PER_WRITER).forEach(p -> possible.put(p, Set.of(DELETED)));
     }
 
-    /** Each writer goes on until it is stopped, or a write of its fails. */
+    /** Starts the writers. Each writer runs until {@link #stopWriting} is called or one of its writes fails. */
     void startWriting(Cql cql, Duration pause) {
         CqlSession session = cql.session();
         PreparedStatement insert = session.prepare(
@@ -97,7 +100,7 @@ final class Ledger {
         assertThat(failures).isEmpty();
     }
 
-    /** Returns the failures since the start. */
+    /** Stops the writers, and returns the failures since {@link #startWriting}. */
     List<DriverException> stopWriting() {
         stopping = true;
         await().atMost(Duration.ofMinutes(3)).until(() -> writers.stream().noneMatch(Thread::isAlive));
@@ -113,7 +116,7 @@ final class Ledger {
         assertThat(stopWriting()).isEmpty();
     }
 
-    /** No partition that is there can be older than its entry here. */
+    /** Returns the lowest version that each partition can have from now on, unless the partition is deleted. */
     Map<Integer, Integer> floors() {
         return possible.entrySet().stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, entry -> Collections.min(entry.getValue())));
@@ -123,7 +126,10 @@ final class Ledger {
         return acknowledged.get();
     }
 
-    /** What is found settles the writes that got no answer. */
+    /**
+     * Asserts that each partition is at one of its possible versions, and records that version as the only possible
+     * one. This resolves the writes that got no answer.
+     */
     void assertHeldBy(Cql cql, ConsistencyLevel consistency) {
         Map<Integer, Integer> found = versionsIn(cql, table, consistency);
         possible.replaceAll((p, versions) -> {
@@ -134,7 +140,9 @@ final class Ledger {
         });
     }
 
-    /** Reads a table of this shape, and insists that no partition is torn. */
+    /**
+     * Returns the version of each partition of a table with this schema. Asserts that no partition is partly written.
+     */
     static Map<Integer, Integer> versionsIn(Cql cql, String table, ConsistencyLevel consistency) {
         Map<Integer, List<Row>> partitions = cql
                 .session()

@@ -22,7 +22,10 @@ import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
-/** Files that an unfinished TRUNCATE, DROP or restore has left in a table's folder bring no row back, and cost none. */
+/**
+ * Tests that files which an unfinished TRUNCATE, DROP or restore has left in a table's folder neither restore a removed
+ * row nor cause the loss of a live row.
+ */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class LeftoverFilesTest {
     private static final IntUnaryOperator ROW = k -> 100_000;
@@ -104,7 +107,7 @@ class LeftoverFilesTest {
         next.assertHolds(10, 100, ROW);
     }
 
-    /** First, since other tables add file operations to each start. */
+    /** Runs first, because the tables of the other tests would add file operations to each start. */
     @Test
     @Order(1)
     void aRestoreIsFinishedByTheFirstStartThatIsNotKilled() throws IOException {
@@ -139,7 +142,7 @@ class LeftoverFilesTest {
         table.assertIntact();
     }
 
-    /** It has the rows 0 to 19, in one SSTable. */
+    /** Creates a table that has the rows 0 to 19 in one SSTable. */
     private static Blobs spilled(String name) {
         Blobs table = new Blobs(NODE, name, "memtable = 'pmem'");
         table.put(0, 20, ROW, 0);
@@ -147,7 +150,7 @@ class LeftoverFilesTest {
         return table;
     }
 
-    /** The new table has the same id, and so the same folder. */
+    /** Drops a table, and creates a table with the same name and id, which therefore uses the same folder. */
     private static Blobs dropAndCreateAgain(Blobs table, String memtable) {
         UUID id = NODE.cql()
                 .execute(

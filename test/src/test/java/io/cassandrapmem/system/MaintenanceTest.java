@@ -12,7 +12,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** What is dead leaves the heap unasked, and never brings back what it deleted. */
+/** Tests that the background purge frees dead data without a command, and never makes a deleted row reappear. */
 class MaintenanceTest {
     private static final int HEAP_BYTES = 64 << 20;
     private static final String NO_GRACE = "memtable = 'pmem' AND gc_grace_seconds = 0";
@@ -49,7 +49,7 @@ class MaintenanceTest {
         tombstoneInHeap.put(0, 10, SMALL, 0);
         NODE.spill(KEYSPACE, tombstoneInHeap.name);
         tombstoneInHeap.delete(0, 5);
-        // These shadow nothing, and their going shows that the purge has been.
+        // These tombstones shadow no row. When they are gone, the purge has run.
         tombstoneInHeap.delete(1000, 1100);
         withinAMinute(() -> tombstoneInHeap.figure("partitions") < 20);
 
@@ -65,7 +65,7 @@ class MaintenanceTest {
         }
         NODE.cql().execute("ALTER TABLE " + rowInHeap + " WITH gc_grace_seconds = 0");
 
-        // The second time round, all that the node knows of the heap's timestamps is what it stored.
+        // The second pass follows a restart, so the node knows only those timestamp bounds that it stored in the heap.
         for (int life = 0; life < 2; life++) {
             NODE.nodetool("compact", KEYSPACE, tombstoneInHeap.name, rowInHeap.name);
             tombstoneInHeap.assertHolds(5, 10, SMALL);
@@ -92,7 +92,7 @@ class MaintenanceTest {
             for (int pass = 0; pass < 3; pass++) {
                 table.put(0, batch, sizeBytes, 0);
             }
-            // No more than a few rounds may be waiting to expire, however fast this machine writes.
+            // Waits, so that only a few rounds of rows await expiry, however fast this machine writes.
             withinAMinute(() -> table.figure("partitions") <= 8 * batch);
         }
 
@@ -113,7 +113,7 @@ class MaintenanceTest {
         }
         NODE.cql().execute("DROP TABLE " + dropped);
 
-        // Nearly every page of the 26 MB has a block of the other table.
+        // Nearly every page of the 26 MB also has a block of the kept table, so the drop alone empties few pages.
         withinAMinute(() -> NODE.heapFigure("pmem", "free_bytes") > freeBytes - 6_000_000);
         kept.assertHolds(0, 800, k -> 3000);
     }
@@ -127,7 +127,7 @@ class MaintenanceTest {
                 NODE.cql().execute("DROP KEYSPACE fleeting");
             }
         });
-        // The background work lists the tables as this query does, only too seldom to meet a drop.
+        // Background work lists the tables in the same way as this query, but too seldom to coincide with a drop.
         while (!churn.isDone()) {
             assertThat(table.figure("partitions")).isZero();
         }

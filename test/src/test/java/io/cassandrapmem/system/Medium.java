@@ -2,7 +2,7 @@ package io.cassandrapmem.system;
 
 import java.nio.file.Path;
 
-/** Where a test keeps a heap, and the best durability to be had there. */
+/** Where a test keeps a heap, and the strongest durability that is possible there. */
 public enum Medium {
     MEMORY(Path.of("/dev/shm"), "process"),
     /** Under the checkout, because the system's temporary folder is often a tmpfs. */

@@ -17,7 +17,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
-/** Backs a node up and restores it with Medusa itself, which it installs from PyPI. That needs Python 3.10 to 3.12. */
+/** Backs up and restores a node with the real Medusa, which the test installs from PyPI. Needs Python 3.10 to 3.12. */
 @EnabledIfSystemProperty(named = "soak", matches = "true")
 class MedusaTest {
     private static final String VERSION = "0.31.0";
@@ -41,7 +41,7 @@ class MedusaTest {
                 new ModelTable(node, KEYSPACE, "indexed", true),
                 new ModelTable(node, "spilled"),
                 new ModelTable(node, "empty_at_first"));
-        // Its backups have files of equal sizes, which is all that Medusa compares.
+        // This table's files have the same sizes in every backup, and Medusa compares files only by size.
         node.cql()
                 .execute(
                         "CREATE TABLE ks.constant (k int PRIMARY KEY, v int) WITH memtable = 'pmem' AND compression = {'enabled': false}");

@@ -12,7 +12,10 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** A small table and a model of it. Its changes overwrite and delete earlier rows, so that either tier alone gives a wrong answer. */
+/**
+ * A small table and a model of its rows. Changes overwrite and delete earlier rows, so that a read of only the heap or
+ * only the SSTables gives a wrong answer. Not thread-safe.
+ */
 final class ModelTable {
     private static final int KEYS = 24;
     private static final int COLOURS = 3;
@@ -26,13 +29,13 @@ final class ModelTable {
     private final Map<Integer, Integer> model = new TreeMap<>();
     private boolean hasView;
 
-    /** @param indexed whether it has a legacy index and a storage-attached one */
+    /** @param indexed whether the table gets a legacy index and a storage-attached index */
     ModelTable(Node node, String keyspace, String name, boolean indexed) {
         this.node = node;
         this.keyspace = keyspace;
         this.name = name;
         this.indexed = indexed;
-        // Without compactions, every file operation on the table is one of the engine's.
+        // Compaction is off, so that the engine makes every file operation on the table.
         node.cql()
                 .execute(
                         "CREATE TABLE " + this
@@ -52,7 +55,7 @@ final class ModelTable {
         this(node, SampleTable.KEYSPACE, name, false);
     }
 
-    /** Gives it a view, which {@link #assertIntact} then checks too. */
+    /** Creates a materialized view of the table, which {@link #assertIntact} then checks too. */
     void addView(String memtable) {
         node.cql().execute("""
                 CREATE MATERIALIZED VIEW %s_view AS SELECT k, v FROM %<s WHERE k IS NOT NULL AND v IS NOT NULL
@@ -92,7 +95,7 @@ final class ModelTable {
         return Map.copyOf(model);
     }
 
-    /** Says what the table should hold after an operation that the model knows nothing of. */
+    /** Replaces the model's rows. Call this after an operation that bypasses the model, such as a restore. */
     void expect(Map<Integer, Integer> rows) {
         model.clear();
         model.putAll(rows);

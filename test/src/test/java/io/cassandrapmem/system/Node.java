@@ -27,14 +27,19 @@ import javax.management.remote.JMXConnectorFactory;
 import javax.management.remote.JMXServiceURL;
 
 /**
- * A real node in folders of its own. Closing it, or the end of the JVM, kills it and removes them; only its log
- * is kept, in {@code test/target/node-logs}.
+ * A real node process with its own folders. {@link #close}, or the exit of the test JVM, kills the node and deletes the
+ * folders; only the node's log is kept, in {@code test/target/node-logs}.
  *
- * <p>Its stock tables lose nothing at SIGKILL, so that they can serve as a reference: the commit log is synced before
- * each acknowledgement, which is cheap because all but the heap lies on tmpfs.
+ * <p>The node's stock tables lose nothing at SIGKILL, so that they can serve as a reference: the commit log is synced
+ * before each acknowledgement, which is cheap because everything except the heap is on tmpfs.
+ *
+ * <p>Only the test's thread may configure, start or stop the node. Other threads may run queries and tools.
  */
 public final class Node implements AutoCloseable {
-    /** Each JVM of a run has ten addresses, and as many again a hundred higher. */
+    /**
+     * The last byte of this test JVM's first loopback address. The JVM owns ten addresses from {@code HOST}, and ten
+     * from {@code HOST + 100} for clusters.
+     */
     static final int HOST = Integer.getInteger("node.offset", 0) + 10 * Integer.getInteger("fork", 1);
 
     public static final String ADDRESS = "127.0.0." + HOST;
@@ -42,7 +47,7 @@ public final class Node implements AutoCloseable {
     /** A role without privileges, on a node with authentication. */
     public static final String USER = "alice";
 
-    /** More than the empty catalogue takes. */
+    /** An upper bound on the used bytes of an empty heap, which holds only its catalogue. */
     static final int EMPTY_HEAP_BYTES = 256;
 
     private static final int LARGEST_SCALE = 8;
@@ -52,7 +57,7 @@ public final class Node implements AutoCloseable {
             "commitlog_sync_period=0ms",
             "materialized_views_enabled=true",
             "batch_size_fail_threshold=16MiB",
-            // A busy machine must not turn into a failure.
+            // Long timeouts, so that a busy machine does not fail a test.
             "read_request_timeout=120s",
             "range_request_timeout=120s",
             "write_request_timeout=120s",
@@ -83,19 +88,22 @@ public final class Node implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(cleanUp);
     }
 
-    /** Takes options of {@code scripts/node start}. They override the defaults here, and the node remembers them. */
+    /**
+     * Starts the node with options of {@code scripts/node start}. The options override this class's defaults, and the
+     * node remembers them for later starts.
+     */
     public Node start(String... options) {
         tryStart(options).orFail();
         return this;
     }
 
-    /** Has each later start made by way of a command, such as {@code nsenter}. */
+    /** Makes every later start run through a wrapper command, such as {@code nsenter}. */
     Node startThrough(List<String> command) {
         launcher = command;
         return this;
     }
 
-    /** Says where the tests find the root of the node's file systems, if the node has mounts of its own. */
+    /** For a node in its own mount namespace, sets the path at which the tests reach that namespace's root. */
     void mountedAt(Path otherRoot) {
         root = otherRoot;
     }
@@ -115,7 +123,7 @@ public final class Node implements AutoCloseable {
                                 "authorizer=CassandraAuthorizer"),
                         options)
                 .toArray(String[]::new));
-        // The superuser is made in the background.
+        // Cassandra creates the superuser in the background.
         await().atMost(Duration.ofMinutes(1))
                 .pollDelay(Duration.ZERO)
                 .ignoreException(AllNodesFailedException.class)
@@ -128,7 +136,7 @@ public final class Node implements AutoCloseable {
         return cql.as(USER);
     }
 
-    /** Returns the one message of a start that must be refused. */
+    /** Asserts that a start is refused with one error message and no stack trace, and returns the output. */
     public String refusedStart(String... options) {
         Script start = tryStart(options);
         assertThat(start.succeeded())
@@ -147,7 +155,7 @@ public final class Node implements AutoCloseable {
         return control("stop");
     }
 
-    /** The signal goes out at once; the script, which takes a moment to start, then waits for its effect. */
+    /** Sends SIGKILL directly, because the script takes a moment to start. The script then waits for the exit. */
     public void kill() {
         ProcessHandle.of(pid()).orElseThrow().destroyForcibly();
         cql.disconnect();
@@ -180,7 +188,7 @@ public final class Node implements AutoCloseable {
         tryPmemtool("spill", keyspace, table).orFail();
     }
 
-    /** Waits until a table has no SSTable, nor any other file of one. */
+    /** Waits until no file of any SSTable of the table is left. */
     public void awaitAbsorbed(String keyspace, String table) {
         await().atMost(Duration.ofMinutes(2))
                 .pollDelay(Duration.ZERO)
@@ -192,7 +200,9 @@ public final class Node implements AutoCloseable {
         return tableFiles(keyspace, table, "(pmem-draft-[^/]*/)?(\\.[^/]*/)?(?!pmem-folder)[^/]*");
     }
 
-    /** Whether {@code compactionstats} shows work of a kind, begun and not nearly done. */
+    /**
+     * Whether {@code compactionstats} shows a task of the given kind on the table that has begun and is under 80% done.
+     */
     public boolean isBusyWith(String table, String kind) {
         return cql.rows("SELECT * FROM system_views.sstable_tasks").stream()
                 .anyMatch(task -> task.getString("table_name").equals(table)
@@ -202,13 +212,15 @@ public final class Node implements AutoCloseable {
     }
 
     /**
-     * Starts some work, kills the node in the middle of it, and starts the node again. If the work ends first, it is tried again at
-     * twice the size, up to eight times the first. Fails if no kill hits.
+     * Starts some work, kills the node in the middle of the work, and starts the node again. If the work ends before
+     * the kill, it is repeated at twice the size, up to eight times the original size. Fails if no kill interrupts the
+     * work.
      *
-     * @param work returns when it is over, or the node is dead
-     * @param underWay is asked every few milliseconds
-     * @param wasCutOff is asked while the node is dead, and tells from what it left behind whether the work was unfinished
-     * @param enlarge undoes an attempt that missed, and makes the work so many times as large as it was at first
+     * @param work runs on another thread, and must return when the work is over or the node is dead
+     * @param underWay polled every few milliseconds; the node is killed when it returns true
+     * @param wasCutOff called while the node is dead; returns true if the node's files show that the work was
+     *     unfinished
+     * @param enlarge undoes an attempt that missed, and multiplies the original size of the work by its argument
      */
     public void killDuring(Runnable work, Callable<Boolean> underWay, BooleanSupplier wasCutOff, IntConsumer enlarge) {
         for (int scale = 1; !tryKillDuring(work, underWay, wasCutOff); scale *= 2) {
@@ -261,7 +273,9 @@ public final class Node implements AutoCloseable {
                 .getLong(0);
     }
 
-    /** What is wrong with the heap of a node that is not running: damage, or space that is allocated and unreachable. */
+    /**
+     * Checks the heap, and returns any damage and any allocated but unreachable space. The node must not be running.
+     */
     public List<String> heapFindings() {
         List<String> findings = new ArrayList<>();
         try (Heap heap = Heap.inspect(
@@ -271,19 +285,22 @@ public final class Node implements AutoCloseable {
         return findings;
     }
 
-    /** Stays usable across restarts. */
+    /** Returns the node's client, which stays usable across restarts. */
     public Cql cql() {
         return cql;
     }
 
-    /** Every node's JMX is on 127.0.0.1, at a port that follows from its address. The caller closes the connection. */
+    /**
+     * Opens a JMX connection, which the caller must close. Every node's JMX listens on 127.0.0.1, at a port that is
+     * computed from the node's address.
+     */
     JMXConnector jmx() throws IOException {
         int port = 7198 + Integer.parseInt(address.substring(address.lastIndexOf('.') + 1));
         return JMXConnectorFactory.connect(
                 new JMXServiceURL("service:jmx:rmi:///jndi/rmi://127.0.0.1:" + port + "/jmxrmi"));
     }
 
-    /** That of the running JVM. */
+    /** Returns the command line of the node's running JVM. */
     List<String> commandLine() {
         return List.of(read(Path.of("/proc/" + pid() + "/cmdline")).split("\0"));
     }
@@ -292,12 +309,12 @@ public final class Node implements AutoCloseable {
         return directory;
     }
 
-    /** Its data directory, as the tests' process reaches it. */
+    /** Returns the path at which the test JVM reaches the node's data directory. */
     Path data() {
         return root.resolve(directory.getRoot().relativize(directory)).resolve("data");
     }
 
-    /** The folder of a table, of which there must be one. */
+    /** Returns a table's folder. Fails unless the table has exactly one folder. */
     Path folder(String keyspace, String table) {
         return Folders.pathsUnder(data().resolve(keyspace)).stream()
                 .filter(folder -> folder.getFileName().toString().matches(table + "-\\p{XDigit}{32}"))
@@ -307,7 +324,7 @@ public final class Node implements AutoCloseable {
                 .orElseThrow();
     }
 
-    /** What its descriptors lead to, as {@code /proc} names it. */
+    /** Returns the targets of the node's open file descriptors, as {@code /proc} shows them. */
     List<String> openFiles() {
         return Script.run(List.of("ls", "-l", "/proc/" + pid() + "/fd"))
                 .output()
@@ -371,10 +388,10 @@ public final class Node implements AutoCloseable {
     private List<String> defaultOptions() {
         List<String> options = new ArrayList<>(List.of("--address", address));
         SETTINGS.forEach(setting -> options.addAll(List.of("--set", setting)));
-        // Nodes here are too short-lived to repay the optimising compiler.
+        // Test nodes do not run long enough to gain from the optimising compiler.
         options.addAll(List.of("--jvm", "-XX:TieredStopAtLevel=1", "--jvm", "-XX:+UseSerialGC"));
         options.addAll(List.of("--pmem", "directory=" + heap(), "--pmem", "size=1GiB"));
-        // The default is left to the node, so that the tests cover it.
+        // On a file, no durability is given, so that the tests cover the node's default.
         if (medium != Medium.FILE) {
             options.addAll(List.of("--pmem", "durability=" + medium.durability));
         }

@@ -24,8 +24,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /**
- * Operations that stock Cassandra does from SSTables alone. Each gives the right answer, at once and after the one
- * SIGKILL that all these tests share.
+ * Tests operations that stock Cassandra performs on SSTables alone. Each result is checked at once, and many are
+ * checked again after one SIGKILL that follows all the tests.
  */
 class OperationsTest {
     @AutoClose
@@ -67,7 +67,9 @@ class OperationsTest {
         assertThat(table.usage().getLong("partitions")).isEqualTo(table.partitions());
     }
 
-    /** Imports a snapshot into a new pmem table, and reads that once it has absorbed it. */
+    /**
+     * Imports a snapshot into a new pmem table, waits until the table has absorbed the SSTables, and returns its rows.
+     */
     private static List<SampleTable.Entry> restored(SampleTable table, String tag, String name) {
         List<Path> files = NODE.snapshotFiles(KEYSPACE, table.name, tag);
         assertThat(files).map(file -> file.getFileName().toString()).contains("manifest.json", "schema.cql");
@@ -126,7 +128,7 @@ class OperationsTest {
                         .contains(
                                 "Space used (live): " + table.figure("used_bytes"),
                                 "Number of partitions (estimate): " + partitions));
-        // Sizes are given as the upper bound of their bucket.
+        // The histogram reports a size as the upper bound of its bucket.
         assertThat(NODE.nodetool("tablehistograms", table.toString())).containsPattern("50%.* 1109 +1\\s");
         assertThat(NODE.nodetool("info")).containsPattern("Load +: 2\\d\\.\\d+ MiB");
     }
@@ -237,7 +239,10 @@ class OperationsTest {
         checkNowAndAfterKill(table::assertIntact);
     }
 
-    /** An index may fail queries while it is being opened. Only failures are waited out, never a wrong answer. */
+    /**
+     * Checks queries by the index. An index may fail queries while it is being opened, so a failed query is retried; a
+     * wrong answer is not.
+     */
     private static void assertIndexed(SampleTable table) {
         await().atMost(Duration.ofMinutes(2))
                 .ignoreException(ReadFailureException.class)

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
 
-/** The slice of {@link ClusterTest} that every run has time for: a node with the engine, and one without. */
+/** A short form of {@link ClusterTest} for every test run, with one node that has the engine and one stock node. */
 class PairTest {
     private static final int ROWS = 2000;
     private static final int DELETED = 100;

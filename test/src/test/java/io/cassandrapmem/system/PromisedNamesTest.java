@@ -35,11 +35,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Every name that a release has promised still exists. The lists in {@code resources/promised} are those of the latest
- * release. A line may be added to them, and never changed or removed.
+ * Tests that every public name of a release still exists. The lists in {@code resources/promised} are those of the
+ * latest release. Lines may be added to the lists, but never changed or removed.
  *
- * <p>{@code commands.txt} and {@code parameters.txt} are copied from the release's help and manual. Each other list is the
- * output of this test on the release: every run writes the present names to {@code target/promised}.
+ * <p>{@code commands.txt} and {@code parameters.txt} are copied from the release's help and manual. Each other list is
+ * the output of this test on the release: every run writes the present names to {@code target/promised}.
  */
 class PromisedNamesTest {
     private static final Path PROMISED = Script.ROOT.resolve("test/src/test/resources/promised");
@@ -51,7 +51,10 @@ class PromisedNamesTest {
     @AutoClose
     private static JMXConnector connector;
 
-    /** The node has a heap for each line of {@code parameters.txt}, and would refuse to start if one had an unknown name or value. */
+    /**
+     * Configures a heap for each line of {@code parameters.txt}. The node would refuse to start if a line had an
+     * unknown name or value.
+     */
     @BeforeAll
     static void start() throws IOException {
         List<String> lines = promised("parameters");
@@ -166,7 +169,7 @@ class PromisedNamesTest {
                 .isSubsetOf(promised);
     }
 
-    /** Maven gives the module as a jar, or as a folder if the build stops before packaging. */
+    /** Maven puts art-index on the class path as a jar, or as a folder if the build stops before packaging. */
     private static List<Class<?>> publicClassesOfArtIndex() throws Exception {
         Path module = Path.of(
                 Heap.class.getProtectionDomain().getCodeSource().getLocation().toURI());
@@ -208,7 +211,7 @@ class PromisedNamesTest {
                                 .filter(PromisedNamesTest::isVisible)
                                 .map(Method::toGenericString))
                 .flatMap(signatures -> signatures)
-                // A caller cannot tell how a method locks.
+                // The modifier synchronized is not part of the API.
                 .map(signature -> signature.replace("synchronized ", ""));
     }
 

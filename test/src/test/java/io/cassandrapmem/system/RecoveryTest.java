@@ -26,7 +26,10 @@ import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
-/** One node's misfortunes in turn, and the operator's way back from each. Between tests it is stopped. */
+/**
+ * Loses or damages one node's heap in several ways, and tests the operator's recovery from each. The node is stopped
+ * between tests.
+ */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class RecoveryTest {
     @AutoClose

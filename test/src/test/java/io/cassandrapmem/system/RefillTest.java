@@ -11,7 +11,7 @@ import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
-/** A node that has lost its heap, beside a replica. */
+/** Tests how a node that has lost its heap is refilled from a replica. */
 class RefillTest {
     private static final IntUnaryOperator ROW = k -> 10_000;
     private static final int ROWS = 1000;
@@ -22,7 +22,7 @@ class RefillTest {
             Node replica = cluster.create();
             try (SmallDisks disks = new SmallDisks(replica)) {
                 disks.mount(replica.directory().resolve("data"), 64);
-                // The replica has less disk to spare than the rows take.
+                // The replica has too little free disk space to export all its rows at once.
                 cluster.start(replica, "--set", "min_free_space_per_drive=46MiB");
                 refill(replica, cluster.add());
             }

@@ -15,7 +15,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** The tarball, unpacked where a path has a space and there is no Maven. */
+/** Tests the release tarball, unpacked under a path that has a space, and without a working Maven. */
 class ReleaseTest {
     private static final Path EARLIER = Script.ROOT.resolve("test/target/earlier-cassandra");
     private static final Path EARLIER_JAR = EARLIER.resolve("cassandra-all-5.0.8.jar");

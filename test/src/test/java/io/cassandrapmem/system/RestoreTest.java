@@ -25,7 +25,7 @@ import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The ways of going back to a backup. In each, the table was changed after the backup: rows were added, overwritten and deleted. */
+/** Tests each way to restore a backup. In each test, rows were added, overwritten and deleted after the backup. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class RestoreTest {
     @AutoClose
@@ -100,7 +100,7 @@ class RestoreTest {
         NODE.kill();
 
         replaceFolder(replaced, "backup");
-        // As Medusa does for a table that has no SSTable in the backup.
+        // Medusa deletes the folder of a table that has no SSTable in the backup.
         Folders.delete(emptied.folder());
         swapFiles(swapped, "backup");
         swapFiles(merged, "backup");
@@ -112,7 +112,7 @@ class RestoreTest {
                 .orFail();
         Script.run("pmemtool", List.of("restore", "--merge", merged.folder().toString()))
                 .orFail();
-        // A copy has other inodes and times.
+        // Replaces the data directory with a copy, whose files have other inodes and modification times.
         Path copy = NODE.scratch().resolve("copied-data");
         Folders.copy(NODE.data(), copy);
         Folders.delete(NODE.data());
@@ -131,7 +131,8 @@ class RestoreTest {
         NODE.tryPmemtool("restore", replaced.toString(), setAside.toString()).orFail();
         assertHolds(replaced, newer);
 
-        // The restore is over, so the next start changes nothing, and its snapshots reuse no name.
+        // The restore has finished, so the next start must change nothing, and a new snapshot must not reuse the name
+        // of an earlier SSTable.
         tables.forEach(ModelTable::change);
         NODE.killAndStart();
         Stream.of(emptied, swapped, merged, untouched).forEach(ModelTable::assertIntact);
@@ -265,7 +266,7 @@ class RestoreTest {
                 .orElseThrow();
     }
 
-    /** As Medusa does. */
+    /** Replaces the table's folder with the snapshot's folder, as Medusa's restore does. */
     private static void replaceFolder(ModelTable table, String tag) throws IOException {
         Path folder = table.folder();
         Path download =

@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.function.Predicate;
 
-/** A table and a model of what it must hold. Partition 0 is wide and the others are small. */
+/** A table and a model of what it must hold. Partition 0 is wide and the others are small. Not thread-safe. */
 final class SampleTable {
     static final String KEYSPACE = "ks";
     static final int COLOURS = 7;
@@ -49,7 +49,7 @@ final class SampleTable {
         return "marker<" + name + ">";
     }
 
-    /** Each load overwrites some earlier rows, leaves some, adds some, and deletes one. */
+    /** Writes rows. Each call overwrites some earlier rows, leaves others unchanged, adds some, and deletes one. */
     void load() {
         loads++;
         for (int p = 0; p < PARTITIONS; p++) {
@@ -76,7 +76,7 @@ final class SampleTable {
         model.clear();
     }
 
-    /** Returns the id that the table had. */
+    /** Drops the table, and returns the id that the table had. */
     UUID drop() {
         UUID id = schema().getUuid("id");
         cql.execute("DROP TABLE " + this);
@@ -110,7 +110,7 @@ final class SampleTable {
         return entries(entry -> true);
     }
 
-    /** Takes what follows FROM. */
+    /** Runs {@code SELECT * FROM source}. The source is a table or a view, and may be followed by a WHERE clause. */
     List<Entry> select(String source) {
         return cql.rows("SELECT * FROM " + source).stream().map(Entry::of).toList();
     }
@@ -124,7 +124,11 @@ final class SampleTable {
         }
     }
 
-    /** The source is the table itself, given an index on {@code colour}, or a view keyed by it. */
+    /**
+     * Checks a query for each colour against the model.
+     *
+     * @param source this table, if it has an index on {@code colour}, or a view whose partition key is {@code colour}
+     */
     void assertFoundByColourIn(String source) {
         for (int i = 0; i < COLOURS; i++) {
             int colour = i;

@@ -14,7 +14,7 @@ import java.util.concurrent.TimeUnit;
 public record Script(List<String> command, int status, String output) {
     static final Path ROOT =
             Path.of(System.getProperty("root.directory", "..")).toAbsolutePath().normalize();
-    /** The first run also builds. */
+    /** The timeout is long because the first script to run also builds the engine. */
     private static final long TIMEOUT_MINUTES = 10;
 
     public static Script run(String name, List<String> arguments) {
@@ -26,7 +26,7 @@ public record Script(List<String> command, int status, String output) {
 
     static Script run(List<String> command) {
         try {
-            // A file, since a pipe stays open for as long as any process that the script leaves behind.
+            // Output goes to a file, because a pipe would stay open while any child of the script still runs.
             Path output = Files.createTempFile("script", ".out");
             Process process = new ProcessBuilder(command)
                     .redirectErrorStream(true)
@@ -51,7 +51,7 @@ public record Script(List<String> command, int status, String output) {
         return status == 0;
     }
 
-    /** The output of a run that must have succeeded. */
+    /** Asserts that the command succeeded, and returns its output. */
     public String orFail() {
         assertThat(status)
                 .as("the status of %s, which printed:%n%s", command, output)

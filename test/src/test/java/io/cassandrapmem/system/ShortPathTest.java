@@ -18,7 +18,10 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInfo;
 
-/** All that watches over requests does so for those on the short path too, or keeps them off it. */
+/**
+ * Tests that permissions, guardrails, masks, metrics, tracing and auditing each either apply on the short path too, or
+ * send the request to the ordinary path.
+ */
 class ShortPathTest {
     private static final String READ = "SELECT * FROM ks.%s WHERE k = ?";
     private static final String WRITE = "INSERT INTO ks.%s (k, c, v) VALUES (?, ?, ?)";

@@ -14,8 +14,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * Real file systems that a test can fill, mounted where only one node sees them. They are ext4 on a loop device for root, and
- * tmpfs for other users, who may mount nothing else.
+ * Real file systems that a test can fill, in a mount namespace that only one node uses. They are ext4 on a loop device
+ * if the tests run as root, and otherwise tmpfs, because other users cannot mount a loop device.
  */
 final class SmallDisks implements AutoCloseable {
     private static final boolean IS_ROOT = System.getProperty("user.name").equals("root");
@@ -25,7 +25,7 @@ final class SmallDisks implements AutoCloseable {
     private final List<String> enter = new ArrayList<>(List.of("nsenter", "--preserve-credentials", "--mount"));
     private final Path root;
 
-    /** Has each later start of the node take place where these file systems are mounted. */
+    /** Creates the mount namespace, and makes every later start of the node run in that namespace. */
     SmallDisks(Node node) throws IOException {
         this.node = node;
         List<String> unshare = new ArrayList<>(List.of("unshare", "--mount", "sh", "-c", "echo ready && read -r end"));
@@ -41,7 +41,7 @@ final class SmallDisks implements AutoCloseable {
         node.startThrough(enter).mountedAt(root);
     }
 
-    /** Returns the folder as the tests reach it. */
+    /** Mounts a new file system at {@code folder}, and returns the path at which the test JVM reaches it. */
     Path mount(Path folder, int sizeMiB) throws IOException {
         Files.createDirectories(folder);
         String image = Files.createTempFile(node.scratch(), "disk", ".img").toString();
@@ -56,12 +56,12 @@ final class SmallDisks implements AutoCloseable {
         return root.resolve(folder.getRoot().relativize(folder));
     }
 
-    /** Takes all the free space of a file system but so many bytes. Closing the result gives it back. */
+    /** Fills a file system until only {@code leftBytes} are free. Closing the result frees the space again. */
     static Closeable fill(Path mounted, long leftBytes) throws IOException {
         Path filler = mounted.resolve("filler");
         long bulkBytes = mounted.toFile().getUsableSpace() - leftBytes - (4 << 20);
         if (bulkBytes > 0) {
-            // It fails if the node has meanwhile taken more than the rest. The loop then finishes the work.
+            // fallocate fails if the node has meanwhile used more than the margin. The loop below then fills the disk.
             Script.run(List.of("fallocate", "--length", Long.toString(bulkBytes), filler.toString()));
         }
         try (OutputStream out = Files.newOutputStream(filler, StandardOpenOption.CREATE, StandardOpenOption.APPEND)) {
@@ -71,7 +71,7 @@ final class SmallDisks implements AutoCloseable {
                 }
             }
         } catch (IOException e) {
-            // The node has taken the rest, or the file system needs it for itself.
+            // The node has used the remaining space, or the file system needs that space for its metadata.
             assertThat(e).hasMessageContaining("No space left");
         }
         return () -> Files.delete(filler);

@@ -14,7 +14,10 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** A job that stalls or fails half way keeps no other work from its result. Both nodes have all rows, and one has the faults. */
+/**
+ * Tests that a job which stalls or fails halfway does not stop other work from finishing. Both nodes are replicas of
+ * all rows, and faults are injected into one node.
+ */
 class StalledJobsTest {
     private static final IntUnaryOperator ROW = k -> 100_000;
     private static final String ELSEWHERE = "unwatched";
@@ -112,7 +115,8 @@ class StalledJobsTest {
         node.spill(KEYSPACE, table.name);
         eventually(() ->
                 assertThat(node.heapFigure("pmem", "used_bytes")).isLessThan(usedBytes - 19L * ROW.applyAsInt(0)));
-        // A stream that was still open would have moved on to the spill's SSTables, and would keep their files.
+        // A leaked stream would now hold references to the spill's SSTables, so the absorb could not delete their
+        // files.
         jmx.control("absorb", table.toString());
         eventually(() -> assertThat(node.sstables(KEYSPACE, table.name)).isEmpty());
     }
@@ -123,7 +127,7 @@ class StalledJobsTest {
         return table;
     }
 
-    /** Begins a job, and returns once its first write hangs. Other writes go on. */
+    /** Starts a job, and returns once the job's first file write is blocked. Other file writes are not blocked. */
     private static CompletableFuture<?> stalled(Runnable job) {
         faults.arm(FileFaults.Kind.STALL, 0, false);
         CompletableFuture<?> running = inThread(job);

@@ -22,7 +22,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Cases that random statements do not reach. Each is put to a stock table and to one in a heap. */
+/** Tests cases that random statements do not reach. Each case runs on a stock table and on a table in a heap. */
 class StockParityTest {
     private static final List<String> MEMTABLES = List.of(Memtable.STOCK, Memtable.PMEM);
     /** By default SAI warns of a term above 1 KiB, and refuses one above 8 KiB. */
@@ -35,7 +35,7 @@ class StockParityTest {
 
     @BeforeAll
     static void start() {
-        // Guardrails refuse and warn only ordinary users, and without authentication there are none.
+        // Guardrails apply only to ordinary users, who exist only if authentication is on.
         NODE.startWithAuthentication().cql().createKeyspace(KEYSPACE);
         NODE.cql().execute("GRANT ALL ON KEYSPACE " + KEYSPACE + " TO " + Node.USER);
     }
@@ -105,7 +105,7 @@ class StockParityTest {
         return table;
     }
 
-    /** An index refuses queries during its build. */
+    /** Returns the keys of the rows with a value. Retries, because an index refuses queries during its build. */
     private static List<Integer> keysWith(String table, String value) {
         return await()
                 .atMost(Duration.ofMinutes(1))

@@ -14,8 +14,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Starts a node on the files that each released format left in a power loss: a data directory, a heap with every kind
- * of stored structure, and a log whose tail the heap lacks. No fixture may ever change or go.
+ * Starts a node on a fixture of each released format. A fixture holds the files as a power loss would leave them: a
+ * data directory, a heap with every kind of stored structure, and a log whose last commits are not yet in the heap's
+ * segments. A fixture must never be changed or deleted.
  */
 class StoredFormatTest {
     static final Path FIXTURES = Script.ROOT.resolve("test/src/test/resources/formats");
@@ -26,7 +27,7 @@ class StoredFormatTest {
         return Folders.filesUnder(FIXTURES).stream();
     }
 
-    /** Each query, and under it its rows. */
+    /** Runs the queries, and returns a text that has each query followed by its rows, indented. */
     static String answers(Cql cql, Stream<String> queries) {
         return queries.flatMap(query ->
                         Stream.concat(Stream.of(query), cql.rows(query).stream().map(row -> "  " + row.getString(0))))

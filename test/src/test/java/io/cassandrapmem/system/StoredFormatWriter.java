@@ -13,7 +13,10 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
-/** Writes a fixture for {@link StoredFormatTest}. It runs only when named with {@code -Dtest}, and overwrites none. */
+/**
+ * Writes a fixture for {@link StoredFormatTest}. It runs only when named with {@code -Dtest}, and never overwrites an
+ * existing fixture.
+ */
 class StoredFormatWriter {
     private static final Path FIXTURE = StoredFormatTest.FIXTURES.resolve("2.zip");
     private static final String OPTIONS = " WITH memtable = 'pmem' AND gc_grace_seconds = 2000000000";
@@ -107,8 +110,8 @@ class StoredFormatWriter {
             SCHEMA.lines().forEach(cql::execute);
             Cluster.awaitAgreement(node, peer);
             writeManyRows(cql);
-            // An incremental repair leaves its rounds in the catalogue, and in
-            // the partitions that are written after it.
+            // An incremental repair stores its round numbers in the catalogue, and in partitions that are written
+            // later.
             node.nodetool("repair", "ks");
             peer.nodetool("decommission", "--force");
             peer.kill();
@@ -132,7 +135,7 @@ class StoredFormatWriter {
         }
     }
 
-    /** With a second segment, the entries of the catalogue get their copies. */
+    /** Grows the heap to two segments, so that the heap stores copies of the catalogue's entries. */
     private static void addSegment(Node node) {
         node.start("--pmem", "size=56MiB");
         Cql cql = node.cql();
@@ -146,7 +149,9 @@ class StoredFormatWriter {
         assertThat(node.heap().resolve("segment-0001")).exists();
     }
 
-    /** Partitions 0 and 1 of {@code rows} are wide, and so is the one of {@code keys}. */
+    /**
+     * Makes partitions 0 and 1 of the table {@code rows} wide, and also the only partition of the table {@code keys}.
+     */
     private static void writeManyRows(Cql cql) {
         String insert = "INSERT INTO ks.rows (k, c, colour, size, v) VALUES (?, ?, ?, ?, 'some text')";
         for (int i = 0; i < 300; i++) {
@@ -161,7 +166,7 @@ class StoredFormatWriter {
 
     private static List<String> equalities() {
         String[] columns = KEY_COLUMNS.split(", ");
-        // Not at the commas inside a tuple, a list or a vector.
+        // Splits at commas, except those inside a tuple, a list or a vector.
         String[] values = KEY_VALUES.split(", (?![^(\\[]*[)\\]])");
         return IntStream.range(0, columns.length)
                 .mapToObj(i -> columns[i] + " = " + values[i])

@@ -9,7 +9,10 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
-/** The other changes of a ring. They stream as bootstrap and decommission do, and take minutes, so only a soak runs them. */
+/**
+ * Tests move, node replacement, rebuild and removenode. These stream in the same way as bootstrap and decommission, and
+ * take minutes, so only a soak runs them.
+ */
 @EnabledIfSystemProperty(named = "soak", matches = "true")
 class TopologyTest {
     private static final int ROWS = 5000;

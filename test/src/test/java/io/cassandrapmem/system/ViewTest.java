@@ -19,7 +19,10 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** A view has the rows of its base table and no others, whichever of the two writes fails. The heap {@code strict} is small. */
+/**
+ * Tests that a view ends up with exactly the rows of its base table, whether the base write or the view write fails.
+ * The heap {@code strict} is small, and rejects writes when it is full.
+ */
 class ViewTest {
     private static final int WRITERS = 8;
     private static final int FILLER_BYTES = 100_000;
@@ -29,7 +32,8 @@ class ViewTest {
 
     @BeforeAll
     static void start() {
-        // Each replay of the batch log on a single node waits out the write timeout.
+        // The timeout is short, because on a single node each replay of the batch log waits for the whole write
+        // timeout.
         NODE.start(
                 "--set",
                 "write_request_timeout=4s",
@@ -111,7 +115,7 @@ class ViewTest {
         NODE.cql().execute("UPDATE ks.killed SET v = %d WHERE k = %d".formatted(number, number % 500));
     }
 
-    /** It has the row 0. */
+    /** Creates a table with a view, and writes row 0. */
     private static Blobs blobsWithAView(String name, String baseMemtable, String viewMemtable) {
         Blobs base = new Blobs(NODE, name, "memtable = '" + baseMemtable + "'");
         NODE.cql().execute("""
@@ -136,7 +140,7 @@ class ViewTest {
 
     private static void assertViewAgrees(String base, String columns) {
         await().atMost(Duration.ofMinutes(1)).untilAsserted(() -> {
-            // Cassandra would begin this by itself, after its ring delay.
+            // Cassandra would replay the batch log by itself, but only after its ring delay.
             NODE.tryNodetool("replaybatchlog");
             assertThat(rowsOf(base + "_view", columns)).isEqualTo(rowsOf(base, columns));
         });

@@ -41,7 +41,7 @@ public final class Connection implements AutoCloseable {
     private long heardNanos = System.nanoTime();
     private int frameStart;
 
-    /** Takes the body of a response, which is valid only during the call. */
+    /** Receives each response. The buffer with the body is valid only during the call. */
     interface Listener {
         void onResponse(int stream, ByteBuffer body);
     }
@@ -66,13 +66,13 @@ public final class Connection implements AutoCloseable {
         return call();
     }
 
-    /** The answer to a query for one bigint. */
+    /** Runs a query whose result is a single bigint, and returns that value. */
     public long figure(String cql) throws IOException {
         ByteBuffer result = run(cql);
         return result.getLong(result.limit() - Long.BYTES);
     }
 
-    /** Returns the statement's id. */
+    /** Prepares a statement, and returns its id. */
     public byte[] prepare(String cql) throws IOException {
         begin(0, PREPARE);
         request.value(cql.getBytes(StandardCharsets.UTF_8));
@@ -91,7 +91,10 @@ public final class Connection implements AutoCloseable {
         end();
     }
 
-    /** Sends what is queued, and passes on the responses that have come or, for so long, the first that come. */
+    /**
+     * Sends queued requests, and passes each complete response to the listener. If no response has arrived, waits up to
+     * {@code waitNanos}; the next call delivers what arrives during the wait.
+     */
     void exchange(Listener listener, long waitNanos) throws IOException {
         if (out.position() > 0) {
             socket.write(out.flip());
@@ -139,7 +142,7 @@ public final class Connection implements AutoCloseable {
         return delivered;
     }
 
-    /** After a pause in which no answer was due. */
+    /** Restarts the timeout for a silent node. Call this after a pause in which no request was in flight. */
     void resume() {
         heardNanos = System.nanoTime();
     }

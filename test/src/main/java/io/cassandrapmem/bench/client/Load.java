@@ -7,7 +7,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.HdrHistogram.Histogram;
 
-/** Drives a workload over a connection, and times each request. */
+/** Drives a workload over a connection, and times each request. Not thread-safe. */
 public final class Load {
     public static final int MAX_IN_FLIGHT = 8192;
 
@@ -21,7 +21,7 @@ public final class Load {
     private final Histogram latencies = new Histogram(3);
     private int inFlight;
 
-    /** What one spell of load came to. */
+    /** The latencies and the duration of one run. */
     public record Outcome(Histogram latencyNanos, long elapsedNanos) {
         public long operations() {
             return latencyNanos.getTotalCount();
@@ -41,7 +41,7 @@ public final class Load {
         this.workload = workload;
     }
 
-    /** So many clients, each of which sends its next request as soon as it has an answer. */
+    /** Simulates clients that each send their next request as soon as their previous request is answered. */
     public Outcome withClients(int clients, Duration duration) throws IOException {
         return closedLoop(clients, duration.toNanos(), Long.MAX_VALUE);
     }
@@ -50,7 +50,10 @@ public final class Load {
         return closedLoop(clients, Long.MAX_VALUE, requests);
     }
 
-    /** At a steady rate. A request's time counts from when it was due, so a stall shows in all that it holds up. */
+    /**
+     * Sends requests at a fixed rate. Latency counts from the time at which a request was due, so a stall raises the
+     * latency of every request that the stall delays.
+     */
     public Outcome atRate(double perSecond, Duration duration) throws IOException {
         long startNanos = begin();
         double gapNanos = 1e9 / perSecond;

@@ -2,11 +2,11 @@ package io.cassandrapmem.bench.client;
 
 import java.nio.ByteBuffer;
 
-/** Writes the body of one EXECUTE, or of one BATCH of prepared statements. */
+/** Writes the body of one EXECUTE, or of one BATCH of prepared statements. Not thread-safe. */
 public final class Request {
     private static final int VALUES_AND_NO_METADATA = 0x03;
     private static final int HAS_PAGE_SIZE = 0x04;
-    /** The drivers' default. */
+    /** The default page size of Cassandra's drivers. */
     private static final int PAGE_ROWS = 5000;
 
     private final ByteBuffer out;
@@ -29,7 +29,7 @@ public final class Request {
         this.out = out;
     }
 
-    /** So many values must follow. */
+    /** Begins an EXECUTE. The caller must then write exactly {@code values} values. */
     public Request execute(byte[] statement, Level consistency, int values) {
         out.putShort((short) statement.length).put(statement);
         out.putShort(consistency.code).put((byte) (VALUES_AND_NO_METADATA | HAS_PAGE_SIZE));
@@ -37,7 +37,7 @@ public final class Request {
         return this;
     }
 
-    /** Begins an unlogged batch, to which so many statements must be {@linkplain #add added}. */
+    /** Begins an unlogged batch. The caller must then call {@link #add} exactly {@code statements} times. */
     public void batch(Level consistency, int statements) {
         isBatch = true;
         level = consistency;
@@ -54,7 +54,7 @@ public final class Request {
         return this;
     }
 
-    /** The lowest bytes of a number, big-endian. */
+    /** Writes the lowest {@code lengthBytes} bytes of {@code bits} as one value, big-endian. */
     public Request value(long bits, int lengthBytes) {
         out.putInt(lengthBytes);
         for (int shift = (lengthBytes - 1) * Byte.SIZE; shift >= 0; shift -= Byte.SIZE) {
@@ -68,7 +68,7 @@ public final class Request {
         return this;
     }
 
-    /** Returns whether it was a batch. */
+    /** Writes the end of the request, and returns true if the request is a batch. */
     boolean finish() {
         boolean wasBatch = isBatch;
         if (wasBatch) {

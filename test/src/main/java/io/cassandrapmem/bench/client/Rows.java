@@ -2,7 +2,7 @@ package io.cassandrapmem.bench.client;
 
 import java.nio.ByteBuffer;
 
-/** Reads a result of rows that came without metadata, value by value. */
+/** Reads a result of rows that came without metadata, value by value. Not thread-safe. */
 public final class Rows {
     private static final int KIND_ROWS = 2;
     private static final int NO_METADATA = 0x04;
@@ -27,13 +27,13 @@ public final class Rows {
         return count;
     }
 
-    /** The last eight bytes of the next value, or as many as it has, as a big-endian number. */
+    /** Reads the next value, and returns its last eight bytes (all bytes of a shorter value) as a big-endian number. */
     public long next() {
         int length = result.getInt();
         expect(length > 0, "a missing value");
         int end = result.position() + length;
         result.position(end);
-        // The value's length and the result's header precede it, so there are always eight bytes to read.
+        // The result's header and the value's length precede the value, so eight bytes can always be read.
         long bits = result.getLong(end - Long.BYTES);
         return length >= Long.BYTES ? bits : bits & ((1L << (length * Byte.SIZE)) - 1);
     }

@@ -2,7 +2,7 @@ package io.cassandrapmem.bench.client;
 
 import java.nio.ByteBuffer;
 
-/** A source of requests that checks their answers. A stream has one request in flight at a time. */
+/** Generates requests and checks their results. Each protocol stream has at most one request in flight. */
 public interface Workload {
     void write(int stream, Request request);
 

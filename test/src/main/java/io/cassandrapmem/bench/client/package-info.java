@@ -1,6 +1,6 @@
 /**
- * A client that leaves most of a small machine to the server: version 4 of the native protocol over one pipelined
- * connection, driven by one thread. It knows nothing of the engine.
+ * The "light client": a CQL client that uses little CPU, so that the server gets most of a small machine. One thread
+ * speaks version 4 of the native protocol over one pipelined connection. The package does not use the engine.
  */
 @NullMarked
 package io.cassandrapmem.bench.client;

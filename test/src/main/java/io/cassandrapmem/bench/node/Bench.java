@@ -11,7 +11,10 @@ import java.util.TreeMap;
 public final class Bench {
     private Bench() {}
 
-    /** Takes the project's root, "quick" or "full", a directory on disk, one on the engine's medium, and two files to write. */
+    /**
+     * Runs the benchmark. The arguments are the project's root, "quick" or "full", a directory on disk, a directory on
+     * the engine's medium, the JSON file to write, and the chart file to write.
+     */
     public static void main(String[] arguments) {
         Pace pace = arguments[1].equals("quick") ? Pace.QUICK : Pace.FULL;
         Report report = new Report(System.err);

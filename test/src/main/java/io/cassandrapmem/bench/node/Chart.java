@@ -4,7 +4,10 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 
-/** The light client's top rates on the insanity workloads, as bars in SVG. */
+/**
+ * An SVG bar chart of the highest throughputs that the light client measured on the insanity workloads. Not
+ * thread-safe.
+ */
 final class Chart {
     private static final int WIDTH = 760;
     private static final int LABEL_WIDTH = 230;

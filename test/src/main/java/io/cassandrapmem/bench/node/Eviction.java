@@ -12,8 +12,9 @@ import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Keeps a keyspace's SSTables out of the page cache until it is closed, which stands in for data far beyond DRAM. The
- * kernel spares what is mapped, so the partition index stays cached.
+ * Simulates a data set much larger than DRAM: until {@link #close}, a timer thread repeatedly evicts a keyspace's
+ * SSTables from the page cache. The kernel does not evict mapped pages, so the partition index stays cached. After
+ * construction, only the timer thread uses the file descriptors.
  */
 final class Eviction implements AutoCloseable {
     private static final int POSIX_FADV_DONTNEED = 4;

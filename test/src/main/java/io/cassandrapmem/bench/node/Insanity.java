@@ -11,9 +11,9 @@ import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 
 /**
- * The insanity schema, with the sizes that its cassandra-stress profile gives. Keys follow from a partition's number. A row's
- * values follow from its key and from a random number, which is its {@code dbl}, so every row that is read can be checked
- * whatever has been written to it since.
+ * A table with the insanity schema, and the sizes that its cassandra-stress profile gives. Keys are computed from a
+ * partition's number. A row's values are computed from its key and from a random number, which is stored in the column
+ * {@code dbl}. So any row that is read can be checked, however often the row has been overwritten. Not thread-safe.
  */
 final class Insanity {
     private static final String VALUES = "dbl, address, fval, ival, lval, uid, value";
@@ -46,7 +46,7 @@ final class Insanity {
         return IntStream.range(0, partitions).mapToLong(Insanity::rowsOf).sum();
     }
 
-    /** Writes each partition, in one batch. */
+    /** Fills the table, with one batch for each partition. */
     void populate() throws IOException {
         byte[] insert = connection.prepare("INSERT INTO " + table + " (" + VALUES + ", name, choice, date)"
                 + " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
@@ -70,7 +70,10 @@ final class Insanity {
         new Load(connection, batches).forRequests(64, partitions);
     }
 
-    /** Reads of a partition and, so many times in a hundred, an update of a row. */
+    /**
+     * Returns a workload in which {@code updatePercent} percent of requests update a row, and the rest read a
+     * partition.
+     */
     Workload mix(int updatePercent) throws IOException {
         byte[] select = connection.prepare("SELECT * FROM " + table + " WHERE name = ? AND choice = ? LIMIT 100");
         byte[] update = connection.prepare("UPDATE " + table + " SET " + VALUES.replace(",", " = ?,")
@@ -105,7 +108,7 @@ final class Insanity {
         };
     }
 
-    /** Pages of a full scan, each from a random token in the lower half of the ring. */
+    /** Returns a workload that reads pages of a full scan, each from a random token in the lower half of the ring. */
     Workload scan() throws IOException {
         byte[] select =
                 connection.prepare("SELECT * FROM " + table + " WHERE token(name, choice) > ? LIMIT " + SCAN_ROWS);
@@ -142,7 +145,10 @@ final class Insanity {
         writeKey(request, partition).value(date, Long.BYTES);
     }
 
-    /** Returns its name and its date, combined. The columns come in the order of their names. */
+    /**
+     * Checks the next row's values, and returns the row's name XOR its date. {@code SELECT *} returns the key columns
+     * first, and then the other columns in alphabetical order.
+     */
     private static long checkRow(Rows rows) {
         long name = rows.next();
         rows.next();
@@ -164,7 +170,10 @@ final class Insanity {
         return request.value(nameOf(partition), nameLengthOf(partition)).value(partition & 1, 1);
     }
 
-    /** Printable ASCII, six bits to a character, of which the last four are the partition's number. */
+    /**
+     * Returns a partition's name as printable ASCII packed into a long. Each character encodes six bits, and the last
+     * four characters encode the partition's number.
+     */
     private static long nameOf(int partition) {
         long bits = scramble(partition) << 24 | partition;
         long name = 0;
@@ -182,7 +191,7 @@ final class Insanity {
         return FIRST_DATE + ((long) row << 30) + (scramble(name + row) >>> 34);
     }
 
-    /** From 1 to 20, in a bell around 10.5. */
+    /** Returns a partition's number of rows: from 1 to 20, in a bell-shaped distribution with a mean of 10.5. */
     private static int rowsOf(int partition) {
         long bits = scramble(~partition);
         long sum = (bits & 0xFFFF) + (bits >>> 16 & 0xFFFF) + (bits >>> 32 & 0xFFFF);

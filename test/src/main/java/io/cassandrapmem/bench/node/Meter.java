@@ -15,7 +15,7 @@ final class Meter {
     private final Report report;
     private final List<Server> servers;
 
-    /** @param servers the client talks to the first, and the CPU time of all counts */
+    /** @param servers the client connects to the first server, and CPU time is summed over all servers */
     Meter(Pace pace, Report report, Server... servers) {
         this.pace = pace;
         this.report = report;
@@ -27,8 +27,8 @@ final class Meter {
     }
 
     /**
-     * The throughput with the number of clients that does best at a p99 within the limit. If one client cannot keep to that,
-     * it is what one client gets.
+     * Finds the number of clients that gives the highest throughput with p99 latency within the limit, and measures
+     * with that number. If even one client exceeds the limit, the result is that of one client.
      */
     Result topRate(String contender, String name, Workload workload) throws IOException {
         Load load = loadOf(workload);
@@ -37,7 +37,7 @@ final class Meter {
         int most = 1;
         double bestRate = 0;
         for (int clients = 2, misses = 0; clients <= Load.MAX_IN_FLIGHT && misses < 2; clients *= 2) {
-            // The few clients of the first steps have nothing to show but their latency.
+            // Probes with few clients are shorter: they will not give the top rate, so only their latency matters.
             Load.Outcome probe = load.withClients(clients, pace.probe().dividedBy(clients < 16 ? 4 : 1));
             if (probe.millisAt(99) > P99_LIMIT_MILLIS) {
                 misses++;
@@ -59,7 +59,7 @@ final class Meter {
         return report.add(result.withClients(most));
     }
 
-    /** The latencies at a steady rate. */
+    /** Measures latencies at a fixed request rate. */
     void atRate(String contender, String name, Workload workload, double perSecond) throws IOException {
         Duration before = cpuTime();
         report.add(resultOf(contender, name, 0, loadOf(workload).atRate(perSecond, pace.spell()), before));

@@ -3,11 +3,12 @@ package io.cassandrapmem.bench.node;
 import java.time.Duration;
 
 /**
- * How long and how large a run is.
+ * The data sizes and durations of a benchmark run.
  *
- * @param warmUp for each new JVM, on a mix of all that it will be asked; half of it for the short path, or for updates alone
- * @param probe at each number of clients, in the search for the best
- * @param spell for each measurement
+ * @param warmUp how long each new JVM is warmed up, on a mix of the requests that will be measured; half of this time
+ *     is used for the short path, or when only updates are measured
+ * @param probe how long each number of clients is tried, in the search for the highest throughput
+ * @param spell how long each measurement lasts
  */
 record Pace(boolean isQuick, int partitions, int stressPartitions, Duration warmUp, Duration probe, Duration spell) {
     static final Pace FULL =

@@ -12,7 +12,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** The results of a run, which it also prints as they come. */
+/** Collects the results of a run, and prints each result when it is added. Not thread-safe. */
 final class Report {
 
     private final List<Result> results = new ArrayList<>();
@@ -50,7 +50,7 @@ final class Report {
         return results;
     }
 
-    /** In Markdown. */
+    /** Returns all results as Markdown tables. */
     String tables() {
         StringBuilder text = new StringBuilder();
         for (String client : List.of(Result.LIGHT, Result.STRESS)) {

@@ -1,9 +1,11 @@
 package io.cassandrapmem.bench.node;
 
 /**
- * What one contender did under one workload. The light client has checked every answer; cassandra-stress checks none.
+ * The measurement of one contender (a node configuration) under one workload. The light client checks every answer;
+ * cassandra-stress checks none.
  *
- * @param clients the most requests in flight that kept p99 within its limit, or zero at a steady rate
+ * @param clients the most requests in flight that kept p99 latency within its limit, or 0 for a measurement at a fixed
+ *     rate
  */
 record Result(
         String contender,

@@ -7,7 +7,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** The commands in {@code scripts/}, and the system's. */
+/** Runs the commands in {@code scripts/}, and other programs. */
 record Scripts(Path root) {
     String run(String script, List<String> arguments) {
         return system(
@@ -15,10 +15,10 @@ record Scripts(Path root) {
                         .toList());
     }
 
-    /** Returns the output of a command that has succeeded. */
+    /** Runs a command, and returns its output. Throws {@link IllegalStateException} if the command fails. */
     static String system(List<String> command) {
         try {
-            // A file, since a pipe stays open for as long as any process that the command leaves behind.
+            // Output goes to a file, because a pipe would stay open while any child of the command still runs.
             Path output = Files.createTempFile("bench", ".out");
             try {
                 Process process = new ProcessBuilder(command)

@@ -13,9 +13,12 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A node of the benchmark. Closing it kills it. */
+/**
+ * A node of the benchmark. {@link #close} kills the node. Not thread-safe: the main thread uses it, and a shutdown
+ * hook, which reads only final fields, kills the node if the JVM exits first.
+ */
 final class Server implements AutoCloseable {
-    /** The fastest that Cassandra 5.0 offers. The engine's nodes get them too. */
+    /** The fastest settings that Cassandra 5.0 offers. Stock nodes and the engine's nodes both use them. */
     private static final List<String> TUNING = List.of(
             "--set",
             "storage_compatibility_mode=NONE",
@@ -47,7 +50,7 @@ final class Server implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(cleanUp);
     }
 
-    /** Takes options of {@code scripts/node start}, which the node remembers. */
+    /** Starts the node with options of {@code scripts/node start}. The node remembers the options for later starts. */
     Server start(String... options) {
         List<String> arguments = new ArrayList<>(List.of("start", "--dir", directory.toString(), "--address", address));
         arguments.addAll(TUNING);
@@ -56,7 +59,7 @@ final class Server implements AutoCloseable {
         return this;
     }
 
-    /** That of the present process. */
+    /** Returns the connection to the node's current process, and connects first if necessary. */
     Connection connection() throws IOException {
         if (connection == null) {
             connection = new Connection(address);
@@ -71,11 +74,13 @@ final class Server implements AutoCloseable {
                         .toList());
     }
 
-    /** Leaves each stock table of a keyspace in one sorted run of SSTables, which is its best case for reads. */
+    /**
+     * Compacts each stock table of a keyspace into one sorted run of SSTables, which is stock's best case for reads.
+     */
     void compact(String keyspace) {
         nodetool("flush", keyspace);
         nodetool("compact", keyspace);
-        // What was compacted is deleted in the background, and the log of its transaction last.
+        // Cassandra deletes the compacted SSTables in the background, and deletes the transaction log last.
         long deadlineNanos = System.nanoTime() + TimeUnit.MINUTES.toNanos(10);
         while (files(keyspace).stream()
                 .anyMatch(file -> file.getFileName().toString().contains("_txn_"))) {
@@ -94,7 +99,7 @@ final class Server implements AutoCloseable {
                 .orElseThrow();
     }
 
-    /** The files in the folders of a keyspace's tables. Unlike a walk, this passes over those that vanish. */
+    /** Lists the files of a keyspace's tables. Unlike {@code Files.walk}, it skips files that are deleted meanwhile. */
     List<Path> files(String keyspace) {
         return childrenOf(directory.resolve("data").resolve(keyspace).toFile())
                 .flatMap(Server::childrenOf)
@@ -112,7 +117,7 @@ final class Server implements AutoCloseable {
         scripts.run("node", List.of("stop", "--dir", directory.toString()));
     }
 
-    /** The time from SIGKILL to the answer to a query. */
+    /** Kills and restarts the node, and returns the time from SIGKILL until the query is answered. */
     Duration crashAndRead(String query) throws IOException {
         disconnect();
         long startNanos = System.nanoTime();

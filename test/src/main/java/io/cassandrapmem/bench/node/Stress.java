@@ -33,12 +33,12 @@ final class Stress {
         server.compact("stresscql");
     }
 
-    /** The tool speaks another version of the protocol than the light client, for which the server is still cold. */
+    /** Warms the server up again, because cassandra-stress uses another protocol version than the light client. */
     void warmUp() {
         runFor(Suite.MIXED, pace.warmUp().dividedBy(4));
     }
 
-    /** The server's CPU time includes what the tool's start costs it. */
+    /** Measures one workload. The server's CPU time includes the work that the start of cassandra-stress causes. */
     Result measure(String contender, String workload) throws IOException {
         Duration before = server.cpuTime();
         String output = runFor(workload, pace.spell().multipliedBy(2));
@@ -83,7 +83,7 @@ final class Stress {
         return output;
     }
 
-    /** The running total in the last of its progress lines. */
+    /** Returns the total number of operations, from the last progress line of cassandra-stress. */
     private static long operationsIn(String output) {
         return Pattern.compile("(?m)^total, +(\\d+),")
                 .matcher(output)

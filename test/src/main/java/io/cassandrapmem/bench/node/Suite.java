@@ -17,7 +17,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 
-/** The contenders, and what is asked of each. Only one runs at a time. */
+/** The contenders (node configurations) and the workloads measured on each. One contender runs at a time. */
 final class Suite {
     static final String READ = "read";
     static final String MIXED = "80/20";
@@ -49,7 +49,7 @@ final class Suite {
         this.fast = fast;
     }
 
-    /** A part that fails does not cost the others. The first failure is thrown at the end. */
+    /** Runs every part of the benchmark, also after a part has failed. The first failure is thrown at the end. */
     void run() {
         List<Part> parts = new ArrayList<>(
                 List.of(this::engine, this::stockOnDisk, this::engineOnDisk, this::stockOnTheEnginesMedium));
@@ -140,7 +140,7 @@ final class Suite {
         }
     }
 
-    /** One node: empty, and then with ten times the data. */
+    /** Measures one node's restart when it is empty, and its throughput and restart with ten times the usual data. */
     private void growth() throws IOException {
         try (Server server = startEngine(serverIn(disk, "growth"), "growth")) {
             createKeyspace(server, 1);
@@ -155,7 +155,7 @@ final class Suite {
         }
     }
 
-    /** Three nodes with the engine, and a table of either kind. */
+    /** Measures QUORUM requests on three nodes that run the engine, for a pmem table and for a trie table. */
     private void quorum() throws IOException {
         try (Server first = serverIn(disk, "first");
                 Server second = new Server(scripts, disk.resolve("second"), "127.0.0.2");
@@ -172,7 +172,7 @@ final class Suite {
                 table.create("memtable = '" + memtable + "'");
                 tables.put(memtable.equals("pmem") ? ENGINE : STOCK, table);
             }
-            // Until the schema has reached the others.
+            // Waits for the schema to reach the other nodes.
             LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(5));
             for (Insanity table : tables.values()) {
                 table.populate();
@@ -187,7 +187,7 @@ final class Suite {
         }
     }
 
-    /** Another table expires meanwhile. */
+    /** Measures latencies while the engine purges the expired rows of another table. */
     private void duringPurge(Server server, Meter meter, Insanity table, double perSecond) throws IOException {
         String left =
                 "SELECT partitions FROM system_pmem.tables WHERE keyspace_name = 'bench' AND table_name = 'expiring'";

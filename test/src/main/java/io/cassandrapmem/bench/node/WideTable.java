@@ -9,7 +9,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.SplittableRandom;
 
-/** Short slices of partitions with thousands of rows, as a time series is read. */
+/** Reads short slices of partitions with thousands of rows, as for a time series. Not thread-safe. */
 final class WideTable implements Workload {
     private static final int PARTITIONS = 100;
     private static final int ROWS = 5000;

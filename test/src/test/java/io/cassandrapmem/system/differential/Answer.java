@@ -17,9 +17,9 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
- * What a node made of a statement: rows as raw bytes, then perhaps an error in place of the next page.
+ * A node's answer to a statement: the rows received, as raw bytes, and any error that ended the statement.
  *
- * @param error null if there was none
+ * @param error null if the statement succeeded
  */
 record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
     static Answer to(Step step, Twins.Side side, String keyspace, ConsistencyLevel consistency, CqlSession session) {
@@ -34,7 +34,7 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
                         .build());
     }
 
-    /** @param schemaVersion keeps the driver from taking a statement that it has prepared under another schema */
+    /** @param schemaVersion added to the text, so that the driver reuses no statement prepared under an older schema */
     static Answer toPrepared(Step step, Twins.Side side, String keyspace, int schemaVersion, CqlSession session) {
         String text = textOf(step, keyspace + "." + side.table(), side) + " /* " + schemaVersion + " */";
         boolean takesClock = session.getContext().getProtocolVersion().getCode() >= ProtocolVersion.V5.getCode();
@@ -85,12 +85,12 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
         }
     }
 
-    /** Whether the node failed at a statement that it had accepted. */
+    /** Whether the statement was valid, but the node failed while executing it. */
     boolean isBreakdown() {
         return error != null && !(error instanceof QueryValidationException);
     }
 
-    /** Messages are left out, as they name the table. */
+    /** Whether the rows and the classes of the errors are equal. Error messages are ignored, as they name the table. */
     boolean matches(Answer other) {
         return rows.equals(other.rows) && errorKind().equals(other.errorKind());
     }
@@ -99,7 +99,7 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
         return commonRows(other) == other.rows.size();
     }
 
-    /** This answer in brief, with its first row that is not the other's. */
+    /** Summarises this answer, and shows its first row that differs from {@code other}. */
     String describeAgainst(Answer other) {
         int row = commonRows(other);
         return rows.size() + " rows"

@@ -5,7 +5,7 @@ import java.nio.ByteBuffer;
 import java.util.HexFormat;
 import java.util.List;
 
-/** The native protocol's encodings. Buffers are never consumed, so they can be shared. */
+/** Encodes values for the native protocol. No method moves a buffer's position, so buffers can be shared. */
 final class Bytes {
     static final ByteBuffer EMPTY = ByteBuffer.allocate(0);
     private static final int SHOWN_BYTES = 40;
@@ -23,7 +23,7 @@ final class Bytes {
         return ByteBuffer.wrap(out.toByteArray());
     }
 
-    /** Each part behind its length, which is -1 for null: the form of a tuple. */
+    /** Encodes a tuple: each part is preceded by its length, which is -1 for null. */
     static ByteBuffer fields(List<ByteBuffer> parts) {
         return concat(parts.stream()
                 .map(part -> part == null ? number(-1, 4) : concat(List.of(number(part.remaining(), 4), part)))

@@ -1,8 +1,11 @@
 package io.cassandrapmem.system.differential;
 
-/** A table's own time: write timestamps, and the time of day that decides what has expired. */
+/**
+ * The simulated time of one table: write timestamps, and the current time that decides what has expired. Not
+ * thread-safe.
+ */
 final class Clock {
-    /** In 2036. The node purges by the real time, which must not have reached any expiry or deletion. */
+    /** A time in 2036. The node purges by the real time, which must be earlier than every expiry and deletion time. */
     private static final int START_SECONDS = 2_100_000_000;
 
     private static final int UNTIED = 1_000_000;
@@ -15,8 +18,9 @@ final class Clock {
     private long latestTimestamp = -20;
 
     /**
-     * @param ties whether timestamps may collide. Stock keeps the deletion of a collection under an equal one of its row or
-     *     range until it first merges the partition, so that even two stock replicas can then differ in their Merkle trees.
+     * @param ties whether two writes may get the same timestamp. If a collection's deletion has the same timestamp as a
+     *     row or range deletion that covers it, stock keeps both until it first merges the partition. So with ties,
+     *     even two stock replicas can have different Merkle trees.
      */
     Clock(Dice dice, boolean ties) {
         this.ties = ties;
@@ -30,9 +34,11 @@ final class Clock {
         return nowSeconds;
     }
 
-    /** Mostly the latest, often a tie, and sometimes from the past. */
+    /**
+     * Returns a write timestamp: often a new highest value, often equal to the highest, and sometimes an older value.
+     */
     long timestamp() {
-        // A step of two, since overwriting a collection deletes at the timestamp before.
+        // Untied timestamps are two apart, because overwriting a collection deletes it one microsecond earlier.
         return ties ? tiedTimestamp() : tiedTimestamp() * UNTIED + 2L * drawn++;
     }
 
@@ -45,7 +51,10 @@ final class Clock {
         };
     }
 
-    /** Covers every write so far, also once the node has cut it down to whole milliseconds. */
+    /**
+     * Returns a timestamp for dropping a column. It is later than every write so far, even after the node has truncated
+     * it to whole milliseconds.
+     */
     long dropTimestamp() {
         latestTimestamp = (latestTimestamp / 1000 + 1) * 1000;
         return latestTimestamp;

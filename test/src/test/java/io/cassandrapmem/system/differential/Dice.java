@@ -8,7 +8,7 @@ import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** The only source of chance. */
+/** The only source of random numbers in the differential tests, so that a seed fixes a run. Used by one thread. */
 final class Dice {
     private final Random random;
 
@@ -17,7 +17,7 @@ final class Dice {
         random = new Random(new SplittableRandom(seed).nextLong());
     }
 
-    /** Dice whose rolls do not depend on how often these are rolled from now on. */
+    /** Returns a new generator, whose numbers do not depend on later use of this generator. */
     Dice fork() {
         return new Dice(random.nextLong());
     }
@@ -26,7 +26,7 @@ final class Dice {
         return random.nextInt(bound);
     }
 
-    /** Both ends are included. */
+    /** Returns a number from {@code least} to {@code most}, both inclusive. */
     int between(int least, int most) {
         return random.nextInt(least, most + 1);
     }
@@ -60,7 +60,7 @@ final class Dice {
         return copy;
     }
 
-    /** From one to {@code most} distinct items, or none if there are none. */
+    /** Picks from one to {@code most} distinct items. Returns an empty list if {@code items} is empty. */
     <T> List<T> some(List<T> items, int most) {
         return shuffled(items).stream().limit(between(1, most)).toList();
     }

@@ -16,8 +16,9 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /**
- * {@code -Dseed=N} picks another run, {@code -Dtable=t3} keeps to one of its tables, and {@code -Dsoak=true} runs long,
- * from a fresh seed unless one is given.
+ * Compares pmem tables with stock tables under random statements, schema changes and kills. {@code -Dseed=N} picks
+ * another run, {@code -Dtable=t3} runs only one of its tables, and {@code -Dsoak=true} runs long, from a new seed
+ * unless a seed is given.
  */
 @ParameterizedClass(name = "on {0}")
 @EnumSource(Medium.class)
@@ -57,10 +58,10 @@ class DifferentialTest {
     static void start(Medium medium) {
         node = new Node(medium);
         node.startWithAuthentication(
-                // So that each increment reads the table.
+                // Without the cache, each counter increment reads the table.
                 "--set",
                 "counter_cache_size=0MiB",
-                // TRUNCATE and DROP take another path with it than without.
+                // TRUNCATE and DROP run different code with and without auto_snapshot.
                 "--set",
                 "auto_snapshot=" + (medium == Medium.FILE));
         node.cql().createKeyspace(Twins.KEYSPACE);
@@ -115,7 +116,7 @@ class DifferentialTest {
         twins.run(new Step.Write(update, 0, 10L));
         twins.run(workload.readEverything());
 
-        // The same value again: only WRITETIME tells the sides apart.
+        // Writes the same value to the reference alone, so that the tables differ only in WRITETIME.
         twins.runOn(twins.reference, new Step.Write(update, 0, 11L));
 
         assertThatThrownBy(() -> twins.run(workload.readEverything()))
@@ -145,7 +146,7 @@ class DifferentialTest {
         return trials;
     }
 
-    /** The references get their SSTables at each restart, from the commit log. */
+    /** Flushes only the pmem tables. The stock tables get SSTables at each restart, from commit log replay. */
     private static void flushSubjects(List<Trial> trials) {
         node.nodetool(Stream.concat(
                         Stream.of("flush", Twins.KEYSPACE), trials.stream().map(trial -> trial.twins.subject.table()))

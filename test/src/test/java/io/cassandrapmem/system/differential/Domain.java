@@ -5,7 +5,9 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** The values that a key or an element takes: few enough that statements meet each other's rows. */
+/**
+ * The values that a key or a collection element can have. They are few, so that statements often touch the same rows.
+ */
 record Domain(Type type, List<ByteBuffer> values) {
     static Domain of(Type type, int mostValues, Dice dice) {
         return new Domain(
@@ -17,12 +19,12 @@ record Domain(Type type, List<ByteBuffer> values) {
                         .toList());
     }
 
-    /** In ascending order, so that neighbours bound a narrow range. */
+    /** Returns a domain in ascending order, so that values at nearby indexes bound a narrow range. */
     static Domain sequence(Scalar type, int size) {
         return new Domain(type, IntStream.range(0, size).mapToObj(type::nth).toList());
     }
 
-    /** Blobs of tens of kB, full of bytes that need escaping, each a prefix of the longer ones. */
+    /** Returns blobs of up to tens of kB, with many bytes that need escaping. Each is a prefix of the longer blobs. */
     static Domain huge(Dice dice) {
         ByteBuffer stem = Bytes.concat(dice.repeat(15_000, 15_000, () -> Scalar.BLOB.nonEmptyValue(dice)));
         int length = dice.between(10_000, 40_000);
@@ -41,7 +43,7 @@ record Domain(Type type, List<ByteBuffer> values) {
         return values.size();
     }
 
-    /** Wraps around. */
+    /** Returns the value at {@code index} modulo the domain's size. */
     ByteBuffer at(int index) {
         return values.get(index % size());
     }

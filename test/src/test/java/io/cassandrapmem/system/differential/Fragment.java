@@ -5,11 +5,16 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 
-/** A piece of CQL with the values of its bind markers. Values go as raw bytes, so that no codec tidies them up. */
+/**
+ * A piece of CQL with the values of its bind markers. Values are sent as raw bytes, so no driver codec changes them.
+ */
 record Fragment(String text, List<ByteBuffer> values) {
     static final Fragment NONE = cql("");
 
-    /** Fills each {@code %s}: bytes and null are bound, a fragment is spliced in, and all else is printed. */
+    /**
+     * Replaces each {@code %s} with a part. A buffer or null becomes a bind marker, a fragment is inserted with its
+     * values, and any other part is inserted as text.
+     */
     static Fragment cql(String format, Object... parts) {
         List<ByteBuffer> values = new ArrayList<>();
         Object[] texts = new Object[parts.length];

@@ -14,7 +14,10 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 
-/** Indexes and views answer as stock's do, wherever the rows are and whatever has just happened. It takes {@code -Dseed=N}. */
+/**
+ * Tests that indexes and views give the same answers as on stock tables, with rows in the heap or in SSTables, and
+ * after builds, kills, spills and ALTERs. {@code -Dseed=N} picks another run.
+ */
 class IndexDifferentialTest {
     private static final boolean SOAK = Boolean.getBoolean("soak");
     private static final long SEED = Long.getLong("seed", 1);
@@ -51,7 +54,7 @@ class IndexDifferentialTest {
         }
         spell();
         NODE.killAndStart();
-        // Nothing is waited for: an index in the heap answers at once.
+        // Queries without waiting, because an index in the heap must be usable immediately after a restart.
         trials.forEach(trial -> assertThat(trial.twins
                         .runOn(trial.twins.subject, trial.workload.read(trial.indexed.search()))
                         .isBreakdown())

@@ -12,13 +12,15 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** A table with an index on every kind of column, or with a view, and values so few that most searches find rows. */
+/**
+ * A table with an index on every kind of column, or with a view. Columns have few values, so most searches find rows.
+ */
 final class IndexedTable {
     enum Kind {
         SAI,
         /**
-         * Has all its indexes before its first row. Stock's SAI numbers an SSTable's rows differently in a flush and in a later
-         * build if a static row is dead, and then misses rows.
+         * A table whose indexes are all created before its first row. If a static row is dead, stock's SAI numbers an
+         * SSTable's rows differently in a flush and in a later build, and then misses rows.
          */
         STATIC_SAI,
         LEGACY,
@@ -80,13 +82,13 @@ final class IndexedTable {
     }
 
     private Domain few(Type type) {
-        // In an SSTable, stock's SAI misses numbers that are longer than its terms.
+        // Uses short numbers: in an SSTable, stock's SAI misses numbers that are longer than its index terms.
         return type == Scalar.VARINT || type == Scalar.DECIMAL
                 ? Domain.sequence((Scalar) type, 5)
                 : Domain.of(type, 5, dice).withoutEmpty();
     }
 
-    /** What is indexed, by the name that follows the table's. */
+    /** Returns the target of each index or view, keyed by the suffix that its name adds to the table's name. */
     Map<String, String> targets() {
         Map<String, String> targets =
                 new LinkedHashMap<>(Map.of("keys", "KEYS(a_map)", "entries", "ENTRIES(a_map)", "p0", "p0", "c1", "c1"));

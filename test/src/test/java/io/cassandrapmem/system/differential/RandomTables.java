@@ -9,7 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Tables with every type of CQL, filled by the differential test's workload. */
+/** Tables with every type of CQL, filled by the differential test's workload. Not thread-safe. */
 public final class RandomTables {
     private final List<Workload> workloads = new ArrayList<>();
     private final Cql cql;
@@ -28,7 +28,7 @@ public final class RandomTables {
         }
     }
 
-    /** On every replica. Some writes are invalid, and refused. */
+    /** Sends random writes at consistency level ALL. Some writes are invalid, and the node refuses them. */
     public void write(int writesPerTable) {
         workloads.forEach(workload -> Stream.generate(workload::nextWrite)
                 .filter(step -> !tiesDeletions(step))
@@ -38,7 +38,9 @@ public final class RandomTables {
                         .isFalse()));
     }
 
-    /** From every replica, so that their digests are compared. Returns the number of rows. */
+    /**
+     * Reads each partition at consistency level ALL, so that the replicas' digests are compared. Returns the row count.
+     */
     public long readEveryPartition() {
         return workloads.stream()
                 .filter(workload -> !isReadNewestFirst(workload.table()))
@@ -48,13 +50,19 @@ public final class RandomTables {
                 .sum();
     }
 
-    /** Stock then stops at the first source that has every column, so its digest depends on what it has flushed. */
+    /**
+     * Whether stock reads the table's memtables and SSTables newest first, and stops once it has every column. Stock's
+     * digest then depends on what has been flushed.
+     */
     private static boolean isReadNewestFirst(Table table) {
         return table.clustering().isEmpty()
                 && table.columns().stream().noneMatch(column -> column.type().isMultiCell());
     }
 
-    /** The statements of a batch share a timestamp; see {@link Clock}. */
+    /**
+     * Whether a batch has both a cell deletion and a wider deletion. The statements of a batch share a timestamp, and
+     * {@link Clock} explains why such ties make replicas differ.
+     */
     private static boolean tiesDeletions(Step step) {
         return step.cql().text().contains("DELETE FROM") && step.cql().text().contains("DELETE v");
     }

@@ -14,7 +14,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Draws SELECT statements. */
+/** Generates random SELECT statements. */
 final class Reads {
     private final Table table;
     private final Dice dice;
@@ -26,7 +26,7 @@ final class Reads {
         this.relations = new Relations(table, dice);
     }
 
-    /** All that CQL can tell of the table. */
+    /** Returns a query for all rows and columns, with TTLs and write times where those are comparable. */
     Fragment everything() {
         return cql("SELECT %s FROM $table", everyDetail());
     }
@@ -83,7 +83,7 @@ final class Reads {
         return select(selection(), filters, cql("%s ALLOW FILTERING", limits()));
     }
 
-    /** @param narrows whether it may also restrict the key */
+    /** @param narrows whether the query may also restrict the partition key or its token */
     Fragment searched(List<Fragment> filters, boolean narrows) {
         List<Fragment> restrictions = narrows && dice.oneIn(2) ? and(somePartitions(), filters) : filters;
         return select(cql("*"), restrictions, cql("%s ALLOW FILTERING", limit("LIMIT")));

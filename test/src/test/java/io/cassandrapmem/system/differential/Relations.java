@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Draws the parts of WHERE clauses. */
+/** Generates random parts of WHERE clauses. */
 final class Relations {
     private final Table table;
     private final Dice dice;
@@ -43,12 +43,12 @@ final class Relations {
         return equalities(table.partitionKey(), key);
     }
 
-    /** Takes a whole clustering, or a prefix of one. */
+    /** Returns equality relations for a whole clustering, or for a prefix of a clustering. */
     List<Fragment> clustering(List<ByteBuffer> values) {
         return equalities(table.clustering(), values);
     }
 
-    /** The given partition and, through IN on the last column, perhaps others. */
+    /** Returns relations that select the given partition and, through IN on the last key column, perhaps others. */
     List<Fragment> partitions(List<ByteBuffer> key) {
         return withLastIn(table.partitionKey(), key);
     }
@@ -84,7 +84,10 @@ final class Relations {
         return and(clustering(row.subList(0, column)), dice.oneIn(4) ? List.of(dice.pick(bounds)) : bounds);
     }
 
-    /** Both bounds of a range. In a sequence, it spans at most the given number of values. */
+    /**
+     * Returns a lower and an upper bound. In a {@link Domain#sequence}, they are at most {@code mostValues} values
+     * apart.
+     */
     List<Fragment> bounds(Key key, int mostValues) {
         int start = dice.below(key.domain().size());
         int end = start + dice.below(mostValues + 1);

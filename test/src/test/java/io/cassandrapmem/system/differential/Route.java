@@ -2,21 +2,22 @@ package io.cassandrapmem.system.differential;
 
 import java.util.Locale;
 
-/** How a statement gets to the node. Only a prepared one can take the short path. */
+/** How a statement is sent to the node. Only a prepared statement can take the short path. */
 enum Route {
     TEXT,
     PREPARED_V5,
     PREPARED_V4;
 
-    /** Takes the routes in turn, as far as they suit the step. */
+    /** Cycles through the routes as {@code turn} rises, but substitutes another route if the step cannot use one. */
     static Route of(int turn, Step step) {
         // A batch is slow to prepare, and never takes the short path.
         if (!(step instanceof Step.Read || step instanceof Step.Write)
                 || step.cql().text().startsWith("BEGIN")) {
             return TEXT;
         }
-        // Version 4 cannot tell the node what time it is. The real clock may tick between the twins, and a search of a
-        // legacy index has already dropped the entries that had expired by the table's own, later time.
+        // Protocol version 4 cannot send the simulated time, so the node would use the real clock. That clock may tick
+        // between the statements on the two tables. Also, an earlier search of a legacy index has already removed the
+        // entries that had expired by the simulated time, which is later.
         String text = step.cql().text().toUpperCase(Locale.ROOT);
         boolean needsClock = text.contains("TTL") || text.endsWith("ALLOW FILTERING");
         Route route = values()[turn % values().length];

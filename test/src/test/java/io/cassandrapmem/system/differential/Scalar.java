@@ -12,8 +12,8 @@ import java.util.Locale;
 import java.util.Set;
 
 /**
- * CQL's native types, with values that favour the edges. Decimals get trailing zeros and varints get padding, but by a
- * rule, so that one number always has one spelling.
+ * CQL's native types, with random values that favour edge cases. Decimals get trailing zeros and varints get padding,
+ * in an amount that is computed from the number, so that equal numbers always have equal bytes.
  */
 enum Scalar implements Type {
     ASCII,

@@ -20,8 +20,8 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
- * Draws tables. Types are dealt from shuffled decks, so that one pass through the layouts has every type as a partition
- * key, as a clustering column and as a value.
+ * Generates random tables. Types are taken from shuffled lists without replacement, so that one pass through the
+ * layouts uses every type as a partition key, as a clustering column and as a value. Not thread-safe.
  */
 final class Schemas {
     private enum Extra {
@@ -98,7 +98,7 @@ final class Schemas {
         if (layout.extra == Extra.HUGE_KEYS) {
             domains.add(dice.below(domains.size() + 1), Domain.huge(dice));
         }
-        // Only a part of a partition key may be empty.
+        // A component of a composite partition key may be empty, but a whole partition key may not.
         return domains.size() == 1 ? List.of(domains.get(0).withoutEmpty()) : domains;
     }
 
@@ -130,8 +130,8 @@ final class Schemas {
             return dice.repeat(5, 5, () -> Scalar.COUNTER);
         }
         List<Type> types = new ArrayList<>(dice.repeat(4, 4, valueTypes));
-        // A transaction orders list elements by its ballot, a plain write
-        // by another clock: within a millisecond they race.
+        // Tables with lightweight transactions get no lists. A transaction orders list elements by its ballot and a
+        // plain write by another clock, so the order of writes within one millisecond is unpredictable.
         Stream.generate(multiCellTypes)
                 .filter(type -> kind == Kind.PLAIN || !(type instanceof ListOf))
                 .limit(layout.extra == Extra.FLAT ? 0 : 3)

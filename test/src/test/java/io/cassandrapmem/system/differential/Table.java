@@ -8,7 +8,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * The schema that both twins have at present. ALTER moves columns between {@code columns} and {@code absent}.
+ * The current schema of both tables of {@link Twins}. ALTER moves columns between {@code columns} and {@code absent},
+ * so those lists are mutable. Not thread-safe.
  *
  * @param partitions the partition keys in use, each with a value for every column of {@code partitionKey}
  */
@@ -26,7 +27,7 @@ record Table(
         PLAIN,
         /** Takes lightweight transactions, whose timestamps are the node's ballots. */
         CONDITIONAL,
-        /** Counters merge alike everywhere only if their timestamps rise. */
+        /** Has counters. The node picks the timestamps, because counters merge predictably only if timestamps rise. */
         COUNTERS
     }
 
@@ -49,9 +50,9 @@ record Table(
     }
 
     /**
-     * Whether an INSERT may have a TTL, and so no read may leave out a column. Cassandra skips an unselected cell that is
-     * older than its row's marker, if it finds both in one place. Once the marker expires, whether stock shows the row
-     * depends on when it happened to flush.
+     * Whether an INSERT may have a TTL. If so, every read must select all columns. Cassandra skips an unselected cell
+     * that is older than its row's liveness marker, if both are in the same memtable or SSTable. So once the marker
+     * expires, whether stock shows the row depends on when stock flushed.
      */
     boolean hasExpiringMarkers() {
         return kind == Kind.PLAIN && name.matches(".*[13579]");

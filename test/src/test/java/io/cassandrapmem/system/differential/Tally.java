@@ -5,7 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** What a run compared. Twins that refuse everything, or hold nothing, agree too easily. */
+/**
+ * Counts what a run has compared, to detect a run that proves little: two tables also agree if they refuse every
+ * statement or hold no rows. Not thread-safe.
+ */
 final class Tally {
     private final Map<String, Integer> errors = new TreeMap<>();
     private int statements;

@@ -7,7 +7,10 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.stream.Collectors;
 
-/** Two tables of one schema, the subject on the memtable under test and the reference on stock's. */
+/**
+ * Two tables with the same schema: the subject on the pmem memtable, and the reference on a stock memtable. Not
+ * thread-safe.
+ */
 final class Twins {
     static final String KEYSPACE = "twins";
     private static final int SHOWN_STEPS = 5;
@@ -25,7 +28,7 @@ final class Twins {
     private int steps;
     private int schemaVersion;
 
-    /** @param replay tells how to repeat the run */
+    /** @param replay instructions for repeating the run, which are included in a failure's message */
     Twins(Cql cql, Table table, Tally tally, String replay) {
         this.subject = new Side(table.name() + "_subject", Memtable.PMEM);
         this.reference = new Side(table.name() + "_reference", Memtable.STOCK);
@@ -35,7 +38,10 @@ final class Twins {
         this.replay = replay;
     }
 
-    /** Throws an {@link AssertionError} that tells the whole story if the sides disagree. */
+    /**
+     * Runs a step on both tables. If they disagree, throws an {@link AssertionError} with both answers, the schema and
+     * the latest changes.
+     */
     void run(Step step) {
         steps++;
         schemaVersion += step instanceof Step.Read || step instanceof Step.Write ? 0 : 1;
@@ -70,7 +76,8 @@ final class Twins {
 
     private static boolean isAcceptable(Step step, Answer expected, Answer actual) {
         if (step instanceof Step.Read) {
-            // Where stock breaks down in mid-read, the subject may do better.
+            // If stock fails in the middle of a read, the subject may return more rows, but must begin with stock's
+            // rows.
             return actual.matches(expected) || (expected.isBreakdown() && actual.startsWithRowsOf(expected));
         }
         return actual.matches(expected) && (step instanceof Step.Write || actual.error() == null);

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** A CQL type that can draw its own values, already serialized. */
+/** A CQL type that generates random values, already serialized. */
 interface Type {
     String cql();
 
@@ -41,7 +41,7 @@ interface Type {
         }
     }
 
-    /** A type with only a few of its values. */
+    /** A type that is restricted to the values of a domain. */
     record Among(Domain values) implements Type {
         @Override
         public String cql() {
@@ -54,7 +54,9 @@ interface Type {
         }
     }
 
-    /** Collections draw their elements from a few, so that removals and look-ups often hit. */
+    /**
+     * A collection type. Its elements come from a small domain, so that removals and look-ups often find an element.
+     */
     interface Collection extends Type {
         @Override
         default boolean isMultiCell() {
@@ -64,7 +66,7 @@ interface Type {
         /** The elements of a list or a set; the keys of a map. */
         Domain members();
 
-        /** A list or a set of members. */
+        /** Returns a serialized list or set of up to four random members. */
         default ByteBuffer someMembers(Dice dice) {
             List<ByteBuffer> members = dice.repeat(0, 4, () -> members().value(dice));
             return Bytes.collection(members.size(), members);
@@ -130,7 +132,7 @@ interface Type {
         }
     }
 
-    /** Its values spell their trailing nulls out. */
+    /** A tuple type. Its serialized values include trailing null fields. */
     record Tuple(List<Type> fields) implements Type {
         @Override
         public String cql() {
@@ -148,7 +150,10 @@ interface Type {
         }
     }
 
-    /** Its values leave their trailing nulls out, and so keep their spelling when ALTER TYPE adds to the fields. */
+    /**
+     * A user type. Its serialized values omit trailing null fields, so their bytes stay the same when ALTER TYPE adds a
+     * field.
+     */
     record UserType(String name, List<Type> fields) implements Type {
         static String field(int index) {
             return "f" + index;

@@ -11,7 +11,10 @@ import java.util.List;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** The endless sequence of steps for one table. Drawing a schema change also applies it to the {@link Table}. */
+/**
+ * Generates an endless random sequence of steps for one table. Generating a schema change also applies the change to
+ * the {@link Table}. Not thread-safe.
+ */
 final class Workload {
     private final Table table;
     private final Dice dice;
@@ -83,7 +86,10 @@ final class Workload {
                 .toList();
     }
 
-    /** Schema changes are slow, so the caller rations them, and takes the kinds in turn to meet them all. */
+    /**
+     * Returns the steps of one schema change or TRUNCATE. These are slow, so the caller asks for few, and varies
+     * {@code turn} to cover every kind.
+     */
     List<Step> upheaval(int turn) {
         return switch (turn % 7) {
             case 0 -> addColumn();
@@ -105,7 +111,10 @@ final class Workload {
         return List.of(new Step.TableChange(cql("ALTER TABLE $table ADD %s", column.definition())));
     }
 
-    /** Spares the first column, which takes the large values, and user types, which CQL cannot drop unless frozen. */
+    /**
+     * Drops a random column, but never the first, which takes the large values, or a user type that is not frozen,
+     * which CQL cannot drop.
+     */
     private List<Step> dropColumn() {
         List<Column> droppable = table.columns().stream()
                 .skip(1)
@@ -116,11 +125,12 @@ final class Workload {
         }
         Column column = dice.pick(droppable);
         table.columns().remove(column);
-        // A dropped counter can never come back.
+        // CQL cannot add a dropped counter column again.
         if (table.kind() != Kind.COUNTERS) {
             table.absent().add(column);
         }
-        // Left to the node, the twins' drop times would differ, and hide every later write of the client's.
+        // If the node chose the drop time, it would differ between the two tables, and would hide every later write
+        // that has a client timestamp.
         String time = table.hasClientTimestamps() ? " USING TIMESTAMP " + clock.dropTimestamp() : "";
         return List.of(new Step.TableChange(cql("ALTER TABLE $table DROP %s%s", column, time)));
     }

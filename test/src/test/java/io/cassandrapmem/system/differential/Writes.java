@@ -17,7 +17,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Draws INSERT, UPDATE, DELETE and BATCH statements. */
+/** Generates random INSERT, UPDATE, DELETE and BATCH statements. */
 final class Writes {
     private final Table table;
     private final Dice dice;
@@ -45,7 +45,7 @@ final class Writes {
         return delete(relations.partition(relations.anyPartition()));
     }
 
-    /** Grows one partition at a stroke: by hundreds of neighbouring rows if the table is wide. */
+    /** Returns a batch that adds many rows to one partition: hundreds of neighbouring rows if the table is wide. */
     Fragment fill() {
         List<ByteBuffer> partition = relations.anyPartition();
         int wide = table.wideColumn();
@@ -73,7 +73,7 @@ final class Writes {
         return batch(dice.repeat(30, 200, () -> delete(and(prefix, relations.bounds(key, 10)))));
     }
 
-    /** A value about the size at which the engine changes its layout, or far beyond it. */
+    /** Writes a value whose size is near, or far above, the size at which the engine changes its layout. */
     Fragment largeValue() {
         int sizeBytes = dice.oneIn(6) ? dice.between(100_000, 1_000_000) : dice.between(3000, 9000);
         return cql(
@@ -157,8 +157,8 @@ final class Writes {
 
     private Fragment deleteCells(List<Fragment> row, List<Column> columns) {
         if (table.kind() == Kind.COUNTERS) {
-            // A counter's tombstone beats any increment until a wider
-            // deletion clears it away, which stock does at a flush.
+            // Counter cells are updated instead. A counter's tombstone wins over every increment until a wider deletion
+            // removes the tombstone, and stock does that only at a flush.
             return update(row, columns);
         }
         Fragment cells = commas(columns.stream()
@@ -208,7 +208,9 @@ final class Writes {
                         : collection.members().value(dice));
     }
 
-    /** CQL refuses to name a row and then touch only static columns. */
+    /**
+     * Picks columns that include a regular column, because CQL refuses to name a row and change only static columns.
+     */
     private List<Column> columnsOfRow() {
         List<Column> columns = new ArrayList<>(dice.some(table.regulars(), 3));
         if (dice.oneIn(5)) {
