@@ -30,7 +30,10 @@ public final class Console {
         progress.println(line);
     }
 
-    /** Returns a listener, which the caller tells of each amount of work done. It prints a percentage every two seconds. */
+    /**
+     * Returns a listener, to which one thread passes each amount of work done. The listener prints a percentage of
+     * {@code total} at most every two seconds.
+     */
     public LongConsumer progress(String task, long total) {
         return new LongConsumer() {
             private long done;

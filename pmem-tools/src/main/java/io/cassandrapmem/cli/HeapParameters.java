@@ -8,7 +8,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** The engine's parameters as {@code --pmem KEY=VALUE} gives them. The caller validates them with {@link HeapSettings}. */
+/**
+ * The engine's parameters as {@code --pmem KEY=VALUE} gives them. The caller validates them with {@link HeapSettings}.
+ * Not thread-safe.
+ */
 public final class HeapParameters {
     private static final String DEFAULT_SIZE = "4GiB";
 

@@ -113,7 +113,10 @@ final class CassandraHome {
                 .orElse(root.resolve("conf"));
     }
 
-    /** Returns the places that a path in the node's configuration may mean: the path as written, and its {@link #locate staged} form. */
+    /**
+     * Returns the locations that a path in the node's configuration may mean: the path as written, and the result of
+     * {@link #locate}.
+     */
     Stream<Path> placesOf(Path path) {
         return Stream.of(root.resolve(path), locate(path)).distinct();
     }

@@ -113,7 +113,10 @@ final class EngineFolder {
         delete(next);
     }
 
-    /** Exchanges the two folders with {@code renameat2}, which Java lacks. False if {@code lib/pmem} is absent or the call is unsupported. */
+    /**
+     * Exchanges the two folders with {@code renameat2}, which Java lacks. Returns false if the call fails, as when
+     * {@code lib/pmem} is absent or the file system does not support the exchange.
+     */
     private boolean tryExchange() {
         Object[] arguments = {SYS_RENAMEAT2, AT_FDCWD, next.toString(), AT_FDCWD, folder.toString(), RENAME_EXCHANGE};
         return Function.getFunction("c", "syscall").invokeLong(arguments) == 0;

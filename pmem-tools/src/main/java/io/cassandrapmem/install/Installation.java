@@ -75,7 +75,10 @@ final class Installation {
         }
     }
 
-    /** Refuses a {@code --pmem} that differs from {@code cassandra.yaml}. The installer keeps the file's settings, so it would be ignored. */
+    /**
+     * Refuses a {@code --pmem} option that differs from {@code cassandra.yaml}. The installer keeps the file's
+     * settings, so the option would be ignored.
+     */
     private static void requireNothingNew(CassandraHome home, HeapParameters given, Map<?, ?> present) {
         Map<String, String> had = new HashMap<>();
         present.forEach((key, value) -> had.put(UserInput.key(key), UserInput.value(value)));

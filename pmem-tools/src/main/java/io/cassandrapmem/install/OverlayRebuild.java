@@ -126,7 +126,7 @@ final class OverlayRebuild {
         sources.putAll(EngineFolder.filesUnder(patched));
         List<Path> classPath = new ArrayList<>(home.jars());
         classPath.addAll(libraries);
-        // For the annotations that Cassandra is compiled with, and does not ship.
+        // Our copies of Cassandra's libraries supply annotations that its sources need and its distribution lacks.
         CassandraHome.jarsIn(lib.resolve("cassandra")).stream()
                 .filter(jar -> !CassandraHome.isCassandra(jar))
                 .forEach(classPath::add);

@@ -50,7 +50,7 @@ final class UserFile {
         plan.add(description, () -> replace(content), path, folder);
     }
 
-    /** Plans to undo what a run that was cut off has left. */
+    /** Plans to restore the file, or to delete temporary files, if an earlier run was interrupted. */
     void planToRecover(InstallPlan plan) throws IOException {
         if (Files.exists(copy)) {
             if (!isStartOf(copy) && !(Files.exists(next) && isStartOf(next))) {

@@ -163,7 +163,7 @@ final class YamlFile {
                 file.withBlockAt(lineBreak < 0 ? file.text.length() : lineBreak + 1, indent, YamlText.render(content)));
     }
 
-    /** Finds a key in a mapping. If the key stands twice, returns the last, as YAML parsers do. */
+    /** Finds a key in a mapping. If the key occurs twice, returns the last occurrence, as YAML parsers do. */
     private static Optional<NodeTuple> find(@Nullable Node mapping, String key) {
         return !(mapping instanceof MappingNode)
                 ? Optional.empty()

@@ -43,8 +43,8 @@ final class JvmCommand {
 
         // To estimate its overhead per row, the skip list otherwise builds and measures 100,000 partitions.
         command.add("-Dcassandra.memtable_row_overhead_computation_step=2000");
-        // Cassandra's waits allow for gossip across a large network. The ring delay cannot be shorter: a joining node
-        // that has no schema when the delay ends assumes an empty cluster, and streams nothing.
+        // Cassandra's default delays are meant for gossip across a large network. The ring delay cannot be shorter than
+        // this: a joining node that has no schema when the delay ends assumes an empty cluster, and streams nothing.
         command.add("-Dcassandra.ring_delay_ms=12000");
         command.add("-Dcassandra.shutdown_announce_in_ms=200");
         if (options.seed().equals(options.address())) {

@@ -107,7 +107,7 @@ public final class NodeCommand {
         }
     }
 
-    /** Ending a node that is not running succeeds, so that a clean-up script need not ask for the status first. */
+    /** Stops or kills the node. Succeeds if no node is running, so that a clean-up script need not check first. */
     private static void end(NodeDirectory directory, boolean kill, Console console) throws IOException {
         if (!Files.isDirectory(directory.root())) {
             throw new Refusal("there is no directory " + directory + ". Give the --dir that start was given.");

@@ -20,7 +20,7 @@ import java.util.Set;
  */
 final class NodeProcess {
     private static final Duration EXIT_TIMEOUT = Duration.ofMinutes(10);
-    /** An init process that does not reap orphans, as in many containers, leaves a zombie for good. */
+    /** Bounds the wait for a zombie to be reaped. In many containers, the init process never reaps orphans. */
     private static final Duration REAP_TIMEOUT = Duration.ofSeconds(2);
 
     // Columns and values of /proc/net/tcp.

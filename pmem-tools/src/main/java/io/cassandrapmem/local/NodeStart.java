@@ -97,7 +97,10 @@ final class NodeStart {
                 : NodeDirectory.readFrom(directory.systemLog(), logStartBytes).contains("Startup complete");
     }
 
-    /** The options are stored first: if this command is interrupted, the node goes on starting with them. */
+    /**
+     * Launches the node's JVM. The options are stored first, because the node continues to start with those options if
+     * this command is interrupted.
+     */
     private Process spawn() throws IOException {
         Files.createDirectories(directory.conf());
         Files.writeString(directory.rememberedOptions(), RememberedOptions.render(directory, options));

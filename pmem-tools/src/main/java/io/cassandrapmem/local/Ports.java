@@ -20,7 +20,7 @@ final class Ports {
     private static final String CQL_SETTING = "native_transport_port";
     private static final String STORAGE_SETTING = "storage_port";
     private static final int FIRST_JMX_PORT = 7199;
-    /** Keeps JMX ports below those that the kernel hands to clients. */
+    /** Keeps JMX ports below the kernel's range of ephemeral ports. */
     private static final int JMX_PORT_COUNT = 20_000;
     /** A node that was killed a moment ago holds its ports until the kernel has unmapped its memory. */
     private static final Duration RELEASE_TIMEOUT = Duration.ofSeconds(2);

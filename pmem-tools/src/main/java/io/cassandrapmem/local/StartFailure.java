@@ -9,14 +9,16 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.cassandra.config.Config;
 
-/** Finds the one cause of a failed start in what the node wrote. */
+/** Extracts the cause of a failed start from the node's output and log. */
 final class StartFailure {
     /** What CassandraDaemon.activate prints last, for any exception. */
     private static final Pattern EXCEPTION =
             Pattern.compile("Exception \\((\\S+)\\) encountered during startup: (.*)", Pattern.DOTALL);
 
     private static final Pattern CAUSE = Pattern.compile("^Caused by: (.*)", Pattern.MULTILINE);
-    /** An entry in the layout of config/logback-node.xml. Start-up checks report only there. */
+    /**
+     * Matches an error in the layout of config/logback-node.xml. A failed start-up check is reported only in the log.
+     */
     private static final Pattern LOGGED_ERROR = Pattern.compile("^ERROR \\[main] .*? - (.*)", Pattern.MULTILINE);
 
     private static final Pattern UNKNOWN_SETTING = Pattern.compile("Please remove properties \\[(\\w+)");

@@ -127,7 +127,7 @@ final class ExportCommand implements Action {
 
     private static Path folderOf(Generation generation, Path out) {
         TableMetadata table = generation.format().metadata();
-        // An orphan gets its own folder, because a new table may have the name of the dropped table.
+        // The generation of a dropped table gets its own folder, because a new table may have the same name.
         Path root = generation.isOrphan() ? out.resolve("orphan-" + generation.number()) : out;
         return root.resolve(table.keyspace).resolve(table.name);
     }

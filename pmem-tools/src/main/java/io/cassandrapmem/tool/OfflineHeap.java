@@ -63,7 +63,7 @@ public final class OfflineHeap implements AutoCloseable {
         }
     }
 
-    /** False if damage was found, which may hide tables. */
+    /** Returns false if damage was found. {@link #tables} may then be incomplete. */
     public boolean isWhole() {
         return findings.isEmpty();
     }

@@ -18,7 +18,10 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Restores a table of a running node from a snapshot, or tells a stopped node what the files in a table's folder mean. */
+/**
+ * Restores a table of a running node from a snapshot. For a stopped node, records whether the SSTables in a table's
+ * folder are to replace the rows in the heap or be merged with them at the next start.
+ */
 @Command(
         name = "restore",
         customSynopsis = {

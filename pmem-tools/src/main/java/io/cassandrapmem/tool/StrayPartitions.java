@@ -15,7 +15,7 @@ import java.util.function.BiConsumer;
  * SSTable. A sweep finds the partitions in no order, and a batch ends when its keys fill the memory budget. Not thread-safe.
  */
 final class StrayPartitions {
-    /** What a key costs in memory besides its bytes, which are held twice. */
+    /** The memory that one waiting partition takes, apart from its key's bytes, which are held twice. */
     private static final int OVERHEAD_BYTES = 128;
 
     private final Store store;

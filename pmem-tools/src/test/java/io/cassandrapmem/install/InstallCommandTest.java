@@ -47,7 +47,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What the installer does to files. The jars here are stand-ins; the system tests start what it has installed. */
+/** Tests the installer's changes to files. The jars here are fakes; {@code ReleaseTest} starts a real installation. */
 class InstallCommandTest {
     private static final String USUAL = """
             # Mine – with a dash, and a 🙂
@@ -128,7 +128,10 @@ class InstallCommandTest {
         assertThat(install("--uninstall")).contains("nothing to change");
     }
 
-    /** The fixture has the two files before and after the first release's installer ran, and the names of the files that it added. */
+    /**
+     * The fixture has {@code cassandra.yaml} and {@code cassandra-env.sh} as they were before and after the first
+     * release's installer ran, and the names of the files that the installer added.
+     */
     @Test
     void anInstallationOfTheFirstReleaseIsUpgradedAndThenRemovedWithoutATrace() throws IOException {
         Path fixture = Path.of("src/test/resources/format-1-installation");
@@ -263,7 +266,9 @@ class InstallCommandTest {
         assertRefused("holds rows of ks.t", "--uninstall");
     }
 
-    /** The installer undoes nothing when a call fails, so it leaves what a kill at that call would leave. */
+    /**
+     * The installer undoes nothing when a system call fails, so a failed call leaves the same files as a kill would.
+     */
     @Test
     void anUpgradeThatIsCutOffLeavesEachFileOldOrNewAndTheNextRunFinishes() throws Throwable {
         install(ON_DISK);

@@ -43,7 +43,7 @@ import org.apache.cassandra.io.sstable.format.SSTableReader;
 import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.schema.TableMetadataRef;
 
-/** A real heap with one table, what a test does to its files, and pmemtool run on them. */
+/** A real heap with one table, with methods that damage the heap's files and run pmemtool on them. Not thread-safe. */
 final class HeapOnFiles implements AutoCloseable {
     final Path root;
     final Path directory;
@@ -53,7 +53,7 @@ final class HeapOnFiles implements AutoCloseable {
     private final ByteArrayOutputStream output = new ByteArrayOutputStream();
     private Path examined;
 
-    /** Under the build's folder, because the system's temporary one is often a tmpfs. */
+    /** Creates the heap under {@code target}, because the system's temporary folder is often a tmpfs. */
     HeapOnFiles(HeapOptions options) throws IOException {
         RandomRows.initializeCassandra();
         root = Files.createTempDirectory(Path.of("target").toAbsolutePath(), "tool");
@@ -63,7 +63,7 @@ final class HeapOnFiles implements AutoCloseable {
         table = new PlainTable(Store.open(heap, occupied -> {}), new FakeClock());
     }
 
-    /** The start of a row's value, which is in no other row. */
+    /** Returns the text with which a row's value starts. No other row has that text. */
     static String label(int partition, int row) {
         return "<" + partition + ":" + row + ">";
     }
@@ -96,7 +96,7 @@ final class HeapOnFiles implements AutoCloseable {
         heap.close();
     }
 
-    /** Goes on with a copy of the open heap. */
+    /** Simulates a crash: copies the files of the open heap, and makes later calls use the copy. */
     void crash() throws IOException {
         examined = Files.createDirectory(root.resolve("crashed"));
         for (Path file : MoreFiles.listFiles(directory)) {
@@ -115,7 +115,7 @@ final class HeapOnFiles implements AutoCloseable {
         }
     }
 
-    /** Flips a bit wherever a text occurs. */
+    /** Flips one bit in each occurrence of {@code text} in the heap's file {@code name}. */
     void damage(String name, String text) throws IOException {
         String content = Files.readString(file(name), StandardCharsets.ISO_8859_1);
         assertThat(content.contains(text)).as("%s holds %s", name, text).isTrue();

@@ -60,8 +60,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Exports a heap of three segments and several tables after a segment is lost. The heap is full of what must not come back:
- * freed versions of rows, deleted rows, and the uncollected rows of retired generations.
+ * Exports a heap of three segments and several tables after a segment is lost. The heap has many blocks that the export
+ * must leave out: freed versions of rows, deleted rows, and the uncollected rows of retired generations.
  */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 class LostSegmentTest {
@@ -73,7 +73,7 @@ class LostSegmentTest {
     @TempDir(factory = Place.Disk.class)
     private static Path original;
 
-    /** Each test has its own, with a copy of the heap. */
+    /** The current test's temporary folder, which holds its copy of the heap. */
     private Path root;
 
     private Path directory;
@@ -88,7 +88,7 @@ class LostSegmentTest {
     private int version;
     private String output;
 
-    /** A heap that is opened with a larger size each time grows by small segments. */
+    /** Builds the heap that every test copies. The heap is reopened with a larger size twice, to get small segments. */
     @BeforeAll
     void load() {
         RandomRows.initializeCassandra();
@@ -103,7 +103,7 @@ class LostSegmentTest {
         fillSegmentAndOpen(22, 28, 90);
         churn(600, 700);
 
-        // So many that their small blocks fill the room that the earlier segments have left.
+        // Writes enough wide partitions for their small blocks to fill the free space in the earlier segments.
         for (int partition = 0; partition < 1200; partition++) {
             for (int row = 0; row < 4; row++) {
                 insert("wide", partition, row, 2200);
@@ -216,7 +216,10 @@ class LostSegmentTest {
         heap.tidy();
     }
 
-    /** Each round has its own size of block, which no page of an earlier segment has room for. */
+    /**
+     * Inserts, overwrites and deletes partitions. Each call uses a new {@code valueBytes}, so that no page of an
+     * earlier segment has room for the new blocks.
+     */
     private void churn(int firstPartition, int valueBytes) {
         for (String table : Stream.concat(TABLES.stream(), Stream.of("dropped")).toList()) {
             for (int partition = firstPartition; partition < firstPartition + 300; partition++) {
@@ -296,7 +299,7 @@ class LostSegmentTest {
                 .collect(Collectors.toSet());
     }
 
-    /** Every command on such a heap fails. */
+    /** Runs a pmemtool subcommand and saves its output. The subcommand must fail, because a segment is missing. */
     private void run(String subcommand, String... more) throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         PrintStream stream = new PrintStream(bytes, true, UTF_8);
@@ -312,7 +315,10 @@ class LostSegmentTest {
         }
     }
 
-    /** The texts of the live rows in the export, each of which must be current and lie in the folder of its table. */
+    /**
+     * Exports the heap, and returns the texts of the live rows in the export. Asserts that each row is the latest
+     * version and is in the folder of its own table.
+     */
     private Set<String> export(String... options) throws IOException {
         Path out = root.resolve("out" + String.join("", options));
         run(

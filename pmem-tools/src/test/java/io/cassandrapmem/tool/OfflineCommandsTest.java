@@ -19,7 +19,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** info, check and export on sound and damaged heaps. Each run also asserts that the heap's files stay as they were. */
+/**
+ * Tests {@code info}, {@code check} and {@code export} on sound and damaged heaps. Each run also asserts that the
+ * heap's files do not change.
+ */
 class OfflineCommandsTest {
     private static final String FIRST = "segment-0000";
     private static final int WIDE = -1;
@@ -164,7 +167,7 @@ class OfflineCommandsTest {
         assertThat(heap.exported()).isEqualTo(heap.written());
     }
 
-    /** A heap that is opened with a larger size each time grows by small segments. */
+    /** Builds a heap of three segments. The heap is reopened with a larger size twice, to get small segments. */
     private void loadThreeSegments() throws IOException {
         load(process());
         for (int partition = 1000; partition < 1045; partition++) {
