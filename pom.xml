@@ -156,13 +156,14 @@
             </environmentVariables>
             <systemPropertyVariables>
               <soak>${soak}</soak>
-              <!-- Without the zero, Maven would take it for a property of its own, and find none. -->
+              <!-- The number of the test JVM. Without the leading zero, Maven would evaluate the value as a Maven
+                   property, which does not exist, before Surefire could substitute the number. -->
               <fork>0${surefire.forkNumber}</fork>
               <root.directory>${root.directory}</root.directory>
               <jqwik.database>${project.build.directory}/jqwik-database-${surefire.forkNumber}</jqwik.database>
               <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
             </systemPropertyVariables>
-            <!-- So that -Dtest=X works together with -am. -->
+            <!-- Lets -Dtest=X work together with -am, which also builds modules that have no test X. -->
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           </configuration>
         </plugin>
@@ -279,8 +280,9 @@
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <executions>
-              <!-- A pass of its own, so that it sees no patched or generated file. It comes just before
-                   packaging because, until then, the reactor would take its output for the module's. -->
+              <!-- Error Prone runs in a separate compilation, so that it sees no patched or generated file. That
+                   compilation runs just before packaging: any earlier, Maven would use lint-classes as the module's
+                   classes. -->
               <execution>
                 <id>error-prone</id>
                 <phase>prepare-package</phase>
@@ -293,7 +295,8 @@
                   </compileSourceRoots>
                   <outputDirectory>${project.build.directory}/lint-classes</outputDirectory>
                   <failOnWarning>${lint.strict}</failOnWarning>
-                  <!-- Only this way can javac be told not to warn of each use of sun.misc.Unsafe. -->
+                  <!-- javac honours -XDignore.symbol.file, which silences the warning at each use of sun.misc.Unsafe,
+                       only through its legacy API. -->
                   <forceLegacyJavacApi>true</forceLegacyJavacApi>
                   <release combine.self="override"/>
                   <source>${java.release}</source>

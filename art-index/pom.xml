@@ -72,7 +72,8 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <executions>
-          <!-- Shares the simulated medium. Made even when tests are skipped, or the reactor could not resolve it. -->
+          <!-- The test jar gives other modules the simulated medium. The jar is built even when tests are skipped,
+               because Maven could not otherwise resolve the dependency on it. -->
           <execution>
             <goals>
               <goal>test-jar</goal>
@@ -87,7 +88,7 @@
   </build>
 
   <profiles>
-    <!-- On in any build but those that the scripts make to run a node. -->
+    <!-- Builds the sources and Javadoc jars. Active unless output.folder is given, as it is in the scripts' builds. -->
     <profile>
       <id>library</id>
       <activation>

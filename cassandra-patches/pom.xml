@@ -90,7 +90,7 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <executions>
-          <!-- One pass for both, because the patched classes and the hooks refer to each other. -->
+          <!-- Compiles the patched classes and the hooks in one pass, because they refer to each other. -->
           <execution>
             <id>default-compile</id>
             <configuration>

@@ -2,7 +2,7 @@
 <!DOCTYPE module PUBLIC "-//Checkstyle//DTD Checkstyle Configuration 1.3//EN"
     "https://checkstyle.org/dtds/configuration_1_3.dtd">
 
-<!-- Layout is the formatter's business. These rules are about meaning, and hold for tests too. -->
+<!-- The formatter checks layout. These rules check names, structure and likely mistakes, in tests too. -->
 <module name="Checker">
   <module name="FileLength">
     <property name="max" value="800"/>

@@ -1,4 +1,4 @@
-<!-- Logging of command-line tools: warnings only, apart from their output. -->
+<!-- Logging of command-line tools: only warnings and errors, on standard error, so as not to mix with results. -->
 <configuration>
   <appender name="STDERR" class="ch.qos.logback.core.ConsoleAppender">
     <target>System.err</target>

@@ -13,7 +13,7 @@
   <description>The memtable that is a table's lasting store: all of the engine that runs in a node.</description>
 
   <dependencies>
-    <!-- The overlay replaces classes of cassandra-all, so it must stay above it. -->
+    <!-- The overlay replaces classes of cassandra-all, so it must come before cassandra-all on the class path. -->
     <dependency>
       <groupId>io.cassandrapmem</groupId>
       <artifactId>cassandra-patches</artifactId>
@@ -63,7 +63,8 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <executions>
-          <!-- Shares the test tables with pmem-tools. Made even when tests are skipped, or the reactor could not resolve it. -->
+          <!-- The test jar gives pmem-tools the test tables. The jar is built even when tests are skipped, because
+               Maven could not otherwise resolve the dependency on it. -->
           <execution>
             <goals>
               <goal>test-jar</goal>

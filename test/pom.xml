@@ -63,7 +63,7 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
-          <!-- For the test of an installation that has to rebuild the overlay. -->
+          <!-- ReleaseTest installs the engine into this earlier Cassandra, for which the overlay must be rebuilt. -->
           <execution>
             <id>fetch-earlier-cassandra</id>
             <phase>generate-test-resources</phase>

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by every script: where things are, and how to report.
+# Sourced by the scripts: the project's directories, and functions for messages, locks and help.
 
 ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.." && pwd)
 # Everything that is fetched or staged goes here.
@@ -26,7 +26,7 @@ locked() {
     ) 9>"$BUILD/$name.lock"
 }
 
-# help_if_asked ARGUMENTS...: prints the comment that opens the running script, and exits, if any argument asks.
+# help_if_asked ARGUMENTS...: if an argument is --help, prints the opening comment of the running script and exits.
 help_if_asked() {
     local argument
     for argument; do

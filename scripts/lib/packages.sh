@@ -1,14 +1,14 @@
 # shellcheck shell=bash
 # Unpacks packages of the Linux distribution without root, and without touching the system's package state.
 
-# unpack_debs DIRECTORY PACKAGE...: also unpacks those of their dependencies that are not installed.
+# unpack_debs DIRECTORY PACKAGE...: unpacks the packages, and their dependencies that are not installed, with apt-get.
 unpack_debs() {
     local into=$1 state=$1/.apt deb
     shift
     mkdir -p "$state/lists/partial" "$state/cache/archives/partial" "$state/debs"
     local apt=(apt-get -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache"
         -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
-    # One unreachable source fails the update, although the others may well have the packages.
+    # The update fails if any source is unreachable, but the other sources may have the packages.
     "${apt[@]}" update || true
     local missing
     mapfile -t missing < <("${apt[@]}" --simulate --no-install-recommends install "$@" | awk '$1 == "Inst" { print $2 }')
@@ -18,7 +18,7 @@ unpack_debs() {
     done
 }
 
-# unpack_rpms DIRECTORY PACKAGE...: the same, with dnf.
+# unpack_rpms DIRECTORY PACKAGE...: like unpack_debs, with dnf.
 unpack_rpms() {
     local into=$1 rpm
     shift
@@ -28,7 +28,8 @@ unpack_rpms() {
     done
 }
 
-# unpack_packages DIRECTORY "DEB..." "RPM...": whichever kind this distribution has. Output goes to DIRECTORY.log.
+# unpack_packages DIRECTORY "DEB..." "RPM...": unpacks the DEB packages if apt-get exists, and otherwise the RPM
+# packages. Output goes to DIRECTORY.log.
 unpack_packages() {
     local into=$1 debs rpms
     read -ra debs <<<"$2"

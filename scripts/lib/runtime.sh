@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # Where the jars are. A release has them in lib/. A checkout builds them into build/runtime/FINGERPRINT, which is
-# never changed afterwards, so that a rebuild cannot pull a jar from under a running node. Either way:
+# never changed afterwards, so that a rebuild cannot overwrite a jar of a running node. Both have these folders:
 #
 #   overlay/    the patched Cassandra classes
 #   engine/     the engine, the tree and LLPL
 #   cassandra/  Cassandra and its libraries
 #   tools/      the programs behind scripts/, which are never on a node's class path
-#   sources/    what scripts/install needs to rebuild the first two for another release of Cassandra
+#   sources/    what scripts/install needs to rebuild overlay/ and engine/ for another release of Cassandra
 
 CASSANDRA_STRESS=org.apache.cassandra:apache-cassandra:4.0-alpha2:tar.gz:bin
 
@@ -60,7 +60,8 @@ build_runtime() {
     mkdir "$stage/sources"
     cp -r "$patches"/{patches,backports,src/build/java/ApplyPatches.java,target/runtime/build-tools/java-diff-utils.jar} \
         "$patches"/src/main/* "$ROOT"/pmem-engine/src/main/* "$stage/sources"
-    # A running node holds its jars open, so only one that is just starting could miss an old build.
+    # Deletes the builds that no script has used for five minutes. A running node keeps its jars open, so only a node
+    # that is still starting needs the files of an old build.
     find "$BUILD/runtime" -mindepth 1 -maxdepth 1 -mmin +5 -exec rm -rf {} +
     mv "$stage" "$into"
 }
@@ -72,7 +73,8 @@ use_runtime() {
     if ! is_release; then
         lib=$BUILD/runtime/$(source_fingerprint)
         [[ -d $lib ]] || locked runtime build_runtime "$lib"
-        # Marks the build as in use. A read-only checkout cannot be marked, and is not rebuilt either.
+        # Marks the build as in use, so that build_runtime keeps it. This fails in a read-only checkout, which is
+        # harmless because no rebuild can run there.
         touch --no-create "$lib" 2>/dev/null || true
     fi
     LIB=$lib
@@ -89,7 +91,7 @@ use_pmdk() {
     fi
 }
 
-# Prints a directory from which the JVM can load the native libraries that it unpacks, which a noexec /tmp is not.
+# Prints a temporary directory that is not mounted noexec, so that the JVM can load native libraries that it unpacks.
 executable_tmp() {
     local directory probe
     for directory in /tmp "${TMPDIR:-/tmp}" /var/tmp "$BUILD" "${HOME:-/tmp}"; do
@@ -132,7 +134,7 @@ fetch_stress() {
     rm -rf "$stage"
 }
 
-# Sets JAVA and STRESS_CLASS_PATH. No 5.0 build of cassandra-stress is published to Maven; this older one drives 5.0.
+# Sets JAVA and STRESS_CLASS_PATH. Maven has no 5.0 build of cassandra-stress; the 4.0 alpha works with a 5.0 node.
 use_stress() {
     use_java
     local lib=$ROOT/lib/stress
