@@ -65,6 +65,9 @@ final class InstallPlan {
             }
         }
         console.print(dryRun ? "This was a dry run: nothing was changed." : "Done.");
+        if (dryRun && !advice.isEmpty()) {
+            console.print("A real run would end with this advice:");
+        }
         advice.forEach(console::print);
     }
 }

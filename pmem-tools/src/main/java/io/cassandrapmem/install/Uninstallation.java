@@ -41,7 +41,7 @@ final class Uninstallation {
         if (!heaps.isEmpty()) {
             plan.advise("The heap holds no rows. To free its space, delete all of these files together:");
             heaps.forEach(heap -> plan.advise("  " + heap + "/{segment-*,log}"));
-            node.recordFolders().forEach(folder -> plan.advise("  " + folder + "/*.{witness,table}"));
+            node.recordFolders().forEach(folder -> plan.advise("  " + folder + "/*.{witness,table,saved}"));
         }
         return plan;
     }

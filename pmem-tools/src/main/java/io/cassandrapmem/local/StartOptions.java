@@ -29,7 +29,10 @@ final class StartOptions {
             description = "A top-level cassandra.yaml setting. The value is YAML. Repeatable.")
     List<KeyValue> settings = new ArrayList<>();
 
-    @Option(names = "--jvm", paramLabel = "OPTION", description = "A JVM option (default -Xmx2g). Repeatable.")
+    @Option(
+            names = "--jvm",
+            paramLabel = "OPTION",
+            description = "A JVM option (default -Xmx2g, or a third of the memory if that is less). Repeatable.")
     List<String> jvmOptions = new ArrayList<>();
 
     @Option(names = "--stock", description = "Runs plain Cassandra, with no engine and no overlay. --pmem is ignored.")
