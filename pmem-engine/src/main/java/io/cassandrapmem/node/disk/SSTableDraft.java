@@ -117,7 +117,7 @@ public final class SSTableDraft implements AutoCloseable {
 
     /**
      * Creates a folder inside the draft, for a caller that puts files there itself. The path ends in the same keyspace
-     * and table names as the table's folder, because Cassandra's import skips SSTables in any other folder.
+     * and table names as the table's folder, because Cassandra takes an SSTable's table from the SSTable's path.
      */
     public Path folder() throws IOException {
         DiskBudget.Share share = shareFor(null, Set.of());

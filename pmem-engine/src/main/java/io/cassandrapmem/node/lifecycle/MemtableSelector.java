@@ -126,8 +126,8 @@ final class MemtableSelector {
     }
 
     /**
-     * Resumes the spills that a crash interrupted, and exports the generations that no table has claimed. Called once
-     * at startup, after all tables have been opened.
+     * Lets each table's newest stored generation take writes, spills the older ones, and exports the generations that
+     * no table has claimed. Called once at startup, after all tables have been opened.
      */
     void resume() {
         for (PmemTable table : tables.inUse()) {

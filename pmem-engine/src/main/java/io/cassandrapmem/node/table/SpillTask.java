@@ -43,9 +43,9 @@ import org.slf4j.LoggerFactory;
  *   <li>Replace the generation with the SSTables in the table's tracker, and free the generation's space.
  * </ol>
  *
- * <p>A failure in steps 1 to 3 leaves the rows in the heap and deletes the files. After a later failure the SSTables
- * are kept, and the next attempt resumes at step 4. A crash between steps 3 and 4 leaves the rows in both places, and
- * reads merge the two copies.
+ * <p>A failure before the SSTables are published leaves the rows in the heap and deletes the files. After a later
+ * failure the SSTables are kept, and the next attempt resumes by retiring the generation. A crash between publishing
+ * and retiring leaves the rows in both places, and reads merge the two copies.
  *
  * <p>At most one attempt runs at a time, on a thread of the {@link Spiller} and without the spiller's lock. That lock
  * guards {@link #reasons} and {@link #failure}, and every change of {@link #phase} and {@link #cancelled}. Only the

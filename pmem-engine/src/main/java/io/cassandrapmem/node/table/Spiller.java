@@ -43,11 +43,11 @@ public final class Spiller {
 
     /** Why a generation is to be spilled. */
     public enum Reason {
-        /** The generation's heap is nearly full. The SSTables are not absorbed again until the table is recalled. */
+        /** The generation's heap is nearly full. As after a {@link #REQUEST}, the SSTables are not absorbed again. */
         FULL_HEAP,
         /**
          * An operator asks for the spill, or an index build lacks heap space. The SSTables are not absorbed again until
-         * the table is recalled.
+         * {@code pmemtool absorb} or a restore calls {@link PmemTable#recall}.
          */
         REQUEST,
         /** The table is no longer eligible for a heap, or its schema names another memtable configuration. */
@@ -162,8 +162,8 @@ public final class Spiller {
     }
 
     /**
-     * Cancels all spills and waits for them to stop. The next start of the node resumes the spills of switched-out
-     * generations.
+     * Cancels all spills and waits for them to stop. The next start resumes a spill if a newer generation of the table
+     * is stored. Otherwise the generation takes writes again, because a successor is stored only by its first write.
      */
     public void stop() {
         locked(() -> {
