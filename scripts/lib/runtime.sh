@@ -9,6 +9,7 @@
 #   sources/    what scripts/install needs to rebuild overlay/ and engine/ for another release of Cassandra
 
 CASSANDRA_STRESS=org.apache.cassandra:apache-cassandra:4.0-alpha2:tar.gz:bin
+ASYNC_PROFILER=tools.profiler:async-profiler:4.1
 
 is_release() {
     [[ ! -f $ROOT/pom.xml ]]
@@ -156,4 +157,12 @@ use_bench() {
         # shellcheck disable=SC2034 # read by the script that sources this file
         BENCH_JAR=$(printf %s "$ROOT"/test/target/bench/system-tests-*.jar)
     fi
+}
+
+# Sets PROFILER_LIBRARY to the native library of async-profiler.
+use_profiler() {
+    ! is_release || die "a flame graph needs a checkout of the sources, because Maven fetches the profiler."
+    PROFILER_LIBRARY=$BUILD/profiler/linux-x64/libasyncProfiler.so
+    [[ -f $PROFILER_LIBRARY ]] || maven "fetching async-profiler" --non-recursive dependency:unpack \
+        "-Dartifact=$ASYNC_PROFILER" "-DoutputDirectory=$BUILD/profiler" -Dmdep.overWriteReleases=true
 }

@@ -7,14 +7,14 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.HdrHistogram.Histogram;
 
-/** Drives a workload over a connection, and times each request. Not thread-safe. */
+/** Drives a workload through a client, and times each request. Not thread-safe. */
 public final class Load {
     public static final int MAX_IN_FLIGHT = 8192;
 
     private static final long LONG_WAIT_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
     private static final long SHORT_WAIT_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
 
-    private final Connection connection;
+    private final Client client;
     private final Workload workload;
     private final long[] dueNanos = new long[MAX_IN_FLIGHT];
     private final int[] idleStreams = IntStream.range(0, MAX_IN_FLIGHT).toArray();
@@ -36,8 +36,8 @@ public final class Load {
         }
     }
 
-    public Load(Connection connection, Workload workload) {
-        this.connection = connection;
+    public Load(Client client, Workload workload) {
+        this.client = client;
         this.workload = workload;
     }
 
@@ -63,7 +63,7 @@ public final class Load {
             for (; sent < due && inFlight < MAX_IN_FLIGHT; sent++) {
                 send(startNanos + (long) (sent * gapNanos));
             }
-            connection.exchange(this::receive, SHORT_WAIT_NANOS);
+            client.exchange(this::receive, SHORT_WAIT_NANOS);
         }
         return new Outcome(latencies.copy(), System.nanoTime() - startNanos);
     }
@@ -79,20 +79,20 @@ public final class Load {
             if (inFlight == 0) {
                 return new Outcome(latencies.copy(), now - startNanos);
             }
-            connection.exchange(this::receive, LONG_WAIT_NANOS);
+            client.exchange(this::receive, LONG_WAIT_NANOS);
         }
     }
 
     private long begin() {
         latencies.reset();
-        connection.resume();
+        client.resume();
         return System.nanoTime();
     }
 
     private void send(long due) {
         int stream = idleStreams[inFlight++];
         dueNanos[stream] = due;
-        connection.queue(stream, workload);
+        client.queue(stream, workload);
     }
 
     private void receive(int stream, ByteBuffer result) {

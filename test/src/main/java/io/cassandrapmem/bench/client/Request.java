@@ -1,13 +1,18 @@
 package io.cassandrapmem.bench.client;
 
 import java.nio.ByteBuffer;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** Writes the body of one EXECUTE, or of one BATCH of prepared statements. Not thread-safe. */
 public final class Request {
     private static final int VALUES_AND_NO_METADATA = 0x03;
     private static final int HAS_PAGE_SIZE = 0x04;
+    private static final int HAS_TIMESTAMP = 0x20;
     /** The default page size of Cassandra's drivers. */
     private static final int PAGE_ROWS = 5000;
+
+    private static final AtomicLong LAST_TIMESTAMP = new AtomicLong();
 
     private final ByteBuffer out;
     private Level level = Level.ONE;
@@ -32,7 +37,7 @@ public final class Request {
     /** Begins an EXECUTE. The caller must then write exactly {@code values} values. */
     public Request execute(byte[] statement, Level consistency, int values) {
         out.putShort((short) statement.length).put(statement);
-        out.putShort(consistency.code).put((byte) (VALUES_AND_NO_METADATA | HAS_PAGE_SIZE));
+        out.putShort(consistency.code).put((byte) (VALUES_AND_NO_METADATA | HAS_PAGE_SIZE | HAS_TIMESTAMP));
         out.putShort((short) values);
         return this;
     }
@@ -72,11 +77,21 @@ public final class Request {
     boolean finish() {
         boolean wasBatch = isBatch;
         if (wasBatch) {
-            out.putShort(level.code).put((byte) 0);
+            out.putShort(level.code).put((byte) HAS_TIMESTAMP);
         } else {
             out.putInt(PAGE_ROWS);
         }
+        out.putLong(nextTimestamp());
         isBatch = false;
         return wasBatch;
+    }
+
+    /**
+     * Returns a rising timestamp, as Cassandra's drivers send one. Two coordinators can give two updates of a row the
+     * same timestamp, and Cassandra then keeps some values of each.
+     */
+    private static long nextTimestamp() {
+        long nowMicros = TimeUnit.MILLISECONDS.toMicros(System.currentTimeMillis());
+        return LAST_TIMESTAMP.updateAndGet(last -> Math.max(last + 1, nowMicros));
     }
 }

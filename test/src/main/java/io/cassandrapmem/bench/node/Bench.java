@@ -4,45 +4,102 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
-/** The main class of {@code scripts/bench}, which has checked the arguments. */
+/**
+ * The main class of {@code scripts/bench}. The script passes its options as system properties that begin with
+ * {@code bench.}, and has checked the files and directories among them.
+ */
 public final class Bench {
+    private static final List<String> QUICK_CASES = List.of("quorum", "node");
+
+    private final Pace pace = option("pace").equals("quick") ? Pace.QUICK : Pace.FULL;
+    private final Selection selection = new Selection(option("case"), option("workload"), option("contender"));
+    private final Path disk = Path.of(option("disk"));
+    private final Path medium = Path.of(option("medium"));
+    private final Report report = new Report(System.err);
+    private final @Nullable Profiler profiler =
+            option("flame").isEmpty() ? null : new Profiler(Path.of(option("profiler")), Path.of(option("flame")));
+
+    private interface Case {
+        void run(Site site, Meter meter) throws IOException;
+    }
+
     private Bench() {}
 
-    /**
-     * Runs the benchmark. The arguments are the project's root, "quick" or "full", a directory on disk, a directory on
-     * the engine's medium, the JSON file to write, and the chart file to write.
-     */
     public static void main(String[] arguments) {
-        Pace pace = arguments[1].equals("quick") ? Pace.QUICK : Pace.FULL;
-        Report report = new Report(System.err);
         try {
-            Path disk = Path.of(arguments[2]);
-            Path fast = Path.of(arguments[3]);
-            try {
-                new Suite(new Scripts(Path.of(arguments[0])), pace, report, disk, fast).run();
-            } finally {
-
-                System.out.print(report.tables());
-                report.writeJson(Path.of(arguments[4]), settingOf(pace, disk, fast));
-                Files.writeString(Path.of(arguments[5]), Chart.of(report.results()));
-            }
+            new Bench().run();
         } catch (IOException | UncheckedIOException | IllegalStateException e) {
             System.err.println("error: " + e.getMessage());
             System.exit(1);
         }
     }
 
-    private static Map<String, Object> settingOf(Pace pace, Path disk, Path fast) throws IOException {
+    private static String option(String name) {
+        return System.getProperty("bench." + name, "");
+    }
+
+    private Map<String, Case> selectedCases() {
+        Map<String, Case> cases = new LinkedHashMap<>();
+        cases.put("quorum", (site, meter) -> new ReplicatedCases(site, meter, pace).lightClient());
+        cases.put("quorum-stress", (site, meter) -> new ReplicatedCases(site, meter, pace).stress());
+        cases.put("node", (site, meter) -> new SingleNodeCases(site, meter, pace, report).node());
+        cases.put("node-stress", (site, meter) -> new SingleNodeCases(site, meter, pace, report).stress());
+        cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
+        cases.put("synced", (site, meter) -> new SingleNodeCases(site, meter, pace, report).synced());
+        cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
+        cases.put("growth", (site, meter) -> new SingleNodeCases(site, meter, pace, report).growth());
+        if (cases.containsKey(selection.caseName())) {
+            cases.keySet().retainAll(List.of(selection.caseName()));
+        } else if (!selection.caseName().isEmpty()) {
+            throw new IllegalStateException("there is no case '" + selection.caseName() + "'. The cases are "
+                    + String.join(", ", cases.keySet()) + ".");
+        } else if (pace.isQuick()) {
+            cases.keySet().retainAll(QUICK_CASES);
+        }
+        return cases;
+    }
+
+    /** Runs every selected case, also after a case has failed, and writes the results that there are. */
+    private void run() throws IOException {
+        Scripts scripts = new Scripts(Path.of(option("root")));
+        boolean isComplete = true;
+        for (Map.Entry<String, Case> selected : selectedCases().entrySet()) {
+            String name = selected.getKey();
+            try (Site site = new Site(scripts, disk.resolve(name), medium.resolve(name))) {
+                selected.getValue().run(site, new Meter(name, pace, selection, report, profiler));
+            } catch (IOException | UncheckedIOException | IllegalStateException e) {
+                report.warn("The case '" + name + "' has failed: " + e.getMessage());
+                isComplete = false;
+            }
+        }
+        System.out.print(report.tables());
+        report.writeJson(Path.of(option("json")), setting());
+        Files.writeString(Path.of(option("chart")), Chart.of(report.results()));
+        if (!isComplete) {
+            throw new IllegalStateException("some results are missing, because a case has failed.");
+        }
+        if (report.results().isEmpty()) {
+            throw new IllegalStateException("no measurement has that --workload and --contender."
+                    + " The tables in docs/benchmarks.md have the names.");
+        }
+    }
+
+    private Map<String, Object> setting() throws IOException {
         return new TreeMap<>(Map.of(
                 "quick", pace.isQuick(),
                 "partitions", pace.partitions(),
-                "warmUpSeconds", pace.warmUp().toSeconds(),
+                "warmUpSeconds", pace.longestWarmUp().toSeconds(),
+                "spells", pace.spells(),
+                "spellSeconds", pace.spell().toSeconds(),
                 "cores", Runtime.getRuntime().availableProcessors(),
                 "java", Runtime.version().toString(),
                 "diskFileSystem", Files.getFileStore(disk).type(),
-                "heapFileSystem", Files.getFileStore(fast).type()));
+                "heapFileSystem", Files.getFileStore(medium).type()));
     }
 }

@@ -1,14 +1,17 @@
 package io.cassandrapmem.bench.node;
 
-import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 
 /**
- * An SVG bar chart of the highest throughputs that the light client measured on the insanity workloads. Not
+ * An SVG bar chart of the light client's throughput on saturated nodes. Each case has its own scale. Not
  * thread-safe.
  */
 final class Chart {
+    /** The cases that the chart shows, and their titles. */
+    private static final Map<String, String> SET_UPS = Map.of("quorum", "Three replicas, QUORUM", "node", "One node");
+
     private static final int WIDTH = 760;
     private static final int LABEL_WIDTH = 230;
     private static final int BAR_WIDTH = 450;
@@ -21,15 +24,17 @@ final class Chart {
 
     static String of(List<Result> all) {
         List<Result> results = all.stream()
-                .filter(result -> result.client().equals(Result.LIGHT) && Suite.WORKLOADS.contains(result.workload()))
-                .sorted(Comparator.comparingDouble(Result::perSecond).reversed())
+                .filter(result -> SET_UPS.containsKey(result.caseName()) && result.clients() == Tables.MANY)
                 .toList();
         Chart chart = new Chart();
-        for (String workload : Suite.WORKLOADS) {
-            chart.heading(workload + ": operations per second at p99 under 20 ms");
-            results.stream()
-                    .filter(result -> result.workload().equals(workload))
-                    .forEach(result -> chart.bar(result, results.get(0).perSecond()));
+        for (List<Result> ofCase : Report.grouped(results, Result::caseName)) {
+            double topRate =
+                    ofCase.stream().mapToDouble(Result::perSecond).max().orElseThrow();
+            for (List<Result> rivals : Report.grouped(ofCase, Result::workload)) {
+                Result first = rivals.get(0);
+                chart.heading(SET_UPS.get(first.caseName()) + ", " + first.workload() + ": operations per second");
+                rivals.forEach(result -> chart.bar(result, topRate));
+            }
         }
         return format(
                 "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-family='sans-serif' font-size='13'>%n"

@@ -1,6 +1,6 @@
 package io.cassandrapmem.bench.node;
 
-import io.cassandrapmem.bench.client.Connection;
+import io.cassandrapmem.bench.client.Client;
 import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
 import io.cassandrapmem.bench.client.Rows;
@@ -22,24 +22,28 @@ final class Insanity {
     private static final int SCAN_ROWS = 1000;
     private static final int WRITING = -1;
 
-    private final Connection connection;
-    private final String table;
+    final String table;
+    private final Client client;
     private final int partitions;
     private final Request.Level level;
     private final SplittableRandom random = new SplittableRandom(1);
 
-    Insanity(Connection connection, String table, int partitions, Request.Level level) {
-        this.connection = connection;
+    Insanity(Client client, String table, int partitions, Request.Level level) {
+        this.client = client;
         this.table = table;
         this.partitions = partitions;
         this.level = level;
     }
 
     void create(String options) throws IOException {
-        connection.run(
-                "CREATE TABLE " + table + " (name text, choice boolean, date timestamp, address inet, dbl double,"
-                        + " lval bigint, fval float, ival int, uid timeuuid, value blob, PRIMARY KEY ((name, choice), date))"
-                        + " WITH compaction = {'class': 'LeveledCompactionStrategy'} AND " + options);
+        client.run("CREATE TABLE " + table + " (name text, choice boolean, date timestamp, address inet, dbl double,"
+                + " lval bigint, fval float, ival int, uid timeuuid, value blob, PRIMARY KEY ((name, choice), date))"
+                + " WITH compaction = {'class': 'LeveledCompactionStrategy'} AND " + options);
+        client.awaitSchemaAgreement();
+    }
+
+    Load load(Workload workload) {
+        return new Load(client, workload);
     }
 
     long rows() {
@@ -48,7 +52,7 @@ final class Insanity {
 
     /** Fills the table, with one batch for each partition. */
     void populate() throws IOException {
-        byte[] insert = connection.prepare("INSERT INTO " + table + " (" + VALUES + ", name, choice, date)"
+        byte[] insert = client.prepare("INSERT INTO " + table + " (" + VALUES + ", name, choice, date)"
                 + " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
         Workload batches = new Workload() {
             private int next;
@@ -67,7 +71,7 @@ final class Insanity {
                 expectVoid(result);
             }
         };
-        new Load(connection, batches).forRequests(64, partitions);
+        load(batches).forRequests(64, partitions);
     }
 
     /**
@@ -75,8 +79,8 @@ final class Insanity {
      * partition.
      */
     Workload mix(int updatePercent) throws IOException {
-        byte[] select = connection.prepare("SELECT * FROM " + table + " WHERE name = ? AND choice = ? LIMIT 100");
-        byte[] update = connection.prepare("UPDATE " + table + " SET " + VALUES.replace(",", " = ?,")
+        byte[] select = client.prepare("SELECT * FROM " + table + " WHERE name = ? AND choice = ? LIMIT 100");
+        byte[] update = client.prepare("UPDATE " + table + " SET " + VALUES.replace(",", " = ?,")
                 + " = ? WHERE name = ? AND choice = ? AND date = ?");
         int[] reading = new int[Load.MAX_IN_FLIGHT];
         return new Workload() {
@@ -110,8 +114,7 @@ final class Insanity {
 
     /** Returns a workload that reads pages of a full scan, each from a random token in the lower half of the ring. */
     Workload scan() throws IOException {
-        byte[] select =
-                connection.prepare("SELECT * FROM " + table + " WHERE token(name, choice) > ? LIMIT " + SCAN_ROWS);
+        byte[] select = client.prepare("SELECT * FROM " + table + " WHERE token(name, choice) > ? LIMIT " + SCAN_ROWS);
         return new Workload() {
             @Override
             public void write(int stream, Request request) {

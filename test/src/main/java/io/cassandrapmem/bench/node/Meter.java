@@ -1,98 +1,195 @@
 package io.cassandrapmem.bench.node;
 
-import io.cassandrapmem.bench.client.Load;
-import io.cassandrapmem.bench.client.Workload;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.DoubleStream;
+import org.jspecify.annotations.Nullable;
 
-/** Measures workloads on running nodes, with the light client, and adds the results to a report. */
+/**
+ * Compares contenders within one case. The contenders take turns, so that a change in the machine's speed affects all
+ * of them. After each spell the meter waits until the nodes are idle, so that no contender pays for another's flushes.
+ */
 final class Meter {
-    static final double P99_LIMIT_MILLIS = 20;
-    private static final int USUAL_CLIENTS = 64;
+    private static final Duration WARM_UP_SPELL = Duration.ofSeconds(3);
+    /** The compilers count as idle when they take less than this share of the nodes' CPU time. */
+    private static final double IDLE_COMPILER_SHARE = 0.02;
+    /** A node counts as idle when it takes less than this share of a core. */
+    private static final double IDLE_CORE_SHARE = 0.1;
 
+    private static final Duration IDLE_WINDOW = Duration.ofMillis(200);
+    private static final Duration LONGEST_WAIT_FOR_IDLE = Duration.ofMinutes(2);
+
+    private final String caseName;
     private final Pace pace;
+    private final Selection selection;
     private final Report report;
-    private final List<Server> servers;
+    private final @Nullable Profiler profiler;
+    private Duration warmUpLeft;
 
-    /** @param servers the client connects to the first server, and CPU time is summed over all servers */
-    Meter(Pace pace, Report report, Server... servers) {
-        this.pace = pace;
-        this.report = report;
-        this.servers = List.of(servers);
+    /** Makes the driver of a contender. */
+    interface Drivers {
+        Driver of(Contender contender) throws IOException;
     }
 
-    void warmUp(Workload workload, Duration duration) throws IOException {
-        loadOf(workload).withClients(USUAL_CLIENTS, duration);
+    private record Spell(Driver.Timing timing, double cpuMicros, double allocatedBytes, double shortPathShare) {}
+
+    Meter(String caseName, Pace pace, Selection selection, Report report, @Nullable Profiler profiler) {
+        this.caseName = caseName;
+        this.pace = pace;
+        this.selection = selection;
+        this.report = report;
+        this.profiler = profiler;
+        this.warmUpLeft = pace.longestWarmUp();
+    }
+
+    boolean isSelected(Contender contender) {
+        return selection.hasContender(contender.name());
+    }
+
+    /** Runs the contenders in turn until their nodes have no more code to compile. */
+    void warmUp(List<Contender> contenders, Drivers drivers) throws IOException {
+        warmUp(selected(contenders, drivers));
     }
 
     /**
-     * Finds the number of clients that gives the highest throughput with p99 latency within the limit, and measures
-     * with that number. If even one client exceeds the limit, the result is that of one client.
+     * Warms the contenders up, measures them, and reports a result for each. Does nothing unless the user has selected
+     * the workload.
+     *
+     * @param clients the requests that the drivers keep in flight, or 0 if they send at a fixed rate
      */
-    Result topRate(String contender, String name, Workload workload) throws IOException {
-        Load load = loadOf(workload);
-        load.withClients(USUAL_CLIENTS, pace.spell().dividedBy(3));
-        int best = 1;
-        int most = 1;
-        double bestRate = 0;
-        for (int clients = 2, misses = 0; clients <= Load.MAX_IN_FLIGHT && misses < 2; clients *= 2) {
-            // Probes with few clients are shorter: they will not give the top rate, so only their latency matters.
-            Load.Outcome probe = load.withClients(clients, pace.probe().dividedBy(clients < 16 ? 4 : 1));
-            if (probe.millisAt(99) > P99_LIMIT_MILLIS) {
-                misses++;
-                continue;
-            }
-            misses = 0;
-            most = clients;
-            if (probe.perSecond() > bestRate) {
-                bestRate = probe.perSecond();
-                best = clients;
-            }
-        }
-        Result result = measure(contender, name, best, load);
-        while (result.p99Millis() > P99_LIMIT_MILLIS && best > 1) {
-            best /= 2;
-            most = best;
-            result = measure(contender, name, best, load);
-        }
-        return report.add(result.withClients(most));
-    }
-
-    /** Measures latencies at a fixed request rate. */
-    void atRate(String contender, String name, Workload workload, double perSecond) throws IOException {
-        Duration before = cpuTime();
-        report.add(resultOf(contender, name, 0, loadOf(workload).atRate(perSecond, pace.spell()), before));
-    }
-
-    private Result measure(String contender, String name, int clients, Load load) throws IOException {
-        Duration before = cpuTime();
-        return resultOf(contender, name, clients, load.withClients(clients, pace.spell()), before);
-    }
-
-    private Result resultOf(String contender, String name, int clients, Load.Outcome outcome, Duration cpuBefore)
+    List<Result> compare(String workload, String client, int clients, List<Contender> contenders, Drivers drivers)
             throws IOException {
-        return new Result(
-                contender,
-                name,
-                Result.LIGHT,
-                clients,
-                outcome.perSecond(),
-                outcome.millisAt(50),
-                outcome.millisAt(99),
-                outcome.millisAt(99.9),
-                cpuTime().minus(cpuBefore).toNanos() / 1e3 / outcome.operations());
-    }
-
-    private Load loadOf(Workload workload) throws IOException {
-        return new Load(servers.get(0).connection(), workload);
-    }
-
-    private Duration cpuTime() throws IOException {
-        Duration sum = Duration.ZERO;
-        for (Server server : servers) {
-            sum = sum.plus(server.cpuTime());
+        if (!selection.hasWorkload(workload)) {
+            return List.of();
         }
-        return sum;
+        Map<Contender, Driver> entrants = selected(contenders, drivers);
+        warmUp(entrants);
+        Map<Contender, List<Spell>> spells = new LinkedHashMap<>();
+        for (int round = 0; round < pace.spells(); round++) {
+            for (Map.Entry<Contender, Driver> entrant : entrants.entrySet()) {
+                spells.computeIfAbsent(entrant.getKey(), contender -> new ArrayList<>())
+                        .add(measure(entrant.getKey(), entrant.getValue()));
+            }
+        }
+        List<Result> results = new ArrayList<>();
+        spells.forEach((contender, measured) ->
+                results.add(report.add(summarise(contender, workload, client, clients, measured))));
+        if (profiler != null) {
+            for (Map.Entry<Contender, Driver> entrant : entrants.entrySet()) {
+                String title = String.join(
+                        " ",
+                        caseName,
+                        workload,
+                        client,
+                        "" + clients,
+                        entrant.getKey().name());
+                profiler.record(title, entrant.getKey().servers().get(0), entrant.getValue(), pace.spell());
+            }
+        }
+        return results;
+    }
+
+    private Map<Contender, Driver> selected(List<Contender> contenders, Drivers drivers) throws IOException {
+        Map<Contender, Driver> entrants = new LinkedHashMap<>();
+        for (Contender contender : contenders) {
+            if (isSelected(contender)) {
+                entrants.put(contender, drivers.of(contender));
+            }
+        }
+        return entrants;
+    }
+
+    private void warmUp(Map<Contender, Driver> entrants) throws IOException {
+        double compilerShare;
+        do {
+            long startNanos = System.nanoTime();
+            compilerShare = 0;
+            for (Map.Entry<Contender, Driver> entrant : entrants.entrySet()) {
+                compilerShare = Math.max(compilerShare, compilerShareOfSpell(entrant.getKey(), entrant.getValue()));
+            }
+            warmUpLeft = warmUpLeft.minusNanos(System.nanoTime() - startNanos);
+        } while (compilerShare > IDLE_COMPILER_SHARE && !warmUpLeft.isNegative());
+        if (compilerShare > IDLE_COMPILER_SHARE) {
+            report.warn(String.format(
+                    Locale.ROOT,
+                    "A warm-up of the case '%s' ran out of time while the compilers took %.0f%% of the CPU time.",
+                    caseName,
+                    100 * compilerShare));
+        }
+    }
+
+    private static double compilerShareOfSpell(Contender contender, Driver driver) throws IOException {
+        driver.prepare();
+        long cpuNanos = contender.sum(Server::cpuNanos);
+        long compilerNanos = contender.sum(Server::compilerNanos);
+        driver.run(WARM_UP_SPELL);
+        awaitIdle(contender);
+        return (double) (contender.sum(Server::compilerNanos) - compilerNanos)
+                / (double) (contender.sum(Server::cpuNanos) - cpuNanos);
+    }
+
+    private Spell measure(Contender contender, Driver driver) throws IOException {
+        driver.prepare();
+        long hits = contender.tableFigure("short_path_hits");
+        long allocatedBytes = contender.sum(Server::allocatedBytes);
+        long cpuNanos = contender.sum(Server::cpuNanos);
+        Driver.Timing timing = driver.run(pace.spell());
+        awaitIdle(contender);
+        double operations = (double) timing.operations();
+        return new Spell(
+                timing,
+                (double) (contender.sum(Server::cpuNanos) - cpuNanos) / 1e3 / operations,
+                (double) (contender.sum(Server::allocatedBytes) - allocatedBytes) / operations,
+                (double) (contender.tableFigure("short_path_hits") - hits) / operations);
+    }
+
+    private static void awaitIdle(Contender contender) throws IOException {
+        long deadlineNanos = System.nanoTime() + LONGEST_WAIT_FOR_IDLE.toNanos();
+        double idleNanos = IDLE_CORE_SHARE
+                * (double) IDLE_WINDOW.toNanos()
+                * contender.servers().size();
+        while (System.nanoTime() - deadlineNanos < 0) {
+            long cpuNanos = contender.sum(Server::cpuNanos);
+            LockSupport.parkNanos(IDLE_WINDOW.toNanos());
+            if ((double) (contender.sum(Server::cpuNanos) - cpuNanos) <= idleNanos) {
+                return;
+            }
+        }
+        throw new IllegalStateException("The nodes of '" + contender.name() + "' stay busy without requests.");
+    }
+
+    private Result summarise(Contender contender, String workload, String client, int clients, List<Spell> spells) {
+        double[] rates = sorted(spells, spell -> spell.timing.perSecond());
+        return new Result(
+                caseName,
+                contender.name(),
+                workload,
+                client,
+                clients,
+                rates[rates.length / 2],
+                rates[0],
+                rates[rates.length - 1],
+                median(spells, spell -> spell.timing.p50Millis()),
+                median(spells, spell -> spell.timing.p99Millis()),
+                median(spells, spell -> spell.timing.p999Millis()),
+                median(spells, Spell::cpuMicros),
+                median(spells, Spell::allocatedBytes),
+                contender.isEngine() ? Double.valueOf(median(spells, Spell::shortPathShare)) : null);
+    }
+
+    private static double median(List<Spell> spells, ToDoubleFunction<Spell> figure) {
+        return sorted(spells, figure)[spells.size() / 2];
+    }
+
+    private static double[] sorted(List<Spell> spells, ToDoubleFunction<Spell> figure) {
+        DoubleStream figures = spells.stream().mapToDouble(figure);
+        return figures.sorted().toArray();
     }
 }

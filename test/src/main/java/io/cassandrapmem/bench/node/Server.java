@@ -1,8 +1,10 @@
 package io.cassandrapmem.bench.node;
 
-import io.cassandrapmem.bench.client.Connection;
+import com.sun.management.ThreadMXBean;
+import io.cassandrapmem.bench.client.Client;
 import java.io.File;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -10,7 +12,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import javax.management.MBeanServerConnection;
+import javax.management.remote.JMXConnector;
+import javax.management.remote.JMXConnectorFactory;
+import javax.management.remote.JMXServiceURL;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,52 +26,65 @@ import org.jspecify.annotations.Nullable;
  */
 final class Server implements AutoCloseable {
     /** The fastest settings that Cassandra 5.0 offers. Stock nodes and the engine's nodes both use them. */
-    private static final List<String> TUNING = List.of(
-            "--set",
+    private static final List<String> SETTINGS = List.of(
             "storage_compatibility_mode=NONE",
-            "--set",
             "sstable={selected_format: bti}",
-            "--set",
             "memtable_allocation_type=offheap_objects",
-            "--set",
-            "dynamic_snitch=false",
-            "--set",
             "compaction_throughput=0MiB/s",
-            "--set",
-            "auto_snapshot=false",
-            "--jvm",
+            "auto_snapshot=false");
+
+    private static final List<String> JVM_OPTIONS = List.of(
+            "-Xms4g",
+            "-Xmx4g",
+            "-XX:+UseTransparentHugePages",
             "-Dio.netty.leakDetection.level=disabled",
-            "--jvm",
-            "-Xmx4g");
+            // The collector's options in Cassandra's own jvm17-server.options.
+            "-XX:MaxGCPauseMillis=300",
+            "-XX:MaxTenuringThreshold=1",
+            "-XX:G1HeapRegionSize=16m",
+            "-XX:+UnlockExperimentalVMOptions",
+            "-XX:G1NewSizePercent=50",
+            // These are for measuring, and cost no time. The last makes a profile exact for inlined code.
+            "-XX:-UseDynamicNumberOfCompilerThreads",
+            "-XX:+UnlockDiagnosticVMOptions",
+            "-XX:+DebugNonSafepoints");
+
+    /** Node {@code 127.0.0.N} serves JMX on 127.0.0.1, at this port plus N. */
+    private static final int JMX_BASE_PORT = 7198;
 
     final Path directory;
     final String address;
     private final Scripts scripts;
     private final Thread cleanUp = new Thread(this::kill);
-    private @Nullable Connection connection;
+    private final int host;
+    private @Nullable Client client;
+    private @Nullable JMXConnector jmx;
 
-    Server(Scripts scripts, Path directory, String address) {
+    /** @param host the last byte of the node's loopback address */
+    Server(Scripts scripts, Path directory, int host) {
         this.scripts = scripts;
         this.directory = directory;
-        this.address = address;
+        this.host = host;
+        this.address = "127.0.0." + host;
         Runtime.getRuntime().addShutdownHook(cleanUp);
     }
 
     /** Starts the node with options of {@code scripts/node start}. The node remembers the options for later starts. */
     Server start(String... options) {
         List<String> arguments = new ArrayList<>(List.of("start", "--dir", directory.toString(), "--address", address));
-        arguments.addAll(TUNING);
+        SETTINGS.forEach(setting -> arguments.addAll(List.of("--set", setting)));
+        JVM_OPTIONS.forEach(option -> arguments.addAll(List.of("--jvm", option)));
         arguments.addAll(List.of(options));
         scripts.run("node", arguments);
         return this;
     }
 
-    /** Returns the connection to the node's current process, and connects first if necessary. */
-    Connection connection() throws IOException {
-        if (connection == null) {
-            connection = new Connection(address);
+    /** Returns a client of the node's current process alone, and connects first if necessary. */
+    Client client() throws IOException {
+        if (client == null) {
+            client = new Client(List.of(address));
         }
-        return connection;
+        return client;
     }
 
     void nodetool(String... command) {
@@ -91,12 +111,50 @@ final class Server implements AutoCloseable {
         }
     }
 
-    Duration cpuTime() throws IOException {
-        long pid = Long.parseLong(
+    long pid() throws IOException {
+        return Long.parseLong(
                 Files.readString(directory.resolve("cassandra.pid")).strip());
-        return ProcessHandle.of(pid)
+    }
+
+    long cpuNanos() throws IOException {
+        return ProcessHandle.of(pid())
                 .flatMap(process -> process.info().totalCpuDuration())
-                .orElseThrow();
+                .orElseThrow()
+                .toNanos();
+    }
+
+    /** Returns the CPU time of the JIT compilers' threads, which the node keeps for as long as it runs. */
+    long compilerNanos() throws IOException {
+        long nanos = 0;
+        for (File thread : childrenOf(new File("/proc/" + pid() + "/task")).toList()) {
+            try {
+                if (Files.readString(thread.toPath().resolve("comm")).matches("(?s)C[12] Compiler.*")) {
+                    nanos += Long.parseLong(Files.readString(thread.toPath().resolve("schedstat"))
+                            .split(" ", 2)[0]);
+                }
+            } catch (IOException e) {
+                if (thread.exists()) {
+                    throw e;
+                }
+            }
+        }
+        return nanos;
+    }
+
+    /** Returns the bytes that the node's live threads have allocated on the Java heap. */
+    long allocatedBytes() throws IOException {
+        ThreadMXBean threads = ManagementFactory.getPlatformMXBean(beans(), ThreadMXBean.class);
+        return LongStream.of(threads.getThreadAllocatedBytes(threads.getAllThreadIds()))
+                .sum();
+    }
+
+    @SuppressWarnings("BanJNDI") // The address is that of the benchmark's own node, on loopback.
+    private MBeanServerConnection beans() throws IOException {
+        if (jmx == null) {
+            jmx = JMXConnectorFactory.connect(
+                    new JMXServiceURL("service:jmx:rmi:///jndi/rmi://127.0.0.1:" + (JMX_BASE_PORT + host) + "/jmxrmi"));
+        }
+        return jmx.getMBeanServerConnection();
     }
 
     /** Lists the files of a keyspace's tables. Unlike {@code Files.walk}, it skips files that are deleted meanwhile. */
@@ -108,13 +166,14 @@ final class Server implements AutoCloseable {
                 .toList();
     }
 
-    private static Stream<File> childrenOf(File folder) {
-        return Stream.ofNullable(folder.listFiles()).flatMap(Stream::of);
+    long fileBytes(String keyspace) {
+        return files(keyspace).stream()
+                .mapToLong(file -> file.toFile().length())
+                .sum();
     }
 
-    void stop() throws IOException {
-        disconnect();
-        scripts.run("node", List.of("stop", "--dir", directory.toString()));
+    private static Stream<File> childrenOf(File folder) {
+        return Stream.ofNullable(folder.listFiles()).flatMap(Stream::of);
     }
 
     /** Kills and restarts the node, and returns the time from SIGKILL until the query is answered. */
@@ -122,15 +181,18 @@ final class Server implements AutoCloseable {
         disconnect();
         long startNanos = System.nanoTime();
         kill();
-        start().connection().run(query);
+        start().client().run(query);
         return Duration.ofNanos(System.nanoTime() - startNanos);
     }
 
     @Override
     public void close() throws IOException {
         Runtime.getRuntime().removeShutdownHook(cleanUp);
-        kill();
-        disconnect();
+        try {
+            disconnect();
+        } finally {
+            kill();
+        }
     }
 
     private void kill() {
@@ -140,9 +202,10 @@ final class Server implements AutoCloseable {
     }
 
     private void disconnect() throws IOException {
-        if (connection != null) {
-            connection.close();
-            connection = null;
+        try (Client closedClient = client;
+                JMXConnector closedJmx = jmx) {
+            client = null;
+            jmx = null;
         }
     }
 }

@@ -4,62 +4,67 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** The real cassandra-stress with the insanity profile, on a table of its own. */
+/**
+ * The real cassandra-stress with the insanity profile, on a keyspace of its own. Every node of the contender is a
+ * replica, and requests are at QUORUM.
+ */
 final class Stress {
     private static final int THREADS = 32;
-    private static final Map<String, String> OPERATIONS =
-            Map.of(Suite.READ, "simple1=1", Suite.MIXED, "simple1=4,update=1", Suite.UPDATE, "update=1");
+    /** Each spell starts a JVM and its connections, so spells are longer than the light client's. */
+    private static final int SPELL_FACTOR = 3;
 
     private final Scripts scripts;
-    private final Pace pace;
-    private final Server server;
+    private final int partitions;
+    private final Server contact;
     private final Path profile;
 
     /** Creates and fills the table. */
-    Stress(Scripts scripts, Pace pace, Server server, String memtable) throws IOException {
+    private Stress(Scripts scripts, int partitions, Contender contender) throws IOException {
         this.scripts = scripts;
-        this.pace = pace;
-        this.server = server;
-        String text = Files.readString(scripts.root().resolve("stress-profiles/insanity.yaml"));
-        this.profile = Files.writeString(
-                server.directory.resolve("insanity.yaml"), text.replace("'pmem'", "'" + memtable + "'"));
-        run("insert=1", "n=" + pace.stressPartitions(), "seq=1.." + pace.stressPartitions());
-        server.compact("stresscql");
+        this.partitions = partitions;
+        this.contact = contender.servers().get(0);
+        String keyspace = "stress_" + contender.memtable();
+        String text = Files.readString(scripts.root().resolve("stress-profiles/insanity.yaml"))
+                .replace("stresscql", keyspace)
+                .replace("memtable = 'pmem'", contender.tableOptions())
+                .replace(
+                        "'replication_factor': 1",
+                        "'replication_factor': " + contender.servers().size());
+        this.profile = Files.writeString(contact.directory.resolve(keyspace + ".yaml"), text);
+        run("insert=1", "n=" + partitions, "seq=1.." + partitions);
+        contender.compact(keyspace);
     }
 
-    /** Warms the server up again, because cassandra-stress uses another protocol version than the light client. */
-    void warmUp() {
-        runFor(Suite.MIXED, pace.warmUp().dividedBy(4));
+    /** Compares the contenders on each {@link Mix}. */
+    static void compare(Scripts scripts, Pace pace, Meter meter, List<Contender> contenders) throws IOException {
+        Map<Contender, Stress> tables = new HashMap<>();
+        for (Contender contender : contenders) {
+            tables.put(contender, new Stress(scripts, pace.smallPartitions(), contender));
+        }
+        for (Mix mix : Mix.values()) {
+            meter.compare(mix.label, Result.STRESS, THREADS, contenders, contender -> {
+                Stress table = Objects.requireNonNull(tables.get(contender));
+                return spell -> table.run(mix, spell.multipliedBy(SPELL_FACTOR));
+            });
+        }
     }
 
-    /** Measures one workload. The server's CPU time includes the work that the start of cassandra-stress causes. */
-    Result measure(String contender, String workload) throws IOException {
-        Duration before = server.cpuTime();
-        String output = runFor(workload, pace.spell().multipliedBy(2));
-        double perSecond = figure(output, "Op rate");
-        return new Result(
-                contender,
-                workload,
-                Result.STRESS,
-                THREADS,
-                perSecond,
+    private Driver.Timing run(Mix mix, Duration duration) {
+        String output = run(
+                mix.stressOperations, "duration=" + duration.toSeconds() + "s", "dist=uniform(1.." + partitions + ")");
+        return new Driver.Timing(
+                operationsIn(output),
+                figure(output, "Op rate"),
                 figure(output, "Latency median"),
                 figure(output, "Latency 99th percentile"),
-                figure(output, "Latency 99.9th percentile"),
-                server.cpuTime().minus(before).toNanos() / 1e3 / operationsIn(output));
-    }
-
-    private String runFor(String workload, Duration duration) {
-        return run(
-                Objects.requireNonNull(OPERATIONS.get(workload)),
-                "duration=" + duration.toSeconds() + "s",
-                "dist=uniform(1.." + pace.stressPartitions() + ")");
+                figure(output, "Latency 99.9th percentile"));
     }
 
     private String run(String operations, String length, String population) {
@@ -71,12 +76,13 @@ final class Stress {
                         "ops(" + operations + ")",
                         length,
                         "no-warmup",
+                        "cl=QUORUM",
                         "-pop",
                         population,
                         "-rate",
                         "threads=" + THREADS,
                         "-node",
-                        server.address));
+                        contact.address));
         if (figure(output, "Total errors") != 0) {
             throw new IllegalStateException("cassandra-stress met errors:\n" + output);
         }

@@ -1,6 +1,6 @@
 package io.cassandrapmem.bench.node;
 
-import io.cassandrapmem.bench.client.Connection;
+import io.cassandrapmem.bench.client.Client;
 import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
 import io.cassandrapmem.bench.client.Rows;
@@ -21,10 +21,10 @@ final class WideTable implements Workload {
     private final int[] firstValues = new int[Load.MAX_IN_FLIGHT];
 
     /** Creates and fills the table. */
-    WideTable(Connection connection, String table, String options) throws IOException {
-        connection.run("CREATE TABLE " + table + " (k int, c int, v bigint, PRIMARY KEY (k, c)) WITH " + options);
-        byte[] insert = connection.prepare("INSERT INTO " + table + " (k, c, v) VALUES (?, ?, ?)");
-        select = connection.prepare("SELECT v FROM " + table + " WHERE k = ? AND c >= ? LIMIT " + SLICE_ROWS);
+    WideTable(Client client, String table, String options) throws IOException {
+        client.run("CREATE TABLE " + table + " (k int, c int, v bigint, PRIMARY KEY (k, c)) WITH " + options);
+        byte[] insert = client.prepare("INSERT INTO " + table + " (k, c, v) VALUES (?, ?, ?)");
+        select = client.prepare("SELECT v FROM " + table + " WHERE k = ? AND c >= ? LIMIT " + SLICE_ROWS);
         Workload batches = new Workload() {
             private int value;
 
@@ -44,7 +44,7 @@ final class WideTable implements Workload {
                 Insanity.expectVoid(result);
             }
         };
-        new Load(connection, batches).forRequests(8, PARTITIONS * ROWS / BATCH_ROWS);
+        new Load(client, batches).forRequests(8, PARTITIONS * ROWS / BATCH_ROWS);
     }
 
     @Override

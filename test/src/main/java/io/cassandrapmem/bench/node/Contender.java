@@ -1,0 +1,56 @@
+package io.cassandrapmem.bench.node;
+
+import java.io.IOException;
+import java.util.List;
+
+/**
+ * One side of a comparison: a table's memtable, and the nodes that serve the table.
+ *
+ * @param isEngine whether the contender's tables are in a heap
+ * @param compresses whether SSTables are compressed, as they are by default
+ */
+record Contender(String name, boolean isEngine, List<Server> servers, boolean compresses) {
+    static final String ENGINE = "engine";
+    static final String STOCK = "stock, cached";
+
+    Contender(String name, boolean isEngine, List<Server> servers) {
+        this(name, isEngine, servers, true);
+    }
+
+    /** One of a node's counters. */
+    interface Counter {
+        long of(Server server) throws IOException;
+    }
+
+    /** Returns the options of a CREATE TABLE for this contender. */
+    String tableOptions() {
+        return "memtable = '" + memtable() + "'" + (compresses ? "" : " AND compression = {'enabled': false}");
+    }
+
+    /** Returns the name of the memtable configuration. */
+    String memtable() {
+        return isEngine ? "pmem" : "trie";
+    }
+
+    long sum(Counter counter) throws IOException {
+        long sum = 0;
+        for (Server server : servers) {
+            sum += counter.of(server);
+        }
+        return sum;
+    }
+
+    /** Returns the sum of a column of {@code system_pmem.tables} over all tables and nodes, or 0 for stock. */
+    long tableFigure(String column) throws IOException {
+        return isEngine
+                ? sum(server -> server.client().figure("SELECT sum(" + column + ") FROM system_pmem.tables"))
+                : 0;
+    }
+
+    /** Puts a stock contender's tables into their best state for reads. */
+    void compact(String keyspace) {
+        if (!isEngine) {
+            servers.forEach(server -> server.compact(keyspace));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+package io.cassandrapmem.bench.node;
+
+import io.cassandrapmem.bench.client.Load;
+import java.io.IOException;
+import java.time.Duration;
+
+/** Sends one workload to one contender. */
+interface Driver {
+    /** What the client has measured in one spell. */
+    record Timing(long operations, double perSecond, double p50Millis, double p99Millis, double p999Millis) {
+        static Timing of(Load.Outcome outcome) {
+            return new Timing(
+                    outcome.operations(),
+                    outcome.perSecond(),
+                    outcome.millisAt(50),
+                    outcome.millisAt(99),
+                    outcome.millisAt(99.9));
+        }
+    }
+
+    /** Returns a driver that keeps {@code inFlight} requests of the light client in flight. */
+    static Driver closedLoop(Load load, int inFlight) {
+        return spell -> Timing.of(load.withClients(inFlight, spell));
+    }
+
+    Timing run(Duration spell) throws IOException;
+
+    /** Called before each spell. The work is not measured. */
+    default void prepare() throws IOException {}
+}
