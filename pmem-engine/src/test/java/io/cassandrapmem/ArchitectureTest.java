@@ -15,6 +15,8 @@ class ArchitectureTest {
                         "",
                         "node node.lifecycle",
                         "node.operations node.metrics node.shortpath",
+                        "node.shortpath.coordinator",
+                        "node.shortpath.replica",
                         "node.maintenance",
                         "node.table",
                         "node.index",

@@ -1,5 +1,6 @@
 package io.cassandrapmem.overlay;
 
+import io.netty.channel.EventLoop;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
@@ -9,9 +10,10 @@ import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.net.Message;
+import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.jspecify.annotations.Nullable;
 
@@ -89,12 +91,28 @@ public interface Engine {
     ResidentIndexes indexes(ColumnFamilyStore table);
 
     /**
-     * Executes a prepared statement on the calling Netty event loop, without blocking. Called through
-     * {@link Hooks#answerAtOnce}.
+     * Begins a prepared statement on the calling Netty event loop, without blocking. Called through
+     * {@link Hooks#takeRequest}.
      *
-     * @return the response, or null if the request must take Cassandra's ordinary path
+     * @return true if the engine has ended the request through {@code reply}, or will; false if the request has had no
+     *     effect and must take Cassandra's ordinary path
      */
-    Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client);
+    boolean takeRequest(ExecuteMessage request, ClientState client, ClientReply reply);
+
+    /** Returns whether any request that the engine has taken still waits for a replica, even if its client has an answer. */
+    boolean hasRequestsInFlight();
+
+    /**
+     * Handles another node's message on the calling Netty event loop, without blocking. Called through
+     * {@link Hooks#takeMessage}.
+     *
+     * @param callback the callback that waits for the message, or null unless the message is an awaited response
+     * @return false if the message must go to its stage
+     */
+    boolean takeMessage(Message<?> message, int sizeBytes, @Nullable RequestCallback<?> callback, EventLoop loop);
+
+    /** Called through {@link Hooks#wakeSoon}. */
+    void wakeSoon(Object target, Runnable wakeUp);
 
     /**
      * Returns whether a file in a data directory belongs to the engine, and so must not be checked as an SSTable.

@@ -6,12 +6,14 @@ import com.google.common.collect.FluentIterable;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import com.google.common.io.Resources;
+import io.netty.channel.EventLoop;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.ServiceLoader;
 import java.util.TreeMap;
+import org.apache.cassandra.concurrent.Stage;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.config.ParameterizedClass;
 import org.apache.cassandra.db.CassandraWriteContext;
@@ -24,10 +26,12 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.net.Message;
+import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.schema.MemtableParams;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.transport.Message;
+import org.apache.cassandra.transport.Message.Request;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.concurrent.OpOrder;
@@ -141,16 +145,62 @@ public final class Hooks {
     }
 
     /**
-     * Offers a request to the engine's short path, which answers without a request thread. Called from
+     * Offers a client's request to the engine's short path, which needs no request thread. Called from
      * {@code Dispatcher.dispatch}, on the connection's Netty event loop.
      *
-     * @return the response, or null if the request must take Cassandra's ordinary path
+     * @return false if the request must take Cassandra's ordinary path
      */
-    public static Message.@Nullable Response answerAtOnce(Message.Request request, ClientState client) {
+    public static boolean takeRequest(Request request, ClientState client, ClientReply reply) {
         Engine started = engine;
-        return started != null && request instanceof ExecuteMessage
-                ? started.answerAtOnce((ExecuteMessage) request, client)
-                : null;
+        return started != null
+                && request instanceof ExecuteMessage
+                && started.takeRequest((ExecuteMessage) request, client, reply);
+    }
+
+    /** Called from {@code Dispatcher.isDone}, which a node polls before it closes its clients' connections. */
+    public static boolean hasRequestsInFlight() {
+        Engine started = engine;
+        return started != null && started.hasRequestsInFlight();
+    }
+
+    /**
+     * Offers another node's message to the engine's short path, which needs no stage. Called from
+     * {@code InboundMessageHandler.processSmallMessage}, on the connection's Netty event loop.
+     *
+     * @param callback the callback that waits for the message, or null unless the message is an awaited response
+     * @return false if the message must go to its stage
+     */
+    public static boolean takeMessage(
+            Message<?> message, int sizeBytes, @Nullable RequestCallback<?> callback, EventLoop loop) {
+        Engine started = engine;
+        return started != null && started.takeMessage(message, sizeBytes, callback, loop);
+    }
+
+    /**
+     * Wakes the thread that sends a connection's queued messages. On an event loop that is serving the short path, the
+     * engine first lets the loop queue more messages. Called from {@code OutboundConnection.enqueue}, on any thread.
+     *
+     * @param target identifies the connection
+     */
+    public static void wakeSoon(Object target, Runnable wakeUp) {
+        Engine started = engine;
+        if (started == null) {
+            wakeUp.run();
+        } else {
+            started.wakeSoon(target, wakeUp);
+        }
+    }
+
+    /**
+     * Applies the coordinator's own copy of a write. Called from {@code StorageProxy.performLocally}. Cassandra runs the
+     * task on the calling thread if the stage has room, which an event loop must not do.
+     */
+    public static void applyLocally(Stage stage, RequestCallback<?> handler, Runnable task) {
+        if (handler instanceof LocalApplier) {
+            ((LocalApplier) handler).applyLocally(stage, task);
+        } else {
+            stage.maybeExecuteImmediately(task);
+        }
     }
 
     /**

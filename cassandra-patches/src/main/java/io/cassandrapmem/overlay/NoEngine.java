@@ -1,5 +1,6 @@
 package io.cassandrapmem.overlay;
 
+import io.netty.channel.EventLoop;
 import java.nio.file.Path;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -7,9 +8,10 @@ import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.net.Message;
+import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.jspecify.annotations.Nullable;
 
@@ -75,8 +77,24 @@ final class NoEngine implements Engine {
     }
 
     @Override
-    public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
-        return null;
+    public boolean takeRequest(ExecuteMessage request, ClientState client, ClientReply reply) {
+        return false;
+    }
+
+    @Override
+    public boolean hasRequestsInFlight() {
+        return false;
+    }
+
+    @Override
+    public boolean takeMessage(
+            Message<?> message, int sizeBytes, @Nullable RequestCallback<?> callback, EventLoop loop) {
+        return false;
+    }
+
+    @Override
+    public void wakeSoon(Object target, Runnable wakeUp) {
+        wakeUp.run();
     }
 
     @Override

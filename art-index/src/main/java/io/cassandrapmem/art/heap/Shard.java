@@ -5,6 +5,7 @@ import io.cassandrapmem.art.medium.Medium;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
@@ -24,6 +25,9 @@ public final class Shard {
     /** The number of root words in each shard. All of a shard's blocks are reached from its roots, which start as 0. */
     public static final int ROOTS = 2;
 
+    /** Long enough for a holder of the lock that has lost its core to run again. */
+    private static final long SMALL_COMMIT_WAIT_MILLIS = 10;
+
     final Medium medium;
     final Epochs epochs = new Epochs();
     /** The leases that have not ended yet. */
@@ -35,12 +39,18 @@ public final class Shard {
     private final Journal journal;
     private final FailStop failStop;
     private final ReentrantLock lock = new ReentrantLock();
+    /** The threads that hold or await the lock for work of any length, for which {@link #tryCommit} does not wait. */
+    private final AtomicInteger otherLockers = new AtomicInteger();
+
     private final PendingWords words;
     private final PendingFrees pendingFrees;
     private final Commit commit;
     /** The ticket of the shard's newest commit since the heap was opened, or 0 if there is none. */
     @GuardedBy("lock")
     private long lastTicket;
+
+    /** Whether the latest wait in {@link #tryCommit} has failed, and no later call has found the lock free. */
+    private volatile boolean isHolderStalled;
 
     private volatile boolean closed;
 
@@ -84,17 +94,38 @@ public final class Shard {
     }
 
     /**
-     * As {@link #commit}, but does not wait for the shard's lock.
+     * As {@link #commit}, for a small commit on a thread that must not be held up. The method never waits for the shard's
+     * lock behind {@link #submit} or {@link #betweenCommits}, whose work can have any length. Any other holder needs
+     * only microseconds, so the method waits for it, but for at most {@value #SMALL_COMMIT_WAIT_MILLIS} ms. After such a
+     * wait has failed, later calls do not wait until one of them has found the lock free.
      *
-     * @return true if the commit was made; false, without calling {@code build}, if another thread holds the lock
+     * @return true if the commit was made; false, without calling {@code build}, if the method did not get the lock
      */
     public boolean tryCommit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
-        if (!lock.tryLock()) {
+        if (!tryLockBehindSmallCommits()) {
             return false;
         }
         await(submitAndUnlock(priority, build));
         return true;
+    }
+
+    private boolean tryLockBehindSmallCommits() {
+        if (lock.tryLock()) {
+            isHolderStalled = false;
+            return true;
+        }
+        if (isHolderStalled || otherLockers.get() > 0) {
+            return false;
+        }
+        try {
+            boolean isLocked = lock.tryLock(SMALL_COMMIT_WAIT_MILLIS, TimeUnit.MILLISECONDS);
+            isHolderStalled = !isLocked;
+            return isLocked;
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            return false;
+        }
     }
 
     /**
@@ -106,8 +137,13 @@ public final class Shard {
      */
     public long submit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
-        lock.lock();
-        return submitAndUnlock(priority, build);
+        otherLockers.incrementAndGet();
+        try {
+            lock.lock();
+            return submitAndUnlock(priority, build);
+        } finally {
+            otherLockers.decrementAndGet();
+        }
     }
 
     private void requireNoCommit() {
@@ -154,12 +190,14 @@ public final class Shard {
      * runs under the shard's lock, so the shard's writers wait for it.
      */
     public void betweenCommits(Runnable reader) {
+        otherLockers.incrementAndGet();
         lock.lock();
         try {
             journal.await(lastTicket);
             reader.run();
         } finally {
             lock.unlock();
+            otherLockers.decrementAndGet();
         }
     }
 

@@ -14,12 +14,16 @@ import io.cassandrapmem.node.operations.LoadReporter;
 import io.cassandrapmem.node.operations.TableIndexes;
 import io.cassandrapmem.node.operations.TableOperations;
 import io.cassandrapmem.node.shortpath.ShortPath;
+import io.cassandrapmem.node.shortpath.replica.PeerMessages;
+import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.table.WriteRefusedException;
+import io.cassandrapmem.overlay.ClientReply;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.ResidentIndexes;
 import io.cassandrapmem.overlay.ResidentTable;
+import io.netty.channel.EventLoop;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -34,11 +38,12 @@ import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.io.sstable.SSTableId;
+import org.apache.cassandra.net.Message;
+import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.repair.consistent.LocalSessions;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.StorageService;
-import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.MBeanWrapper;
 import org.jspecify.annotations.Nullable;
@@ -175,8 +180,24 @@ final class PmemEngine implements Engine {
     }
 
     @Override
-    public Message.@Nullable Response answerAtOnce(ExecuteMessage request, ClientState client) {
-        return heaps.isEmpty() ? null : shortPath.answer(request, client);
+    public boolean takeRequest(ExecuteMessage request, ClientState client, ClientReply reply) {
+        return !heaps.isEmpty() && shortPath.take(request, client, reply);
+    }
+
+    @Override
+    public void wakeSoon(Object target, Runnable wakeUp) {
+        Turn.wakeSoon(target, wakeUp);
+    }
+
+    @Override
+    public boolean hasRequestsInFlight() {
+        return shortPath.hasRequestsInFlight();
+    }
+
+    @Override
+    public boolean takeMessage(
+            Message<?> message, int sizeBytes, @Nullable RequestCallback<?> callback, EventLoop loop) {
+        return !heaps.isEmpty() && PeerMessages.take(message, sizeBytes, callback, loop);
     }
 
     @Override

@@ -46,6 +46,9 @@ final class TableFigures {
                             of.table.node.jobs, subject -> subject.tableName().equals(of.table.tableName()))),
             Figure.bigint("short_path_hits", of -> of.table.requests.hits()),
             Figure.bigint("short_path_misses", of -> of.table.requests.misses()),
+            Figure.bigint("short_path_mismatches", of -> of.table.digestMismatches.sum()),
+            Figure.bigint("short_path_replica_hits", of -> of.table.replicaRequests.hits()),
+            Figure.bigint("short_path_replica_misses", of -> of.table.replicaRequests.misses()),
             Figure.ratio("short_path_hit_rate", TableFigures::hitRate),
             Figure.text(
                     "kept_in_sstables_because",

@@ -1,31 +1,30 @@
 package io.cassandrapmem.node.shortpath;
 
 import com.google.common.collect.MapMaker;
+import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
+import io.cassandrapmem.node.shortpath.coordinator.InFlight;
 import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.overlay.ClientReply;
 import io.cassandrapmem.overlay.ShortPathExit;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentMap;
-import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.QueryEvents;
 import org.apache.cassandra.cql3.QueryHandler;
 import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.QueryProcessor;
-import org.apache.cassandra.cql3.ResultSet;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.exceptions.RequestValidationException;
+import org.apache.cassandra.exceptions.UnavailableException;
 import org.apache.cassandra.metrics.ClientMetrics;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.ClientWarn;
-import org.apache.cassandra.service.QueryState;
+import org.apache.cassandra.service.StorageProxy;
 import org.apache.cassandra.service.StorageService;
-import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.ProtocolVersion;
-import org.apache.cassandra.transport.messages.ErrorMessage;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
-import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -35,13 +34,13 @@ import org.slf4j.LoggerFactory;
  * Cassandra's request handling that reads and writes share.
  *
  * <p>All Netty event loops call one instance concurrently, and must never block in it. The only mutable state is the
- * concurrent map of plans.
+ * concurrent map of plans, and the thread-safe {@link InFlight}.
  */
 public final class ShortPath {
     private static final Logger LOG = LoggerFactory.getLogger(ShortPath.class);
     /**
      * This limit bounds the work of a write, and keeps the write far below any {@code max_mutation_size} that
-     * {@link WritePlan} accepts.
+     * the short path accepts.
      */
     private static final int MAX_REQUEST_BYTES = 8 << 10;
 
@@ -52,35 +51,44 @@ public final class ShortPath {
     private final ConcurrentMap<QueryHandler.Prepared, Optional<StatementPlan>> plans =
             new MapMaker().weakKeys().makeMap();
 
-    /** Returns the response, or null if the request is declined and must take the ordinary path. */
-    public Message.@Nullable Response answer(ExecuteMessage request, ClientState client) {
+    private final InFlight inFlight = new InFlight();
+
+    /**
+     * Returns true if the request has been ended through {@code reply}, or will be. Returns false if the request has had
+     * no effect, and must take the ordinary path.
+     */
+    public boolean take(ExecuteMessage request, ClientState client, ClientReply reply) {
         ShortPathExit.setOnShortPath(true);
         try {
-            return offer(request, client);
+            return offer(request, client, reply);
         } finally {
             ShortPathExit.setOnShortPath(false);
         }
     }
 
-    private Message.@Nullable Response offer(ExecuteMessage request, ClientState client) {
+    public boolean hasRequestsInFlight() {
+        return !inFlight.isEmpty();
+    }
+
+    private boolean offer(ExecuteMessage request, ClientState client, ClientReply reply) {
         QueryHandler.Prepared prepared = QueryProcessor.instance.getPrepared(request.statementId);
         StatementPlan plan = prepared == null ? null : planOf(prepared);
         Memtable current = plan == null ? null : plan.table.getCurrentMemtable();
         if (prepared == null || plan == null || !(current instanceof HeapMemtable)) {
-            return null;
+            return false;
         }
         HeapMemtable memtable = (HeapMemtable) current;
-        Message.Response response =
-                memtable.offersShortPath() && hasNoRequestObservers() && isEligible(request, prepared, client)
-                        ? run(plan, request, prepared, new QueryState(client))
-                        : null;
-        memtable.table().requests.count(response != null);
-        if (response != null) {
-            ClientMetrics.instance.markRequestDispatched();
-            ClientMetrics.instance.queueTime(0, TimeUnit.NANOSECONDS);
-            QueryProcessor.metrics.preparedStatementsExecuted.inc();
+        ClientCall call = new ClientCall(request, prepared, client, reply, memtable, inFlight);
+        Runnable rest = memtable.offersShortPath() && isNodeEligible() && isEligible(request, prepared, client)
+                ? begin(plan, prepared.statement, call)
+                : null;
+        if (rest == null) {
+            memtable.table().requests.count(false);
+            return false;
         }
-        return response;
+        ClientMetrics.instance.markRequestDispatched();
+        finish(rest, call);
+        return true;
     }
 
     private @Nullable StatementPlan planOf(QueryHandler.Prepared prepared) {
@@ -88,9 +96,13 @@ public final class ShortPath {
         return (plan != null ? plan : plans.computeIfAbsent(prepared, StatementPlan::of)).orElse(null);
     }
 
-    /** Returns true if no feature is enabled that must see every request and may block while doing so. */
-    private static boolean hasNoRequestObservers() {
-        return ClientState.getCQLQueryHandler().equals(QueryProcessor.instance)
+    /**
+     * Returns true if the node has joined the ring, and no feature is enabled that must see every request and may block
+     * while doing so.
+     */
+    private static boolean isNodeEligible() {
+        return StorageProxy.isSafeToPerformRead()
+                && ClientState.getCQLQueryHandler().equals(QueryProcessor.instance)
                 && !QueryEvents.instance.hasListeners()
                 && StorageService.instance.getTraceProbability() == 0
                 && !DatabaseDescriptor.getPartitionDenylistEnabled()
@@ -105,59 +117,40 @@ public final class ShortPath {
                 && (prepared.fullyQualified || Objects.equals(client.getRawKeyspace(), prepared.keyspace));
     }
 
-    private static Message.@Nullable Response run(
-            StatementPlan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
+    /** As {@link StatementPlan#begin}, with the checks that come before every statement. Does not throw. */
+    private static @Nullable Runnable begin(StatementPlan plan, CQLStatement statement, ClientCall call) {
         ClientWarn.instance.captureWarnings();
         try {
-            Message.Response response = execute(plan, request, prepared, state);
-            if (response != null) {
-                response.setWarnings(ClientWarn.instance.getWarnings());
+            QueryOptions options = call.options.prepare(statement.getBindVariables());
+            if (options.getValues().size() != statement.getBindVariables().size()) {
+                return null;
             }
-            return response;
-        } catch (ShortPathExit wouldBlock) {
+            statement.authorize(call.client());
+            return plan.begin(call);
+        } catch (RequestValidationException refusal) {
+            // Return the error instead of declining. The ordinary path would repeat the checks, and a guardrail would
+            // report the same violation twice.
+            return () -> call.fail(refusal);
+        } catch (ShortPathExit | UnavailableException leftToTheOrdinaryPath) {
             return null;
         } catch (RuntimeException | AssertionError | InternalError e) {
             LOG.debug("The ordinary path is left to meet this failure again, and to report it", e);
             return null;
         } finally {
+            call.setWarnings(ClientWarn.instance.getWarnings());
             ClientWarn.instance.resetWarnings();
         }
     }
 
-    private static Message.@Nullable Response execute(
-            StatementPlan plan, ExecuteMessage request, QueryHandler.Prepared prepared, QueryState state) {
-        CQLStatement statement = prepared.statement;
-        QueryOptions options = request.options.prepare(statement.getBindVariables());
-        if (options.getValues().size() != statement.getBindVariables().size()) {
-            return null;
-        }
+    /** Runs the work that may have an effect. A failure goes to the client, because a retry could apply a write twice. */
+    private static void finish(Runnable rest, ClientCall call) {
         try {
-            statement.authorize(state.getClientState());
-            ResultMessage result = plan.execute(state, options);
-            if (result instanceof ResultMessage.Rows) {
-                chooseMetadata(((ResultMessage.Rows) result).result.metadata, request, prepared);
+            rest.run();
+        } catch (RuntimeException | AssertionError e) {
+            if (call.hasEnded()) {
+                throw e;
             }
-            return result;
-        } catch (RequestValidationException refusal) {
-            // Return the error instead of declining. The ordinary path would repeat the checks, and a guardrail would
-            // report the same violation twice.
-            return ErrorMessage.fromExceptionNoStreamId(refusal);
-        }
-    }
-
-    /**
-     * Omits the columns' names and types if the client asked for that and has the current metadata. From protocol v5
-     * on, tells a client with outdated metadata that the metadata has changed.
-     */
-    private static void chooseMetadata(
-            ResultSet.ResultMetadata metadata, ExecuteMessage request, QueryHandler.Prepared prepared) {
-        boolean clientSendsMetadataId = request.options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V5);
-        boolean clientHasCurrentMetadata = metadata.getResultMetadataId()
-                .equals(clientSendsMetadataId ? request.resultMetadataId : prepared.resultMetadataId);
-        if (clientHasCurrentMetadata && request.options.skipMetadata()) {
-            metadata.setSkipMetadata();
-        } else if (!clientHasCurrentMetadata && clientSendsMetadataId) {
-            metadata.setMetadataChanged();
+            call.fail(e);
         }
     }
 }

@@ -1,11 +1,13 @@
 package io.cassandrapmem.node.shortpath;
 
 import com.google.common.collect.Iterables;
+import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
 import java.nio.ByteBuffer;
+import java.util.EnumSet;
 import java.util.Optional;
+import java.util.Set;
 import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.QueryHandler;
-import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.QueryProcessor;
 import org.apache.cassandra.cql3.restrictions.StatementRestrictions;
 import org.apache.cassandra.cql3.statements.ModificationStatement;
@@ -13,14 +15,9 @@ import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
-import org.apache.cassandra.locator.AbstractReplicationStrategy;
-import org.apache.cassandra.locator.EndpointsForRange;
+import org.apache.cassandra.locator.ReplicaCollection;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
-import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.service.QueryState;
-import org.apache.cassandra.service.StorageProxy;
-import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,6 +27,15 @@ import org.jspecify.annotations.Nullable;
  * <p>All event loops share a plan, so subclasses must be thread-safe.
  */
 abstract class StatementPlan {
+    private static final Set<ConsistencyLevel> COORDINATED_LEVELS = EnumSet.of(
+            ConsistencyLevel.ONE,
+            ConsistencyLevel.LOCAL_ONE,
+            ConsistencyLevel.TWO,
+            ConsistencyLevel.THREE,
+            ConsistencyLevel.QUORUM,
+            ConsistencyLevel.LOCAL_QUORUM,
+            ConsistencyLevel.ALL);
+
     final ColumnFamilyStore table;
 
     StatementPlan(ColumnFamilyStore table) {
@@ -54,41 +60,49 @@ abstract class StatementPlan {
     }
 
     /**
-     * Runs a statement that has been authorised. Returns null to decline the request, in which case nothing has
-     * changed.
+     * Begins a statement that has been authorised. If this method returns null or throws, the request takes the ordinary
+     * path. So whatever must not happen twice is either the last step of this method, or is left to the result.
+     *
+     * @return the rest of the work, which ends the call or makes sure that it ends later; null to decline
      */
-    abstract @Nullable ResultMessage execute(QueryState state, QueryOptions options);
+    abstract @Nullable Runnable begin(ClientCall call);
 
     /** Returns whether the statement calls no user-defined function. Such a function may run for any length of time. */
     static boolean callsOnlyNativeFunctions(CQLStatement statement) {
         return Iterables.all(statement.getFunctions(), org.apache.cassandra.cql3.functions.Function::isNative);
     }
 
-    final DecoratedKey onlyKey(StatementRestrictions restrictions, QueryOptions options, ClientState client) {
-        ByteBuffer key = Iterables.getOnlyElement(restrictions.getPartitionKeys(options, client));
+    final DecoratedKey onlyKey(StatementRestrictions restrictions, ClientCall call) {
+        ByteBuffer key = Iterables.getOnlyElement(restrictions.getPartitionKeys(call.options, call.client()));
         QueryProcessor.validateKey(key);
         return table.decorateKey(key);
     }
 
-    /**
-     * Returns the key's replicas if this node is a full replica and alone satisfies the consistency level; otherwise
-     * null.
-     */
-    final @Nullable EndpointsForRange replicasIfSelfSuffices(DecoratedKey key, ConsistencyLevel level) {
-        AbstractReplicationStrategy strategy = table.keyspace.getReplicationStrategy();
-        if (level.isSerialConsistency()
-                || level == ConsistencyLevel.NODE_LOCAL
-                || level.blockFor(strategy) != 1
-                || !StorageProxy.isSafeToPerformRead()) {
-            return null;
-        }
-        EndpointsForRange replicas = strategy.getNaturalReplicas(key);
+    final boolean needsOneReplica(ConsistencyLevel level) {
+        return !level.isSerialConsistency()
+                && level != ConsistencyLevel.NODE_LOCAL
+                && level.blockFor(table.keyspace.getReplicationStrategy()) == 1;
+    }
+
+    final boolean isFullReplica(DecoratedKey key) {
+        return includesSelf(table.keyspace.getReplicationStrategy().getNaturalReplicas(key));
+    }
+
+    /** Returns whether this node is a full replica among {@code replicas}. */
+    static boolean includesSelf(ReplicaCollection<?> replicas) {
         for (int i = 0; i < replicas.size(); i++) {
             if (replicas.get(i).isSelf() && replicas.get(i).isFull()) {
-                return replicas;
+                return true;
             }
         }
-        return null;
+        return false;
+    }
+
+    /** Returns whether the call may wait for other replicas on the short path. */
+    final boolean canCoordinate(ClientCall call) {
+        return COORDINATED_LEVELS.contains(call.options.getConsistency())
+                && !table.keyspace.getReplicationStrategy().hasTransientReplicas()
+                && call.mayWait();
     }
 
     private static Optional<ColumnFamilyStore> storeOf(TableMetadata table) {

@@ -1,10 +1,11 @@
 package io.cassandrapmem.node.shortpath;
 
 import com.google.common.collect.Iterables;
-import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
+import io.cassandrapmem.node.shortpath.coordinator.CoordinatorMetrics;
+import io.cassandrapmem.node.shortpath.coordinator.ReplicatedWrite;
+import io.cassandrapmem.node.shortpath.replica.LocalWrite;
 import java.util.EnumSet;
-import java.util.List;
-import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.UpdateParameters;
@@ -15,38 +16,26 @@ import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
-import org.apache.cassandra.db.Keyspace;
-import org.apache.cassandra.db.StorageHook;
 import org.apache.cassandra.db.guardrails.Guardrails;
-import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.locator.EndpointsForRange;
-import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
-import org.apache.cassandra.metrics.ClientRequestsMetricsHolder;
-import org.apache.cassandra.metrics.ClientWriteRequestMetrics;
-import org.apache.cassandra.metrics.TableMetrics;
+import org.apache.cassandra.locator.ReplicaPlan;
+import org.apache.cassandra.locator.ReplicaPlans;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.service.disk.usage.DiskUsageBroadcaster;
 import org.apache.cassandra.transport.messages.ResultMessage;
-import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs an INSERT, UPDATE or DELETE of one row, or a DELETE of the whole partition, in a small partition of which this
- * node is the only replica. The write must need nothing but its own commit in the heap: no condition, read, trigger,
- * view update or commit log entry.
+ * Runs an INSERT, UPDATE or DELETE of one row, or a DELETE of the whole partition. The write must need no condition,
+ * read, trigger, view update or commit log entry. If this node is the only replica, the plan commits at once, and
+ * declines a partition that is not small. Any other write becomes a {@link ReplicatedWrite}.
  *
  * <p>Immutable. All event loops share a plan.
  */
 final class WritePlan extends StatementPlan {
-    /**
-     * The short path does not measure mutations. With a {@code max_mutation_size} below this value, even a request that
-     * is small enough for the short path would need measuring, so all writes are declined.
-     */
-    private static final int AMPLE_MUTATION_BYTES = 1 << 20;
-
     private final ModificationStatement write;
     private final StatementRestrictions restrictions;
     private final boolean writesOneRow;
@@ -61,53 +50,64 @@ final class WritePlan extends StatementPlan {
                 && !write.hasConditions()
                 && !write.requiresRead()
                 && !write.isCounter()
-                && callsOnlyNativeFunctions(write)
-                && DatabaseDescriptor.getMaxMutationSize() >= AMPLE_MUTATION_BYTES;
+                && callsOnlyNativeFunctions(write);
     }
 
     @Override
     @Nullable
-    ResultMessage execute(QueryState state, QueryOptions options) {
+    Runnable begin(ClientCall call) {
         if (!writesOneRow
                 || !table.metadata().triggers.isEmpty()
-                || table.viewManager.hasViews()
-                || table.isRowCacheEnabled()
-                || !takesWritesAtOnce(table.getCurrentMemtable())
+                || !LocalWrite.isPossible(table)
                 // The disk usage guardrail rate-limits its warnings. If it ran here and the request were then declined,
                 // the client would lose the warning.
                 || DiskUsageBroadcaster.instance.hasStuffedOrFullNode()) {
             return null;
         }
-        long startNanos = System.nanoTime();
-        ClientState client = state.getClientState();
-        ConsistencyLevel level = options.getConsistency();
-        DecoratedKey key = onlyKey(restrictions, options, client);
-        if (!isOnlyReplica(key, level)) {
+        ConsistencyLevel level = call.options.getConsistency();
+        DecoratedKey key = onlyKey(restrictions, call);
+        if (needsOneReplica(level) && isOnlyReplica(key)) {
+            return writeAlone(call, validatedUpdate(key, call));
+        }
+        if (!canCoordinate(call) || DatabaseDescriptor.getIdealConsistencyLevel() != null) {
             return null;
         }
-        write.validate(client);
-        Guardrails.writeConsistencyLevels.guard(EnumSet.of(level, options.getSerialConsistency()), client);
-
-        write.validateTimestamp(state, options);
-        PartitionUpdate update = build(key, state, options);
-        update.validateIndexedColumns(client);
-        long builtNanos = System.nanoTime();
-        if (!tryApply(update)) {
-            return null;
-        }
-        long endNanos = System.nanoTime();
-        record(update, level, endNanos - builtNanos, endNanos - startNanos);
-        return new ResultMessage.Void();
+        ReplicaPlan.ForWrite plan =
+                ReplicaPlans.forWrite(table.keyspace, level, key.getToken(), ReplicaPlans.writeNormal);
+        return new ReplicatedWrite(call, validatedUpdate(key, call), plan)::start;
     }
 
-    private boolean isOnlyReplica(DecoratedKey key, ConsistencyLevel level) {
-        EndpointsForRange replicas = replicasIfSelfSuffices(key, level);
-        return replicas != null
-                && replicas.size() == 1
+    private @Nullable Runnable writeAlone(ClientCall call, PartitionUpdate update) {
+        LocalWrite local = new LocalWrite(table, update);
+        if (!local.tryApply()) {
+            return null;
+        }
+        return () -> {
+            local.record();
+            CoordinatorMetrics.recordWrite(call, update, true, null);
+            call.answer(new ResultMessage.Void());
+        };
+    }
+
+    private boolean isOnlyReplica(DecoratedKey key) {
+        EndpointsForRange replicas = table.keyspace.getReplicationStrategy().getNaturalReplicas(key);
+        return replicas.size() == 1
+                && includesSelf(replicas)
                 && StorageService.instance
                         .getTokenMetadata()
                         .pendingEndpointsForToken(key.getToken(), write.keyspace())
                         .isEmpty();
+    }
+
+    private PartitionUpdate validatedUpdate(DecoratedKey key, ClientCall call) {
+        QueryOptions options = call.options;
+        write.validate(call.client());
+        Guardrails.writeConsistencyLevels.guard(
+                EnumSet.of(options.getConsistency(), options.getSerialConsistency()), call.client());
+        write.validateTimestamp(call.state, options);
+        PartitionUpdate update = build(key, call.state, options);
+        update.validateIndexedColumns(call.client());
+        return update;
     }
 
     private PartitionUpdate build(DecoratedKey key, QueryState state, QueryOptions options) {
@@ -129,37 +129,5 @@ final class WritePlan extends StatementPlan {
         PartitionUpdate.Builder update = new PartitionUpdate.Builder(write.metadata, key, write.updatedColumns(), 1);
         write.addUpdateForKey(update, clustering, parameters);
         return update.build();
-    }
-
-    /**
-     * Applies the update if that needs no waiting, and returns whether it was applied. Joins Cassandra's write order as
-     * every write does, so that a memtable switch waits for this write.
-     */
-    private boolean tryApply(PartitionUpdate update) {
-        try (OpOrder.Group group = Keyspace.writeOrder.start()) {
-            Memtable memtable = table.getTracker().getMemtableFor(group, null);
-            return takesWritesAtOnce(memtable) && ((HeapMemtable) memtable).tryPut(update);
-        }
-    }
-
-    private static boolean takesWritesAtOnce(Memtable memtable) {
-        return memtable instanceof HeapMemtable && ((HeapMemtable) memtable).takesWritesAtOnce();
-    }
-
-    private void record(PartitionUpdate update, ConsistencyLevel level, long replicaNanos, long coordinatorNanos) {
-        TableMetrics metrics = table.metric;
-        int sizeBytes = update.dataSize();
-        metrics.writeLatency.addNano(replicaNanos);
-        metrics.coordinatorWriteLatency.update(coordinatorNanos, TimeUnit.NANOSECONDS);
-        metrics.topWritePartitionFrequency.addSample(update.partitionKey().getKey(), 1);
-        metrics.topWritePartitionSize.addSample(update.partitionKey().getKey(), sizeBytes);
-        StorageHook.instance.reportWrite(write.metadata.id, update);
-        ClientRequestSizeMetrics.recordRowAndColumnCountMetrics(update);
-        ClientRequestsMetricsHolder.writeMetrics.localRequests.mark();
-        for (ClientWriteRequestMetrics requests : List.of(
-                ClientRequestsMetricsHolder.writeMetrics, ClientRequestsMetricsHolder.writeMetricsForLevel(level))) {
-            requests.mutationSize.update(sizeBytes);
-            requests.addNano(coordinatorNanos);
-        }
     }
 }

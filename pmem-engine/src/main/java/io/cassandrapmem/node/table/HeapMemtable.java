@@ -260,7 +260,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     }
 
     /**
-     * Applies a small update if that needs no waiting. The caller is inside a write group.
+     * Applies a small update if {@link Generation#tryPut} can. The caller is inside a write group.
      *
      * @return false if nothing was written, and the update must take the ordinary path
      */

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
@@ -42,7 +43,13 @@ public final class PmemTable implements FileLedger.Owner {
     public final TableId id;
     public final PmemTables node;
     public final TableGate gate = new TableGate();
+    /** The prepared statements that this node has coordinated. */
     public final RequestCounts requests = new RequestCounts();
+    /** The reads and writes that other nodes have sent to this replica. */
+    public final RequestCounts replicaRequests = new RequestCounts();
+    /** The reads that left the short path because the replicas' digests differed. */
+    public final LongAdder digestMismatches = new LongAdder();
+
     public final TableRecord record;
     public final FileLedger ledger;
     public final DataRemoval removal = new DataRemoval(this);

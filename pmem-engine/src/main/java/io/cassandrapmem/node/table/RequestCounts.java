@@ -3,7 +3,7 @@ package io.cassandrapmem.node.table;
 import java.util.concurrent.atomic.LongAdder;
 
 /**
- * Counts the prepared statements on a table that took the short path (hits) and that did not (misses), since the node
+ * Counts the requests of one kind on a table that took the short path (hits) and that did not (misses), since the node
  * started. Thread-safe.
  */
 public final class RequestCounts {

@@ -44,17 +44,28 @@ public final class Output {
      * length stands for null, and no bytes follow it.
      */
     void writeWithIntLength(byte[] source, int offset, int length) {
-        reserve(Integer.BYTES + Math.max(length, Long.BYTES));
-        BIG_ENDIAN_INT.set(bytes, size, length);
-        size += Integer.BYTES;
+        writeInt(length);
+        writeMostlyShort(source, offset, Math.max(length, 0));
+    }
+
+    /** Like {@link #writeBytes}, and faster for the many values that have at most eight bytes. */
+    void writeMostlyShort(byte[] source, int offset, int length) {
+        reserve(Math.max(length, Long.BYTES));
         if (length <= Long.BYTES && offset <= source.length - Long.BYTES) {
-            // Most values have at most eight bytes, and copying one long is far cheaper than calling arraycopy. The
-            // surplus bytes land past the end of the content.
+            // Copying one long is far cheaper than calling arraycopy. The surplus bytes land past the end of the
+            // content.
             BIG_ENDIAN_LONG.set(bytes, size, (long) BIG_ENDIAN_LONG.get(source, offset));
         } else if (length > 0) {
             System.arraycopy(source, offset, bytes, size, length);
         }
-        size += Math.max(length, 0);
+        size += length;
+    }
+
+    /** Writes four bytes, big-endian. */
+    void writeInt(int value) {
+        reserve(Integer.BYTES);
+        BIG_ENDIAN_INT.set(bytes, size, value);
+        size += Integer.BYTES;
     }
 
     /** Writes eight bytes, big-endian. */
@@ -128,6 +139,12 @@ public final class Output {
     <V> void writeValueWithLength(V value, ValueAccessor<V> accessor) {
         writeUnsignedVInt(accessor.size(value));
         writeValue(value, accessor);
+    }
+
+    /** Discards what has been written since {@code position}. */
+    void truncate(int position) {
+        assert position <= size : "the position is past the end of the content";
+        size = position;
     }
 
     /** Replaces a byte that has already been written. */

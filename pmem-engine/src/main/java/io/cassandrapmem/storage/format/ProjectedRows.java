@@ -15,7 +15,7 @@ import org.apache.cassandra.utils.ByteBufferUtil;
  *
  * <p>Not thread-safe: an instance serves one read on one thread.
  */
-public final class ProjectedRows {
+public final class ProjectedRows implements RowSink {
     private static final int NULL = -1;
 
     private final Projection projection;
@@ -30,6 +30,7 @@ public final class ProjectedRows {
     /** For each slot, the length of the value, or {@link #NULL} if the row has no live value there. */
     private final int[] lengths;
 
+    private long partitionDeletedUpTo = Long.MIN_VALUE;
     private int count;
     private int tombstones;
 
@@ -48,29 +49,26 @@ public final class ProjectedRows {
         this.lengths = new int[projection.slots()];
     }
 
-    /**
-     * Adds a stored row if any part of it is live.
-     *
-     * @param deletedUpTo the timestamp of the partition's deletion, which hides all data with that timestamp or an
-     *     earlier one; {@link Long#MIN_VALUE} if the partition is not deleted
-     */
-    public void add(byte[] bytes, int offset, int length, long deletedUpTo) {
+    @Override
+    public void begin(DeletionTime partitionDeletion) {
+        partitionDeletedUpTo = partitionDeletion.markedForDeleteAt();
+    }
+
+    @Override
+    public void add(byte[] bytes, int offset, int length) {
         Arrays.fill(lengths, NULL);
-        if (gather(new Input(bytes, offset, length), deletedUpTo)) {
+        if (gather(new Input(bytes, offset, length))) {
             write(bytes);
             count++;
         }
     }
 
-    /** Returns the number of live rows that have been added. */
+    @Override
     public int count() {
         return count;
     }
 
-    /**
-     * Returns the number of tombstones that {@link #add} has skipped: deleted or expired cells and rows that are still
-     * within {@code gc_grace_seconds}.
-     */
+    @Override
     public int tombstones() {
         return tombstones;
     }
@@ -80,7 +78,7 @@ public final class ProjectedRows {
     }
 
     /** Fills the slots, and returns whether the row is live. */
-    private boolean gather(Input in, long partitionDeletedUpTo) {
+    private boolean gather(Input in) {
         int flags = in.readByte();
         gatherClustering(in);
         CellStamp stamp = new CellStamp();

@@ -1,10 +1,7 @@
 package io.cassandrapmem.storage.format;
 
 import java.util.List;
-import java.util.Optional;
-import java.util.stream.Stream;
 import org.apache.cassandra.schema.ColumnMetadata;
-import org.apache.cassandra.schema.TableMetadata;
 
 /**
  * Maps each column of a SELECT to its place in a stored row, so that {@link ProjectedRows} can copy values into a
@@ -23,25 +20,11 @@ public final class Projection {
      */
     final int[] sources;
 
-    private Projection(RowFormat format, BoundColumn[] columns, List<ColumnMetadata> selected) {
+    Projection(RowFormat format, BoundColumn[] columns, List<ColumnMetadata> selected) {
         this.format = format;
         this.columns = columns;
         this.clusteringSize = format.metadata().comparator.size();
         this.sources = selected.stream().mapToInt(this::sourceOf).toArray();
-    }
-
-    /**
-     * Returns empty if the table's rows need more than copying: if it is a counter table, a view or a compact table, or
-     * if its dictionary has a static column, a complex column, or two entries for one column.
-     */
-    static Optional<Projection> of(RowFormat format, BoundColumn[] columns, List<ColumnMetadata> selected) {
-        TableMetadata table = format.metadata();
-        boolean isPlain = !table.isCounter()
-                && !table.isView()
-                && !table.isCompactTable()
-                && Stream.of(columns).allMatch(column -> column.metadata.isRegular() && column.metadata.isSimple())
-                && Stream.of(columns).mapToInt(column -> column.rank).distinct().count() == columns.length;
-        return isPlain ? Optional.of(new Projection(format, columns, selected)) : Optional.empty();
     }
 
     /**

@@ -3,6 +3,7 @@ package io.cassandrapmem.storage.format;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.cassandra.db.BufferClusteringBound;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringBound;
@@ -27,14 +28,23 @@ public final class RowFormat {
 
     private final TableMetadata metadata;
     private final ColumnDictionary dictionary;
-    private final BoundColumn[] columns;
-    private final int clusteringSize;
+    private final boolean isFlat;
+
+    /** The dictionary's columns, by id. */
+    final BoundColumn[] columns;
+
+    final int clusteringSize;
 
     public RowFormat(TableMetadata metadata, ColumnDictionary dictionary) {
         this.metadata = metadata;
         this.dictionary = dictionary;
         this.columns = BoundColumn.bindAll(dictionary, metadata);
         this.clusteringSize = metadata.comparator.size();
+        this.isFlat = !metadata.isCounter()
+                && !metadata.isView()
+                && !metadata.isCompactTable()
+                && Stream.of(columns).allMatch(column -> column.metadata.isRegular() && column.metadata.isSimple())
+                && Stream.of(columns).mapToInt(column -> column.rank).distinct().count() == columns.length;
     }
 
     public TableMetadata metadata() {
@@ -81,9 +91,17 @@ public final class RowFormat {
         return new RowDecoder(columns, new Input(bytes, offset, length)).readClusteringOnly(clusteringSize);
     }
 
-    /** Returns a projection of the selected columns, or empty if {@link Projection#of} does not support the table. */
+    /**
+     * Returns whether a {@link RowSink} can read this format's rows. That is false for a counter table, a view and a
+     * compact table, and if the dictionary has a static column, a complex column, or two entries for one column.
+     */
+    public boolean isFlat() {
+        return isFlat;
+    }
+
+    /** Returns a projection of the selected columns, or empty unless the format {@link #isFlat}. */
     public Optional<Projection> project(List<ColumnMetadata> selected) {
-        return Projection.of(this, columns, selected);
+        return isFlat ? Optional.of(new Projection(this, columns, selected)) : Optional.empty();
     }
 
     public byte[] encodeRange(RangeTombstone range) {

@@ -5,8 +5,8 @@ import com.google.common.collect.Lists;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Output;
-import io.cassandrapmem.storage.format.ProjectedRows;
 import io.cassandrapmem.storage.format.RowFormat;
+import io.cassandrapmem.storage.format.RowSink;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
@@ -128,11 +128,11 @@ final class PackedContent implements PartitionContent {
                 (reversed ? Lists.reverse(selected) : selected).iterator(), span -> decode(span, filter));
     }
 
-    void project(Slice slice, long deletedUpTo, int limit, ProjectedRows into) {
+    void project(Slice slice, int limit, RowSink into) {
         List<Span> selected = rowsIn(slice);
         for (int i = 0; i < selected.size() && into.count() < limit; i++) {
             Span row = selected.get(i);
-            into.add(row.bytes, row.offset, row.length, deletedUpTo);
+            into.add(row.bytes, row.offset, row.length);
         }
     }
 

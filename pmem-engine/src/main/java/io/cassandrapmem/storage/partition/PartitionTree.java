@@ -15,7 +15,7 @@ import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Keys;
-import io.cassandrapmem.storage.format.ProjectedRows;
+import io.cassandrapmem.storage.format.RowSink;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -117,9 +117,9 @@ public final class PartitionTree {
     }
 
     /**
-     * Merges an unrepaired update in a commit of its own, without waiting for the shard's lock.
+     * Merges an unrepaired update in a commit of its own, waiting only for other small commits.
      *
-     * @return false, with nothing written, if another thread holds the lock or the stored partition is not
+     * @return false, with nothing written, if {@link Shard#tryCommit} does not get the lock, or the stored partition is not
      *     {@linkplain SmallPartition small}
      */
     public boolean tryMerge(byte[] key, PartitionUpdate update, TimeBounds times) {
@@ -226,7 +226,7 @@ public final class PartitionTree {
      * @return false if the partition is absent, is not wide or has a range tombstone, or if the slices need more than
      *     {@link SmallPartition#MAX_BYTES} to be read. The caller must then discard {@code rows}.
      */
-    public boolean projectWide(byte[] key, Slices slices, int limit, ProjectedRows rows) {
+    public boolean projectWide(byte[] key, Slices slices, int limit, RowSink rows) {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, 0);
             if (entry == null || entry.subtreeCount() == 0) {
@@ -236,9 +236,8 @@ public final class PartitionTree {
             Input in = PartitionHeader.input(entry.whole(pin));
             PartitionHeader header = PartitionHeader.read(in);
             WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
-            return !content.hasRanges()
-                    && content.project(
-                            slices, header.deletion.markedForDeleteAt(), limit, SmallPartition.MAX_BYTES, rows);
+            rows.begin(header.deletion);
+            return !content.hasRanges() && content.project(slices, limit, SmallPartition.MAX_BYTES, rows);
         }
     }
 

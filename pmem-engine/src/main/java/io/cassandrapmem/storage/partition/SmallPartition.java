@@ -2,8 +2,8 @@ package io.cassandrapmem.storage.partition;
 
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.storage.format.Input;
-import io.cassandrapmem.storage.format.ProjectedRows;
 import io.cassandrapmem.storage.format.RowFormat;
+import io.cassandrapmem.storage.format.RowSink;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.Slices;
@@ -63,17 +63,23 @@ public final class SmallPartition {
         return sizeBytes;
     }
 
+    /** Returns the number of stored rows and range tombstones, which no read's number of rows exceeds. */
+    public int items() {
+        return content.items();
+    }
+
     /**
-     * Adds the live rows in {@code slices} to {@code rows}, until {@code rows} holds {@code limit} rows.
+     * Adds the rows in {@code slices} to {@code rows}, until {@code rows} holds {@code limit} live rows.
      *
      * @return false, with nothing added, if the partition has a range tombstone
      */
-    public boolean project(Slices slices, int limit, ProjectedRows rows) {
+    public boolean project(Slices slices, int limit, RowSink rows) {
         if (content.hasRanges()) {
             return false;
         }
+        rows.begin(deletion);
         for (Slice slice : slices) {
-            content.project(slice, deletion.markedForDeleteAt(), limit, rows);
+            content.project(slice, limit, rows);
         }
         return true;
     }

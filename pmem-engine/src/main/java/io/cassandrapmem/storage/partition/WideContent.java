@@ -8,8 +8,8 @@ import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Subtree;
 import io.cassandrapmem.storage.format.Keys;
-import io.cassandrapmem.storage.format.ProjectedRows;
 import io.cassandrapmem.storage.format.RowFormat;
+import io.cassandrapmem.storage.format.RowSink;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
@@ -115,12 +115,11 @@ final class WideContent implements PartitionContent {
     }
 
     /**
-     * Adds the live rows in {@code slices} to {@code into}, until {@code into} holds {@code limit} rows.
+     * Adds the rows in {@code slices} to {@code into}, until {@code into} holds {@code limit} live rows.
      *
-     * @param deletedUpTo the timestamp of the partition-level deletion
      * @return false if that needs more than {@code maxBytes} to be read; {@code into} is then incomplete
      */
-    boolean project(Slices slices, long deletedUpTo, int limit, int maxBytes, ProjectedRows into) {
+    boolean project(Slices slices, int limit, int maxBytes, RowSink into) {
         int leftBytes = maxBytes;
         for (Slice slice : slices) {
             Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
@@ -134,7 +133,7 @@ final class WideContent implements PartitionContent {
                 if (!entry.isWhole() || leftBytes < 0) {
                     return false;
                 }
-                into.add(entry.array(), entry.valueOffset(), entry.valueLength(), deletedUpTo);
+                into.add(entry.array(), entry.valueOffset(), entry.valueLength());
             }
         }
         return true;

@@ -10,8 +10,8 @@ import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.storage.format.ColumnDictionary;
 import io.cassandrapmem.storage.format.Keys;
-import io.cassandrapmem.storage.format.ProjectedRows;
 import io.cassandrapmem.storage.format.RowFormat;
+import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.EntryScan;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.PartitionTree;
@@ -206,7 +206,8 @@ public final class Generation implements TableContext {
     }
 
     /**
-     * Merges a small update into a small partition, if that needs no waiting for a lock, for space or for a disk. The
+     * Merges a small update into a small partition, if that needs no waiting for space, for a disk, or for any
+     * holder of the shard's lock other than another small update. The
      * caller limits the size of the update.
      *
      * @return true if the update was merged; false if nothing was written
@@ -261,13 +262,13 @@ public final class Generation implements TableContext {
     }
 
     /**
-     * Adds the live rows in some slices of a wide partition to {@code rows}, until {@code rows} holds {@code limit}
-     * rows.
+     * Adds the rows in some slices of a wide partition to {@code rows}, until {@code rows} holds {@code limit}
+     * live rows.
      *
      * @return false if the partition is absent, is not wide or has a range tombstone, or if more than a few kilobytes
      *     would have to be read. The caller must then discard {@code rows}.
      */
-    public boolean projectWide(DecoratedKey key, Slices slices, int limit, ProjectedRows rows) {
+    public boolean projectWide(DecoratedKey key, Slices slices, int limit, RowSink rows) {
         byte[] bytes = Keys.partition(key);
         PartitionTree tree = trees.get(shardOf(bytes));
         return tree != null && tree.projectWide(bytes, slices, limit, rows);

@@ -67,7 +67,8 @@ class ProjectedRowsTest {
             DeletionTime deletion =
                     random.nextInt(4) == 0 ? DeletionTime.build(random.nextInt(5), NOW) : DeletionTime.LIVE;
             byte[] bytes = format.encodeRow(row);
-            rows.add(bytes, 0, bytes.length, deletion.markedForDeleteAt());
+            rows.begin(deletion);
+            rows.add(bytes, 0, bytes.length);
 
             Row unshadowed = row.filter(ColumnFilter.all(table), deletion, false, table);
             Row left = unshadowed == null ? null : unshadowed.purge(DeletionPurger.PURGE_ALL, NOW, false);
@@ -100,7 +101,7 @@ class ProjectedRowsTest {
                 NOW,
                 0);
 
-        rows.add(row, 0, row.length, Long.MIN_VALUE);
+        rows.add(row, 0, row.length);
 
         assertThat(rows.count()).isZero();
     }

@@ -66,15 +66,22 @@ public final class RandomUpdates {
     private final FakeClock clock;
     private final List<DecoratedKey> keys;
     private final List<List<ByteBuffer>> clusteringValues;
+    private final boolean isFlat;
     private TableMetadata table;
     private boolean skewed;
 
     public RandomUpdates(Random random, FakeClock clock, int partitions) {
+        this(random, clock, partitions, false);
+    }
+
+    /** @param isFlat true for a table with only simple regular columns, and updates without range tombstones */
+    public RandomUpdates(Random random, FakeClock clock, int partitions, boolean isFlat) {
+        this.isFlat = isFlat;
         this.random = random;
         this.rows = new RandomRows(random);
         this.values = rows.values();
         this.clock = clock;
-        this.table = (values.oneIn(3) ? tableForManyRows() : rows.table())
+        this.table = (isFlat ? flatTable() : values.oneIn(3) ? tableForManyRows() : rows.table())
                 .unbuild()
                 .id(TableId.fromUUID(new UUID(random.nextLong(), random.nextLong())))
                 .build();
@@ -114,7 +121,7 @@ public final class RandomUpdates {
         if (values.oneIn(30)) {
             update.addPartitionDeletion(deletion());
         }
-        if (table.comparator.size() > 0 && values.oneIn(4)) {
+        if (!isFlat && table.comparator.size() > 0 && values.oneIn(4)) {
             boolean many = values.oneIn(12);
             for (int left = many ? 400 : 1 + random.nextInt(2); left > 0; left--) {
                 update.add(new RangeTombstone(many ? Slice.make(clustering()) : slice(), deletion()));
@@ -148,7 +155,7 @@ public final class RandomUpdates {
         } else {
             next.addRegularColumn(
                     values.pick(List.of("a", "z")) + "_" + Long.toHexString(random.nextLong()),
-                    table.isCounter() ? CounterColumnType.instance : values.columnType());
+                    table.isCounter() ? CounterColumnType.instance : isFlat ? values.keyType() : values.columnType());
         }
         table = next.build();
     }
@@ -201,6 +208,17 @@ public final class RandomUpdates {
                 .addRegularColumn("v", BytesType.instance)
                 .addRegularColumn("tags", SetType.getInstance(BooleanType.instance, true))
                 .build();
+    }
+
+    private TableMetadata flatTable() {
+        TableMetadata.Builder flat = RandomRows.newTable();
+        for (int i = random.nextInt(3); i > 0; i--) {
+            flat.addClusteringColumn("ck" + i, values.maybeReversed(values.keyType()));
+        }
+        for (int i = 1 + random.nextInt(values.oneIn(5) ? 20 : 5); i > 0; i--) {
+            flat.addRegularColumn("v" + i, values.keyType());
+        }
+        return flat.build();
     }
 
     private List<ByteBuffer> pool(AbstractType<?> type, int size) {

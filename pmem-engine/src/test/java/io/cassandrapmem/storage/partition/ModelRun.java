@@ -40,8 +40,12 @@ final class ModelRun implements AutoCloseable {
     private final StockTable stock = new StockTable();
 
     ModelRun(long seed) {
+        this(seed, false);
+    }
+
+    ModelRun(long seed, boolean isFlat) {
         random = new Random(new SplittableRandom(seed).nextLong());
-        updates = new RandomUpdates(random, clock, 8);
+        updates = new RandomUpdates(random, clock, 8, isFlat);
         machine = new SimulatedStore(seed % 4 == 0 ? MediumKind.FILE : MediumKind.DAX);
         generation = machine.store().newGeneration(updates::table);
     }

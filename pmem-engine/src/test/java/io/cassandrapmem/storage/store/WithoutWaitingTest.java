@@ -14,6 +14,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Slices;
@@ -87,5 +88,37 @@ class WithoutWaitingTest {
             assertThat(generation.tryPut(delete)).isEqualTo(kind == MediumKind.DAX);
             assertThat(table.select(1)).hasSize(kind == MediumKind.DAX ? 0 : 1);
         }
+    }
+
+    @Test
+    void aSmallCommitWaitsForAnotherOneButNotForEver() {
+        try (SimulatedStore heap = new SimulatedStore(MediumKind.DAX)) {
+            Shard shard = heap.store().heap().shard(0);
+            Supplier<Boolean> smallCommit = () -> shard.tryCommit(Priority.WRITE, commit -> {});
+
+            shard.tryCommit(
+                    Priority.WRITE,
+                    stalled -> assertThat(CompletableFuture.supplyAsync(smallCommit))
+                            .succeedsWithin(Duration.ofMinutes(1))
+                            .isEqualTo(false));
+
+            // On a busy machine, the holder may not notice the waiter before the wait ends. So try several times.
+            assertThat(IntStream.range(0, 200).anyMatch(attempt -> succeedsAfterWaiting(shard, smallCommit)))
+                    .isTrue();
+        }
+    }
+
+    /** Holds the shard's lock until another thread's commit either waits for the lock or has been declined. */
+    private static boolean succeedsAfterWaiting(Shard shard, Supplier<Boolean> smallCommit) {
+        CompletableFuture<Boolean> outcome = new CompletableFuture<>();
+        Thread other = new Thread(() -> outcome.complete(smallCommit.get()));
+        assertThat(shard.tryCommit(Priority.WRITE, commit -> {
+                    other.start();
+                    while (!outcome.isDone() && other.getState() != Thread.State.TIMED_WAITING) {
+                        Thread.onSpinWait();
+                    }
+                }))
+                .isTrue();
+        return outcome.join();
     }
 }

@@ -1,0 +1,230 @@
+package io.cassandrapmem.node.shortpath;
+
+import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
+import io.cassandrapmem.node.shortpath.coordinator.ReadData;
+import io.cassandrapmem.node.shortpath.coordinator.ReplicatedRead;
+import io.cassandrapmem.node.shortpath.replica.LocalPartition;
+import io.cassandrapmem.storage.format.ProjectedRows;
+import io.cassandrapmem.storage.format.ReadDigest;
+import java.nio.ByteBuffer;
+import java.util.concurrent.TimeUnit;
+import org.apache.cassandra.auth.Permission;
+import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.config.GuardrailsOptions;
+import org.apache.cassandra.cql3.QueryOptions;
+import org.apache.cassandra.cql3.ResultSet;
+import org.apache.cassandra.cql3.selection.ResultSetBuilder;
+import org.apache.cassandra.cql3.selection.Selection;
+import org.apache.cassandra.cql3.statements.SelectStatement;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.ConsistencyLevel;
+import org.apache.cassandra.db.ReadExecutionController;
+import org.apache.cassandra.db.ReadQuery;
+import org.apache.cassandra.db.ReadResponse;
+import org.apache.cassandra.db.SinglePartitionReadCommand;
+import org.apache.cassandra.db.filter.DataLimits;
+import org.apache.cassandra.db.guardrails.Guardrails;
+import org.apache.cassandra.db.partitions.PartitionIterator;
+import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
+import org.apache.cassandra.db.partitions.UnfilteredPartitionIterators;
+import org.apache.cassandra.db.rows.RowIterator;
+import org.apache.cassandra.locator.ReplicaPlan;
+import org.apache.cassandra.locator.ReplicaPlans;
+import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
+import org.apache.cassandra.net.MessagingService;
+import org.apache.cassandra.transport.messages.ResultMessage;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Prepares the reads of one SELECT that need other replicas, and turns the data that they agree on into the result.
+ * The plan serves a first page that is also the last. Such a read can still move to the ordinary path, so the plan
+ * declines any read that a guardrail would report: the guardrail would report it twice.
+ *
+ * <p>Thread-safe. All event loops share a plan.
+ */
+final class ReplicatedReadPlan {
+    /** Bounds the work of decoding another replica's data. */
+    private static final int MAX_REMOTE_DATA_BYTES = 32 << 10;
+    /** After remote data has been fetched in vain, the statement's reads of remote data are declined for this long. */
+    private static final long BACK_OFF_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+    private final ColumnFamilyStore table;
+    private final SelectStatement select;
+    private final Projector projector;
+    private final boolean returnsRowsOneToOne;
+
+    private volatile long backOffEndNanos = System.nanoTime();
+
+    ReplicatedReadPlan(ColumnFamilyStore table, SelectStatement select, Projector projector) {
+        this.table = table;
+        this.select = select;
+        this.projector = projector;
+        this.returnsRowsOneToOne = !select.getSelection().isAggregate()
+                && select.parameters.groups.isEmpty()
+                && !select.parameters.isDistinct
+                && !select.parameters.allowFiltering
+                && !select.getRestrictions().clusteringKeyRestrictionsHasIN();
+    }
+
+    /** As {@link StatementPlan#begin}. */
+    @Nullable
+    Runnable begin(ClientCall call) {
+        QueryOptions options = call.options;
+        if (!returnsRowsOneToOne || options.getPagingState() != null || isGuarded(options.getConsistency())) {
+            return null;
+        }
+        int userLimit = select.getLimit(options);
+        boolean isPaged = options.getPageSize() > 0 && userLimit > options.getPageSize();
+        if (isPaged && Guardrails.pageSize.triggersOn(options.getPageSize(), call.client())) {
+            return null;
+        }
+        int pageRows = isPaged ? options.getPageSize() : DataLimits.NO_LIMIT;
+        Selection.Selectors selectors = select.getSelection().newSelectors(options);
+        ReadQuery query = select.getQuery(
+                options,
+                call.client(),
+                selectors.getColumnFilter(),
+                options.getNowInSeconds(call.state),
+                DataLimits.cqlLimits(Math.min(userLimit, pageRows), select.getPerPartitionLimit(options)));
+        return query instanceof SinglePartitionReadCommand.Group
+                ? new Read(call, ((SinglePartitionReadCommand.Group) query).queries.get(0), selectors, pageRows).begin()
+                : null;
+    }
+
+    private static boolean isGuarded(ConsistencyLevel level) {
+        GuardrailsOptions guardrails = DatabaseDescriptor.getGuardrailsConfig();
+        return guardrails.getReadConsistencyLevelsWarned().contains(level)
+                || guardrails.getReadConsistencyLevelsDisallowed().contains(level);
+    }
+
+    /** One execution of the statement. Only the event loop of the client's connection uses it. */
+    private final class Read {
+        private final ClientCall call;
+        private final SinglePartitionReadCommand command;
+        private final Selection.Selectors selectors;
+        /** A result with this many rows needs a paging state. */
+        private final int pageRows;
+
+        private final boolean unmasks;
+
+        Read(ClientCall call, SinglePartitionReadCommand command, Selection.Selectors selectors, int pageRows) {
+            this.call = call;
+            this.command = command;
+            this.selectors = selectors;
+            this.pageRows = pageRows;
+            this.unmasks = !select.table.hasMaskedColumns()
+                    || call.client().hasTablePermission(select.table, Permission.UNMASK);
+        }
+
+        @Nullable
+        Runnable begin() {
+            ReplicaPlan.ForTokenRead plan = ReplicaPlans.forRead(
+                    table.keyspace,
+                    command.partitionKey().getToken(),
+                    null,
+                    call.options.getConsistency(),
+                    table.metadata().params.speculativeRetry);
+            if (!StatementPlan.includesSelf(plan.readCandidates())) {
+                return System.nanoTime() - backOffEndNanos < 0
+                        ? null
+                        : new ReplicatedRead(call, command, plan, null, this::fromRemote, MAX_REMOTE_DATA_BYTES)::start;
+            }
+            // A quorum of one occurs here only if the ring has just changed.
+            LocalPartition partition = plan.readQuorum() > 1 ? LocalPartition.of(table, command.partitionKey()) : null;
+            ReadData local = partition == null ? null : fromLocal(partition);
+            return partition == null || local == null
+                    ? null
+                    : new ReplicatedRead(call, command, plan, local, this::fromRemote, partition.expectedBytes())
+                            ::start;
+        }
+
+        private @Nullable ReadData fromLocal(LocalPartition partition) {
+            ProjectedRows rows = projector.newRows(partition, call);
+            ReadDigest digest = rows == null ? null : partition.newDigest(command);
+            if (rows != null && digest != null && partition.scan(command, rows.and(digest))) {
+                if (rows.count() >= pageRows) {
+                    return null;
+                }
+                partition.recordScan(rows);
+                return new CopiedData(rows, digest.value());
+            }
+            if (!partition.hasFewerRowsThan(pageRows)) {
+                return null;
+            }
+            try (ReadExecutionController controller = command.executionController();
+                    UnfilteredPartitionIterator partitions = command.executeLocally(controller)) {
+                return new SerializedData(command.createResponse(partitions, controller.getRepairedDataInfo()));
+            }
+        }
+
+        private @Nullable ReadData fromRemote(ReadResponse response) {
+            if (ReadResponse.serializer.serializedSize(response, MessagingService.current_version)
+                    > MAX_REMOTE_DATA_BYTES) {
+                backOff();
+                return null;
+            }
+            return new SerializedData(response);
+        }
+
+        private void backOff() {
+            backOffEndNanos = System.nanoTime() + BACK_OFF_NANOS;
+        }
+
+        /** Data in the form that replicas send, which Cassandra's own code turns into a result. */
+        private final class SerializedData implements ReadData {
+            private final ReadResponse response;
+
+            SerializedData(ReadResponse response) {
+                this.response = response;
+            }
+
+            @Override
+            public ByteBuffer digest() {
+                return response.digest(command);
+            }
+
+            @Override
+            public ResultMessage.@Nullable Rows result() {
+                ResultSetBuilder builder = new ResultSetBuilder(select.getResultMetadata(), selectors, unmasks);
+                try (PartitionIterator partitions =
+                        UnfilteredPartitionIterators.filter(response.makeIterator(command), command.nowInSec())) {
+                    while (partitions.hasNext()) {
+                        try (RowIterator partition = partitions.next()) {
+                            select.processPartition(partition, call.options, builder, command.nowInSec());
+                        }
+                    }
+                }
+                ResultSet rows = builder.build();
+                if (rows.size() >= pageRows) {
+                    backOff();
+                    return null;
+                }
+                ResultMessage.Rows result = new ResultMessage.Rows(rows);
+                ClientRequestSizeMetrics.recordReadResponseMetrics(
+                        result, select.getRestrictions(), select.getSelection());
+                return result;
+            }
+        }
+    }
+
+    /** Data that has been copied and hashed straight from the stored bytes. */
+    private final class CopiedData implements ReadData {
+        private final ProjectedRows rows;
+        private final ByteBuffer digest;
+
+        CopiedData(ProjectedRows rows, ByteBuffer digest) {
+            this.rows = rows;
+            this.digest = digest;
+        }
+
+        @Override
+        public ByteBuffer digest() {
+            return digest;
+        }
+
+        @Override
+        public ResultMessage.Rows result() {
+            return projector.resultOf(rows);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+package io.cassandrapmem.node.shortpath.replica;
+
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.storage.format.ReadDigest;
+import io.cassandrapmem.storage.format.RowFormat;
+import io.cassandrapmem.storage.format.RowSink;
+import io.cassandrapmem.storage.partition.SmallPartition;
+import io.cassandrapmem.storage.store.Generation;
+import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.SinglePartitionReadCommand;
+import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.StorageHook;
+import org.apache.cassandra.db.filter.DataLimits;
+import org.apache.cassandra.db.lifecycle.View;
+import org.apache.cassandra.metrics.TableMetrics;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * This node's copy of one partition, for one read on an event loop. A small partition is copied when the instance is
+ * made; a wide partition is read by {@link #scan}. Not thread-safe.
+ */
+public final class LocalPartition {
+    /** Estimates the size of a response, which adds a length to each value and the partition key to each row. */
+    private static final int RESPONSE_BYTES_PER_STORED_BYTE = 2;
+
+    private static final int TYPICAL_SLICE_BYTES = 256;
+
+    private final ColumnFamilyStore table;
+    private final Generation generation;
+    private final DecoratedKey key;
+    private final long startNanos = System.nanoTime();
+    /** Null if the partition is wide or large. */
+    private final @Nullable SmallPartition small;
+
+    private final RowFormat format;
+
+    private LocalPartition(ColumnFamilyStore table, Generation generation, DecoratedKey key) {
+        this.table = table;
+        this.generation = generation;
+        this.key = key;
+        this.small = generation.readSmall(key);
+        // If a wide partition gains a column between this line and its scan, decoding fails, and the request is
+        // declined.
+        this.format = small == null ? generation.format() : small.format();
+    }
+
+    /** Returns null unless one generation has all of the table's data on this node, and the table has no row cache. */
+    public static @Nullable LocalPartition of(ColumnFamilyStore table, DecoratedKey key) {
+        View view = table.getTracker().getView();
+        boolean hasOneSource = view.liveMemtables.size() == 1
+                && view.flushingMemtables.isEmpty()
+                && view.liveSSTables().isEmpty()
+                && !table.isRowCacheEnabled();
+        return hasOneSource && view.getCurrentMemtable() instanceof HeapMemtable
+                ? new LocalPartition(table, ((HeapMemtable) view.getCurrentMemtable()).generation(), key)
+                : null;
+    }
+
+    public DecoratedKey key() {
+        return key;
+    }
+
+    public RowFormat format() {
+        return format;
+    }
+
+    /** Returns whether the partition is absent or so small that Cassandra's own local read may run on an event loop. */
+    public boolean isSmall() {
+        return small != null;
+    }
+
+    /** Returns whether the partition is small, and no read of it returns as many as {@code rows} rows. */
+    public boolean hasFewerRowsThan(int rows) {
+        return small != null && small.items() < rows;
+    }
+
+    /** Returns a capacity that usually suffices for the rows of a response. */
+    public int expectedBytes() {
+        return RESPONSE_BYTES_PER_STORED_BYTE * (small == null ? TYPICAL_SLICE_BYTES : small.sizeBytes());
+    }
+
+    /** Returns a sink that computes the command's digest, or null if the digest needs Cassandra's own local read. */
+    public @Nullable ReadDigest newDigest(SinglePartitionReadCommand command) {
+        DataLimits limits = command.limits();
+        if (!format.isFlat()
+                || command.isReversed()
+                || command.clusteringIndexFilter().getSlices(command.metadata()).isEmpty()
+                || !command.rowFilter().isEmpty()
+                || limits.kind() != DataLimits.Kind.CQL_LIMIT
+                || limits.isDistinct()) {
+            return null;
+        }
+        // Cassandra's read treats every tombstone in a memtable as unrepaired.
+        long gcBeforeSecond = table.getCompactionStrategyManager().onlyPurgeRepairedTombstones()
+                ? Long.MIN_VALUE
+                : table.gcBefore(command.nowInSec());
+        return new ReadDigest(format, key.getKey(), command.columnFilter(), command.nowInSec(), gcBeforeSecond);
+    }
+
+    /** Like {@link #scan(Slices, int, RowSink)}, for a command that {@link #newDigest} has accepted. */
+    public boolean scan(SinglePartitionReadCommand command, RowSink rows) {
+        DataLimits limits = command.limits();
+        return scan(
+                command.clusteringIndexFilter().getSlices(command.metadata()),
+                Math.min(limits.count(), limits.perPartitionCount()),
+                rows);
+    }
+
+    /**
+     * Passes the rows of some slices to a sink, until the sink has {@code limit} live rows.
+     *
+     * @return false if the sink must be discarded: because the partition has a range tombstone, because the slices are
+     *     long, or because Cassandra would warn about the number of tombstones
+     */
+    public boolean scan(Slices slices, int limit, RowSink rows) {
+        boolean isComplete =
+                small == null ? generation.projectWide(key, slices, limit, rows) : small.project(slices, limit, rows);
+        return isComplete
+                && rows.tombstones() <= DatabaseDescriptor.getTombstoneWarnThreshold()
+                && rows.tombstones() <= DatabaseDescriptor.getTombstoneFailureThreshold();
+    }
+
+    /** Updates the metrics that Cassandra's local read would have updated, after a successful scan. */
+    public void recordScan(RowSink rows) {
+        TableMetrics metrics = table.metric;
+        metrics.readLatency.addNano(System.nanoTime() - startNanos);
+        metrics.liveScannedHistogram.update(rows.count());
+        metrics.tombstoneScannedHistogram.update(rows.tombstones());
+        if (small == null || small.sizeBytes() > 0) {
+            metrics.updateSSTableIterated(0);
+            metrics.topReadPartitionFrequency.addSample(key.getKey(), 1);
+        }
+        if (rows.count() > 0) {
+            metrics.topReadPartitionRowCount.addSample(key.getKey(), rows.count());
+        }
+        if (rows.tombstones() > 0) {
+            metrics.topReadPartitionTombstoneCount.addSample(key.getKey(), rows.tombstones());
+        }
+        StorageHook.instance.reportRead(format.metadata().id, key);
+    }
+}

@@ -1,0 +1,171 @@
+package io.cassandrapmem.node.shortpath.replica;
+
+import com.google.common.collect.Iterables;
+import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.storage.format.ReadDigest;
+import io.netty.channel.EventLoop;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.function.Predicate;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.db.Mutation;
+import org.apache.cassandra.db.ReadResponse;
+import org.apache.cassandra.db.SinglePartitionReadCommand;
+import org.apache.cassandra.db.memtable.Memtable;
+import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.io.util.DataInputBuffer;
+import org.apache.cassandra.locator.Replica;
+import org.apache.cassandra.net.Message;
+import org.apache.cassandra.net.MessagingService;
+import org.apache.cassandra.net.RequestCallback;
+import org.apache.cassandra.net.Verb;
+import org.apache.cassandra.schema.Schema;
+import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.service.StorageService;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Handles other nodes' messages on the event loop that has received them: small reads and writes of tables in a heap,
+ * and the responses to this node's own requests on the short path. Any other message goes to its stage.
+ *
+ * <p>Stateless. A failure to serve a message must not escape, because an exception would close the connection.
+ */
+public final class PeerMessages {
+    private static final Logger LOG = LoggerFactory.getLogger(PeerMessages.class);
+    /** Bounds the work of a request. */
+    private static final int MAX_REQUEST_BYTES = 16 << 10;
+
+    private PeerMessages() {}
+
+    /**
+     * Returns false if the message must go to its stage.
+     *
+     * @param callback the callback that waits for the message, or null unless the message is an awaited response
+     */
+    public static boolean take(
+            Message<?> message, int sizeBytes, @Nullable RequestCallback<?> callback, EventLoop loop) {
+        if (callback instanceof NonBlockingCallback && !message.isFailureResponse()) {
+            Turn.join(loop);
+            runVerbHandler(message);
+            return true;
+        }
+        if (message.verb() == Verb.READ_REQ && message.payload instanceof SinglePartitionReadCommand) {
+            SinglePartitionReadCommand command = (SinglePartitionReadCommand) message.payload;
+            return offer(message, sizeBytes, command.metadata(), loop, table -> read(message, command, table));
+        }
+        if (message.verb() == Verb.MUTATION_REQ
+                && ((Mutation) message.payload).getTableIds().size() == 1) {
+            PartitionUpdate update = Iterables.getOnlyElement(((Mutation) message.payload).getPartitionUpdates());
+            return offer(message, sizeBytes, update.metadata(), loop, table -> write(message, update, table));
+        }
+        return false;
+    }
+
+    @SuppressWarnings("deprecation") // InboundSink.allow is the only way to ask the node's message filters.
+    private static boolean offer(
+            Message<?> message,
+            int sizeBytes,
+            TableMetadata metadata,
+            EventLoop loop,
+            Predicate<ColumnFamilyStore> serve) {
+        HeapMemtable memtable = heapMemtableOf(metadata);
+        if (memtable == null) {
+            return false;
+        }
+        boolean isServed = false;
+        try {
+            isServed = memtable.offersShortPath()
+                    && sizeBytes <= MAX_REQUEST_BYTES
+                    && message.traceSession() == null
+                    // A drain waits only for the stages' writes.
+                    && !StorageService.instance.isShutdown()
+                    && MessagingService.instance().inboundSink.allow(message)
+                    && Turn.join(loop).isWithinLimit()
+                    && serve.test(memtable.cfs());
+        } catch (RuntimeException | AssertionError | InternalError e) {
+            // Applying a mutation again changes nothing, because it carries its timestamps and list positions.
+            LOG.debug("The message's stage is left to meet this failure again, and to report it", e);
+        }
+        memtable.table().replicaRequests.count(isServed);
+        return isServed;
+    }
+
+    /** Returns null if the table's current memtable is not in a heap, or if the table has just been dropped. */
+    private static @Nullable HeapMemtable heapMemtableOf(TableMetadata table) {
+        Keyspace keyspace = Schema.instance.getKeyspaceInstance(table.keyspace);
+        ColumnFamilyStore store = keyspace == null ? null : keyspace.getIfExists(table.id);
+        Memtable current = store == null ? null : store.getCurrentMemtable();
+        return current instanceof HeapMemtable ? (HeapMemtable) current : null;
+    }
+
+    private static boolean read(Message<?> message, SinglePartitionReadCommand command, ColumnFamilyStore table) {
+        Replica self = table.keyspace
+                .getReplicationStrategy()
+                .getLocalReplicaFor(command.partitionKey().getToken());
+        if (self == null
+                || self.isTransient()
+                || StorageService.instance.isBootstrapMode()
+                || command.indexQueryPlan() != null) {
+            return false;
+        }
+        LocalPartition partition = LocalPartition.of(table, command.partitionKey());
+        if (partition == null) {
+            return false;
+        }
+        ReadDigest digest = command.isDigestQuery() && !message.trackWarnings() ? partition.newDigest(command) : null;
+        if (digest != null && partition.scan(command, digest)) {
+            MessagingService.instance().send(message.responseWith(digestResponse(digest.value())), message.from());
+            partition.recordScan(digest);
+            return true;
+        }
+        if (partition.isSmall()) {
+            runVerbHandler(message);
+        }
+        return partition.isSmall();
+    }
+
+    private static boolean write(Message<?> message, PartitionUpdate update, ColumnFamilyStore table) {
+        if (message.forwardTo() != null
+                || !LocalWrite.isPossible(table)
+                || !table.keyspace
+                        .getReplicationStrategy()
+                        .isTokenInLocalNaturalOrPendingRange(
+                                update.partitionKey().getToken())) {
+            return false;
+        }
+        LocalWrite write = new LocalWrite(table, update);
+        if (!write.tryApply()) {
+            return false;
+        }
+        write.record();
+        MessagingService.instance().send(message.emptyResponse(), message.respondTo());
+        return true;
+    }
+
+    /** Runs Cassandra's own handler, which sends a failure response if it throws. */
+    private static void runVerbHandler(Message<?> message) {
+        try {
+            MessagingService.instance().inboundSink.accept(message);
+        } catch (RuntimeException e) {
+            // A stage logs the exception and applies the node's failure policies, which may block.
+            message.verb().stage.execute(() -> {
+                throw e;
+            });
+        }
+    }
+
+    /** Cassandra's deserializer is its only public way to make a response from a digest. */
+    private static ReadResponse digestResponse(ByteBuffer digest) {
+        ByteBuffer serialized = ByteBuffer.allocate(1 + digest.remaining());
+        serialized.put((byte) digest.remaining()).put(digest).flip();
+        try (DataInputBuffer in = new DataInputBuffer(serialized, false)) {
+            return ReadResponse.serializer.deserialize(in, MessagingService.current_version);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}
