@@ -4,6 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 import static org.junit.jupiter.api.Assertions.assertAll;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,6 +28,22 @@ final class Cluster implements AutoCloseable {
     /** Creates and starts a node, and returns once the node has joined the ring. */
     Node add(String... nodeOptions) {
         return start(create(), nodeOptions);
+    }
+
+    /** Adds a node to a cluster that uses {@code GossipingPropertyFileSnitch}. */
+    Node addIn(String dataCentre, String... nodeOptions) {
+        Node node = create();
+        try {
+            Path place = Files.writeString(node.scratch().resolve("rackdc"), "dc=" + dataCentre + "\nrack=rack1\n");
+            return start(
+                    node,
+                    Stream.concat(
+                                    Stream.of("--jvm", "-Dcassandra-rackdc.properties=" + place.toUri()),
+                                    Stream.of(nodeOptions))
+                            .toArray(String[]::new));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** Creates a node, which the caller must then {@linkplain #start start}. */

@@ -62,6 +62,19 @@ final class Jmx implements AutoCloseable {
         invoke("java.lang:type=Memory", "gc");
     }
 
+    /** Returns the count of one of Cassandra's metrics, such as {@code type=Storage,name=TotalHints}. */
+    long count(String metric) {
+        return (Long) attribute("org.apache.cassandra.metrics:" + metric, "Count");
+    }
+
+    long tableCount(String keyspace, String table, String metric) {
+        return count("type=Table,keyspace=" + keyspace + ",scope=" + table + ",name=" + metric);
+    }
+
+    long usedJavaHeapBytes() {
+        return (Long) ((CompositeData) attribute("java.lang:type=Memory", "HeapMemoryUsage")).get("used");
+    }
+
     boolean servesClients() {
         return (Boolean) attribute(STORAGE, "NativeTransportRunning") && (Boolean) attribute(STORAGE, "GossipRunning");
     }

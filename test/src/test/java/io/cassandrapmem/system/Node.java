@@ -19,6 +19,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntConsumer;
 import java.util.stream.Stream;
@@ -160,6 +161,29 @@ public final class Node implements AutoCloseable {
         ProcessHandle.of(pid()).orElseThrow().destroyForcibly();
         cql.disconnect();
         control("kill").orFail();
+    }
+
+    /** Freezes the node's process while {@code work} runs. The node's connections stay open. */
+    void pauseDuring(Runnable work) {
+        signal("STOP");
+        try {
+            work.run();
+        } finally {
+            signal("CONT");
+        }
+    }
+
+    /** Runs {@code work} while every node has a fault, such as {@link #pauseDuring}. */
+    static void allDuring(List<Node> nodes, BiConsumer<Node, Runnable> fault, Runnable work) {
+        if (nodes.isEmpty()) {
+            work.run();
+        } else {
+            fault.accept(nodes.get(0), () -> allDuring(nodes.subList(1, nodes.size()), fault, work));
+        }
+    }
+
+    private void signal(String name) {
+        Script.run(List.of("bash", "-c", "kill -s " + name + " " + pid())).orFail();
     }
 
     public void stopAndStart() {

@@ -4,8 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
@@ -31,11 +29,11 @@ class RefillTest {
 
     @Test
     @EnabledIfSystemProperty(named = "soak", matches = "true")
-    void aRepairWithinOneDataCentreDoesNotCount() throws IOException {
+    void aRepairWithinOneDataCentreDoesNotCount() {
         try (Cluster cluster = new Cluster("--set", "endpoint_snitch=GossipingPropertyFileSnitch")) {
-            Node near = startIn(cluster, "datacenter1");
-            Node node = startIn(cluster, "datacenter1");
-            startIn(cluster, "remote");
+            Node near = cluster.addIn("datacenter1");
+            Node node = cluster.addIn("datacenter1");
+            cluster.addIn("remote");
             near.cql().createKeyspace("ks", 3);
             Blobs table = new Blobs(near, "t", "memtable = 'pmem'");
             // Cassandra drops a write that reaches a replica while the replica creates the table.
@@ -57,12 +55,6 @@ class RefillTest {
                     .until(() -> node.tryNodetool("repair", "--full", "ks").succeeded());
             node.tryPmemtool("join").orFail();
         }
-    }
-
-    private static Node startIn(Cluster cluster, String dataCentre) throws IOException {
-        Node node = cluster.create();
-        Path place = Files.writeString(node.scratch().resolve("rackdc"), "dc=" + dataCentre + "\nrack=rack1\n");
-        return cluster.start(node, "--jvm", "-Dcassandra-rackdc.properties=" + place.toUri());
     }
 
     private static void refill(Node replica, Node node) {

@@ -35,7 +35,13 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
     }
 
     /** @param schemaVersion added to the text, so that the driver reuses no statement prepared under an older schema */
-    static Answer toPrepared(Step step, Twins.Side side, String keyspace, int schemaVersion, CqlSession session) {
+    static Answer toPrepared(
+            Step step,
+            Twins.Side side,
+            String keyspace,
+            ConsistencyLevel consistency,
+            int schemaVersion,
+            CqlSession session) {
         String text = textOf(step, keyspace + "." + side.table(), side) + " /* " + schemaVersion + " */";
         boolean takesClock = session.getContext().getProtocolVersion().getCode() >= ProtocolVersion.V5.getCode();
         return to(step, session, takesClock, () -> {
@@ -43,7 +49,7 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
             for (int i = 0; i < step.cql().values().size(); i++) {
                 bound = bound.setBytesUnsafe(i, step.cql().values().get(i));
             }
-            return bound.build();
+            return bound.setConsistencyLevel(consistency).build();
         });
     }
 

@@ -63,7 +63,7 @@ public final class RandomTables {
      * Whether a batch has both a cell deletion and a wider deletion. The statements of a batch share a timestamp, and
      * {@link Clock} explains why such ties make replicas differ.
      */
-    private static boolean tiesDeletions(Step step) {
+    static boolean tiesDeletions(Step step) {
         return step.cql().text().contains("DELETE FROM") && step.cql().text().contains("DELETE v");
     }
 

@@ -5,6 +5,7 @@ import io.cassandrapmem.system.Cql;
 import io.cassandrapmem.system.Memtable;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /**
@@ -16,11 +17,14 @@ final class Twins {
     private static final int SHOWN_STEPS = 5;
     private static final int SHOWN_CHARACTERS = 3000;
 
+    /** Where the tables are, and which node coordinates a step, at which consistency level. */
+    record Target(String keyspace, Function<Step, Cql> coordinator, Function<Step, ConsistencyLevel> level) {}
+
     record Side(String table, String memtable) {}
 
     final Side subject;
     final Side reference;
-    private final Cql cql;
+    private final Target target;
     private final Table table;
     private final Tally tally;
     private final String replay;
@@ -30,9 +34,13 @@ final class Twins {
 
     /** @param replay instructions for repeating the run, which are included in a failure's message */
     Twins(Cql cql, Table table, Tally tally, String replay) {
+        this(new Target(KEYSPACE, step -> cql, step -> ConsistencyLevel.ONE), table, tally, replay);
+    }
+
+    Twins(Target target, Table table, Tally tally, String replay) {
         this.subject = new Side(table.name() + "_subject", Memtable.PMEM);
         this.reference = new Side(table.name() + "_reference", Memtable.STOCK);
-        this.cql = cql;
+        this.target = target;
         this.table = table;
         this.tally = tally;
         this.replay = replay;
@@ -61,13 +69,20 @@ final class Twins {
 
     Answer runOn(Side side, Step step) {
 
+        Cql cql = target.coordinator.apply(step);
+        ConsistencyLevel level = target.level.apply(step);
         try {
             return switch (Route.of(steps, step)) {
-                case TEXT -> Answer.to(step, side, KEYSPACE, ConsistencyLevel.ONE, cql.session());
-                case PREPARED_V5 -> Answer.toPrepared(step, side, KEYSPACE, schemaVersion, cql.session());
+                case TEXT -> Answer.to(step, side, target.keyspace, level, cql.session());
+                case PREPARED_V5 -> Answer.toPrepared(step, side, target.keyspace, level, schemaVersion, cql.session());
                 case PREPARED_V4 ->
                     Answer.toPrepared(
-                            step, side, KEYSPACE, schemaVersion, cql.v4().session());
+                            step,
+                            side,
+                            target.keyspace,
+                            level,
+                            schemaVersion,
+                            cql.v4().session());
             };
         } catch (RuntimeException e) {
             throw new AssertionError(side.table + " gave no answer. " + context(step), e);

@@ -72,6 +72,11 @@ final class Workload {
                 .orElseThrow();
     }
 
+    /** A read of one partition whose first page is usually its last. */
+    Step nextReadOfOnePartition() {
+        return new Step.Read(reads.onePartition(), clock.nowSeconds(), dice.oneOf(2, 1000, 1000, 1000), 8);
+    }
+
     Step read(Fragment query) {
         return new Step.Read(query, clock.nowSeconds(), dice.oneOf(1, 2, 7, 100, 1000), 8);
     }
