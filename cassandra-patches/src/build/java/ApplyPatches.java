@@ -12,6 +12,8 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -23,6 +25,9 @@ import java.util.stream.Stream;
  * as happens when an earlier patch changes the same file, but it must then match in exactly one place.
  */
 final class ApplyPatches {
+    private static final Pattern HUNK_HEADER = Pattern.compile("@@ -\\d+(,\\d+|) \\+\\d+(,\\d+|) @@");
+    private static final Pattern END_OF_HUNK = Pattern.compile("@@ |--- a/|diff ");
+
     private final List<Path> sourceRoots = new ArrayList<>();
 
     /** The current lines of each file that a patch has changed, by path relative to its source root. */
@@ -60,6 +65,7 @@ final class ApplyPatches {
 
     private void applyOrExit(Path patch) {
         try (InputStream diff = Files.newInputStream(patch)) {
+            requireExactHunkHeaders(Files.readAllLines(patch));
             List<UnifiedDiffFile> files =
                     UnifiedDiffReader.parseUnifiedDiff(diff).getFiles();
             if (files.isEmpty()) {
@@ -72,6 +78,34 @@ final class ApplyPatches {
             System.err.println("[ERROR] Cannot apply " + patch.getFileName() + ": " + e.getMessage());
             System.exit(1);
         }
+    }
+
+    /** The diff library trusts the line counts in a hunk's header, and silently skips a hunk whose counts are wrong. */
+    private static void requireExactHunkHeaders(List<String> patch) throws PatchFailedException {
+        for (int start = 0; start < patch.size(); start++) {
+            Matcher header = HUNK_HEADER.matcher(patch.get(start));
+            if (!header.lookingAt()) {
+                continue;
+            }
+            int before = 0;
+            int after = 0;
+            for (String line : patch.subList(start + 1, patch.size())) {
+                if (END_OF_HUNK.matcher(line).lookingAt()) {
+                    break;
+                }
+                before += line.startsWith("+") ? 0 : 1;
+                after += line.startsWith("-") ? 0 : 1;
+            }
+            if (before != countOf(header.group(1)) || after != countOf(header.group(2))) {
+                throw new PatchFailedException("the hunk at its line " + (start + 1) + " has " + before
+                        + " original and " + after + " new lines, which is not what the hunk's header states");
+            }
+        }
+    }
+
+    /** A hunk's header omits a count of 1. */
+    private static int countOf(String stated) {
+        return stated.isEmpty() ? 1 : Integer.parseInt(stated.substring(1));
     }
 
     private void apply(UnifiedDiffFile file) throws IOException, PatchFailedException {
