@@ -11,8 +11,6 @@ import javax.management.InstanceNotFoundException;
 import javax.management.MBeanServerConnection;
 import javax.management.ObjectName;
 import javax.management.remote.JMXConnector;
-import javax.management.remote.JMXConnectorFactory;
-import javax.management.remote.JMXServiceURL;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -32,8 +30,7 @@ class FiguresTest {
     @BeforeAll
     static void start() throws IOException {
         NODE.start("--pmem", "size=128MiB").cql().createKeyspace(SampleTable.KEYSPACE);
-        connector = JMXConnectorFactory.connect(
-                new JMXServiceURL("service:jmx:rmi:///jndi/rmi://127.0.0.1:" + (7198 + Node.HOST) + "/jmxrmi"));
+        connector = NODE.jmx();
         jmx = connector.getMBeanServerConnection();
     }
 

@@ -112,7 +112,9 @@ public final class Shard {
 
     private boolean tryLockBehindSmallCommits() {
         if (lock.tryLock()) {
-            isHolderStalled = false;
+            if (isHolderStalled) {
+                isHolderStalled = false;
+            }
             return true;
         }
         if (isHolderStalled || otherLockers.get() > 0) {

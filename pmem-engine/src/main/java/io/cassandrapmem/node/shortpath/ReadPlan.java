@@ -90,18 +90,13 @@ final class ReadPlan extends StatementPlan {
     /** Returns null if the answer needs more than copying values, such as a paging state or a tombstone warning. */
     private @Nullable ProjectedRows project(LocalPartition partition, ClientCall call) {
         QueryOptions options = call.options;
-        ProjectedRows rows = options.getPagingState() == null ? projector.newRows(partition, call) : null;
-        if (rows == null) {
+        FirstPage page = FirstPage.of(select, call);
+        ProjectedRows rows = page == null ? null : projector.newRows(partition, call);
+        if (page == null || rows == null) {
             return null;
         }
-        int userLimit = select.getLimit(options);
-        int pageRows = options.getPageSize();
-        boolean isPaged = pageRows > 0 && userLimit > pageRows;
-        if (isPaged && Guardrails.pageSize.triggersOn(pageRows, call.client())) {
-            return null;
-        }
-        int limit = Math.min(userLimit, select.getPerPartitionLimit(options));
+        int limit = Math.min(page.limitRows, select.getPerPartitionLimit(options));
         Slices slices = restrictions.hasClusteringColumnsRestrictions() ? select.makeSlices(options) : Slices.ALL;
-        return partition.scan(slices, limit, rows) && !(isPaged && rows.count() >= pageRows) ? rows : null;
+        return partition.scan(slices, limit, rows) && rows.count() < page.fullRows ? rows : null;
     }
 }

@@ -23,7 +23,6 @@ import org.apache.cassandra.db.ReadQuery;
 import org.apache.cassandra.db.ReadResponse;
 import org.apache.cassandra.db.SinglePartitionReadCommand;
 import org.apache.cassandra.db.filter.DataLimits;
-import org.apache.cassandra.db.guardrails.Guardrails;
 import org.apache.cassandra.db.partitions.PartitionIterator;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterators;
@@ -70,24 +69,20 @@ final class ReplicatedReadPlan {
     @Nullable
     Runnable begin(ClientCall call) {
         QueryOptions options = call.options;
-        if (!returnsRowsOneToOne || options.getPagingState() != null || isGuarded(options.getConsistency())) {
+        FirstPage page =
+                returnsRowsOneToOne && !isGuarded(options.getConsistency()) ? FirstPage.of(select, call) : null;
+        if (page == null) {
             return null;
         }
-        int userLimit = select.getLimit(options);
-        boolean isPaged = options.getPageSize() > 0 && userLimit > options.getPageSize();
-        if (isPaged && Guardrails.pageSize.triggersOn(options.getPageSize(), call.client())) {
-            return null;
-        }
-        int pageRows = isPaged ? options.getPageSize() : DataLimits.NO_LIMIT;
         Selection.Selectors selectors = select.getSelection().newSelectors(options);
         ReadQuery query = select.getQuery(
                 options,
                 call.client(),
                 selectors.getColumnFilter(),
                 options.getNowInSeconds(call.state),
-                DataLimits.cqlLimits(Math.min(userLimit, pageRows), select.getPerPartitionLimit(options)));
+                DataLimits.cqlLimits(page.limitRows, select.getPerPartitionLimit(options)));
         return query instanceof SinglePartitionReadCommand.Group
-                ? new Read(call, ((SinglePartitionReadCommand.Group) query).queries.get(0), selectors, pageRows).begin()
+                ? new Read(call, ((SinglePartitionReadCommand.Group) query).queries.get(0), selectors, page).begin()
                 : null;
     }
 
@@ -102,16 +97,14 @@ final class ReplicatedReadPlan {
         private final ClientCall call;
         private final SinglePartitionReadCommand command;
         private final Selection.Selectors selectors;
-        /** A result with this many rows needs a paging state. */
-        private final int pageRows;
-
+        private final FirstPage page;
         private final boolean unmasks;
 
-        Read(ClientCall call, SinglePartitionReadCommand command, Selection.Selectors selectors, int pageRows) {
+        Read(ClientCall call, SinglePartitionReadCommand command, Selection.Selectors selectors, FirstPage page) {
             this.call = call;
             this.command = command;
             this.selectors = selectors;
-            this.pageRows = pageRows;
+            this.page = page;
             this.unmasks = !select.table.hasMaskedColumns()
                     || call.client().hasTablePermission(select.table, Permission.UNMASK);
         }
@@ -140,15 +133,15 @@ final class ReplicatedReadPlan {
 
         private @Nullable ReadData fromLocal(LocalPartition partition) {
             ProjectedRows rows = projector.newRows(partition, call);
-            ReadDigest digest = rows == null ? null : partition.newDigest(command);
-            if (rows != null && digest != null && partition.scan(command, rows.and(digest))) {
-                if (rows.count() >= pageRows) {
+            ReadDigest digest = rows == null ? null : partition.scanForDigest(command, rows);
+            if (rows != null && digest != null) {
+                if (rows.count() >= page.fullRows) {
                     return null;
                 }
                 partition.recordScan(rows);
                 return new CopiedData(rows, digest.value());
             }
-            if (!partition.hasFewerRowsThan(pageRows)) {
+            if (!partition.hasFewerRowsThan(page.fullRows)) {
                 return null;
             }
             try (ReadExecutionController controller = command.executionController();
@@ -195,7 +188,7 @@ final class ReplicatedReadPlan {
                     }
                 }
                 ResultSet rows = builder.build();
-                if (rows.size() >= pageRows) {
+                if (rows.size() >= page.fullRows) {
                     backOff();
                     return null;
                 }

@@ -78,10 +78,12 @@ public final class ShortPath {
             return false;
         }
         HeapMemtable memtable = (HeapMemtable) current;
+        if (!memtable.offersShortPath() || !isNodeEligible() || !isEligible(request, prepared, client)) {
+            memtable.table().requests.count(false);
+            return false;
+        }
         ClientCall call = new ClientCall(request, prepared, client, reply, memtable, inFlight);
-        Runnable rest = memtable.offersShortPath() && isNodeEligible() && isEligible(request, prepared, client)
-                ? begin(plan, prepared.statement, call)
-                : null;
+        Runnable rest = begin(plan, prepared.statement, call);
         if (rest == null) {
             memtable.table().requests.count(false);
             return false;

@@ -1,9 +1,5 @@
 package io.cassandrapmem.storage.format;
 
-import static io.cassandrapmem.storage.format.RowLayout.HAS_DELETION;
-import static io.cassandrapmem.storage.format.RowLayout.HAS_LIVENESS;
-import static io.cassandrapmem.storage.format.RowLayout.LIVENESS_EXPIRES;
-
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.apache.cassandra.db.DeletionTime;
@@ -16,9 +12,10 @@ import org.apache.cassandra.utils.ByteBufferUtil;
  * <p>Not thread-safe: an instance serves one read on one thread.
  */
 public final class ProjectedRows implements RowSink {
-    private static final int NULL = -1;
+    private static final int NULL = RowCursor.NULL;
 
     private final Projection projection;
+    private final RowFormat format;
     private final byte[][] keyParts;
     private final long nowSecond;
     private final long gcBeforeSecond;
@@ -40,10 +37,11 @@ public final class ProjectedRows implements RowSink {
      */
     public ProjectedRows(Projection projection, ByteBuffer[] keyParts, long nowSecond, int expectedBytes) {
         this.projection = projection;
+        this.format = projection.format;
         this.keyParts = new byte[keyParts.length][];
         Arrays.setAll(this.keyParts, part -> ByteBufferUtil.getArray(keyParts[part]));
         this.nowSecond = nowSecond;
-        this.gcBeforeSecond = nowSecond - projection.format.metadata().params.gcGraceSeconds;
+        this.gcBeforeSecond = nowSecond - format.metadata().params.gcGraceSeconds;
         this.out = new Output(expectedBytes);
         this.offsets = new int[projection.slots()];
         this.lengths = new int[projection.slots()];
@@ -57,7 +55,7 @@ public final class ProjectedRows implements RowSink {
     @Override
     public void add(byte[] bytes, int offset, int length) {
         Arrays.fill(lengths, NULL);
-        if (gather(new Input(bytes, offset, length))) {
+        if (gather(new RowCursor(format, bytes, offset, length))) {
             write(bytes);
             count++;
         }
@@ -78,72 +76,50 @@ public final class ProjectedRows implements RowSink {
     }
 
     /** Fills the slots, and returns whether the row is live. */
-    private boolean gather(Input in) {
-        int flags = in.readByte();
-        gatherClustering(in);
-        CellStamp stamp = new CellStamp();
-        if ((flags & HAS_LIVENESS) != 0) {
-            stamp.startAt(in.readLong());
+    private boolean gather(RowCursor row) {
+        for (int slot = 0; slot < format.clusteringSize; slot++) {
+            row.nextClusteringValue();
+            fill(slot, row);
         }
-        if ((flags & LIVENESS_EXPIRES) != 0) {
-            stamp.readExpiry(in);
-        }
-        DeletionTime deletion =
-                (flags & HAS_DELETION) != 0 ? in.readDeletionTime(stamp.timestamp()) : DeletionTime.LIVE;
+        DeletionTime deletion = row.readHeader();
+        CellStamp stamp = row.stamp;
         long deletedUpTo = Math.max(partitionDeletedUpTo, deletion.markedForDeleteAt());
-        boolean hasMarker = (flags & HAS_LIVENESS) != 0 && stamp.timestamp() > deletedUpTo;
+        boolean hasMarker = row.hasMarker() && stamp.timestamp() > deletedUpTo;
         boolean isLive = hasMarker && stamp.isLiveAt(nowSecond);
         boolean isTombstone = (hasMarker && stamp.deletionTime() >= gcBeforeSecond)
                 || (deletion.markedForDeleteAt() > partitionDeletedUpTo
                         && deletion.localDeletionTime() >= gcBeforeSecond);
         int tombstonesBefore = tombstones;
-        isLive |= gatherCells(in, stamp, deletedUpTo);
+        isLive |= gatherCells(row, deletedUpTo);
         if (isTombstone && !isLive && tombstones == tombstonesBefore) {
             tombstones++;
         }
         return isLive;
     }
 
-    private void gatherClustering(Input in) {
-        if (in.readLength() != projection.clusteringSize) {
-            throw in.malformed("the row's clustering is not the table's");
-        }
-        for (int slot = 0; slot < projection.clusteringSize; slot++) {
-            long code = in.readUnsignedVInt();
-            if (code != 0) {
-                fill(slot, in, in.checkedLength(code - 1));
-            }
-        }
-    }
-
     /** Fills the slots of the live cells and counts the tombstones. Returns whether any cell is live. */
-    private boolean gatherCells(Input in, CellStamp stamp, long deletedUpTo) {
-        CellRuns runs = new CellRuns(in, stamp);
+    private boolean gatherCells(RowCursor row, long deletedUpTo) {
+        CellStamp stamp = row.stamp;
         boolean hasLiveCell = false;
-        for (int left = in.readLength(); left > 0; left--) {
-            int id = runs.beginColumn(projection.columns.length);
-            BoundColumn column = projection.columns[id];
-            int length = runs.readLength(column);
+        while (row.nextCell()) {
+            BoundColumn column = format.columns[row.columnId()];
             if (stamp.timestamp() <= deletedUpTo || !column.isInSchema || column.isDroppedAt(stamp.timestamp())) {
-                in.skip(length);
-            } else if (stamp.isLiveAt(nowSecond)) {
-                fill(projection.clusteringSize + id, in, length);
+                continue;
+            }
+            if (stamp.isLiveAt(nowSecond)) {
+                fill(format.clusteringSize + row.columnId(), row);
                 hasLiveCell = true;
-            } else {
-                in.skip(length);
+            } else if (stamp.deletionTime() - stamp.ttl() >= gcBeforeSecond) {
                 // The grace period of an expired cell starts at its write, which is its expiry minus its TTL.
-                tombstones += stamp.deletionTime() - stamp.ttl() >= gcBeforeSecond ? 1 : 0;
+                tombstones++;
             }
         }
-        runs.expectEndOfRun();
-        in.expectEnd();
         return hasLiveCell;
     }
 
-    private void fill(int slot, Input in, int length) {
-        offsets[slot] = in.position();
-        lengths[slot] = length;
-        in.skip(length);
+    private void fill(int slot, RowCursor row) {
+        offsets[slot] = row.valueOffset();
+        lengths[slot] = row.valueLength();
     }
 
     private void write(byte[] bytes) {

@@ -12,18 +12,14 @@ import org.apache.cassandra.schema.ColumnMetadata;
  */
 public final class Projection {
     final RowFormat format;
-    final BoundColumn[] columns;
-    final int clusteringSize;
     /**
      * For each selected column, its slot. For a partition key column, the entry is instead {@code ~position}, which is
      * negative.
      */
     final int[] sources;
 
-    Projection(RowFormat format, BoundColumn[] columns, List<ColumnMetadata> selected) {
+    Projection(RowFormat format, List<ColumnMetadata> selected) {
         this.format = format;
-        this.columns = columns;
-        this.clusteringSize = format.metadata().comparator.size();
         this.sources = selected.stream().mapToInt(this::sourceOf).toArray();
     }
 
@@ -32,7 +28,7 @@ public final class Projection {
      * dictionary, to which nothing has been written yet.
      */
     int slots() {
-        return clusteringSize + columns.length + 1;
+        return format.clusteringSize + format.columns.length + 1;
     }
 
     private int sourceOf(ColumnMetadata column) {
@@ -40,9 +36,9 @@ public final class Projection {
             return column.isPartitionKey() ? ~column.position() : column.position();
         }
         int id = 0;
-        while (id < columns.length && !columns[id].metadata.name.equals(column.name)) {
+        while (id < format.columns.length && !format.columns[id].metadata.name.equals(column.name)) {
             id++;
         }
-        return clusteringSize + id;
+        return format.clusteringSize + id;
     }
 }

@@ -1,10 +1,5 @@
 package io.cassandrapmem.storage.format;
 
-import static io.cassandrapmem.storage.format.RowLayout.DELETION_IS_SHADOWABLE;
-import static io.cassandrapmem.storage.format.RowLayout.HAS_DELETION;
-import static io.cassandrapmem.storage.format.RowLayout.HAS_LIVENESS;
-import static io.cassandrapmem.storage.format.RowLayout.LIVENESS_EXPIRES;
-
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import org.apache.cassandra.db.ClusteringPrefix;
@@ -19,8 +14,8 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Computes, from stored bytes, the digest that a stock replica returns for a read of at least one slice, in forward order. The digest is the
- * MD5 of what is left after {@code BTreeRow.filter} and {@code BTreeRow.purge}, in this form:
+ * Computes, from stored bytes, the digest that a stock replica returns for a read of at least one slice, in forward
+ * order. The digest is the MD5 of what is left after {@code BTreeRow.filter} and {@code BTreeRow.purge}, in this form:
  *
  * <pre>
  * partition = key deletion-timestamp:8 fetched-column-name* FALSE empty-static-row row*
@@ -104,36 +99,28 @@ public final class ReadDigest implements RowSink {
 
     @Override
     public void add(byte[] bytes, int offset, int length) {
-        Input in = new Input(bytes, offset, length);
+        RowCursor row = new RowCursor(format, bytes, offset, length);
+        CellStamp stamp = row.stamp;
         int start = out.size();
-        int flags = in.readByte();
-        writeClustering(in, bytes);
+        writeClustering(row, bytes);
 
-        CellStamp stamp = new CellStamp();
-        if ((flags & HAS_LIVENESS) != 0) {
-            stamp.startAt(in.readLong());
-        }
-        if ((flags & LIVENESS_EXPIRES) != 0) {
-            stamp.readExpiry(in);
-        }
-        DeletionTime deletion =
-                (flags & HAS_DELETION) != 0 ? in.readDeletionTime(stamp.timestamp()) : DeletionTime.LIVE;
+        DeletionTime deletion = row.readHeader();
         boolean hasDeletion = isKept(deletion) && deletion.supersedes(partitionDeletion);
         out.writeLong(hasDeletion ? deletion.markedForDeleteAt() : NOT_DELETED);
-        out.writeByte(hasDeletion && (flags & DELETION_IS_SHADOWABLE) != 0 ? TRUE : FALSE);
+        out.writeByte(hasDeletion && row.isDeletionShadowable() ? TRUE : FALSE);
 
-        boolean isMarked = (flags & HAS_LIVENESS) != 0 && !partitionDeletion.deletes(stamp.timestamp());
+        boolean isMarked = row.hasMarker() && !partitionDeletion.deletes(stamp.timestamp());
         boolean isLive = isMarked && stamp.isLiveAt(nowSecond) && stamp.ttl() != LivenessInfo.EXPIRED_LIVENESS_TTL;
         boolean hasMarker = isLive || (isMarked && stamp.deletionTime() >= gcBeforeSecond);
         out.writeLong(hasMarker ? stamp.timestamp() : LivenessInfo.NO_TIMESTAMP);
-        if (hasMarker && (flags & LIVENESS_EXPIRES) != 0) {
+        if (hasMarker && row.markerExpires()) {
             out.writeInt(Cell.deletionTimeLongToUnsignedInteger(stamp.deletionTime()));
             out.writeInt(stamp.ttl());
         }
 
         int cellsStart = out.size();
         int tombstonesBefore = tombstones;
-        isLive |= writeCells(in, bytes, stamp, isMarked ? stamp.timestamp() : LivenessInfo.NO_TIMESTAMP);
+        isLive |= writeCells(row, bytes, isMarked ? stamp.timestamp() : LivenessInfo.NO_TIMESTAMP);
         if (!hasDeletion && !hasMarker && out.size() == cellsStart) {
             out.truncate(start);
             return;
@@ -170,17 +157,12 @@ public final class ReadDigest implements RowSink {
         return !deletion.isLive() && deletion.localDeletionTime() >= gcBeforeSecond;
     }
 
-    private void writeClustering(Input in, byte[] bytes) {
-        if (in.readLength() != format.clusteringSize) {
-            throw in.malformed("the row's clustering is not the table's");
-        }
+    private void writeClustering(RowCursor row, byte[] bytes) {
         out.writeByte(ROW);
         for (int i = 0; i < format.clusteringSize; i++) {
-            long code = in.readUnsignedVInt();
-            if (code != 0) {
-                int valueStart = in.position();
-                in.skip(in.checkedLength(code - 1));
-                out.writeMostlyShort(bytes, valueStart, in.position() - valueStart);
+            row.nextClusteringValue();
+            if (row.valueLength() != RowCursor.NULL) {
+                out.writeMostlyShort(bytes, row.valueOffset(), row.valueLength());
             }
         }
         out.writeByte(CLUSTERING);
@@ -191,14 +173,11 @@ public final class ReadDigest implements RowSink {
      *
      * @param rowTimestamp a cell that is not queried is left out if it is older than this
      */
-    private boolean writeCells(Input in, byte[] bytes, CellStamp stamp, long rowTimestamp) {
-        CellRuns runs = new CellRuns(in, stamp);
+    private boolean writeCells(RowCursor row, byte[] bytes, long rowTimestamp) {
+        CellStamp stamp = row.stamp;
         boolean hasLiveCell = false;
-        for (int left = in.readLength(); left > 0; left--) {
-            int id = runs.beginColumn(format.columns.length);
-            int length = runs.readLength(format.columns[id]);
-            int valueStart = in.position();
-            in.skip(length);
+        while (row.nextCell()) {
+            int id = row.columnId();
             long timestamp = stamp.timestamp();
             if (!isFetched[id]
                     || partitionDeletion.deletes(timestamp)
@@ -207,7 +186,7 @@ public final class ReadDigest implements RowSink {
                 continue;
             }
             if (stamp.isLiveAt(nowSecond)) {
-                out.writeMostlyShort(bytes, valueStart, isQueried[id] ? length : 0);
+                out.writeMostlyShort(bytes, row.valueOffset(), isQueried[id] ? row.valueLength() : 0);
                 endCell(timestamp, stamp.ttl());
                 hasLiveCell = true;
             } else if (stamp.deletionTime() - stamp.ttl() >= gcBeforeSecond) {
@@ -216,8 +195,6 @@ public final class ReadDigest implements RowSink {
                 tombstones++;
             }
         }
-        runs.expectEndOfRun();
-        in.expectEnd();
         return hasLiveCell;
     }
 

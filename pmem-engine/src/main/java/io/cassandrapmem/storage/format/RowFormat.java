@@ -101,7 +101,7 @@ public final class RowFormat {
 
     /** Returns a projection of the selected columns, or empty unless the format {@link #isFlat}. */
     public Optional<Projection> project(List<ColumnMetadata> selected) {
-        return isFlat ? Optional.of(new Projection(this, columns, selected)) : Optional.empty();
+        return isFlat ? Optional.of(new Projection(this, selected)) : Optional.empty();
     }
 
     public byte[] encodeRange(RangeTombstone range) {

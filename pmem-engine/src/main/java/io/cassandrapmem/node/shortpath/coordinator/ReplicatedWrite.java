@@ -26,9 +26,8 @@ import org.apache.cassandra.net.Message;
 import org.apache.cassandra.service.StorageProxy;
 import org.apache.cassandra.service.WriteResponseHandler;
 import org.apache.cassandra.transport.messages.ResultMessage;
+import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * A write that waits for its replicas. Cassandra sends it, writes its hints and counts its acknowledgements. This class
@@ -43,7 +42,6 @@ import org.slf4j.LoggerFactory;
  */
 public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
         implements NonBlockingCallback, LocalApplier {
-    private static final Logger LOG = LoggerFactory.getLogger(ReplicatedWrite.class);
     /** A waiting write holds its values in the request, in the mutation and in the serialized mutation. */
     private static final int COPIES = 3;
 
@@ -56,8 +54,6 @@ public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
 
     /** Set before the mutation is sent, and so before any other thread can reach this object. */
     private @Nullable Future<?> timer;
-
-    private boolean isReplica;
 
     /** @param plan must have no transient replica */
     public ReplicatedWrite(ClientCall call, PartitionUpdate update, ReplicaPlan.ForWrite plan) {
@@ -95,26 +91,10 @@ public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
 
     @Override
     public void applyLocally(Stage stage, Runnable task) {
-        isReplica = true;
-        if (tryApply()) {
+        if (LocalWrite.tryAsReplica(call.cfs, update)) {
             onResponse(null);
         } else {
             stage.execute(task);
-        }
-    }
-
-    private boolean tryApply() {
-        LocalWrite write = new LocalWrite(call.cfs, update);
-        try {
-            boolean isApplied = write.tryApply();
-            if (isApplied) {
-                write.record();
-            }
-            return isApplied;
-        } catch (RuntimeException | AssertionError | InternalError e) {
-            // Applying the same mutation again changes nothing.
-            LOG.debug("The mutation stage is left to meet this failure again, and to report it", e);
-            return false;
         }
     }
 
@@ -171,6 +151,7 @@ public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
         if (call.hasEnded()) {
             return;
         }
+        boolean isReplica = replicaPlan.lookup(FBUtilities.getBroadcastAddressAndPort()) != null;
         CoordinatorMetrics.recordWrite(call, update, isReplica, failure);
         if (failure == null) {
             call.answer(new ResultMessage.Void());

@@ -81,12 +81,18 @@ public final class LocalPartition {
         return RESPONSE_BYTES_PER_STORED_BYTE * (small == null ? TYPICAL_SLICE_BYTES : small.sizeBytes());
     }
 
-    /** Returns a sink that computes the command's digest, or null if the digest needs Cassandra's own local read. */
-    public @Nullable ReadDigest newDigest(SinglePartitionReadCommand command) {
+    /**
+     * Scans the rows that a command selects, and returns their digest. Returns null if the command needs Cassandra's own
+     * local read.
+     *
+     * @param rows if not null, also receives the rows, and must be discarded if the result is null
+     */
+    public @Nullable ReadDigest scanForDigest(SinglePartitionReadCommand command, @Nullable RowSink rows) {
+        Slices slices = command.clusteringIndexFilter().getSlices(command.metadata());
         DataLimits limits = command.limits();
         if (!format.isFlat()
                 || command.isReversed()
-                || command.clusteringIndexFilter().getSlices(command.metadata()).isEmpty()
+                || slices.isEmpty()
                 || !command.rowFilter().isEmpty()
                 || limits.kind() != DataLimits.Kind.CQL_LIMIT
                 || limits.isDistinct()) {
@@ -96,16 +102,10 @@ public final class LocalPartition {
         long gcBeforeSecond = table.getCompactionStrategyManager().onlyPurgeRepairedTombstones()
                 ? Long.MIN_VALUE
                 : table.gcBefore(command.nowInSec());
-        return new ReadDigest(format, key.getKey(), command.columnFilter(), command.nowInSec(), gcBeforeSecond);
-    }
-
-    /** Like {@link #scan(Slices, int, RowSink)}, for a command that {@link #newDigest} has accepted. */
-    public boolean scan(SinglePartitionReadCommand command, RowSink rows) {
-        DataLimits limits = command.limits();
-        return scan(
-                command.clusteringIndexFilter().getSlices(command.metadata()),
-                Math.min(limits.count(), limits.perPartitionCount()),
-                rows);
+        ReadDigest digest =
+                new ReadDigest(format, key.getKey(), command.columnFilter(), command.nowInSec(), gcBeforeSecond);
+        int limit = Math.min(limits.count(), limits.perPartitionCount());
+        return scan(slices, limit, rows == null ? digest : rows.and(digest)) ? digest : null;
     }
 
     /**

@@ -9,9 +9,12 @@ import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.metrics.TableMetrics;
 import org.apache.cassandra.utils.concurrent.OpOrder;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** One attempt to apply a small update to this node's copy of a partition, on an event loop. Not thread-safe. */
 public final class LocalWrite {
+    private static final Logger LOG = LoggerFactory.getLogger(LocalWrite.class);
     /**
      * The short path does not measure mutations. With a {@code max_mutation_size} below this value, even a request that
      * is small enough for the short path would need measuring, so all writes are declined.
@@ -36,6 +39,25 @@ public final class LocalWrite {
                 && !table.isRowCacheEnabled()
                 && takesWritesAtOnce(table.getCurrentMemtable())
                 && DatabaseDescriptor.getMaxMutationSize() >= AMPLE_MUTATION_BYTES;
+    }
+
+    /**
+     * Applies and records the update of a mutation, and returns false if the mutation stage must do that. The stage may
+     * then apply the mutation a second time, which changes nothing, because a mutation carries its timestamps and list
+     * positions. The caller has checked {@link #isPossible}.
+     */
+    public static boolean tryAsReplica(ColumnFamilyStore table, PartitionUpdate update) {
+        LocalWrite write = new LocalWrite(table, update);
+        try {
+            boolean isApplied = write.tryApply();
+            if (isApplied) {
+                write.record();
+            }
+            return isApplied;
+        } catch (RuntimeException | AssertionError | InternalError e) {
+            LOG.debug("The mutation stage is left to meet this failure again, and to report it", e);
+            return false;
+        }
     }
 
     /**

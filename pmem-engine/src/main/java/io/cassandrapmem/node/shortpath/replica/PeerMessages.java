@@ -87,7 +87,7 @@ public final class PeerMessages {
                     && Turn.join(loop).isWithinLimit()
                     && serve.test(memtable.cfs());
         } catch (RuntimeException | AssertionError | InternalError e) {
-            // Applying a mutation again changes nothing, because it carries its timestamps and list positions.
+            // A read has no effect, and LocalWrite.tryAsReplica says why a mutation may be applied again.
             LOG.debug("The message's stage is left to meet this failure again, and to report it", e);
         }
         memtable.table().replicaRequests.count(isServed);
@@ -116,8 +116,9 @@ public final class PeerMessages {
         if (partition == null) {
             return false;
         }
-        ReadDigest digest = command.isDigestQuery() && !message.trackWarnings() ? partition.newDigest(command) : null;
-        if (digest != null && partition.scan(command, digest)) {
+        ReadDigest digest =
+                command.isDigestQuery() && !message.trackWarnings() ? partition.scanForDigest(command, null) : null;
+        if (digest != null) {
             MessagingService.instance().send(message.responseWith(digestResponse(digest.value())), message.from());
             partition.recordScan(digest);
             return true;
@@ -137,11 +138,9 @@ public final class PeerMessages {
                                 update.partitionKey().getToken())) {
             return false;
         }
-        LocalWrite write = new LocalWrite(table, update);
-        if (!write.tryApply()) {
+        if (!LocalWrite.tryAsReplica(table, update)) {
             return false;
         }
-        write.record();
         MessagingService.instance().send(message.emptyResponse(), message.respondTo());
         return true;
     }
