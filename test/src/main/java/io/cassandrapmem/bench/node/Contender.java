@@ -7,24 +7,19 @@ import java.util.List;
  * One side of a comparison: a table's memtable, and the nodes that serve the table.
  *
  * @param isEngine whether the contender's tables are in a heap
- * @param compresses whether SSTables are compressed, as they are by default
  */
-record Contender(String name, boolean isEngine, List<Server> servers, boolean compresses) {
+record Contender(String name, boolean isEngine, List<Server> servers) {
     static final String ENGINE = "engine";
     static final String STOCK = "stock, cached";
-
-    Contender(String name, boolean isEngine, List<Server> servers) {
-        this(name, isEngine, servers, true);
-    }
 
     /** One of a node's counters. */
     interface Counter {
         long of(Server server) throws IOException;
     }
 
-    /** Returns the options of a CREATE TABLE for this contender. */
+    /** Returns the options of a CREATE TABLE. Stock reads cached SSTables fastest if they are not compressed. */
     String tableOptions() {
-        return "memtable = '" + memtable() + "'" + (compresses ? "" : " AND compression = {'enabled': false}");
+        return "memtable = '" + memtable() + "' AND compression = {'enabled': false}";
     }
 
     /** Returns the name of the memtable configuration. */

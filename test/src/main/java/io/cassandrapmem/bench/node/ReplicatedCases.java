@@ -7,7 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** The cases with three replicas at QUORUM. The engine's table and the stock table are on the same nodes. The stock table is not compressed, so that its reads decompress nothing. */
+/** The cases with three replicas at QUORUM. The engine's table and the stock table are on the same nodes. */
 record ReplicatedCases(Site site, Meter meter, Pace pace) {
     private static final int REPLICAS = 3;
 
@@ -38,8 +38,7 @@ record ReplicatedCases(Site site, Meter meter, Pace pace) {
             servers.add(site.engine("--seed", "127.0.0.1", "--set", "auto_bootstrap=false"));
         }
         List<Contender> selected = Stream.of(
-                        new Contender(Contender.ENGINE, true, servers),
-                        new Contender(Contender.STOCK, false, servers, false))
+                        new Contender(Contender.ENGINE, true, servers), new Contender(Contender.STOCK, false, servers))
                 .filter(meter::isSelected)
                 .toList();
         if (selected.isEmpty()) {

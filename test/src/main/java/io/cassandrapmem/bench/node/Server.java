@@ -29,6 +29,7 @@ final class Server implements AutoCloseable {
     private static final List<String> SETTINGS = List.of(
             "storage_compatibility_mode=NONE",
             "sstable={selected_format: bti}",
+            "disk_access_mode=mmap",
             "memtable_allocation_type=offheap_objects",
             "compaction_throughput=0MiB/s",
             "auto_snapshot=false");

@@ -24,10 +24,9 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
         Contender engine = tables.add(ENGINE, true, site.engine(), pace.partitions());
         tables.add("engine, short path off", true, site.engine("--pmem", "short_path=false"), pace.partitions());
         Contender stock = tables.add(STOCK, false, site.onDisk("--stock"), pace.partitions());
-        stock.compact(KEYSPACE);
         double rows = (double) tables.of(engine).rows();
         report.add(ENGINE, "bytes per row", (double) heapFigure(serverOf(engine), "used_bytes") / rows);
-        report.add(STOCK, "bytes per row", (double) serverOf(stock).fileBytes(KEYSPACE) / rows);
+        report.add(STOCK, "bytes per row", (double) compressedBytes(stock, tables.of(stock)) / rows);
         tables.warmUp();
         for (Mix mix : Mix.values()) {
             for (Result top : tables.compare(mix, Tables.MANY)) {
@@ -88,7 +87,9 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
     /** Shows how much stock's reads depend on where its files are. */
     void placement() throws IOException {
         Tables tables = new Tables(meter);
-        Contender evicted = tables.add("stock, evicted", false, site.onDisk("--stock"), pace.partitions());
+        // The kernel does not evict pages that are mapped.
+        Server unmapped = site.onDisk("--stock", "--set", "disk_access_mode=mmap_index_only");
+        Contender evicted = tables.add("stock, evicted", false, unmapped, pace.partitions());
         tables.add("stock, on the engine's medium", false, site.onMedium("--stock"), pace.partitions());
         tables.add(STOCK, false, site.onDisk("--stock"), pace.partitions());
         tables.warmUp();
@@ -113,6 +114,15 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
             tables.compare(mix, Tables.MANY);
         }
         measureRestart(grown.name(), large, tables.of(grown));
+    }
+
+    /** Returns the size of a stock table with Cassandra's default compression, and then restores the table's options. */
+    private static long compressedBytes(Contender stock, Insanity table) throws IOException {
+        Server server = serverOf(stock);
+        server.client().run("ALTER TABLE " + table.table + " WITH compression = {'class': 'LZ4Compressor'}");
+        stock.compact(KEYSPACE);
+        server.client().run("ALTER TABLE " + table.table + " WITH " + stock.tableOptions());
+        return server.fileBytes(KEYSPACE);
     }
 
     private void atHalfRate(Contender engine, Mix mix, Load load, double perSecond) throws IOException {
