@@ -14,6 +14,8 @@
 
   <properties>
     <java.release>17</java.release>
+    <!-- For the test JVMs. The tests only drive nodes, which need the cores more than an optimising compiler does. -->
+    <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
   </properties>
 
   <!-- No cassandra-all here: its libraries clash with the driver's. Nodes are driven through scripts/. -->
