@@ -46,10 +46,8 @@ public final class Bench {
 
     private Map<String, Case> selectedCases() {
         Map<String, Case> cases = new LinkedHashMap<>();
-        cases.put("quorum", (site, meter) -> new ReplicatedCases(site, meter, pace).lightClient());
-        cases.put("quorum-stress", (site, meter) -> new ReplicatedCases(site, meter, pace).stress());
+        cases.put("quorum", (site, meter) -> new QuorumCase(site, meter, pace).run());
         cases.put("node", (site, meter) -> new SingleNodeCases(site, meter, pace, report).node());
-        cases.put("node-stress", (site, meter) -> new SingleNodeCases(site, meter, pace, report).stress());
         cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
         cases.put("synced", (site, meter) -> new SingleNodeCases(site, meter, pace, report).synced());
         cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());

@@ -53,6 +53,11 @@ final class Meter {
         return selection.hasContender(contender.name());
     }
 
+    /** Returns whether the user has asked for exactly this workload. */
+    boolean isNamed(String workload) {
+        return selection.workload().equals(workload);
+    }
+
     /** Runs the contenders in turn until their nodes have no more code to compile. */
     void warmUp(List<Contender> contenders, Drivers drivers) throws IOException {
         warmUp(selected(contenders, drivers));

@@ -35,6 +35,7 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
                 }
             }
         }
+        Stress.compare(site.scripts, pace, meter, List.of(engine, stock));
         report.add(STOCK, "seconds from SIGKILL to the first read", crashAndRead(serverOf(stock), tables.of(stock)));
     }
 
@@ -54,16 +55,6 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
             return Driver.closedLoop(
                     tables.of(contender).load(tables.of(contender).scan()), SCANS_IN_FLIGHT);
         });
-    }
-
-    void stress() throws IOException {
-        Stress.compare(
-                site.scripts,
-                pace,
-                meter,
-                List.of(
-                        new Contender(ENGINE, true, List.of(site.engine())),
-                        new Contender(STOCK, false, List.of(site.onDisk("--stock")))));
     }
 
     /** Both contenders keep their rows on the disk, and acknowledge a write only after a sync. */

@@ -42,14 +42,21 @@ final class Stress {
         contender.compact(keyspace);
     }
 
-    /** Compares the contenders on each {@link Mix}. */
+    /**
+     * Compares the contenders on each {@link Mix}. The light client must have warmed the nodes up, because
+     * cassandra-stress leaves their compilers too little CPU time to finish. A quick run does this only on request.
+     */
     static void compare(Scripts scripts, Pace pace, Meter meter, List<Contender> contenders) throws IOException {
         Map<Contender, Stress> tables = new HashMap<>();
-        for (Contender contender : contenders) {
-            tables.put(contender, new Stress(scripts, pace.smallPartitions(), contender));
-        }
         for (Mix mix : Mix.values()) {
-            meter.compare(mix.label, Result.STRESS, THREADS, contenders, contender -> {
+            String workload = mix.label + " by cassandra-stress";
+            if (pace.isQuick() && !meter.isNamed(workload)) {
+                continue;
+            }
+            meter.compare(workload, Result.STRESS, THREADS, contenders, contender -> {
+                if (!tables.containsKey(contender)) {
+                    tables.put(contender, new Stress(scripts, pace.smallPartitions(), contender));
+                }
                 Stress table = Objects.requireNonNull(tables.get(contender));
                 return spell -> table.run(mix, spell.multipliedBy(SPELL_FACTOR));
             });

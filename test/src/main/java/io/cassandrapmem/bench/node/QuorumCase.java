@@ -7,11 +7,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** The cases with three replicas at QUORUM. The engine's table and the stock table are on the same nodes. */
-record ReplicatedCases(Site site, Meter meter, Pace pace) {
+/** The case with three replicas at QUORUM. The engine's table and the stock table are on the same nodes. */
+record QuorumCase(Site site, Meter meter, Pace pace) {
     private static final int REPLICAS = 3;
 
-    void lightClient() throws IOException {
+    void run() throws IOException {
         List<Contender> contenders = startCluster();
         try (Client client = new Client(contenders.get(0).servers().stream()
                 .map(server -> server.address)
@@ -26,10 +26,7 @@ record ReplicatedCases(Site site, Meter meter, Pace pace) {
                 tables.compare(mix, Tables.FEW);
             }
         }
-    }
-
-    void stress() throws IOException {
-        Stress.compare(site.scripts, pace, meter, startCluster());
+        Stress.compare(site.scripts, pace, meter, contenders);
     }
 
     private List<Contender> startCluster() throws IOException {
