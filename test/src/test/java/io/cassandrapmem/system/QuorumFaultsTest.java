@@ -15,6 +15,7 @@ import com.datastax.oss.driver.api.core.servererrors.OverloadedException;
 import com.datastax.oss.driver.api.core.servererrors.ReadTimeoutException;
 import com.datastax.oss.driver.api.core.servererrors.UnavailableException;
 import com.datastax.oss.driver.api.core.servererrors.WriteTimeoutException;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
@@ -100,7 +101,7 @@ class QuorumFaultsTest {
                 stop.run();
                 history.awaitSuccesses(STEPS / 3);
             });
-            assertThat(errors).allMatch(error -> WITHOUT_COORDINATOR.contains(error) || WITHOUT_QUORUM.contains(error));
+            assertThat(errors).allMatch(QuorumFaultsTest::isExpectedWhileACoordinatorStops);
             last.cql().disconnect();
             if (last.isRunning()) {
                 last.kill();
@@ -123,7 +124,7 @@ class QuorumFaultsTest {
             fourth[0].nodetool("decommission", "--force");
             history.awaitSuccesses(STEPS);
         });
-        assertThat(errors).allMatch(error -> WITHOUT_COORDINATOR.contains(error) || WITHOUT_QUORUM.contains(error));
+        assertThat(errors).allMatch(QuorumFaultsTest::isExpectedWhileACoordinatorStops);
     }
 
     @Test
@@ -165,6 +166,13 @@ class QuorumFaultsTest {
             }
             assertMostlyOnTheShortPath(first);
         }
+    }
+
+    /** The driver reports the socket's own exception if it writes a request just as the connection closes. */
+    private static boolean isExpectedWhileACoordinatorStops(Class<?> error) {
+        return WITHOUT_COORDINATOR.contains(error)
+                || WITHOUT_QUORUM.contains(error)
+                || IOException.class.isAssignableFrom(error);
     }
 
     private static void assertMostlyOnTheShortPath(Node node) {
