@@ -42,7 +42,7 @@ final class Allocator {
     private final int shard;
     private final Medium medium;
     private final PendingWords words;
-    private final PagePool pool;
+    final PagePool pool;
     private final PageLists lists;
     /** For each size class, the first page of its list in {@link PageLists}, or {@link PageLists#NONE}. */
     private final int[] heads = new int[SizeClass.COUNT];

@@ -34,7 +34,8 @@ public final class Commit extends View {
     private final LongArrayList freed = new LongArrayList();
 
     private Priority priority = Priority.WRITE;
-    private long growthBytes;
+    private long allocatedBytes;
+    private long freedBytes;
     /** The segments that {@link #allocate} must not use, or null if it may use all. */
     private @Nullable BitSet avoidedSegments;
 
@@ -64,7 +65,7 @@ public final class Commit extends View {
                 ? allocator.allocate(sizeClass, priority)
                 : allocator.allocateOutside(avoidedSegments, sizeClass);
         fresh.put(address, lengthBytes);
-        growthBytes += SizeClass.bytes(sizeClass);
+        allocatedBytes += SizeClass.bytes(sizeClass);
         return address;
     }
 
@@ -85,7 +86,7 @@ public final class Commit extends View {
         assert shard.isLockedByCurrentThread() : "used outside its commit";
         long block = allocator.free(address);
         freed.addLong(block);
-        growthBytes -= SizeClass.bytes(Allocator.sizeClassOf(block));
+        freedBytes += SizeClass.bytes(Allocator.sizeClassOf(block));
     }
 
     /** Returns whether the block is fresh: this commit allocated it, so no reader can see it. */
@@ -114,7 +115,16 @@ public final class Commit extends View {
 
     /** Returns the bytes that this commit has allocated so far minus the bytes that it has freed. May be negative. */
     public long growthBytes() {
-        return growthBytes;
+        return allocatedBytes - freedBytes;
+    }
+
+    public long allocatedBytes() {
+        return allocatedBytes;
+    }
+
+    /** Returns whether the heap has few free pages besides its reserve. */
+    public boolean isSpaceShort() {
+        return !allocator.pool.hasPlenty();
     }
 
     /** Whether a block lies in a page that {@link Shard#beginEvacuation} chose, and should be copied and freed. */
@@ -148,9 +158,9 @@ public final class Commit extends View {
     }
 
     private long finish(Journal journal, PendingFrees pendingFrees) {
-        if (growthBytes != 0) {
+        if (growthBytes() != 0) {
             long used = Layout.usedBytes(shard.number());
-            words.put(used, words.get(used) + growthBytes);
+            words.put(used, words.get(used) + growthBytes());
         }
         if (words.building().size() == 0) {
             reset();
@@ -195,7 +205,8 @@ public final class Commit extends View {
         words.building().clear();
         fresh.clear();
         freed.clear();
-        growthBytes = 0;
+        allocatedBytes = 0;
+        freedBytes = 0;
         avoidedSegments = null;
     }
 }

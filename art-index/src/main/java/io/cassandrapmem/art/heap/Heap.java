@@ -49,6 +49,8 @@ public final class Heap implements AutoCloseable {
     private final List<Shard> shards = new ArrayList<>();
 
     private final Space space;
+    private final CacheWatch cacheWatch;
+    private final long keptCachedBytes;
     /** Null if the heap was opened {@linkplain HeapOptions#withoutThreads without threads}. */
     private final @Nullable ScheduledExecutorService threads;
 
@@ -73,6 +75,8 @@ public final class Heap implements AutoCloseable {
         int shardCount = SuperblockCopy.shardCount(medium);
         long nonce = inspected ? 0 : CheckedWord.load(medium, Layout.NONCE);
         this.space = new Space(medium, identityCheck, failStop, shards, shardCount, limitBytes, executor);
+        this.cacheWatch = new CacheWatch(medium);
+        this.keptCachedBytes = options.keptCachedBytes;
         Journal log = state == ShutdownState.LOG
                 ? new LogJournal(
                         JournalArea.log(medium, medium.log().sizeBytes()),
@@ -264,6 +268,10 @@ public final class Heap implements AutoCloseable {
         return kind() != MediumKind.FILE && space.pool.hasPlenty();
     }
 
+    public CacheWatch cacheWatch() {
+        return cacheWatch;
+    }
+
     /** What {@link #freeBytes} would be if the heap held nothing. */
     public long usableBytes() {
         return space.usableBytes();
@@ -287,8 +295,8 @@ public final class Heap implements AutoCloseable {
 
     /**
      * Runs one round of housekeeping: retries a failed growth, revokes idle leases, releases freed blocks, advances the
-     * trust counter when that is due, and runs the registered work. A heap with background threads calls this method
-     * every second.
+     * trust counter when that is due, runs the registered work, and lets the {@link CacheWatch} take a sample. A heap
+     * with background threads calls this method every second.
      */
     public synchronized void tidy() {
         if (!takesWrites()) {
@@ -304,6 +312,8 @@ public final class Heap implements AutoCloseable {
             space.advanceTrustCounter();
         }
         housekeeping.forEach(BackgroundTask::request);
+        cacheWatch.sample(
+                space.extents(), shards.stream().mapToLong(Shard::ownedBytes).sum() <= keptCachedBytes);
     }
 
     /**

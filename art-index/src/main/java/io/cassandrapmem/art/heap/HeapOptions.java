@@ -27,6 +27,7 @@ public final class HeapOptions {
     LongConsumer syncListener = nanos -> {};
     Consumer<Throwable> stopListener = cause -> {};
     LongSupplier leaveFreeBytes = () -> 0;
+    long keptCachedBytes;
     int shards;
     long logBytes;
     Witness witness = Witness.NONE;
@@ -88,6 +89,15 @@ public final class HeapOptions {
      */
     public HeapOptions leaveFree(LongSupplier bytes) {
         leaveFreeBytes = bytes;
+        return this;
+    }
+
+    /**
+     * Makes a heap on a file read its blocks into the page cache in the background, while the pages that hold blocks
+     * have at most this size. By default, only reads bring blocks into the page cache.
+     */
+    public HeapOptions keepCachedUpTo(long bytes) {
+        keptCachedBytes = bytes;
         return this;
     }
 

@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -49,7 +50,7 @@ public final class Shard {
     @GuardedBy("lock")
     private long lastTicket;
 
-    /** Whether the latest wait in {@link #tryCommit} has failed, and no later call has found the lock free. */
+    /** Whether the latest wait in {@link #tryLock} has failed, and no later call has found the lock free. */
     private volatile boolean isHolderStalled;
 
     private volatile boolean closed;
@@ -94,30 +95,41 @@ public final class Shard {
     }
 
     /**
-     * As {@link #commit}, for a small commit on a thread that must not be held up. The method never waits for the shard's
-     * lock behind {@link #submit} or {@link #betweenCommits}, whose work can have any length. Any other holder needs
-     * only microseconds, so the method waits for it, but for at most {@value #SMALL_COMMIT_WAIT_MILLIS} ms. After such a
-     * wait has failed, later calls do not wait until one of them has found the lock free.
+     * As {@link #commit}, for a small commit on a thread that must not be held up. The method never waits for the
+     * shard's lock behind {@link #submit} or {@link #betweenCommits}, whose work can have any length. Any other holder
+     * needs only microseconds, so the method waits for it, but for at most {@value #SMALL_COMMIT_WAIT_MILLIS} ms. After
+     * such a wait has failed, later calls do not wait until one of them has found the lock free.
      *
      * @return true if the commit was made; false, without calling {@code build}, if the method did not get the lock
      */
     public boolean tryCommit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
-        if (!tryLockBehindSmallCommits()) {
+        if (!tryLock(otherLockers.get() == 0)) {
             return false;
         }
         await(submitAndUnlock(priority, build));
         return true;
     }
 
-    private boolean tryLockBehindSmallCommits() {
+    /**
+     * As {@link #submit}, for a small commit on a thread that serves other shards too. The method waits for any holder
+     * of the shard's lock, but only as long as {@link #tryCommit} does.
+     *
+     * @return the ticket; empty, without calling {@code build}, if the method did not get the lock
+     */
+    public OptionalLong trySubmit(Priority priority, Consumer<Commit> build) {
+        requireNoCommit();
+        return tryLock(true) ? OptionalLong.of(submitAndUnlock(priority, build)) : OptionalLong.empty();
+    }
+
+    private boolean tryLock(boolean mayWait) {
         if (lock.tryLock()) {
             if (isHolderStalled) {
                 isHolderStalled = false;
             }
             return true;
         }
-        if (isHolderStalled || otherLockers.get() > 0) {
+        if (isHolderStalled || !mayWait) {
             return false;
         }
         try {

@@ -151,6 +151,10 @@ final class Space implements PagePool.Supply {
         failStop.guard(medium::endWriting);
     }
 
+    int extents() {
+        return extents;
+    }
+
     /** Returns the number of segments in use, excluding a segment that is being added. */
     int segments() {
         int finished = extents;

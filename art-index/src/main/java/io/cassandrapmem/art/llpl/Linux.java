@@ -4,6 +4,7 @@ import com.sun.jna.Library;
 import com.sun.jna.Native;
 import io.cassandrapmem.art.HeapException;
 import java.nio.file.Path;
+import java.util.function.LongConsumer;
 import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 
@@ -12,6 +13,8 @@ import java.util.stream.IntStream;
  * layouts are for x86-64, the only platform that LLPL runs on.
  */
 final class Linux {
+    static final int PAGE_BYTES = 4096;
+
     private static final int FAILED = -1;
     private static final int O_RDONLY = 0;
     private static final int O_RDWR = 2;
@@ -23,6 +26,7 @@ final class Linux {
     private static final int MAP_PRIVATE_NORESERVE = 0x4002;
     private static final int MAP_SHARED_VALIDATE_SYNC = 0x80003;
     private static final int MAP_ANONYMOUS = 0x20;
+    private static final int MADV_WILLNEED = 3;
     private static final int MADV_DONTNEED = 4;
     private static final int MS_SYNC = 4;
     private static final int LOCK_EXCLUSIVE_NOW = 6;
@@ -39,7 +43,9 @@ final class Linux {
     private static final int STAT_WORDS = 18;
     private static final int STAT_BLOCKS = 8;
     private static final int STAT_BLOCK_BYTES = 512;
-    private static final int PAGE_BYTES = 4096;
+    private static final int RUSAGE_THREAD = 1;
+    private static final int RUSAGE_WORDS = 18;
+    private static final int RUSAGE_MAJOR_FAULTS = 9;
 
     private static final LibC C = Native.load("c", LibC.class);
 
@@ -69,6 +75,10 @@ final class Linux {
         int mprotect(long pointer, long length, int protection);
 
         int madvise(long pointer, long length, int advice);
+
+        int mincore(long pointer, long length, byte[] result);
+
+        int getrusage(int who, long[] result);
 
         long pread(int descriptor, long pointer, long length, long offset);
 
@@ -144,6 +154,35 @@ final class Linux {
     static void syncMapping(Path file, long pointer, long length) {
         long start = pointer & -PAGE_BYTES;
         call("sync", file, () -> C.msync(start, pointer + length - start, MS_SYNC));
+    }
+
+    /** Passes the address of each page that overlaps a mapped range and is not in the page cache. */
+    static void forEachAbsentPage(Path file, long pointer, int length, LongConsumer action) {
+        long start = pointer & -PAGE_BYTES;
+        byte[] pages = new byte[(int) ((pointer + length - start + PAGE_BYTES - 1) / PAGE_BYTES)];
+        call("examine the cached pages of", file, () -> C.mincore(start, pointer + length - start, pages));
+        for (int page = 0; page < pages.length; page++) {
+            if ((pages[page] & 1) == 0) {
+                action.accept(start + (long) page * PAGE_BYTES);
+            }
+        }
+    }
+
+    /** Starts to read a mapped range into the page cache. */
+    static void prefetch(Path file, long pointer, long length) {
+        long start = pointer & -PAGE_BYTES;
+        call("read ahead in", file, () -> C.madvise(start, pointer + length - start, MADV_WILLNEED));
+    }
+
+    /**
+     * Returns the number of the calling thread's page faults that had to read from a disk.
+     *
+     * @param purpose the file that the caller uses, named in error messages
+     */
+    static long majorFaultsOfThread(Path purpose) {
+        long[] usage = new long[RUSAGE_WORDS];
+        call("count the page faults in", purpose, () -> C.getrusage(RUSAGE_THREAD, usage));
+        return usage[RUSAGE_MAJOR_FAULTS];
     }
 
     /** Fills the holes of a sparse file, where a store through a mapping could otherwise raise SIGBUS. */

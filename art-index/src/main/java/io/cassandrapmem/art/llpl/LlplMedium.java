@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.function.LongSupplier;
 import javax.annotation.concurrent.GuardedBy;
@@ -234,6 +235,35 @@ public final class LlplMedium implements Medium {
         if (kind == MediumKind.FILE) {
             finishedSegments.forEach(Segment::sync);
         }
+    }
+
+    @Override
+    public BitSet absentParts(int extent) {
+        BitSet parts = new BitSet();
+        if (kind == MediumKind.FILE) {
+            long start = (long) extent << EXTENT_SHIFT;
+            long pointer = mapping.pointers[extent];
+            Linux.forEachAbsentPage(owner(start).file(), pointer, EXTENT_BYTES, page -> {
+                // An extent does not begin at a page boundary, so a page can hold the ends of two parts.
+                long first = Math.max(page - pointer, 0);
+                long last = Math.min(page - pointer + Linux.PAGE_BYTES, EXTENT_BYTES) - 1;
+                parts.set((int) (first / PART_BYTES), (int) (last / PART_BYTES) + 1);
+            });
+        }
+        return parts;
+    }
+
+    @Override
+    public void prefetch(long address, int length) {
+        if (kind == MediumKind.FILE) {
+            long pointer = mapping.pointers[(int) (address >>> EXTENT_SHIFT)] + address % EXTENT_BYTES;
+            Linux.prefetch(owner(address).file(), pointer, length);
+        }
+    }
+
+    @Override
+    public long diskWaitsOfThread() {
+        return Linux.majorFaultsOfThread(path.path());
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.cassandrapmem.art.medium;
 
 import io.cassandrapmem.art.HeapDamagedException;
+import java.util.BitSet;
 import java.util.function.LongSupplier;
 
 /**
@@ -19,6 +20,9 @@ public interface Medium extends AutoCloseable {
     int EXTENT_BYTES = 1 << EXTENT_SHIFT;
     /** The number of bytes at the start of each extent that are reserved for the allocator of the extent (PMDK). */
     int EXTENT_HEAD_BYTES = 256;
+
+    /** The unit of {@link #absentParts}. */
+    int PART_BYTES = 32 << 10;
 
     MediumKind kind();
 
@@ -70,6 +74,25 @@ public interface Medium extends AutoCloseable {
 
     /** Writes every page back. Does nothing except on {@link MediumKind#FILE}. */
     void sync();
+
+    /**
+     * Returns which parts of an extent a load would have to read from a disk. Bit n stands for the
+     * {@link #PART_BYTES} from n times that size on. No bit is set except on {@link MediumKind#FILE}.
+     */
+    default BitSet absentParts(int extent) {
+        return new BitSet();
+    }
+
+    /**
+     * Starts to read a range from the disk into memory, and does not wait. Does nothing except on
+     * {@link MediumKind#FILE}.
+     */
+    default void prefetch(long address, int length) {}
+
+    /** Returns how often a load or a store of the calling thread has waited for a disk, in this medium or elsewhere. */
+    default long diskWaitsOfThread() {
+        return 0;
+    }
 
     /**
      * Sets the number of bytes to leave free on the file system. {@link #extentsToCome} and {@link #grow} query the

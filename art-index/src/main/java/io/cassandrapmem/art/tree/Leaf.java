@@ -52,38 +52,47 @@ final class Leaf {
     private Leaf() {}
 
     static long write(Commit commit, byte[] key, byte[] value, Subtree[] subtrees) {
-        return write(commit, key, value, subtrees, UNTAGGED);
+        return write(commit, key, value, value.length, subtrees, UNTAGGED);
     }
 
-    static long write(Commit commit, byte[] key, byte[] value, Subtree[] subtrees, int tag) {
+    /** Writes a leaf whose value is the first {@code valueLength} bytes of {@code value}. */
+    static long write(Commit commit, byte[] key, byte[] value, int valueLength, Subtree[] subtrees, int tag) {
         if (key.length > Tree.MAX_KEY_BYTES
-                || value.length > Tree.MAX_VALUE_BYTES
+                || valueLength > Tree.MAX_VALUE_BYTES
                 || subtrees.length > Tree.MAX_SUBTREES) {
-            throw new HeapException("An entry with a key of " + key.length + " bytes, a value of " + value.length
+            throw new HeapException("An entry with a key of " + key.length + " bytes, a value of " + valueLength
                     + " and " + subtrees.length + " subtrees is beyond the limits of " + Tree.MAX_KEY_BYTES + ", "
                     + Tree.MAX_VALUE_BYTES + " and " + Tree.MAX_SUBTREES + ".");
         }
         int flag = tag == UNTAGGED ? 0 : TAGGED_FLAG;
+        byte[] head = head(key, subtrees, tag);
+        int lengthBytes = head.length + valueLength;
+        if (lengthBytes > Commit.MAX_BLOCK_BYTES) {
+            byte[] whole = Arrays.copyOf(head, lengthBytes);
+            System.arraycopy(value, 0, whole, head.length, valueLength);
+            return writeChain(commit, whole, LAST_HEADER_BYTES, flag);
+        }
+        long address = commit.allocate(lengthBytes);
+        writeBlock(commit, address, head, value, valueLength, flag);
+        return Ref.toLeaf(address);
+    }
+
+    /** Returns the content that comes before the value, after room for the header of a last block. */
+    private static byte[] head(byte[] key, Subtree[] subtrees, int tag) {
         int at = LAST_HEADER_BYTES + COUNTS_BYTES + (tag == UNTAGGED ? 0 : TAG_BYTES);
-        byte[] block = new byte[at + subtrees.length * SUBTREE_BYTES + key.length + value.length];
+        byte[] head = new byte[at + subtrees.length * SUBTREE_BYTES + key.length];
         int counts = subtrees.length << KEY_LENGTH_BITS | key.length;
-        INT.set(block, LAST_HEADER_BYTES, tag == UNTAGGED ? counts : counts | Integer.MIN_VALUE);
+        INT.set(head, LAST_HEADER_BYTES, tag == UNTAGGED ? counts : counts | Integer.MIN_VALUE);
         if (tag != UNTAGGED) {
-            INT.set(block, at - TAG_BYTES, tag);
+            INT.set(head, at - TAG_BYTES, tag);
         }
         for (Subtree subtree : subtrees) {
-            LONG.set(block, at, subtree.root);
-            LONG.set(block, at + Long.BYTES, subtree.sizeBytes());
+            LONG.set(head, at, subtree.root);
+            LONG.set(head, at + Long.BYTES, subtree.sizeBytes());
             at += SUBTREE_BYTES;
         }
-        System.arraycopy(key, 0, block, at, key.length);
-        System.arraycopy(value, 0, block, at + key.length, value.length);
-        if (block.length > Commit.MAX_BLOCK_BYTES) {
-            return writeChain(commit, block, LAST_HEADER_BYTES, flag);
-        }
-        long address = commit.allocate(block.length);
-        writeBlock(commit, address, block, flag);
-        return Ref.toLeaf(address);
+        System.arraycopy(key, 0, head, at, key.length);
+        return head;
     }
 
     private static long writeChain(Commit commit, byte[] content, int start, int firstFlag) {
@@ -104,13 +113,24 @@ final class Leaf {
         return Ref.toLeaf(first);
     }
 
-    /** Fills in the block's length, flags and CRC, and writes the block to the heap. */
     private static void writeBlock(Commit commit, long address, byte[] block, int flag) {
-        assert block.length <= Commit.MAX_BLOCK_BYTES : "block too long";
-        block[LENGTH] = (byte) block.length;
-        block[LENGTH + 1] = (byte) ((block.length | flag) >>> Byte.SIZE);
-        INT.set(block, 0, crc(address, block));
-        commit.write(address, block, 0, block.length);
+        writeBlock(commit, address, block, block, 0, flag);
+    }
+
+    /**
+     * Writes a block that consists of {@code head} and the first {@code restLength} bytes of {@code rest}. Fills in the
+     * block's length, flags and CRC, for which {@code head} has room.
+     */
+    private static void writeBlock(Commit commit, long address, byte[] head, byte[] rest, int restLength, int flag) {
+        int lengthBytes = head.length + restLength;
+        assert lengthBytes <= Commit.MAX_BLOCK_BYTES : "block too long";
+        head[LENGTH] = (byte) lengthBytes;
+        head[LENGTH + 1] = (byte) ((lengthBytes | flag) >>> Byte.SIZE);
+        INT.set(head, 0, crc(address, head, rest, restLength));
+        commit.write(address, head, 0, head.length);
+        if (restLength > 0) {
+            commit.write(address + head.length, rest, 0, restLength);
+        }
     }
 
     static Entry read(View view, long leaf) {
@@ -201,7 +221,7 @@ final class Leaf {
         }
         byte[] block = new byte[length];
         view.read(address, block, 0, length);
-        if ((int) INT.get(block, 0) != crc(address, block)) {
+        if ((int) INT.get(block, 0) != crc(address, block, block, 0)) {
             throw view.damage(address, "a block fails its checksum");
         }
         return block;
@@ -211,9 +231,10 @@ final class Leaf {
         return block[LENGTH + 1] < 0;
     }
 
-    private static int crc(long address, byte[] block) {
+    private static int crc(long address, byte[] head, byte[] rest, int restLength) {
         CRC32C crc = new CRC32C();
-        crc.update(block, LENGTH, block.length - LENGTH);
+        crc.update(head, LENGTH, head.length - LENGTH);
+        crc.update(rest, 0, restLength);
         return (int) crc.getValue() ^ Long.hashCode(address);
     }
 }

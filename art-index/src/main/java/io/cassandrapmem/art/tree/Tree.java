@@ -131,7 +131,12 @@ public final class Tree {
      * have been {@linkplain Subtree#clear cleared}. Otherwise its blocks leak.
      */
     public void put(Commit commit, byte[] key, byte[] value, Subtree... subtrees) {
-        put(commit, key, value, subtrees, null);
+        locate(commit, key).put(value, value.length, subtrees);
+    }
+
+    /** Finds a key for a commit that reads the key's entry and then replaces it, which saves the second descent. */
+    public Location locate(Commit commit, byte[] key) {
+        return new Location(this, commit, key);
     }
 
     /**
@@ -142,7 +147,8 @@ public final class Tree {
      * @throws io.cassandrapmem.art.HeapFullException if the other segments have no room
      */
     public void putApart(Commit commit, byte[] key, byte[] value, byte[] otherKey) {
-        put(commit, key, value, Subtree.NONE, segmentsOf(commit, otherKey));
+        TreeEdit edit = new TreeEdit(commit, root(commit), false, key);
+        put(commit, edit, value, value.length, Subtree.NONE, segmentsOf(commit, otherKey));
     }
 
     /** Returns whether {@code key} has an entry whose leaf shares no segment with the leaf of {@code otherKey}. */
@@ -161,13 +167,18 @@ public final class Tree {
         return segments;
     }
 
-    private void put(Commit commit, byte[] key, byte[] value, Subtree[] subtrees, @Nullable BitSet avoidedSegments) {
+    void put(
+            Commit commit,
+            TreeEdit edit,
+            byte[] value,
+            int valueLength,
+            Subtree[] subtrees,
+            @Nullable BitSet avoidedSegments) {
         requireLive();
         long before = commit.growthBytes();
-        TreeEdit edit = new TreeEdit(commit, root(commit), false, key);
         Entry old = edit.existing();
         commit.avoidSegments(avoidedSegments);
-        long leaf = Leaf.write(commit, key, value, subtrees, tag);
+        long leaf = Leaf.write(commit, edit.key, value, valueLength, subtrees, tag);
         commit.avoidSegments(null);
         long root = edit.put(leaf);
         long subtreeBytes = sizeOf(subtrees) - (old == null ? 0 : sizeOf(old.subtrees()));

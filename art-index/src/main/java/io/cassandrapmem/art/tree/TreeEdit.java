@@ -11,10 +11,11 @@ import org.jspecify.annotations.Nullable;
  * <p>Not thread-safe: the thread that builds the commit uses an instance for one put or remove.
  */
 final class TreeEdit {
+    final byte[] key;
+
     private final Commit commit;
     private final boolean copyOnWrite;
     private final long root;
-    private final byte[] key;
     private final NodePath path;
 
     TreeEdit(Commit commit, long root, boolean copyOnWrite, byte[] key) {
