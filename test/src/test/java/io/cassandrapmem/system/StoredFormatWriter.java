@@ -60,6 +60,9 @@ class StoredFormatWriter {
             DELETE FROM ks.kinds WHERE k = 1 AND c > 'm' AND c <= 'p'
             DELETE FROM ks.kinds WHERE k = 2
             INSERT INTO ks.kinds (k, c, a) VALUES (3, 'chain', '%2$s')
+            INSERT INTO ks.kinds (k, c, a, st) VALUES (4, 'deltas', '%2$s%2$s', {'kept', 'removed'})
+            UPDATE ks.kinds SET st = st + {'added'} WHERE k = 4 AND c = 'deltas'
+            UPDATE ks.kinds SET st = st - {'removed'} WHERE k = 4 AND c = 'deltas'
             ALTER TABLE ks.kinds DROP (gone, back)
             ALTER TABLE ks.kinds ADD back int
             UPDATE ks.counts SET n = n + 40 WHERE k = 1

@@ -54,6 +54,10 @@ final class BoundColumn {
         return bound;
     }
 
+    boolean hasBeenDropped() {
+        return dropped != null;
+    }
+
     /** Returns whether a DROP of this column removed the data that has this write timestamp. */
     boolean isDroppedAt(long timestamp) {
         return dropped != null && timestamp <= dropped.droppedTime;

@@ -111,6 +111,16 @@ public final class ColumnDictionary {
         return ABSENT;
     }
 
+    /** As {@link #idOf}, but throws {@link IllegalArgumentException} if the column has no id. */
+    int requireIdOf(ColumnMetadata column, int likelyId) {
+        int id = idOf(column, likelyId);
+        if (id == ABSENT) {
+            throw new IllegalArgumentException("The column dictionary of " + column.ksName + '.' + column.cfName
+                    + " does not cover " + column + ". Extend it before encoding the row.");
+        }
+        return id;
+    }
+
     private boolean covers(Columns columns) {
         if (columns.isEmpty()) {
             return true;

@@ -1,10 +1,12 @@
 package io.cassandrapmem.storage.format;
 
+import java.util.function.UnaryOperator;
 import org.apache.cassandra.db.rows.BufferCell;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.Cells;
 import org.apache.cassandra.db.rows.ComplexColumnData;
 import org.apache.cassandra.db.rows.Row;
+import org.apache.cassandra.db.rows.Rows;
 import org.apache.cassandra.utils.ByteBufferUtil;
 import org.jspecify.annotations.Nullable;
 
@@ -30,9 +32,14 @@ public final class ExpiredCells {
         if (!row.hasDeletion(nowSecond)) {
             return row;
         }
+        return transformCells(row, cell -> withoutValue(cell, nowSecond));
+    }
+
+    /** The transformation must not return null. */
+    private static Row transformCells(Row row, UnaryOperator<Cell<?>> transformation) {
         return row.transformAndFilter(data -> data instanceof ComplexColumnData
-                ? ((ComplexColumnData) data).transformAndFilter(cell -> withoutValue(cell, nowSecond))
-                : withoutValue((Cell<?>) data, nowSecond));
+                ? ((ComplexColumnData) data).transformAndFilter(transformation::apply)
+                : transformation.apply((Cell<?>) data));
     }
 
     private static Cell<?> withoutValue(Cell<?> cell, long nowSecond) {
@@ -49,13 +56,30 @@ public final class ExpiredCells {
                 cell.path());
     }
 
+    /** Returns the row as a read must see it: without the TTLs in the tombstones that stand for expired cells. */
+    public static Row withoutTtls(Row row) {
+        return row.hasDeletion(Long.MIN_VALUE) ? transformCells(row, ExpiredCells::withoutTtl) : row;
+    }
+
+    private static Cell<?> withoutTtl(Cell<?> cell) {
+        return cell.isTombstone() && holdsTtl(cell.valueSize())
+                ? BufferCell.tombstone(cell.column(), cell.timestamp(), cell.localDeletionTime(), cell.path())
+                : cell;
+    }
+
+    /** As Cassandra's {@code Rows.merge}, for a stored row in which tombstones may stand for expired cells. */
+    public static Row merge(Row stored, Row update) {
+        Row kept = withoutLosersTo(stored, update);
+        return kept == null || kept.isEmpty() ? update : Rows.merge(kept, update);
+    }
+
     /**
-     * Prepares a stored row for merging with an update: removes each tombstone that stands for an expired cell, if that
-     * cell would lose a timestamp tie to the update's cell.
+     * Removes each tombstone that stands for an expired cell, if that cell would lose a timestamp tie to the update's
+     * cell.
      *
      * @return the rest of the stored row, or null if nothing is left
      */
-    public static @Nullable Row withoutLosersTo(Row stored, Row update) {
+    private static @Nullable Row withoutLosersTo(Row stored, Row update) {
         // No cell has expired at Long.MIN_VALUE, so this is true only for a row that has no tombstone or deletion.
         if (!stored.hasDeletion(Long.MIN_VALUE)) {
             return stored;

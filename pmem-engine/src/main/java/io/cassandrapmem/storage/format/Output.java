@@ -109,6 +109,11 @@ public final class Output {
         return size;
     }
 
+    /** Returns the array whose first {@link #size} bytes are the content. A later write may replace the array. */
+    public byte[] array() {
+        return bytes;
+    }
+
     /** Returns a copy of what has been written. */
     public byte[] toByteArray() {
         return Arrays.copyOf(bytes, size);

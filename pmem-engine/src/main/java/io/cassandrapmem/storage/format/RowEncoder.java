@@ -12,6 +12,7 @@ import static io.cassandrapmem.storage.format.RowLayout.NEW_TIMESTAMP;
 import static io.cassandrapmem.storage.format.RowLayout.STATIC;
 import static io.cassandrapmem.storage.format.StoredColumn.VARIABLE_WIDTH;
 
+import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.ClusteringPrefix;
 import org.apache.cassandra.db.LivenessInfo;
 import org.apache.cassandra.db.marshal.ByteBufferAccessor;
@@ -19,7 +20,6 @@ import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.db.rows.ColumnData;
 import org.apache.cassandra.db.rows.ComplexColumnData;
 import org.apache.cassandra.db.rows.Row;
-import org.apache.cassandra.schema.ColumnMetadata;
 
 /** Writes one row in the {@link RowLayout}, in a single pass. Each row needs a new encoder. Not thread-safe. */
 final class RowEncoder {
@@ -44,13 +44,19 @@ final class RowEncoder {
     }
 
     void write(Row row) {
+        writeHead(row.clustering(), row.primaryKeyLivenessInfo(), row.deletion());
+        out.writeUnsignedVInt(row.columnCount());
+        row.apply(RowEncoder::writeColumn, this);
+    }
+
+    /** Writes everything that comes before the number of columns. */
+    void writeHead(Clustering<?> clustering, LivenessInfo liveness, Row.Deletion deletion) {
         assert id == -1 : "the encoder has already been used";
-        int flags = flags(row);
+        int flags = flags(clustering, liveness, deletion);
         out.writeByte(flags);
         if ((flags & STATIC) == 0) {
-            ClusteringValues.write(row.clustering(), out);
+            ClusteringValues.write(clustering, out);
         }
-        LivenessInfo liveness = row.primaryKeyLivenessInfo();
         if ((flags & HAS_LIVENESS) != 0) {
             out.writeLong(liveness.timestamp());
             stamp.startAt(liveness.timestamp());
@@ -59,50 +65,59 @@ final class RowEncoder {
             stamp.writeExpiry(liveness.ttl(), liveness.localExpirationTime(), out);
         }
         if ((flags & HAS_DELETION) != 0) {
-            out.writeDeletionTime(row.deletion().time(), stamp.timestamp());
+            out.writeDeletionTime(deletion.time(), stamp.timestamp());
         }
-        out.writeUnsignedVInt(row.columnCount());
-        row.apply(RowEncoder::writeColumn, this);
     }
 
-    private static int flags(Row row) {
-        int flags = row.clustering().kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING ? STATIC : 0;
-        LivenessInfo liveness = row.primaryKeyLivenessInfo();
+    private static int flags(Clustering<?> clustering, LivenessInfo liveness, Row.Deletion deletion) {
+        int flags = clustering.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING ? STATIC : 0;
         if (!liveness.isEmpty()) {
             flags |= HAS_LIVENESS | (liveness.isExpiring() ? LIVENESS_EXPIRES : 0);
         }
-        if (!row.deletion().isLive()) {
-            flags |= HAS_DELETION | (row.deletion().isShadowable() ? DELETION_IS_SHADOWABLE : 0);
+        if (!deletion.isLive()) {
+            flags |= HAS_DELETION | (deletion.isShadowable() ? DELETION_IS_SHADOWABLE : 0);
         }
         return flags;
     }
 
     private void writeColumn(ColumnData data) {
-        ColumnMetadata column = data.column();
-        int nextId = id + 1;
-        id = dictionary.idOf(column, nextId);
-        if (id == ColumnDictionary.ABSENT) {
-            throw new IllegalArgumentException("The column dictionary of " + column.ksName + '.' + column.cfName
-                    + " does not cover " + column + ". Extend it before encoding the row.");
-        }
-        int idChange = id == nextId ? 0 : NEW_ID;
-        if (column.isSimple()) {
-            writeSimple((Cell<?>) data, idChange);
+        int columnId = dictionary.requireIdOf(data.column(), id + 1);
+        if (data.column().isSimple()) {
+            writeSimple(columnId, (Cell<?>) data);
         } else {
-            writeComplex((ComplexColumnData) data, idChange);
+            writeComplex((ComplexColumnData) data, moveTo(columnId));
         }
     }
 
-    private <V> void writeSimple(Cell<V> cell, int idChange) {
+    <V> void writeSimple(int columnId, Cell<V> cell) {
         V value = cell.value();
-        int widthBytes = dictionary.entry(id).widthBytes();
-        boolean hasOtherWidth = widthBytes != VARIABLE_WIDTH && cell.accessor().size(value) != widthBytes;
-        beginCell(cell, idChange | (hasOtherWidth ? EXPLICIT_LENGTHS : 0));
+        int lengthBytes = cell.accessor().size(value);
+        beginSimple(columnId, cell.timestamp(), cell.ttl(), cell.localDeletionTime(), lengthBytes);
+        out.writeValue(value, cell.accessor());
+    }
+
+    /** Writes the cell at which a cursor stands in the array {@code row}. */
+    void copySimple(RowCursor cursor, byte[] row) {
+        CellStamp copied = cursor.stamp;
+        beginSimple(cursor.columnId(), copied.timestamp(), copied.ttl(), copied.deletionTime(), cursor.valueLength());
+        out.writeMostlyShort(row, cursor.valueOffset(), cursor.valueLength());
+    }
+
+    /** Writes everything of a simple column's cell that comes before the bytes of the value. */
+    private void beginSimple(int columnId, long timestamp, int ttl, long deletionTime, int valueBytes) {
+        int widthBytes = dictionary.entry(columnId).widthBytes();
+        boolean hasOtherWidth = widthBytes != VARIABLE_WIDTH && valueBytes != widthBytes;
+        beginCell(timestamp, ttl, deletionTime, moveTo(columnId) | (hasOtherWidth ? EXPLICIT_LENGTHS : 0));
         if (widthBytes == VARIABLE_WIDTH || hasOtherWidth) {
-            out.writeValueWithLength(value, cell.accessor());
-        } else {
-            out.writeValue(value, cell.accessor());
+            out.writeUnsignedVInt(valueBytes);
         }
+    }
+
+    /** Makes a column the one being written, and returns the tag bits that the change needs. */
+    private int moveTo(int columnId) {
+        int idChange = columnId == id + 1 ? 0 : NEW_ID;
+        id = columnId;
+        return idChange;
     }
 
     private void writeComplex(ComplexColumnData data, int idChange) {
@@ -117,15 +132,12 @@ final class RowEncoder {
     }
 
     private <V> void writeElement(Cell<V> cell) {
-        beginCell(cell, 0);
+        beginCell(cell.timestamp(), cell.ttl(), cell.localDeletionTime(), 0);
         out.writeValueWithLength(cell.path().get(0), ByteBufferAccessor.instance);
         out.writeValueWithLength(cell.value(), cell.accessor());
     }
 
-    private void beginCell(Cell<?> cell, int tag) {
-        long timestamp = cell.timestamp();
-        int ttl = cell.ttl();
-        long deletionTime = cell.localDeletionTime();
+    private void beginCell(long timestamp, int ttl, long deletionTime, int tag) {
         boolean isNewTimestamp = timestamp != stamp.timestamp();
         boolean isNewExpiry = ttl != stamp.ttl() || deletionTime != stamp.deletionTime();
 

@@ -29,6 +29,7 @@ public final class RowFormat {
     private final TableMetadata metadata;
     private final ColumnDictionary dictionary;
     private final boolean isFlat;
+    private final boolean mergesAsBytes;
 
     /** The dictionary's columns, by id. */
     final BoundColumn[] columns;
@@ -45,6 +46,9 @@ public final class RowFormat {
                 && !metadata.isCompactTable()
                 && Stream.of(columns).allMatch(column -> column.metadata.isRegular() && column.metadata.isSimple())
                 && Stream.of(columns).mapToInt(column -> column.rank).distinct().count() == columns.length;
+        this.mergesAsBytes = isFlat
+                && columns.length <= RowMerger.MAX_COLUMNS
+                && Stream.of(columns).noneMatch(BoundColumn::hasBeenDropped);
     }
 
     public TableMetadata metadata() {
@@ -84,6 +88,16 @@ public final class RowFormat {
      */
     public Row decodeRow(byte[] bytes, int offset, int length, @Nullable ColumnFilter filter) {
         return new RowDecoder(columns, new Input(bytes, offset, length)).read(clusteringSize, filter);
+    }
+
+    /**
+     * Merges an update into a stored row without decoding the row's cells. Returns null if the caller must decode the
+     * row and merge with Cassandra's rules, which gives the same bytes.
+     *
+     * @param clustering the stored row's own clustering
+     */
+    public @Nullable Output mergeAsBytes(byte[] bytes, int offset, int length, Clustering<?> clustering, Row update) {
+        return mergesAsBytes ? new RowMerger(this, bytes, offset, length).merge(clustering, update) : null;
     }
 
     /** Decodes only the clustering of a row, which is all that a search among stored rows needs. */

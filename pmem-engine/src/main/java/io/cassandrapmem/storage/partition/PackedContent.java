@@ -44,6 +44,8 @@ final class PackedContent implements PartitionContent {
     private final List<Span> rows = new ArrayList<>();
     private final List<RangeTombstone> ranges = new ArrayList<>();
     private @Nullable Span staticRow;
+    /** The index after the row that was merged last. An update's rows are sorted, so its next row is often there. */
+    private int nextToMerge;
 
     PackedContent(RowFormat format) {
         this.format = format;
@@ -166,9 +168,7 @@ final class PackedContent implements PartitionContent {
 
     @Override
     public void put(Row row) {
-        byte[] bytes = format.encodeRow(row);
-        Span span = new Span(bytes, 0, bytes.length);
-        span.clustering = row.clustering();
+        Span span = encode(row);
         if (row.isStatic()) {
             staticRow = span;
             return;
@@ -179,6 +179,36 @@ final class PackedContent implements PartitionContent {
         } else {
             rows.add(~index, span);
         }
+    }
+
+    @Override
+    public boolean mergeWithoutDecoding(Row update) {
+        if (update.isStatic()) {
+            return false;
+        }
+        int index = isNextToMerge(update.clustering()) ? nextToMerge : search(update.clustering());
+        nextToMerge = (index < 0 ? ~index : index) + 1;
+        if (index < 0) {
+            rows.add(~index, encode(update));
+            return true;
+        }
+        Span stored = rows.get(index);
+        Output merged = format.mergeAsBytes(stored.bytes, stored.offset, stored.length, clusteringOf(stored), update);
+        if (merged != null) {
+            rows.set(index, new Span(merged.array(), 0, merged.size(), stored.clustering));
+        }
+        return merged != null;
+    }
+
+    private boolean isNextToMerge(Clustering<?> clustering) {
+        return nextToMerge > 0
+                && nextToMerge < rows.size()
+                && comparator.compare(clusteringOf(rows.get(nextToMerge)), clustering) == 0;
+    }
+
+    private Span encode(Row row) {
+        byte[] bytes = format.encodeRow(row);
+        return new Span(bytes, 0, bytes.length, row.clustering());
     }
 
     @Override
@@ -241,15 +271,16 @@ final class PackedContent implements PartitionContent {
         @Nullable
         Clustering<?> clustering;
 
-        Span(byte[] bytes, int offset, int length) {
+        Span(byte[] bytes, int offset, int length, @Nullable Clustering<?> clustering) {
             this.bytes = bytes;
             this.offset = offset;
             this.length = length;
+            this.clustering = clustering;
         }
 
         static Span read(byte[] bytes, Input in) {
             int length = in.readLength();
-            Span span = new Span(bytes, in.position(), length);
+            Span span = new Span(bytes, in.position(), length, null);
             in.skip(length);
             return span;
         }

@@ -37,6 +37,13 @@ interface PartitionContent {
 
     void put(Row row);
 
+    /**
+     * Merges an update that nothing shadows into its row, if that needs no decoding of stored cells.
+     *
+     * @return false if nothing has changed, and the caller must decode the row and merge
+     */
+    boolean mergeWithoutDecoding(Row update);
+
     void remove(Clustering<?> clustering);
 
     /** Adds a range tombstone, which must not overlap any stored range tombstone. */

@@ -3,7 +3,9 @@ package io.cassandrapmem.storage.partition;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.art.tree.Location;
 import io.cassandrapmem.art.tree.Subtree;
+import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.storage.format.ExpiredCells;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Output;
@@ -27,7 +29,6 @@ import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.db.rows.Row;
-import org.apache.cassandra.db.rows.Rows;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -57,12 +58,16 @@ final class PartitionEdit {
      */
     private static final int MAX_PACKED_UPDATE_ROWS = 1024;
 
+    /** A brief edit merges no further row once it has written this much. */
+    private static final int MAX_BRIEF_BYTES = 128 << 10;
+
     final PartitionHeader header;
     PartitionContent content;
 
     private final Commit commit;
     private final PartitionTree tree;
     private final byte[] key;
+    private final Location location;
     private final RowFormat format;
     private final ClusteringComparator comparator;
     private final List<IndexEdit> indexEdits;
@@ -73,18 +78,30 @@ final class PartitionEdit {
 
     private long listedTombstoneSecond;
 
+    /** Whether {@link #merge} throws {@link MergeTooLongException} instead of taking long. */
+    private final boolean isBrief;
+
     PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format) {
-        this(commit, tree, key, format, tree.partitions.get(commit, key));
+        this(commit, tree, key, format, false);
     }
 
-    /** For a caller that has already read the partition's whole entry in this commit; null if there is no entry. */
-    PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format, @Nullable Entry entry) {
+    /**
+     * @param isBrief true if the edit may take only a time that is in proportion to the size of its update. This
+     *     constructor and {@link #merge} throw {@link MergeTooLongException} if the edit would take longer.
+     */
+    PartitionEdit(Commit commit, PartitionTree tree, byte[] key, RowFormat format, boolean isBrief) {
+        this.isBrief = isBrief;
+        this.location = tree.partitions.locate(commit, key);
         this.commit = commit;
         this.tree = tree;
         this.key = key;
         this.format = format;
         this.indexEdits = tree.indexEdits(commit, key);
         this.comparator = format.metadata().comparator;
+        Entry entry = location.entry(isBrief ? SmallPartition.MAX_BYTES : Tree.MAX_VALUE_BYTES);
+        if (entry != null && !entry.isWhole()) {
+            throw new MergeTooLongException();
+        }
         if (entry == null) {
             header = new PartitionHeader();
             content = new PackedContent(format);
@@ -100,6 +117,9 @@ final class PartitionEdit {
     }
 
     void merge(PartitionUpdate update, TimeBounds times) {
+        if (isBrief && header.wide && !update.deletionInfo().isLive()) {
+            throw new MergeTooLongException();
+        }
         if (!header.wide && update.rowCount() + update.deletionInfo().rangeCount() > MAX_PACKED_UPDATE_ROWS) {
             widen();
         }
@@ -111,21 +131,37 @@ final class PartitionEdit {
             RangeTombstone range = ranges.next();
             deleteRange(range);
         }
+        // Index entries are computed from the whole row, before and after the update. And a deletion that is to make
+        // room must not become a delta, which frees nothing.
+        boolean mustDecode = !indexEdits.isEmpty() || (!times.addsData() && commit.isSpaceShort());
         if (!update.staticRow().isEmpty()) {
-            mergeRow(update.staticRow());
+            mergeRow(update.staticRow(), mustDecode);
         }
         for (Row row : update) {
-            mergeRow(row);
+            if (isBrief && commit.allocatedBytes() > MAX_BRIEF_BYTES) {
+                throw new MergeTooLongException();
+            }
+            mergeRow(row, mustDecode);
         }
         header.maxTimestamp = Math.max(header.maxTimestamp, times.maxTimestamp);
         listNoLaterThan(times.expirySecond, times.tombstoneSecond);
     }
 
-    private void mergeRow(Row update) {
+    private void mergeRow(Row update, boolean mustDecode) {
+        if (!mustDecode
+                && !update.isEmpty()
+                && isSame(unshadowed(update), update)
+                && content.mergeWithoutDecoding(update)) {
+            return;
+        }
+        if (isBrief && content instanceof WideContent && ((WideContent) content).isLarge(update.clustering())) {
+            throw new MergeTooLongException();
+        }
         Row existing = content.row(update.clustering(), null);
-        Row kept = existing == null ? null : ExpiredCells.withoutLosersTo(existing, update);
-        Row merged = kept == null || kept.isEmpty() ? update : Rows.merge(kept, update);
-        store(update.clustering(), existing, unshadowed(merged));
+        store(
+                update.clustering(),
+                existing,
+                unshadowed(existing == null ? update : ExpiredCells.merge(existing, update)));
     }
 
     private void deletePartition(DeletionTime deletion) {
@@ -353,14 +389,15 @@ final class PartitionEdit {
             if (content instanceof PackedContent && ((PackedContent) content).hasRowLargerThan(MAX_PACKED_ROW_BYTES)) {
                 widen();
             }
-            byte[] value = encode();
+            Output value = encode();
             if (content instanceof PackedContent
-                    && value.length > MAX_PACKED_BYTES
+                    && value.size() > MAX_PACKED_BYTES
                     && ((PackedContent) content).items() > 1) {
                 widen();
                 value = encode();
             }
-            tree.partitions.put(commit, key, value, header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
+            location.put(
+                    value.array(), value.size(), header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
         }
         // Update the indexes after the partition, so that a reader that finds a new index entry also finds its row.
         indexEdits.forEach(IndexEdit::save);
@@ -379,13 +416,13 @@ final class PartitionEdit {
         header.tombstoneSecond = TimeBounds.NEVER;
     }
 
-    private byte[] encode() {
+    private Output encode() {
         Output out = new Output((header.wide ? 0 : packedBytes) + 256);
         header.write(out);
         if (content instanceof PackedContent) {
             ((PackedContent) content).write(out);
         }
-        return out.toByteArray();
+        return out;
     }
 
     private void widen() {
@@ -394,7 +431,7 @@ final class PartitionEdit {
         Optional.ofNullable(content.row(Clustering.STATIC_CLUSTERING, null)).ifPresent(times::add);
         content.rows(Slice.ALL, false, null).forEachRemaining(times::add);
         content.ranges(Slice.ALL, false).forEachRemaining(range -> times.add(range.deletionTime()));
-        PartitionContent wide = new WideContent(format, commit, Subtree.EMPTY, Subtree.EMPTY);
+        PartitionContent wide = WideContent.empty(format, commit);
         content.copyTo(wide);
         content = wide;
         header.wide = true;

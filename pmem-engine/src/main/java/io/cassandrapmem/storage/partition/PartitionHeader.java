@@ -10,7 +10,7 @@ import org.apache.cassandra.db.DeletionTime;
 
 /**
  * The start of a partition's entry value. In a packed partition, the {@link PackedContent} follows the header. In a
- * wide partition, the value is only the header, and the entry has the two subtrees of a {@link WideContent}.
+ * wide partition, the value is only the header, and the entry has the subtrees of a {@link WideContent}.
  *
  * <pre>
  * flags
@@ -93,12 +93,10 @@ final class PartitionHeader {
 
     /** Returns the partition's content. {@code in} must be positioned just after this header. */
     PartitionContent content(Entry entry, Input in, RowFormat format, View view) {
-        if (entry.subtreeCount() != (wide ? 2 : 0)) {
+        if (wide ? entry.subtreeCount() < 2 || entry.subtreeCount() > 3 : entry.subtreeCount() > 0) {
             throw new FormatException("A partition has " + entry.subtreeCount() + " subtrees.");
         }
-        return wide
-                ? new WideContent(format, view, entry.subtree(0), entry.subtree(1))
-                : PackedContent.read(format, entry.array(), in);
+        return wide ? WideContent.of(format, view, entry) : PackedContent.read(format, entry.array(), in);
     }
 
     static Input input(Entry entry) {

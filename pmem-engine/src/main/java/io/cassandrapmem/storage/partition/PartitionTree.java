@@ -117,26 +117,13 @@ public final class PartitionTree {
     }
 
     /**
-     * Merges an unrepaired update in a commit of its own, waiting only for other small commits.
+     * Merges an unrepaired update in a time that is in proportion to the update's size.
      *
-     * @return false, with nothing written, if {@link Shard#tryCommit} does not get the lock, or the stored partition is not
-     *     {@linkplain SmallPartition small}
+     * @throws MergeTooLongException if the merge would have to read a large row or to rewrite far more than the update
+     *     holds, or if the update deletes a range or the whole of a wide partition
      */
-    public boolean tryMerge(byte[] key, PartitionUpdate update, TimeBounds times) {
-        boolean[] isSmall = {false};
-        return partitions.shard().tryCommit(Priority.WRITE, commit -> {
-                    Entry entry = partitions.get(commit, key, SmallPartition.MAX_BYTES);
-                    isSmall[0] = entry == null || SmallPartition.isSmall(entry);
-                    if (isSmall[0]) {
-                        merge(
-                                commit,
-                                new PartitionEdit(commit, this, key, table.format(), entry),
-                                update,
-                                times,
-                                false);
-                    }
-                })
-                && isSmall[0];
+    public void mergeBriefly(Commit commit, byte[] key, PartitionUpdate update, TimeBounds times) {
+        merge(commit, new PartitionEdit(commit, this, key, table.format(), true), update, times, false);
     }
 
     private void merge(Commit commit, PartitionEdit edit, PartitionUpdate update, TimeBounds times, boolean repaired) {

@@ -8,6 +8,7 @@ import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Subtree;
 import io.cassandrapmem.storage.format.Keys;
+import io.cassandrapmem.storage.format.Output;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import java.util.ArrayList;
@@ -28,7 +29,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The content of a wide partition: a subtree of rows keyed by clustering, and a subtree of range tombstones keyed by
  * end bound. The range tombstones are disjoint, so they are also in the order of their start bounds. The static row is
- * in the subtree of rows, under the empty key.
+ * in the subtree of rows, under the empty key. While any row has {@linkplain RowDeltas deltas}, there is a third
+ * subtree for them. Every method that returns a row has merged the row's deltas into it.
  *
  * <p>The subtrees are copy-on-write. A change replaces {@link #rows} or {@link #ranges} in this object only; readers
  * see the change once the caller stores {@link #subtrees} in the partition's entry. Not thread-safe, and usable only
@@ -40,29 +42,54 @@ final class WideContent implements PartitionContent {
     private final RowFormat format;
     private final ClusteringComparator comparator;
     private final View view;
+    private final RowDeltas deltas;
     private Subtree rows;
     private Subtree ranges;
 
-    /** The methods that change the content may be called only if {@code view} is a {@link Commit}. */
-    WideContent(RowFormat format, View view, Subtree rows, Subtree ranges) {
+    private WideContent(RowFormat format, View view, Subtree rows, Subtree ranges, RowDeltas deltas) {
         this.format = format;
         this.comparator = format.metadata().comparator;
         this.view = view;
         this.rows = rows;
         this.ranges = ranges;
+        this.deltas = deltas;
+    }
+
+    static WideContent empty(RowFormat format, Commit commit) {
+        return new WideContent(
+                format, commit, Subtree.EMPTY, Subtree.EMPTY, new RowDeltas(format, commit, Subtree.EMPTY));
+    }
+
+    /** The methods that change the content may be called only if {@code view} is a {@link Commit}. */
+    static WideContent of(RowFormat format, View view, Entry partition) {
+        return new WideContent(
+                format, view, partition.subtree(0), partition.subtree(1), deltasOf(format, view, partition));
+    }
+
+    static RowDeltas deltasOf(RowFormat format, View view, Entry partition) {
+        return new RowDeltas(format, view, partition.subtreeCount() > 2 ? partition.subtree(2) : Subtree.EMPTY);
     }
 
     Subtree[] subtrees() {
-        return new Subtree[] {rows, ranges};
+        return deltas.subtree().isEmpty()
+                ? new Subtree[] {rows, ranges}
+                : new Subtree[] {rows, ranges, deltas.subtree()};
     }
 
     long sizeBytes() {
-        return rows.sizeBytes() + ranges.sizeBytes();
+        return rows.sizeBytes() + ranges.sizeBytes() + deltas.subtree().sizeBytes();
     }
 
     void clear() {
         rows = rows.clear(commit());
         ranges = ranges.clear(commit());
+        deltas.clear();
+    }
+
+    /** Returns whether reading the row would mean reading more than {@link SmallPartition#MAX_BYTES}. */
+    boolean isLarge(Clustering<?> clustering) {
+        Entry entry = rows.get(view, key(clustering), 0);
+        return entry != null && entry.storedValueLength() > SmallPartition.MAX_BYTES;
     }
 
     @Override
@@ -181,12 +208,41 @@ final class WideContent implements PartitionContent {
 
     @Override
     public void put(Row row) {
+        dropDeltas(row.clustering());
         rows = rows.put(commit(), key(row.clustering()), format.encodeRow(row));
     }
 
     @Override
+    public boolean mergeWithoutDecoding(Row update) {
+        byte[] key = key(update.clustering());
+        Entry stored = rows.get(view, key, SmallPartition.MAX_BYTES);
+        if (stored != null && RowDeltas.mayHaveDeltas(stored)) {
+            return deltas.tryAdd(stored, update);
+        }
+        byte[] merged = stored == null ? format.encodeRow(update) : mergeAsBytes(stored, update);
+        if (merged != null) {
+            rows = rows.put(commit(), key, merged);
+        }
+        return merged != null;
+    }
+
+    private byte @Nullable [] mergeAsBytes(Entry stored, Row update) {
+        Clustering<?> clustering = format.decodeClustering(stored.array(), stored.valueOffset(), stored.valueLength());
+        Output merged =
+                format.mergeAsBytes(stored.array(), stored.valueOffset(), stored.valueLength(), clustering, update);
+        return merged == null ? null : merged.toByteArray();
+    }
+
+    @Override
     public void remove(Clustering<?> clustering) {
+        dropDeltas(clustering);
         rows = rows.remove(commit(), key(clustering));
+    }
+
+    private void dropDeltas(Clustering<?> clustering) {
+        if (!deltas.subtree().isEmpty() && isLarge(clustering)) {
+            deltas.drop(clustering);
+        }
     }
 
     @Override
@@ -206,7 +262,7 @@ final class WideContent implements PartitionContent {
     }
 
     private Row decodeRow(Entry entry, @Nullable ColumnFilter filter) {
-        return format.decodeRow(entry.array(), entry.valueOffset(), entry.valueLength(), filter);
+        return deltas.decode(entry, filter);
     }
 
     private RangeTombstone decodeRange(Entry entry) {

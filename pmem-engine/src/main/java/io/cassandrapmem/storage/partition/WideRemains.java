@@ -2,6 +2,7 @@ package io.cassandrapmem.storage.partition;
 
 import com.google.common.collect.Iterators;
 import com.google.common.collect.PeekingIterator;
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Salvage;
@@ -29,7 +30,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Reads the parts of a damaged wide partition that are still readable. Rows that a range tombstone deletes can stay
  * stored until a purge removes them. So where range tombstones are lost, all rows between the nearest readable range
- * tombstones on either side are left out too. Not thread-safe.
+ * tombstones on either side are left out too. So is a row whose deltas cannot all be read, because a delta may
+ * delete an element. Not thread-safe.
  */
 final class WideRemains {
     private final TableContext table;
@@ -58,10 +60,11 @@ final class WideRemains {
 
     UnfilteredRowIterator rows(DeletionTime deletion) {
         Slices doubtful = gapsInRanges();
+        RowDeltas deltas = WideContent.deltasOf(format, view, partition);
         PeekingIterator<Row> rows = Iterators.peekingIterator(Iterators.filter(
                 readable(
                         partition.subtree(0),
-                        entry -> format.decodeRow(entry.array(), entry.valueOffset(), entry.valueLength(), columns),
+                        entry -> deltas.decode(entry, columns),
                         cause -> losses.accept(key, cause)),
                 row -> !row.isEmpty() && (row.isStatic() || !doubtful.selects(row.clustering()))));
         Row staticRow = rows.hasNext() && rows.peek().isStatic()
@@ -128,7 +131,7 @@ final class WideRemains {
                         T decoded = decoder.apply(entry);
                         previous = entry;
                         return decoded;
-                    } catch (FormatException e) {
+                    } catch (FormatException | HeapDamagedException e) {
                         onLoss.accept(e);
                     }
                 }

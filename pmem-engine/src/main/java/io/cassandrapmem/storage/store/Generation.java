@@ -14,6 +14,7 @@ import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.EntryScan;
 import io.cassandrapmem.storage.partition.KeyRange;
+import io.cassandrapmem.storage.partition.MergeTooLongException;
 import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.ReadSelection;
 import io.cassandrapmem.storage.partition.RepairRounds;
@@ -27,6 +28,7 @@ import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
@@ -206,25 +208,31 @@ public final class Generation implements TableContext {
     }
 
     /**
-     * Merges a small update into a small partition, if that needs no waiting for space, for a disk, or for any
-     * holder of the shard's lock other than another small update. The
-     * caller limits the size of the update.
+     * Merges a small update {@linkplain PartitionTree#mergeBriefly briefly}, if that needs no waiting for space, for a
+     * disk, or for any holder of the shard's lock other than another small update. The caller limits the size of the
+     * update.
      *
      * @return true if the update was merged; false if nothing was written
      */
     public boolean tryPut(PartitionUpdate update) {
+        if (!store.heap().commitsAtOnce() || isRetired() || !covers(update.columns())) {
+            return false;
+        }
         byte[] key = Keys.partition(update.partitionKey());
         int shard = shardOf(key);
         PartitionTree tree = trees.get(shard);
-        if (tree == null
-                || isRetired()
-                || !covers(update.columns())
-                || !store.heap().commitsAtOnce()) {
+        if (tree == null) {
             return false;
         }
         TimeBounds times = TimeBounds.of(update);
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        return tree.tryMerge(key, update, times);
+        try {
+            return store.heap()
+                    .shard(shard)
+                    .tryCommit(Priority.WRITE, commit -> tree.mergeBriefly(commit, key, update, times));
+        } catch (MergeTooLongException e) {
+            return false;
+        }
     }
 
     /** Merges an update without waiting for it to be durable. Returns the ticket of the commit. */
@@ -234,17 +242,38 @@ public final class Generation implements TableContext {
 
     private long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired, Consumer<Commit> alongside) {
         TimeBounds times = TimeBounds.of(update);
-        Priority priority = times.addsData() ? Priority.WRITE : Priority.DELETE;
+        PartitionTree tree = prepareWrite(shard, update, times);
+        return store.heap().shard(shard).submit(priorityOf(times), commit -> {
+            alongside.accept(commit);
+            tree.merge(commit, key, update, times, repaired);
+        });
+    }
+
+    /**
+     * As {@link #submit}, but the merge is {@linkplain PartitionTree#mergeBriefly brief} or throws. Returns empty if
+     * the shard stays busy.
+     */
+    OptionalLong trySubmit(int shard, byte[] key, PartitionUpdate update) {
+        TimeBounds times = TimeBounds.of(update);
+        PartitionTree tree = prepareWrite(shard, update, times);
+        return store.heap()
+                .shard(shard)
+                .trySubmit(priorityOf(times), commit -> tree.mergeBriefly(commit, key, update, times));
+    }
+
+    /** Does what must precede the commit of an update, and returns the tree to merge the update into. */
+    private PartitionTree prepareWrite(int shard, PartitionUpdate update, TimeBounds times) {
         if (!covers(update.columns())) {
             extendDictionary(update.columns());
         }
         PartitionTree tree = treeForWriting(shard);
         // Lower the minima before the commit, so that no reader or compaction sees a row that is older than the minima.
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        return store.heap().shard(shard).submit(priority, commit -> {
-            alongside.accept(commit);
-            tree.merge(commit, key, update, times, repaired);
-        });
+        return tree;
+    }
+
+    private static Priority priorityOf(TimeBounds times) {
+        return times.addsData() ? Priority.WRITE : Priority.DELETE;
     }
 
     /** Reads a partition for a client query. Returns null if the partition does not exist. */

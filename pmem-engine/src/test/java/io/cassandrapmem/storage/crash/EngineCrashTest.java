@@ -31,7 +31,13 @@ class EngineCrashTest {
         int soakSeeds =
                 switch (scenario) {
                     case EVERY_STEP -> 20;
-                    case ANY_SCHEMA, LIFE_OF_A_WIDE_PARTITION, JOURNAL_WRAPS, RECOVERY, VIEW_RECORDS -> 10;
+                    case ANY_SCHEMA,
+                            LIFE_OF_A_WIDE_PARTITION,
+                            JOURNAL_WRAPS,
+                            RECOVERY,
+                            VIEW_RECORDS,
+                            SHORT_PATH,
+                            DELTAS -> 10;
                     case GROWTH, UPDATE_TOO_LARGE_FOR_A_RECORD -> 1;
                 };
         Soak.seeds(1, soakSeeds).forEach(seed -> IMAGES.addAndGet(scenario.run(new SimulatedMedium(kind), seed)));

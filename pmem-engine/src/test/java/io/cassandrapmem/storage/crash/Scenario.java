@@ -6,6 +6,7 @@ import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.art.sim.Fault;
 import io.cassandrapmem.art.sim.SimulatedMedium;
 import io.cassandrapmem.storage.model.FakeClock;
+import io.cassandrapmem.storage.model.LargeCollections;
 import java.util.List;
 
 /**
@@ -62,6 +63,43 @@ enum Scenario {
             table.write(updates.rows(3, 3900));
             table.truncate();
             run.collectGarbage();
+        }
+    },
+
+    /** Rows of a flat table, in a packed and then in a wide partition, are merged as bytes on the short path. */
+    SHORT_PATH {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.open();
+            SmallUpdates updates = SmallUpdates.flat(run.random, run.clock);
+            Workload.Table table = run.create(updates);
+            for (int valueBytes : new int[] {20, 3000}) {
+                table.write(updates.rows(4, valueBytes));
+                run.driver.crashOneIn(1);
+                for (int group = 0; group < 2; group++) {
+                    table.writeOnShortPath(List.of(updates.rows(1, 10), updates.rows(2, 30), updates.rows(1, 20)));
+                }
+            }
+        }
+    },
+
+    /** Large rows gain deltas, and are rewritten without them by a write and by the purge. */
+    DELTAS {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            LargeCollections updates = new LargeCollections(run.random, run.clock);
+            Workload.Table table = run.create(Source.of(updates));
+            table.write(updates.fill(0, LargeCollections.ELEMENTS));
+            run.clock.advance(1);
+            run.driver.crashOneIn(1);
+            table.writeOnShortPath(List.of(updates.put(0, 1, 3), updates.remove(0, 2)));
+            run.passTimeAndPurge(5);
+            table.writeOnShortPath(List.of(updates.remove(0, 3)));
+            table.write(updates.fill(0, 50));
         }
     },
 

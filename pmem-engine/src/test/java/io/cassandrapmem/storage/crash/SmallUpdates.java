@@ -49,6 +49,17 @@ final class SmallUpdates implements Source {
                 .build();
     }
 
+    /** Returns a source whose table has no static column. Only {@link #rows} may be used. */
+    static SmallUpdates flat(Random random, FakeClock clock) {
+        SmallUpdates updates = new SmallUpdates(random, clock);
+        updates.table = updates.table
+                .unbuild()
+                .removeRegularOrStaticColumn(updates.table.staticColumns().getSimple(0).name)
+                .addRegularColumn("w", BytesType.instance)
+                .build();
+        return updates;
+    }
+
     @Override
     public TableMetadata table() {
         return table;

@@ -1,6 +1,7 @@
 package io.cassandrapmem.storage.crash;
 
 import io.cassandrapmem.storage.model.FakeClock;
+import io.cassandrapmem.storage.model.LargeCollections;
 import io.cassandrapmem.storage.model.RandomUpdates;
 import java.util.Random;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -13,6 +14,25 @@ interface Source {
     PartitionUpdate update();
 
     void alter();
+
+    static Source of(LargeCollections updates) {
+        return new Source() {
+            @Override
+            public TableMetadata table() {
+                return updates.table;
+            }
+
+            @Override
+            public PartitionUpdate update() {
+                return updates.any();
+            }
+
+            @Override
+            public void alter() {
+                throw new UnsupportedOperationException("The table of large collections has one schema");
+            }
+        };
+    }
 
     /** Returns a source with a random schema of any types, whose updates have up to thousands of rows. */
     static Source varied(Random random, FakeClock clock) {

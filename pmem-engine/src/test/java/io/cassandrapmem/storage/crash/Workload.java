@@ -1,5 +1,7 @@
 package io.cassandrapmem.storage.crash;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.sim.CrashDriver;
@@ -14,6 +16,7 @@ import io.cassandrapmem.storage.model.SimulatedStore;
 import io.cassandrapmem.storage.model.StockTable;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.store.CommitBatch;
+import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.GenerationIndexes;
 import io.cassandrapmem.storage.store.Store;
@@ -126,6 +129,31 @@ final class Workload {
         }
 
         /**
+         * Writes updates as the short path does: at once if that is possible, and otherwise as one group of a queue.
+         */
+        void writeOnShortPath(List<PartitionUpdate> updates) {
+            CommitQueue queue = new CommitQueue(Runnable::run);
+            long lane = generation.number();
+            List<Boolean> outcomes = new ArrayList<>();
+            for (PartitionUpdate update : updates) {
+                propose(update, state -> state);
+                if (generation.store().heap().commitsAtOnce()) {
+                    assertThat(generation.tryPut(update)).isTrue();
+                    history.acknowledge(lane);
+                } else {
+                    // The group shares one sync, so its first outcome acknowledges all of it.
+                    queue.offer(generation, update, isApplied -> {
+                        outcomes.add(isApplied);
+                        history.acknowledge(lane);
+                        driver.crash(Fault.DROP);
+                    });
+                }
+            }
+            queue.wake();
+            assertThat(outcomes).doesNotContain(false);
+        }
+
+        /**
          * Writes an update together with a view record whose content is its own number. Afterwards, do not alter the
          * table or advance the clock: {@link #change} rebuilds the expected state without the record's number.
          */
@@ -141,14 +169,18 @@ final class Workload {
         }
 
         private void write(PartitionUpdate update, UnaryOperator<TableState> alongside, Runnable put) {
+            propose(update, alongside);
+            put.run();
+            history.acknowledge(generation.number());
+        }
+
+        private void propose(PartitionUpdate update, UnaryOperator<TableState> alongside) {
             long lane = generation.number();
             if (history.newest(lane) == null) {
                 history.propose(lane, TableState.empty(source.table()));
             }
             stock.put(update);
             history.propose(lane, alongside.apply(with(history.newest(lane), update.partitionKey())));
-            put.run();
-            history.acknowledge(lane);
         }
 
         void alter() {

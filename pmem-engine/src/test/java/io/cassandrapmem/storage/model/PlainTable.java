@@ -46,6 +46,7 @@ public final class PlainTable {
     private final Generation generation;
     private final FakeClock clock;
     private long timestamp;
+    private boolean triesShortPath;
 
     public PlainTable(Store store, FakeClock clock) {
         this(store.newGeneration(() -> METADATA), clock);
@@ -78,6 +79,12 @@ public final class PlainTable {
 
     public Generation generation() {
         return generation;
+    }
+
+    /** Makes later writes try {@link Generation#tryPut} first. */
+    public PlainTable onShortPath() {
+        triesShortPath = true;
+        return this;
     }
 
     /** Sets the timestamp of the next write. Later writes count up from it. */
@@ -148,6 +155,9 @@ public final class PlainTable {
         PartitionUpdate.Builder update =
                 new PartitionUpdate.Builder(METADATA, key(partition), METADATA.regularAndStaticColumns(), 4);
         statement.accept(update);
-        generation.put(update.build());
+        PartitionUpdate built = update.build();
+        if (!triesShortPath || !generation.tryPut(built)) {
+            generation.put(built);
+        }
     }
 }

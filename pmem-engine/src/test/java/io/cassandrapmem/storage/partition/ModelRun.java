@@ -50,10 +50,12 @@ final class ModelRun implements AutoCloseable {
         generation = machine.store().newGeneration(updates::table);
     }
 
-    /** Applies one random update to both sides, and returns its partition key. */
+    /** Applies one random update to both sides, briefly if that is possible, and returns its partition key. */
     DecoratedKey write() {
         PartitionUpdate update = updates.update();
-        generation.put(update);
+        if (!generation.tryPut(update)) {
+            generation.put(update);
+        }
         stock.put(update);
         return update.partitionKey();
     }

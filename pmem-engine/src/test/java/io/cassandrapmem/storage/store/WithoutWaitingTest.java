@@ -2,6 +2,7 @@ package io.cassandrapmem.storage.store;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.collect.Maps;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.art.medium.MediumKind;
@@ -23,6 +24,7 @@ import org.apache.cassandra.db.rows.BTreeRow;
 import org.apache.cassandra.db.rows.BufferCell;
 import org.apache.cassandra.db.rows.Cell;
 import org.apache.cassandra.schema.ColumnMetadata;
+import org.apache.cassandra.schema.TableMetadata;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -88,6 +90,52 @@ class WithoutWaitingTest {
             assertThat(generation.tryPut(delete)).isEqualTo(kind == MediumKind.DAX);
             assertThat(table.select(1)).hasSize(kind == MediumKind.DAX ? 0 : 1);
         }
+    }
+
+    @Test
+    void inAWidePartitionOnlyRowsThatAreSmallAreWritten() {
+        try (SimulatedStore heap = new SimulatedStore(MediumKind.DAX)) {
+            PlainTable table = new PlainTable(heap.store(), new FakeClock());
+            table.insert(1, IntStream.range(0, 1000));
+            table.insert(1, IntStream.of(2000), ByteBuffer.allocate(1 << 20), Cell.NO_TTL);
+            Generation generation = table.generation();
+
+            assertThat(generation.tryPut(emptyValuesFor(5, 1500))).isTrue();
+            assertThat(generation.tryPut(emptyValuesFor(6, 2000))).isFalse();
+            assertThat(generation.tryPut(
+                            PartitionUpdate.fullPartitionDelete(PlainTable.METADATA, PlainTable.key(1), 10, 1)))
+                    .isFalse();
+
+            assertThat(Maps.filterValues(table.select(1), value -> !value.hasRemaining()))
+                    .containsOnlyKeys(5, 1500);
+            heap.assertSound();
+        }
+    }
+
+    @Test
+    void aSmallUpdateThatWouldRewriteManyRowsIsDeclined() {
+        try (SimulatedStore heap = new SimulatedStore(MediumKind.DAX)) {
+            PlainTable table = new PlainTable(heap.store(), new FakeClock()).usingTimestamp(10);
+            table.insert(1, IntStream.range(0, 20), ByteBuffer.allocate(10_000), Cell.NO_TTL);
+
+            // The stored values are newer, so each row is rewritten at its full size.
+            assertThat(table.generation().tryPut(emptyValuesFor(0, 1, 2))).isTrue();
+            assertThat(table.generation()
+                            .tryPut(emptyValuesFor(IntStream.range(0, 20).toArray())))
+                    .isFalse();
+            heap.assertSound();
+        }
+    }
+
+    private static PartitionUpdate emptyValuesFor(int... rows) {
+        TableMetadata table = PlainTable.METADATA;
+        PartitionUpdate.Builder update =
+                new PartitionUpdate.Builder(table, PlainTable.key(1), table.regularAndStaticColumns(), rows.length);
+        for (int row : rows) {
+            Cell<?> cell = BufferCell.live(table.regularColumns().getSimple(0), 9, ByteBuffer.allocate(0));
+            update.add(BTreeRow.singleCellRow(table.comparator.make(row), cell));
+        }
+        return update.build();
     }
 
     @Test
