@@ -6,6 +6,8 @@ import com.google.common.primitives.Bytes;
 import com.google.common.primitives.Longs;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.storage.format.Keys;
+import io.cassandrapmem.storage.partition.KeyRange;
+import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -60,6 +62,9 @@ public final class AttachedSearch extends MemoryIndex {
      */
     private static final int ROWS_IN_A_PAGE = 100;
 
+    /** The space that a small row takes in a wide partition. */
+    private static final int SMALL_ROW_BYTES = 64;
+
     private final AttachedIndex heapIndex;
     private final Generation generation;
 
@@ -96,10 +101,9 @@ public final class AttachedSearch extends MemoryIndex {
         byte[] low =
                 lower == null ? new byte[0] : lower.inclusive ? term(lower) : Bytes.concat(term(lower), AFTER_PREFIX);
         byte[] high = upper == null ? null : upper.inclusive ? Bytes.concat(term(upper), AFTER_PREFIX) : term(upper);
-        // A query of a single partition always scans the rows of that partition.
-        if (!(keys.left instanceof DecoratedKey && keys.left.equals(keys.right))) {
-            long breakEvenMatches = (long)
-                    Math.sqrt((double) ROWS_IN_A_PAGE * generation.indexes().count(heapIndex.definition));
+        long rows = searchedRows(keys);
+        if (rows > MIN_COLLECT_LIMIT || !isOnePartition(keys)) {
+            long breakEvenMatches = (long) Math.sqrt((double) ROWS_IN_A_PAGE * rows);
             int maxEntries = (int) Longs.constrainToRange(breakEvenMatches, MIN_COLLECT_LIMIT, MAX_COLLECT_LIMIT);
             Optional<List<Entry>> inRange =
                     generation.indexes().collect(heapIndex.definition, low, high, maxEntries, MAX_COLLECTED_BYTES);
@@ -115,6 +119,19 @@ public final class AttachedSearch extends MemoryIndex {
         Predicate<byte[]> matches = term ->
                 Arrays.compareUnsigned(term, low) >= 0 && (high == null || Arrays.compareUnsigned(term, high) < 0);
         return from -> new MatchingRows(heapIndex, generation, keys, from, matches, context);
+    }
+
+    private static boolean isOnePartition(AbstractBounds<PartitionPosition> keys) {
+        return keys.left instanceof DecoratedKey && keys.left.equals(keys.right);
+    }
+
+    /** Estimates the number of rows that a scan of the keys would read. */
+    private long searchedRows(AbstractBounds<PartitionPosition> keys) {
+        if (!isOnePartition(keys)) {
+            return generation.indexes().count(heapIndex.definition);
+        }
+        Iterator<StoredPartition> found = generation.scanKeys(KeyRange.of(keys));
+        return found.hasNext() ? found.next().sizeBytes() / SMALL_ROW_BYTES : 0;
     }
 
     /**

@@ -7,7 +7,10 @@ import io.cassandrapmem.storage.store.Generation;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.function.Predicate;
+import org.apache.cassandra.db.ClusteringComparator;
+import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.PartitionPosition;
+import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.filter.ColumnFilter;
 import org.apache.cassandra.db.rows.Row;
@@ -28,6 +31,8 @@ final class MatchingRows extends AbstractIterator<PrimaryKey> {
     private final Predicate<byte[]> matches;
     private final QueryContext context;
     private final ColumnFilter columns;
+    private final ClusteringComparator comparator;
+    private final PrimaryKey from;
     /** The partition that is being read, or null if none is open. */
     private @Nullable UnfilteredRowIterator partition;
 
@@ -48,6 +53,8 @@ final class MatchingRows extends AbstractIterator<PrimaryKey> {
                         : KeyRange.of(keys));
         this.matches = matches;
         this.context = context;
+        this.from = from;
+        this.comparator = generation.format().metadata().comparator;
         this.columns = ColumnFilter.all(generation.format().metadata());
     }
 
@@ -67,10 +74,21 @@ final class MatchingRows extends AbstractIterator<PrimaryKey> {
                 return endOfData();
             }
             context.checkpoint();
-            partition = partitions.next().unfilteredIterator(columns, Slices.ALL, false);
+            StoredPartition next = partitions.next();
+            partition = next.unfilteredIterator(columns, slicesOf(next.partitionKey()), false);
             rows = Iterators.concat(
                     Iterators.singletonIterator(partition.staticRow()), Iterators.filter(partition, Row.class));
         }
+    }
+
+    /**
+     * Leaves out the rows before {@link #from}, so that a late page of a wide partition costs no more than the first.
+     */
+    private Slices slicesOf(DecoratedKey key) {
+        return from.kind() == PrimaryKey.Kind.WIDE && from.partitionKey().equals(key)
+                ? Slices.with(
+                        comparator, Slice.make(Slice.make(from.clustering()).start(), Slice.ALL.end()))
+                : Slices.ALL;
     }
 
     @Override
