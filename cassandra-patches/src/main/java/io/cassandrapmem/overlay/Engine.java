@@ -14,7 +14,7 @@ import org.apache.cassandra.net.Message;
 import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.apache.cassandra.transport.Message.Request;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -91,15 +91,18 @@ public interface Engine {
     ResidentIndexes indexes(ColumnFamilyStore table);
 
     /**
-     * Begins a prepared statement on the calling Netty event loop, without blocking. Called through
-     * {@link Hooks#takeRequest}.
+     * Begins a prepared statement, or a batch of them, on the calling Netty event loop, without blocking. Called
+     * through {@link Hooks#takeRequest}.
      *
      * @return true if the engine has ended the request through {@code reply}, or will; false if the request has had no
      *     effect and must take Cassandra's ordinary path
      */
-    boolean takeRequest(ExecuteMessage request, ClientState client, ClientReply reply);
+    boolean takeRequest(Request request, ClientState client, ClientReply reply);
 
-    /** Returns whether any request that the engine has taken still waits for a replica, even if its client has an answer. */
+    /**
+     * Returns whether any request that the engine has taken still waits for a replica or a commit, even if its client
+     * has an answer.
+     */
     boolean hasRequestsInFlight();
 
     /**

@@ -32,7 +32,6 @@ import org.apache.cassandra.schema.MemtableParams;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.transport.Message.Request;
-import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.utils.FBUtilities;
 import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.jspecify.annotations.Nullable;
@@ -152,9 +151,7 @@ public final class Hooks {
      */
     public static boolean takeRequest(Request request, ClientState client, ClientReply reply) {
         Engine started = engine;
-        return started != null
-                && request instanceof ExecuteMessage
-                && started.takeRequest((ExecuteMessage) request, client, reply);
+        return started != null && started.takeRequest(request, client, reply);
     }
 
     /** Called from {@code Dispatcher.isDone}, which a node polls before it closes its clients' connections. */
@@ -192,8 +189,8 @@ public final class Hooks {
     }
 
     /**
-     * Applies the coordinator's own copy of a write. Called from {@code StorageProxy.performLocally}. Cassandra runs the
-     * task on the calling thread if the stage has room, which an event loop must not do.
+     * Applies the coordinator's own copy of a write. Called from {@code StorageProxy.performLocally}. Cassandra runs
+     * the task on the calling thread if the stage has room, which an event loop must not do.
      */
     public static void applyLocally(Stage stage, RequestCallback<?> handler, Runnable task) {
         if (handler instanceof LocalApplier) {

@@ -12,7 +12,7 @@ import org.apache.cassandra.net.Message;
 import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
-import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.apache.cassandra.transport.Message.Request;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -77,7 +77,7 @@ final class NoEngine implements Engine {
     }
 
     @Override
-    public boolean takeRequest(ExecuteMessage request, ClientState client, ClientReply reply) {
+    public boolean takeRequest(Request request, ClientState client, ClientReply reply) {
         return false;
     }
 

@@ -37,6 +37,11 @@ public final class MemoryBudget {
         return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalPhysicalMemorySize();
     }
 
+    /** Returns the memory that the JVM leaves for heaps on tmpfs and for the page cache. */
+    public long spareBytes() {
+        return spareBytes;
+    }
+
     /**
      * Returns the size in bytes to which one heap may grow. If the heaps together ask for more than the budget, each
      * gets the same fraction of its configured size, but never less than the minimum size of a heap.

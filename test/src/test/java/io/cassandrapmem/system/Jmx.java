@@ -1,11 +1,15 @@
 package io.cassandrapmem.system;
 
+import com.sun.management.ThreadMXBean;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadInfo;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import javax.management.JMException;
 import javax.management.JMRuntimeException;
@@ -77,6 +81,21 @@ final class Jmx implements AutoCloseable {
 
     boolean servesClients() {
         return (Boolean) attribute(STORAGE, "NativeTransportRunning") && (Boolean) attribute(STORAGE, "GossipRunning");
+    }
+
+    /** Returns the bytes that the live threads whose names match have allocated on the Java heap. */
+    long allocatedBytes(String threadPattern) {
+        try {
+            ThreadMXBean threads =
+                    ManagementFactory.getPlatformMXBean(connector.getMBeanServerConnection(), ThreadMXBean.class);
+            long[] ids = Stream.of(threads.getThreadInfo(threads.getAllThreadIds()))
+                    .filter(thread -> thread != null && thread.getThreadName().matches(threadPattern))
+                    .mapToLong(ThreadInfo::getThreadId)
+                    .toArray();
+            return LongStream.of(threads.getThreadAllocatedBytes(ids)).sum();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     List<String> threadNames() {

@@ -4,12 +4,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.datastax.oss.driver.api.core.ConsistencyLevel;
+import com.datastax.oss.driver.api.core.cql.BatchStatement;
 import com.datastax.oss.driver.api.core.cql.BoundStatement;
+import com.datastax.oss.driver.api.core.cql.DefaultBatchType;
 import com.datastax.oss.driver.api.core.cql.ResultSet;
+import com.datastax.oss.driver.api.core.cql.Statement;
 import com.datastax.oss.driver.api.core.servererrors.InvalidQueryException;
 import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
 import com.datastax.oss.driver.api.core.servererrors.UnauthorizedException;
 import com.datastax.oss.driver.api.core.servererrors.UnavailableException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
@@ -89,6 +94,60 @@ class ShortPathTest {
     }
 
     @Test
+    void aBatchTakesItOnlyIfItWritesRowsOfOnePartition() throws IOException {
+        String batches = "type=Batch,name=PartitionsPerLoggedBatch";
+        String twoWrites = "BEGIN BATCH USING TIMESTAMP 7 "
+                + (WRITE + "; ").replace("%s", "%1$s").repeat(2) + "APPLY BATCH";
+        try (Jmx jmx = new Jmx(NODE)) {
+            onShortPath(batch(bind(WRITE, 2, 0, "a"), bind(WRITE, 2, 1, "b")));
+            long before = jmx.count(batches);
+            onShortPath(batch(bind(WRITE, 2, 2, "c"), bind("DELETE FROM ks.%s WHERE k = ? AND c = ?", 2, 0)));
+            onShortPath(bind(twoWrites, 2, 3, "d", 2, 1, "older than b"));
+            assertThat(jmx.count(batches)).isEqualTo(before + 2);
+        }
+        onOrdinaryPath(batch(bind(WRITE, 2, 4, "e"), bind(WRITE, 3, 0, "other partition")));
+        onOrdinaryPath(bind(twoWrites, 2, 5, "f", 3, 1, "other partition"));
+        onOrdinaryPath(bind("BEGIN BATCH INSERT INTO ks.%s (k, c) VALUES (abs((int) ?), 0) APPLY BATCH", -4));
+        onOrdinaryPath(batch(bind(WRITE, 2, 6, "g"), bind("DELETE FROM ks.%s WHERE k = ? AND c > ?", 2, 6)));
+
+        assertThat(run(bind(READ, 2)))
+                .extracting(row -> row.getString("v"))
+                .containsExactly("b", "c", "d", "e", "f", "g");
+        assertThat(run(bind(READ, 3))).hasSize(2);
+    }
+
+    @Test
+    void oneBadStatementOfABatchLeavesNoRow() {
+        BoundStatement good = bind(WRITE, 2, 0, "good");
+        BoundStatement badValue = bind(WRITE, 2, 1).setBytesUnsafe(2, ByteBuffer.wrap(new byte[] {(byte) 0xFF}));
+
+        for (BoundStatement bad : List.of(badValue, bind(WRITE, 2, null, "null key"), bind(WRITE, 2))) {
+            assertThatThrownBy(() -> run(batch(good, bad))).isInstanceOf(InvalidQueryException.class);
+        }
+        assertThatThrownBy(() -> run(batch(good, good).setBatchType(DefaultBatchType.COUNTER)))
+                .isInstanceOf(InvalidQueryException.class);
+
+        assertThat(run(bind(READ, 2))).isEmpty();
+    }
+
+    @Test
+    void theWarningsOfABatchComeOnce() {
+        BoundStatement large = bind(WRITE, 1, 0, "x".repeat(200));
+        assertThat(onShortPath(batch(large, bind(WRITE, 1, 1, "small")))
+                        .getExecutionInfo()
+                        .getWarnings())
+                .singleElement()
+                .asString()
+                .contains("column_value_size");
+
+        NODE.cql().execute("ALTER TABLE ks." + table + " WITH gc_grace_seconds = 0");
+        assertThat(run(batch(bind(WRITE, 1, 1, "logged"))).getExecutionInfo().getWarnings())
+                .singleElement()
+                .asString()
+                .contains("gc_grace_seconds of 0");
+    }
+
+    @Test
     void aRevokedPermissionIsRefusedAndOneThatIsNotCachedTakesTheDetour() {
         BoundStatement read = bind(READ, 1);
         BoundStatement write = bind(WRITE, 1, 0, "forbidden");
@@ -97,6 +156,7 @@ class ShortPathTest {
         for (int attempt = 0; attempt < 2; attempt++) {
             assertThatThrownBy(() -> run(read)).isInstanceOf(UnauthorizedException.class);
             assertThatThrownBy(() -> run(write)).isInstanceOf(UnauthorizedException.class);
+            assertThatThrownBy(() -> run(batch(write, write))).isInstanceOf(UnauthorizedException.class);
         }
         NODE.cql().execute("GRANT SELECT, MODIFY ON KEYSPACE ks TO " + Node.USER);
         NODE.nodetool("invalidatepermissionscache");
@@ -193,9 +253,10 @@ class ShortPathTest {
     void whatIsLargeOrPartlyInSSTablesTakesTheOrdinaryPath() {
         onOrdinaryPath(bind(WRITE, 2, 0, "x".repeat(100_000)));
         assertThat(onOrdinaryPath(bind(READ, 2)).one().getString("v")).hasSize(100_000);
-        onOrdinaryPath(bind(WRITE, 2, 1, "now it is wide"));
-        onOrdinaryPath(bind(WRITE, 2, 1, "and stays so"));
+        onShortPath(bind(WRITE, 2, 1, "beside the large row"));
         assertThat(onOrdinaryPath(bind(READ, 2)).all()).hasSize(2);
+        onOrdinaryPath(bind(WRITE, 2, 0, "in the large row"));
+        assertThat(run(bind(READ, 2)).one().getString("v")).isEqualTo("in the large row");
 
         NODE.spill(SampleTable.KEYSPACE, table);
         assertThat(onOrdinaryPath(bind(READ, 1)).all()).hasSize(ROWS);
@@ -205,19 +266,23 @@ class ShortPathTest {
         return user.session().prepare(statement.formatted(table)).bind(values);
     }
 
-    private static ResultSet run(BoundStatement statement) {
+    private static BatchStatement batch(BoundStatement... statements) {
+        return BatchStatement.newInstance(DefaultBatchType.LOGGED, statements);
+    }
+
+    private static ResultSet run(Statement<?> statement) {
         return user.session().execute(statement);
     }
 
-    private ResultSet onShortPath(BoundStatement statement) {
+    private ResultSet onShortPath(Statement<?> statement) {
         return expectingHits(1, statement);
     }
 
-    private ResultSet onOrdinaryPath(BoundStatement statement) {
+    private ResultSet onOrdinaryPath(Statement<?> statement) {
         return expectingHits(0, statement);
     }
 
-    private ResultSet expectingHits(int expected, BoundStatement statement) {
+    private ResultSet expectingHits(int expected, Statement<?> statement) {
         long before = NODE.tableFigure(SampleTable.KEYSPACE, table, "short_path_hits");
         ResultSet result = run(statement);
         assertThat(NODE.tableFigure(SampleTable.KEYSPACE, table, "short_path_hits") - before)

@@ -1,11 +1,14 @@
 package io.cassandrapmem.node.lifecycle;
 
+import static org.apache.cassandra.concurrent.ExecutorFactory.Global.executorFactory;
+
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
+import io.cassandrapmem.host.MemoryBudget;
 import io.cassandrapmem.node.disk.DiskBudget;
 import io.cassandrapmem.node.job.FailurePolicies;
 import io.cassandrapmem.node.maintenance.FillMonitor;
@@ -13,10 +16,13 @@ import io.cassandrapmem.node.maintenance.Maintenance;
 import io.cassandrapmem.node.metrics.HeapFigures;
 import io.cassandrapmem.node.metrics.HeapTimers;
 import io.cassandrapmem.node.operations.TableRestore;
+import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.node.table.MemtableHeap;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Store;
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -38,6 +44,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     private final Store store;
     private final HeapTimers timers;
     private final Maintenance maintenance;
+    private final CommitQueue commitQueue;
 
     private OpenHeap(
             HeapSettings settings,
@@ -53,6 +60,9 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         this.refill = refill;
         this.timers = timers;
         this.maintenance = new Maintenance(settings, store, tables);
+        // The pool is never shut down, because each queued write must get its outcome. Idle threads end by themselves.
+        Executor committers = executorFactory().pooled("PmemCommit-" + settings.name, CommitQueue.COMMITTERS);
+        this.commitQueue = new CommitQueue(group -> committers.execute(() -> Turn.runAsOne(group)));
         this.figures = new HeapFigures(settings, store.heap(), openMillis, timers, tables.jobs, this);
     }
 
@@ -83,6 +93,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                     LlplMedium.open(path),
                     settings.heapOptions()
                             .growUpTo(limitBytes)
+                            .keepCachedUpTo(MemoryBudget.ofThisJvm().spareBytes() / 2)
                             .leaveFree(() -> DiskBudget.headroomBytes(path, tables.dataDirectories))
                             .witness(records)
                             .onSync(timers::synced)
@@ -145,6 +156,11 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     @Override
     public FillMonitor throttle() {
         return maintenance.fillMonitor();
+    }
+
+    @Override
+    public CommitQueue commitQueue() {
+        return commitQueue;
     }
 
     @Override

@@ -44,7 +44,7 @@ import org.apache.cassandra.repair.consistent.LocalSessions;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.service.StorageService;
-import org.apache.cassandra.transport.messages.ExecuteMessage;
+import org.apache.cassandra.transport.Message.Request;
 import org.apache.cassandra.utils.MBeanWrapper;
 import org.jspecify.annotations.Nullable;
 
@@ -180,7 +180,7 @@ final class PmemEngine implements Engine {
     }
 
     @Override
-    public boolean takeRequest(ExecuteMessage request, ClientState client, ClientReply reply) {
+    public boolean takeRequest(Request request, ClientState client, ClientReply reply) {
         return !heaps.isEmpty() && shortPath.take(request, client, reply);
     }
 

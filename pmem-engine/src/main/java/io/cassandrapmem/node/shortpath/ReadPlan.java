@@ -14,6 +14,7 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.guardrails.Guardrails;
 import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
+import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  * Runs a SELECT of one partition. If this node alone satisfies the consistency level, the plan answers at once from a
  * small partition, or from a short slice of a wide partition. Plain columns are copied by a {@link Projector}. A query
  * that needs more, such as a function call or a second page, runs through Cassandra's own local execution if the
- * partition is small, and is otherwise declined. A read that needs other replicas is left to {@link ReplicatedReadPlan}.
+ * partition is small, and is otherwise declined. A read that needs other replicas is left to
+ * {@link ReplicatedReadPlan}.
  *
  * <p>Thread-safe. All event loops share a plan.
  */
@@ -49,6 +51,11 @@ final class ReadPlan extends StatementPlan {
     }
 
     @Override
+    void authorize(ClientState client) {
+        select.authorize(client);
+    }
+
+    @Override
     @Nullable
     Runnable begin(ClientCall call) {
         ConsistencyLevel level = call.options.getConsistency();
@@ -56,7 +63,7 @@ final class ReadPlan extends StatementPlan {
             return null;
         }
         if (needsOneReplica(level)) {
-            DecoratedKey key = onlyKey(restrictions, call);
+            DecoratedKey key = table.decorateKey(onlyKey(restrictions, call.options, call.client()));
             if (isFullReplica(key)) {
                 return readAlone(call, key);
             }

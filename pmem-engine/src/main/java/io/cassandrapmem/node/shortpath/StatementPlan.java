@@ -2,22 +2,27 @@ package io.cassandrapmem.node.shortpath;
 
 import com.google.common.collect.Iterables;
 import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
+import io.cassandrapmem.node.table.HeapMemtable;
 import java.nio.ByteBuffer;
 import java.util.EnumSet;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.cassandra.cql3.CQLStatement;
 import org.apache.cassandra.cql3.QueryHandler;
+import org.apache.cassandra.cql3.QueryOptions;
 import org.apache.cassandra.cql3.QueryProcessor;
 import org.apache.cassandra.cql3.restrictions.StatementRestrictions;
+import org.apache.cassandra.cql3.statements.BatchStatement;
 import org.apache.cassandra.cql3.statements.ModificationStatement;
 import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.locator.ReplicaCollection;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
+import org.apache.cassandra.service.ClientState;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -43,8 +48,8 @@ abstract class StatementPlan {
     }
 
     /**
-     * Returns the statement's plan, or empty unless the statement is a SELECT, INSERT, UPDATE or DELETE on an existing
-     * table that is not virtual.
+     * Returns the statement's plan, or empty unless the statement is a SELECT, INSERT, UPDATE, DELETE or BATCH on an
+     * existing table that is not virtual.
      */
     static Optional<StatementPlan> of(QueryHandler.Prepared prepared) {
         CQLStatement statement = prepared.statement;
@@ -54,14 +59,31 @@ abstract class StatementPlan {
         }
         if (statement instanceof ModificationStatement) {
             ModificationStatement write = (ModificationStatement) statement;
-            return storeOf(write.metadata).map(table -> new WritePlan(table, write));
+            return storeOf(write.metadata).map(table -> new RowWritePlan(table, write));
+        }
+        if (statement instanceof BatchStatement) {
+            BatchStatement batch = (BatchStatement) statement;
+            return batch.getStatements().stream()
+                    .findFirst()
+                    .flatMap(first -> storeOf(first.metadata))
+                    .map(table -> new PreparedBatchPlan(table, batch));
         }
         return Optional.empty();
     }
 
+    /** Returns the table's current memtable, or null if that is not in a heap. */
+    final @Nullable HeapMemtable heapMemtable() {
+        Memtable current = table.getCurrentMemtable();
+        return current instanceof HeapMemtable ? (HeapMemtable) current : null;
+    }
+
+    /** Throws unless the client has the permissions that the statement needs. */
+    abstract void authorize(ClientState client);
+
     /**
-     * Begins a statement that has been authorised. If this method returns null or throws, the request takes the ordinary
-     * path. So whatever must not happen twice is either the last step of this method, or is left to the result.
+     * Begins a statement that has been authorised. If this method returns null or throws, the request takes the
+     * ordinary path. So whatever must not happen twice is either the last step of this method, or is left to the
+     * result.
      *
      * @return the rest of the work, which ends the call or makes sure that it ends later; null to decline
      */
@@ -72,10 +94,10 @@ abstract class StatementPlan {
         return Iterables.all(statement.getFunctions(), org.apache.cassandra.cql3.functions.Function::isNative);
     }
 
-    final DecoratedKey onlyKey(StatementRestrictions restrictions, ClientCall call) {
-        ByteBuffer key = Iterables.getOnlyElement(restrictions.getPartitionKeys(call.options, call.client()));
+    static ByteBuffer onlyKey(StatementRestrictions restrictions, QueryOptions options, ClientState client) {
+        ByteBuffer key = Iterables.getOnlyElement(restrictions.getPartitionKeys(options, client));
         QueryProcessor.validateKey(key);
-        return table.decorateKey(key);
+        return key;
     }
 
     final boolean needsOneReplica(ConsistencyLevel level) {

@@ -2,7 +2,6 @@ package io.cassandrapmem.node.table;
 
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.cassandrapmem.art.HeapFullException;
-import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.disk.FileLedger;
 import io.cassandrapmem.node.index.AttachedSearch;
@@ -10,6 +9,7 @@ import io.cassandrapmem.overlay.ResidentMemtable;
 import io.cassandrapmem.overlay.SpaceReservation;
 import io.cassandrapmem.overlay.ViewWrite;
 import io.cassandrapmem.storage.partition.ReadSelection;
+import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.ViewLog;
 import java.lang.management.MemoryUsage;
@@ -246,12 +246,8 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return Long.MAX_VALUE;
     }
 
-    /**
-     * Whether requests may take the short path. They never do on a {@code file} heap, where a read can block on a page
-     * fault that goes to disk.
-     */
     public boolean offersShortPath() {
-        return settings.shortPath && generation.store().heap().kind() != MediumKind.FILE;
+        return settings.shortPath;
     }
 
     /** Whether a small update needs neither the commit log nor a call of {@link #admit}. */
@@ -262,7 +258,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
     /**
      * Applies a small update if {@link Generation#tryPut} can. The caller is inside a write group.
      *
-     * @return false if nothing was written, and the update must take the ordinary path
+     * @return false if nothing was written, and the caller must apply the update in another way
      */
     public boolean tryPut(PartitionUpdate update) {
         long startNanos = System.nanoTime();
@@ -271,6 +267,23 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
             recordWrite(update, startNanos);
         }
         return taken;
+    }
+
+    /**
+     * Gives a small update to the heap's committers. The caller stays inside its write group until the outcome.
+     *
+     * @return the queue, which the caller must wake; null if the queue is full
+     */
+    public @Nullable CommitQueue tryQueue(PartitionUpdate update, CommitQueue.Listener listener) {
+        long startNanos = System.nanoTime();
+        CommitQueue queue = home.commitQueue();
+        boolean isQueued = queue.offer(generation, update, isApplied -> {
+            listener.onOutcome(isApplied);
+            if (isApplied) {
+                recordWrite(update, startNanos);
+            }
+        });
+        return isQueued ? queue : null;
     }
 
     private void recordWrite(PartitionUpdate update, long startNanos) {

@@ -3,7 +3,11 @@ package io.cassandrapmem.system.differential;
 import com.datastax.oss.driver.api.core.ConsistencyLevel;
 import com.datastax.oss.driver.api.core.CqlSession;
 import com.datastax.oss.driver.api.core.ProtocolVersion;
+import com.datastax.oss.driver.api.core.cql.BatchStatement;
+import com.datastax.oss.driver.api.core.cql.BatchType;
+import com.datastax.oss.driver.api.core.cql.BoundStatement;
 import com.datastax.oss.driver.api.core.cql.BoundStatementBuilder;
+import com.datastax.oss.driver.api.core.cql.DefaultBatchType;
 import com.datastax.oss.driver.api.core.cql.ResultSet;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.cql.SimpleStatement;
@@ -13,6 +17,7 @@ import com.datastax.oss.driver.api.core.servererrors.QueryValidationException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
@@ -27,14 +32,18 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
                 step,
                 session,
                 true,
-                () -> SimpleStatement.builder(textOf(step, side.table(), side))
+                () -> SimpleStatement.builder(textOf(step.cql(), side.table(), side))
                         .setKeyspace(keyspace)
                         .setConsistencyLevel(consistency)
                         .addPositionalValues(step.cql().values().toArray())
                         .build());
     }
 
-    /** @param schemaVersion added to the text, so that the driver reuses no statement prepared under an older schema */
+    /**
+     * A batch with an even number of statements is sent as a BATCH message, and any other as one prepared statement.
+     *
+     * @param schemaVersion added to the text, so that the driver reuses no statement prepared under an older schema
+     */
     static Answer toPrepared(
             Step step,
             Twins.Side side,
@@ -42,19 +51,32 @@ record Answer(List<List<ByteBuffer>> rows, CoordinatorException error) {
             ConsistencyLevel consistency,
             int schemaVersion,
             CqlSession session) {
-        String text = textOf(step, keyspace + "." + side.table(), side) + " /* " + schemaVersion + " */";
+        Function<Fragment, BoundStatement> bind = cql -> {
+            String text = textOf(cql, keyspace + "." + side.table(), side) + " /* " + schemaVersion + " */";
+            BoundStatementBuilder bound = session.prepare(text).boundStatementBuilder();
+            for (int i = 0; i < cql.values().size(); i++) {
+                bound = bound.setBytesUnsafe(i, cql.values().get(i));
+            }
+            return bound.build();
+        };
+        List<Fragment> parts = step.cql().statementsOfBatch();
         boolean takesClock = session.getContext().getProtocolVersion().getCode() >= ProtocolVersion.V5.getCode();
         return to(step, session, takesClock, () -> {
-            BoundStatementBuilder bound = session.prepare(text).boundStatementBuilder();
-            for (int i = 0; i < step.cql().values().size(); i++) {
-                bound = bound.setBytesUnsafe(i, step.cql().values().get(i));
-            }
-            return bound.setConsistencyLevel(consistency).build();
+            Statement<?> statement = parts.isEmpty() || parts.size() % 2 == 1
+                    ? bind.apply(step.cql())
+                    : BatchStatement.newInstance(batchTypeOf(step.cql()))
+                            .addAll(parts.stream().map(bind).toList());
+            return statement.setConsistencyLevel(consistency);
         });
     }
 
-    private static String textOf(Step step, String table, Twins.Side side) {
-        return step.cql().text().replace("$table", table).replace("$memtable", side.memtable());
+    private static BatchType batchTypeOf(Fragment batch) {
+        String word = batch.text().split(" ", 3)[1];
+        return word.equals("BATCH") ? DefaultBatchType.LOGGED : DefaultBatchType.valueOf(word);
+    }
+
+    private static String textOf(Fragment cql, String table, Twins.Side side) {
+        return cql.text().replace("$table", table).replace("$memtable", side.memtable());
     }
 
     private static Statement<?> withOptions(Statement<?> statement, Step step, boolean takesClock) {

@@ -6,10 +6,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.cassandrapmem.system.Medium;
 import io.cassandrapmem.system.Node;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -22,6 +27,7 @@ import org.junit.jupiter.params.provider.EnumSource;
  */
 @ParameterizedClass(name = "on {0}")
 @EnumSource(Medium.class)
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class DifferentialTest {
     private static final boolean SOAK = Boolean.getBoolean("soak");
     private static final long SEED = Long.getLong("seed", SOAK ? System.currentTimeMillis() : 1);
@@ -74,6 +80,46 @@ class DifferentialTest {
     }
 
     @Test
+    @Order(1)
+    void preparedBatchesAndRowsTakeTheShortPathInPackedAndWidePartitions() {
+        ByteBuffer key = ByteBuffer.allocate(Integer.BYTES);
+        Table table = new Table(
+                "short",
+                Table.Kind.PLAIN,
+                List.of(new Table.Key("p", Domain.sequence(Scalar.INT, 1), false)),
+                List.of(List.of(key)),
+                List.of(new Table.Key("c", Domain.sequence(Scalar.INT, 1001), true)),
+                Stream.of(Scalar.BIGINT, Scalar.INT, Scalar.UUID)
+                        .map(type -> new Table.Column("v_" + type.cql(), type, false))
+                        .toList(),
+                List.of());
+        Dice dice = new Dice(SEED);
+        Clock clock = new Clock(dice, true);
+        Writes writes = new Writes(table, dice, clock);
+        Workload workload = new Workload(table, dice);
+        Twins twins = new Twins(node.cql(), table, tally, replay(table));
+        Consumer<Fragment> write = cql -> {
+            long hits = shortPathHits();
+            Step step = new Step.Write(cql, clock.nowSeconds(), clock.timestamp());
+            twins.run(step);
+            assertThat(shortPathHits() - hits).as("%s", step).isEqualTo(twins.routeOf(step) == Route.TEXT ? 0 : 1);
+        };
+        workload.creation().forEach(twins::run);
+
+        for (int fills : new int[] {0, 4}) {
+            Stream.generate(writes::fill).limit(fills).forEach(write);
+            Stream.generate(() -> writes.rowsOf(List.of(key))).limit(45).forEach(write);
+            twins.run(new Step.Read(cql("SELECT * FROM $table"), clock.nowSeconds(), 1000, Integer.MAX_VALUE));
+        }
+
+        assertThat(node.tableFigure(Twins.KEYSPACE, twins.subject.table(), "used_bytes"))
+                .as("the size of the one partition, which is wide above 8 KiB")
+                .isGreaterThan(16 << 10);
+    }
+
+    /** Comes last, because it leaves the short path off. */
+    @Test
+    @Order(Integer.MAX_VALUE)
     void answersAsStockDoesAcrossKills() {
         List<Trial> trials = trials();
         trials.forEach(trial -> trial.run(trial.workload.creation()));
@@ -86,8 +132,7 @@ class DifferentialTest {
                 trial.run(trial.workload.upheaval(trial.number + 4 * life + 3 * medium.ordinal()));
                 trial.runSpell();
             }
-            assertThat(shortPathHits())
-                    .isBetween(medium == Medium.MEMORY ? 50L : 0, medium == Medium.MEMORY ? Long.MAX_VALUE : 0);
+            assertThat(shortPathHits()).isGreaterThan(50);
             node.kill();
             node.start("--pmem", "short_path=" + (life < KILLS - 1));
             trials.forEach(Trial::compareEverything);

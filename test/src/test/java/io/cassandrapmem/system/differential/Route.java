@@ -8,11 +8,13 @@ enum Route {
     PREPARED_V5,
     PREPARED_V4;
 
+    /** Each statement of a batch may need to be prepared, so longer batches are sent as text. */
+    private static final int MOST_PREPARED_STATEMENTS = 8;
+
     /** Cycles through the routes as {@code turn} rises, but substitutes another route if the step cannot use one. */
     static Route of(int turn, Step step) {
-        // A batch is slow to prepare, and never takes the short path.
         if (!(step instanceof Step.Read || step instanceof Step.Write)
-                || step.cql().text().startsWith("BEGIN")) {
+                || step.cql().statementsOfBatch().size() > MOST_PREPARED_STATEMENTS) {
             return TEXT;
         }
         // Protocol version 4 cannot send the simulated time, so the node would use the real clock. That clock may tick

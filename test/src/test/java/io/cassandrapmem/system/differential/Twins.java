@@ -67,12 +67,16 @@ final class Twins {
         }
     }
 
-    Answer runOn(Side side, Step step) {
+    /** Returns how the latest step was sent. */
+    Route routeOf(Step step) {
+        return Route.of(steps, step);
+    }
 
+    Answer runOn(Side side, Step step) {
         Cql cql = target.coordinator.apply(step);
         ConsistencyLevel level = target.level.apply(step);
         try {
-            return switch (Route.of(steps, step)) {
+            return switch (routeOf(step)) {
                 case TEXT -> Answer.to(step, side, target.keyspace, level, cql.session());
                 case PREPARED_V5 -> Answer.toPrepared(step, side, target.keyspace, level, schemaVersion, cql.session());
                 case PREPARED_V4 ->
@@ -120,7 +124,7 @@ final class Twins {
                 %s
                 %s""".formatted(
                 steps,
-                Route.of(steps, step),
+                routeOf(step),
                 show(step),
                 table.definition(),
                 table.userTypes().stream().map(Type.UserType::definition).toList(),

@@ -41,6 +41,12 @@ final class Writes {
         return batch(dice.repeat(2, 8, () -> onePartition ? single(partition) : single()));
     }
 
+    /** Returns one INSERT or UPDATE of a row, or a batch of several in the same partition. */
+    Fragment rowsOf(List<ByteBuffer> partition) {
+        List<Fragment> rows = dice.repeat(1, 5, () -> upsert(partition, relations.anyClustering()));
+        return rows.size() == 1 ? rows.get(0) : batch(rows);
+    }
+
     Fragment deletePartition() {
         return delete(relations.partition(relations.anyPartition()));
     }

@@ -5,6 +5,7 @@ import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.overlay.ClientReply;
 import io.netty.channel.EventLoop;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.cql3.QueryHandler;
 import org.apache.cassandra.cql3.QueryOptions;
@@ -17,16 +18,18 @@ import org.apache.cassandra.service.QueryState;
 import org.apache.cassandra.transport.Dispatcher;
 import org.apache.cassandra.transport.Message;
 import org.apache.cassandra.transport.ProtocolVersion;
+import org.apache.cassandra.transport.messages.BatchMessage;
 import org.apache.cassandra.transport.messages.ErrorMessage;
 import org.apache.cassandra.transport.messages.ExecuteMessage;
 import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One execution of a prepared statement on the short path. A call ends exactly once: with a result, with an error, or
- * by moving to the ordinary path.
+ * One execution of a prepared statement, or of a batch of them, on the short path. A call ends exactly once: with a
+ * result, with an error, or by moving to the ordinary path.
  *
- * <p>Only the event loop of the client's connection uses a call. Other threads use only {@link #loop} and {@link #time}.
+ * <p>Only the event loop of the client's connection uses a call. Other threads use only {@link #loop}, {@link #time}
+ * and {@link #countAsMiss}.
  */
 public final class ClientCall {
     public final QueryState state;
@@ -39,15 +42,17 @@ public final class ClientCall {
     final PmemTable table;
     final InFlight inFlight;
 
-    private final ExecuteMessage request;
-    private final QueryHandler.Prepared prepared;
+    private final Message.Request request;
+    private final QueryHandler.@Nullable Prepared prepared;
     private final ClientReply reply;
     private @Nullable List<String> warnings;
     private boolean hasEnded;
+    private volatile boolean isMiss;
 
+    /** @param prepared the statement of an {@link ExecuteMessage}, or null for a {@link BatchMessage} */
     public ClientCall(
-            ExecuteMessage request,
-            QueryHandler.Prepared prepared,
+            Message.Request request,
+            QueryHandler.@Nullable Prepared prepared,
             ClientState client,
             ClientReply reply,
             HeapMemtable memtable,
@@ -60,7 +65,7 @@ public final class ClientCall {
         this.table = memtable.table();
         this.inFlight = inFlight;
         this.state = new QueryState(client);
-        this.options = request.options;
+        this.options = prepared == null ? ((BatchMessage) request).options : ((ExecuteMessage) request).options;
         this.time = new Dispatcher.RequestTime(request.createdAtNanos, System.nanoTime());
     }
 
@@ -100,14 +105,21 @@ public final class ClientCall {
         reply.runOnRequestThread(time);
     }
 
+    /** Notes that this node has needed one of Cassandra's stages for the call. */
+    void countAsMiss() {
+        isMiss = true;
+    }
+
     int requestBytes() {
         return (int) request.getSource().header.bodySizeInBytes;
     }
 
     private void send(Message.Response response) {
-        end(true);
+        end(!isMiss);
         ClientMetrics.instance.queueTime(0, TimeUnit.NANOSECONDS);
-        QueryProcessor.metrics.preparedStatementsExecuted.inc();
+        if (prepared != null) {
+            QueryProcessor.metrics.preparedStatementsExecuted.inc();
+        }
         response.setWarnings(warnings);
         reply.send(response);
     }
@@ -125,7 +137,10 @@ public final class ClientCall {
     private void chooseMetadata(ResultSet.ResultMetadata metadata) {
         boolean clientSendsMetadataId = options.getProtocolVersion().isGreaterOrEqualTo(ProtocolVersion.V5);
         boolean clientHasCurrentMetadata = metadata.getResultMetadataId()
-                .equals(clientSendsMetadataId ? request.resultMetadataId : prepared.resultMetadataId);
+                .equals(
+                        clientSendsMetadataId
+                                ? ((ExecuteMessage) request).resultMetadataId
+                                : Objects.requireNonNull(prepared).resultMetadataId);
         if (clientHasCurrentMetadata && options.skipMetadata()) {
             metadata.setSkipMetadata();
         } else if (!clientHasCurrentMetadata && clientSendsMetadataId) {

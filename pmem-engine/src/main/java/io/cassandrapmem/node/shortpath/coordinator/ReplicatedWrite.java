@@ -4,6 +4,7 @@ import io.cassandrapmem.node.shortpath.replica.LocalWrite;
 import io.cassandrapmem.node.shortpath.replica.NonBlockingCallback;
 import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.overlay.LocalApplier;
+import io.cassandrapmem.storage.store.CommitQueue;
 import java.util.Objects;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -30,15 +31,15 @@ import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A write that waits for its replicas. Cassandra sends it, writes its hints and counts its acknowledgements. This class
- * replaces only the thread that would wait for them.
+ * A write that waits for its replicas, which may be only this node with its {@link CommitQueue}. Cassandra sends it,
+ * writes its hints and counts its acknowledgements. This class replaces only the thread that would wait for them.
  *
  * <p>A write that has started never moves to the ordinary path, which would build a second, different mutation. It
  * counts as {@linkplain InFlight in flight} until the client has its answer and every replica has reported, but no
  * longer than until its deadline.
  *
- * <p>Thread-safe. Replicas report on messaging loops and on stages. The client's event loop runs {@link #start}, the
- * timer and the answer.
+ * <p>Thread-safe. Replicas report on messaging loops, on committers and on stages. The client's event loop runs
+ * {@link #start}, the timer and the answer.
  */
 public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
         implements NonBlockingCallback, LocalApplier {
@@ -91,10 +92,16 @@ public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
 
     @Override
     public void applyLocally(Stage stage, Runnable task) {
-        if (LocalWrite.tryAsReplica(call.cfs, update)) {
-            onResponse(null);
-        } else {
-            stage.execute(task);
+        CommitQueue.Listener listener = isApplied -> {
+            if (isApplied) {
+                onResponse(null);
+            } else {
+                call.countAsMiss();
+                stage.execute(task);
+            }
+        };
+        if (!new LocalWrite(call.cfs, update).start(listener)) {
+            listener.onOutcome(false);
         }
     }
 

@@ -1,5 +1,6 @@
 package io.cassandrapmem.node.shortpath.replica;
 
+import io.cassandrapmem.art.heap.CacheWatch;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.storage.format.ReadDigest;
 import io.cassandrapmem.storage.format.RowFormat;
@@ -29,6 +30,7 @@ public final class LocalPartition {
 
     private final ColumnFamilyStore table;
     private final Generation generation;
+    private final CacheWatch cacheWatch;
     private final DecoratedKey key;
     private final long startNanos = System.nanoTime();
     /** Null if the partition is wide or large. */
@@ -40,22 +42,29 @@ public final class LocalPartition {
         this.table = table;
         this.generation = generation;
         this.key = key;
+        this.cacheWatch = generation.store().heap().cacheWatch();
         this.small = generation.readSmall(key);
+        cacheWatch.noteRead(startNanos);
         // If a wide partition gains a column between this line and its scan, decoding fails, and the request is
         // declined.
         this.format = small == null ? generation.format() : small.format();
     }
 
-    /** Returns null unless one generation has all of the table's data on this node, and the table has no row cache. */
+    /**
+     * Returns null unless one generation has all of the table's data on this node, the generation's heap is cached, and
+     * the table has no row cache.
+     */
     public static @Nullable LocalPartition of(ColumnFamilyStore table, DecoratedKey key) {
         View view = table.getTracker().getView();
         boolean hasOneSource = view.liveMemtables.size() == 1
                 && view.flushingMemtables.isEmpty()
                 && view.liveSSTables().isEmpty()
                 && !table.isRowCacheEnabled();
-        return hasOneSource && view.getCurrentMemtable() instanceof HeapMemtable
-                ? new LocalPartition(table, ((HeapMemtable) view.getCurrentMemtable()).generation(), key)
-                : null;
+        if (!hasOneSource || !(view.getCurrentMemtable() instanceof HeapMemtable)) {
+            return null;
+        }
+        Generation generation = ((HeapMemtable) view.getCurrentMemtable()).generation();
+        return generation.store().heap().cacheWatch().isCached() ? new LocalPartition(table, generation, key) : null;
     }
 
     public DecoratedKey key() {
@@ -82,8 +91,8 @@ public final class LocalPartition {
     }
 
     /**
-     * Scans the rows that a command selects, and returns their digest. Returns null if the command needs Cassandra's own
-     * local read.
+     * Scans the rows that a command selects, and returns their digest. Returns null if the command needs Cassandra's
+     * own local read.
      *
      * @param rows if not null, also receives the rows, and must be discarded if the result is null
      */
@@ -115,11 +124,17 @@ public final class LocalPartition {
      *     long, or because Cassandra would warn about the number of tombstones
      */
     public boolean scan(Slices slices, int limit, RowSink rows) {
-        boolean isComplete =
-                small == null ? generation.projectWide(key, slices, limit, rows) : small.project(slices, limit, rows);
+        boolean isComplete = small == null ? scanWide(slices, limit, rows) : small.project(slices, limit, rows);
         return isComplete
                 && rows.tombstones() <= DatabaseDescriptor.getTombstoneWarnThreshold()
                 && rows.tombstones() <= DatabaseDescriptor.getTombstoneFailureThreshold();
+    }
+
+    private boolean scanWide(Slices slices, int limit, RowSink rows) {
+        long scanStartNanos = System.nanoTime();
+        boolean isComplete = generation.projectWide(key, slices, limit, rows);
+        cacheWatch.noteRead(scanStartNanos);
+        return isComplete;
     }
 
     /** Updates the metrics that Cassandra's local read would have updated, after a successful scan. */

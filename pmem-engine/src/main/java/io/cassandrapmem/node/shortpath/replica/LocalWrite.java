@@ -1,6 +1,7 @@
 package io.cassandrapmem.node.shortpath.replica;
 
 import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.storage.store.CommitQueue;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
@@ -12,7 +13,7 @@ import org.apache.cassandra.utils.concurrent.OpOrder;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One attempt to apply a small update to this node's copy of a partition, on an event loop. Not thread-safe. */
+/** One attempt to apply a small update to this node's copy of a partition, for an event loop. Immutable. */
 public final class LocalWrite {
     private static final Logger LOG = LoggerFactory.getLogger(LocalWrite.class);
     /**
@@ -31,8 +32,8 @@ public final class LocalWrite {
     }
 
     /**
-     * Returns whether a small write to the table needs nothing but its own commit in the heap: no view update, no commit
-     * log entry and no wait for space.
+     * Returns whether a small write to the table needs nothing but its own commit in the heap: no view update, no
+     * commit log entry and no wait for space.
      */
     public static boolean isPossible(ColumnFamilyStore table) {
         return !table.viewManager.hasViews()
@@ -42,22 +43,55 @@ public final class LocalWrite {
     }
 
     /**
-     * Applies and records the update of a mutation, and returns false if the mutation stage must do that. The stage may
+     * Applies and records the update of a mutation, at once or through the heap's {@link CommitQueue}. The caller has
+     * checked {@link #isPossible}. An update that has not been applied is left to the mutation stage. The stage may
      * then apply the mutation a second time, which changes nothing, because a mutation carries its timestamps and list
-     * positions. The caller has checked {@link #isPossible}.
+     * positions.
+     *
+     * @param listener is called exactly once if this method returns true: before it returns, or on a committer's thread
+     * @return false if the update has been neither applied nor queued
      */
-    public static boolean tryAsReplica(ColumnFamilyStore table, PartitionUpdate update) {
-        LocalWrite write = new LocalWrite(table, update);
+    public boolean start(CommitQueue.Listener listener) {
         try {
-            boolean isApplied = write.tryApply();
-            if (isApplied) {
-                write.record();
+            if (!tryApply()) {
+                return tryQueue(listener);
             }
-            return isApplied;
+            record();
         } catch (RuntimeException | AssertionError | InternalError e) {
             LOG.debug("The mutation stage is left to meet this failure again, and to report it", e);
             return false;
         }
+        listener.onOutcome(true);
+        return true;
+    }
+
+    /** Stays in Cassandra's write order until the outcome, so that no spill or TRUNCATE overtakes the queued update. */
+    private boolean tryQueue(CommitQueue.Listener listener) {
+        OpOrder.Group group = Keyspace.writeOrder.start();
+        CommitQueue queue = null;
+        try {
+            Memtable memtable = table.getTracker().getMemtableFor(group, null);
+            if (takesWritesAtOnce(memtable)) {
+                queue = ((HeapMemtable) memtable).tryQueue(update, isApplied -> {
+                    group.close();
+                    try {
+                        if (isApplied) {
+                            record();
+                        }
+                    } finally {
+                        listener.onOutcome(isApplied);
+                    }
+                });
+            }
+        } finally {
+            if (queue == null) {
+                group.close();
+            }
+        }
+        if (queue != null) {
+            Turn.wakeSoon(queue, queue::wake);
+        }
+        return queue != null;
     }
 
     /**

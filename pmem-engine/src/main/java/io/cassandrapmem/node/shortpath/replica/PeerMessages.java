@@ -7,6 +7,7 @@ import io.netty.channel.EventLoop;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.util.concurrent.Semaphore;
 import java.util.function.Predicate;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
@@ -32,12 +33,18 @@ import org.slf4j.LoggerFactory;
  * Handles other nodes' messages on the event loop that has received them: small reads and writes of tables in a heap,
  * and the responses to this node's own requests on the short path. Any other message goes to its stage.
  *
- * <p>Stateless. A failure to serve a message must not escape, because an exception would close the connection.
+ * <p>Thread-safe. A failure to serve a message must not escape, because an exception would close the connection.
  */
 public final class PeerMessages {
     private static final Logger LOG = LoggerFactory.getLogger(PeerMessages.class);
     /** Bounds the work of a request. */
     private static final int MAX_REQUEST_BYTES = 16 << 10;
+
+    /**
+     * Cassandra stops counting a message against its connection's capacity once the message is taken. This semaphore
+     * bounds the taken writes that still wait for a committer or a stage. Further writes are declined.
+     */
+    private static final Semaphore UNFINISHED_WRITES = new Semaphore(2048);
 
     private PeerMessages() {}
 
@@ -55,23 +62,26 @@ public final class PeerMessages {
         }
         if (message.verb() == Verb.READ_REQ && message.payload instanceof SinglePartitionReadCommand) {
             SinglePartitionReadCommand command = (SinglePartitionReadCommand) message.payload;
-            return offer(message, sizeBytes, command.metadata(), loop, table -> read(message, command, table));
+            return offer(message, sizeBytes, command.metadata(), loop, memtable -> {
+                boolean isServed = read(message, command, memtable.cfs());
+                if (isServed) {
+                    memtable.table().replicaRequests.count(true);
+                }
+                return isServed;
+            });
         }
         if (message.verb() == Verb.MUTATION_REQ
                 && ((Mutation) message.payload).getTableIds().size() == 1) {
             PartitionUpdate update = Iterables.getOnlyElement(((Mutation) message.payload).getPartitionUpdates());
-            return offer(message, sizeBytes, update.metadata(), loop, table -> write(message, update, table));
+            return offer(message, sizeBytes, update.metadata(), loop, memtable -> write(message, update, memtable));
         }
         return false;
     }
 
+    /** @param serve returns false to decline, and otherwise counts the request once its path is known */
     @SuppressWarnings("deprecation") // InboundSink.allow is the only way to ask the node's message filters.
     private static boolean offer(
-            Message<?> message,
-            int sizeBytes,
-            TableMetadata metadata,
-            EventLoop loop,
-            Predicate<ColumnFamilyStore> serve) {
+            Message<?> message, int sizeBytes, TableMetadata metadata, EventLoop loop, Predicate<HeapMemtable> serve) {
         HeapMemtable memtable = heapMemtableOf(metadata);
         if (memtable == null) {
             return false;
@@ -85,12 +95,14 @@ public final class PeerMessages {
                     && !StorageService.instance.isShutdown()
                     && MessagingService.instance().inboundSink.allow(message)
                     && Turn.join(loop).isWithinLimit()
-                    && serve.test(memtable.cfs());
+                    && serve.test(memtable);
         } catch (RuntimeException | AssertionError | InternalError e) {
-            // A read has no effect, and LocalWrite.tryAsReplica says why a mutation may be applied again.
+            // A read has no effect, and LocalWrite.start says why a mutation may be applied again.
             LOG.debug("The message's stage is left to meet this failure again, and to report it", e);
         }
-        memtable.table().replicaRequests.count(isServed);
+        if (!isServed) {
+            memtable.table().replicaRequests.count(false);
+        }
         return isServed;
     }
 
@@ -129,7 +141,8 @@ public final class PeerMessages {
         return partition.isSmall();
     }
 
-    private static boolean write(Message<?> message, PartitionUpdate update, ColumnFamilyStore table) {
+    private static boolean write(Message<?> message, PartitionUpdate update, HeapMemtable memtable) {
+        ColumnFamilyStore table = memtable.cfs();
         if (message.forwardTo() != null
                 || !LocalWrite.isPossible(table)
                 || !table.keyspace
@@ -138,11 +151,29 @@ public final class PeerMessages {
                                 update.partitionKey().getToken())) {
             return false;
         }
-        if (!LocalWrite.tryAsReplica(table, update)) {
+        if (!UNFINISHED_WRITES.tryAcquire()) {
             return false;
         }
-        MessagingService.instance().send(message.emptyResponse(), message.respondTo());
-        return true;
+        boolean isStarted = new LocalWrite(table, update).start(isApplied -> {
+            memtable.table().replicaRequests.count(isApplied);
+            finishWrite(message, isApplied);
+        });
+        if (!isStarted) {
+            UNFINISHED_WRITES.release();
+        }
+        return isStarted;
+    }
+
+    private static void finishWrite(Message<?> message, boolean isApplied) {
+        if (isApplied) {
+            UNFINISHED_WRITES.release();
+            MessagingService.instance().send(message.emptyResponse(), message.respondTo());
+        } else {
+            message.verb().stage.execute(() -> {
+                UNFINISHED_WRITES.release();
+                MessagingService.instance().inboundSink.accept(message);
+            });
+        }
     }
 
     /** Runs Cassandra's own handler, which sends a failure response if it throws. */

@@ -52,6 +52,19 @@ public final class Turn {
         return turn;
     }
 
+    /** Runs work on a thread that is no event loop, and postpones the work's wake-ups until the work has ended. */
+    public static void runAsOne(Runnable work) {
+        Turn turn = new Turn(end -> {});
+        OF_THREAD.set(turn);
+        turn.count();
+        try {
+            work.run();
+        } finally {
+            OF_THREAD.remove();
+            turn.end();
+        }
+    }
+
     /**
      * Runs a wake-up at once, or postpones it if the calling thread is in a turn. Of the postponed wake-ups of one
      * target, only one runs.
