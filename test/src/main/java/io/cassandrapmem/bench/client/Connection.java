@@ -24,8 +24,6 @@ final class Connection implements AutoCloseable {
     private static final byte VERSION = 4;
     private static final int HAS_WARNINGS = 0x08;
     private static final byte ERROR = 0x00;
-    private static final byte EXECUTE = 0x0A;
-    private static final byte BATCH = 0x0D;
 
     private final SocketChannel socket;
     private final SelectionKey readiness;
@@ -48,17 +46,14 @@ final class Connection implements AutoCloseable {
 
     /** Queues a request on stream 0. */
     void queue(byte opcode, Consumer<ByteBuffer> body) {
-        body.accept(begin(0, opcode));
-        end();
+        body.accept(begin(0));
+        end(opcode);
     }
 
     void queue(int stream, Workload workload) {
-        begin(stream, EXECUTE);
+        begin(stream);
         workload.write(stream, request);
-        if (request.finish()) {
-            out.put(frameStart + 4, BATCH);
-        }
-        end();
+        end(request.finish());
     }
 
     /** Sends as much of the queued requests as the socket takes. If any bytes are left, the selector reports room. */
@@ -92,17 +87,13 @@ final class Connection implements AutoCloseable {
         in.compact();
     }
 
-    private ByteBuffer begin(int stream, byte opcode) {
+    private ByteBuffer begin(int stream) {
         frameStart = out.position();
-        return out.put(VERSION)
-                .put((byte) 0)
-                .putShort((short) stream)
-                .put(opcode)
-                .putInt(0);
+        return out.put(VERSION).put((byte) 0).putShort((short) stream).position(frameStart + HEADER_BYTES);
     }
 
-    private void end() {
-        out.putInt(frameStart + 5, out.position() - frameStart - HEADER_BYTES);
+    private void end(byte opcode) {
+        out.put(frameStart + 4, opcode).putInt(frameStart + 5, out.position() - frameStart - HEADER_BYTES);
     }
 
     private static String readString(ByteBuffer body) {

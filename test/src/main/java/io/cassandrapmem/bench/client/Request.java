@@ -4,8 +4,11 @@ import java.nio.ByteBuffer;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** Writes the body of one EXECUTE, or of one BATCH of prepared statements. Not thread-safe. */
+/** Writes the body of one EXECUTE, of one BATCH of prepared statements, or of one OPTIONS. Not thread-safe. */
 public final class Request {
+    private static final byte OPTIONS = 0x05;
+    private static final byte EXECUTE = 0x0A;
+    private static final byte BATCH = 0x0D;
     private static final int VALUES_AND_NO_METADATA = 0x03;
     private static final int HAS_PAGE_SIZE = 0x04;
     private static final int HAS_TIMESTAMP = 0x20;
@@ -16,7 +19,7 @@ public final class Request {
 
     private final ByteBuffer out;
     private Level level = Level.ONE;
-    private boolean isBatch;
+    private byte opcode;
 
     /** A consistency level. */
     public enum Level {
@@ -36,6 +39,7 @@ public final class Request {
 
     /** Begins an EXECUTE. The caller must then write exactly {@code values} values. */
     public Request execute(byte[] statement, Level consistency, int values) {
+        opcode = EXECUTE;
         out.putShort((short) statement.length).put(statement);
         out.putShort(consistency.code).put((byte) (VALUES_AND_NO_METADATA | HAS_PAGE_SIZE | HAS_TIMESTAMP));
         out.putShort((short) values);
@@ -44,9 +48,14 @@ public final class Request {
 
     /** Begins an unlogged batch. The caller must then call {@link #add} exactly {@code statements} times. */
     public void batch(Level consistency, int statements) {
-        isBatch = true;
+        opcode = BATCH;
         level = consistency;
         out.put((byte) 1).putShort((short) statements);
+    }
+
+    /** Makes the request an OPTIONS, for which a node does nothing but answer. */
+    public void options() {
+        opcode = OPTIONS;
     }
 
     public Request add(byte[] statement, int values) {
@@ -61,10 +70,9 @@ public final class Request {
 
     /** Writes the lowest {@code lengthBytes} bytes of {@code bits} as one value, big-endian. */
     public Request value(long bits, int lengthBytes) {
-        out.putInt(lengthBytes);
-        for (int shift = (lengthBytes - 1) * Byte.SIZE; shift >= 0; shift -= Byte.SIZE) {
-            out.put((byte) (bits >>> shift));
-        }
+        // The bytes that this writes beyond the value are overwritten by whatever follows.
+        out.putInt(lengthBytes).putLong(out.position(), bits << (Long.SIZE - lengthBytes * Byte.SIZE));
+        out.position(out.position() + lengthBytes);
         return this;
     }
 
@@ -73,17 +81,14 @@ public final class Request {
         return this;
     }
 
-    /** Writes the end of the request, and returns true if the request is a batch. */
-    boolean finish() {
-        boolean wasBatch = isBatch;
-        if (wasBatch) {
-            out.putShort(level.code).put((byte) HAS_TIMESTAMP);
-        } else {
-            out.putInt(PAGE_ROWS);
+    /** Writes the end of the request, and returns the request's opcode. */
+    byte finish() {
+        if (opcode == BATCH) {
+            out.putShort(level.code).put((byte) HAS_TIMESTAMP).putLong(nextTimestamp());
+        } else if (opcode == EXECUTE) {
+            out.putInt(PAGE_ROWS).putLong(nextTimestamp());
         }
-        out.putLong(nextTimestamp());
-        isBatch = false;
-        return wasBatch;
+        return opcode;
     }
 
     /**

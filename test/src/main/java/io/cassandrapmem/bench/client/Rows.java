@@ -17,6 +17,10 @@ public final class Rows {
         count = result.getInt();
     }
 
+    public static void expectVoid(ByteBuffer result) {
+        expect(result.getInt() == 1, "the kind of result");
+    }
+
     public static void expect(boolean isRight, String what) {
         if (!isRight) {
             throw new IllegalStateException("The node's answer is wrong in " + what + ".");

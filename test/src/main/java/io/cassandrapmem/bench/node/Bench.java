@@ -49,9 +49,11 @@ public final class Bench {
         cases.put("quorum", (site, meter) -> new QuorumCase(site, meter, pace).run());
         cases.put("node", (site, meter) -> new SingleNodeCases(site, meter, pace, report).node());
         cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
+        cases.put("appends", (site, meter) -> new SingleNodeCases(site, meter, pace, report).appends());
         cases.put("synced", (site, meter) -> new SingleNodeCases(site, meter, pace, report).synced());
         cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
         cases.put("growth", (site, meter) -> new SingleNodeCases(site, meter, pace, report).growth());
+        cases.put("restart", (site, meter) -> new RestartCase(site, pace, report).run());
         if (cases.containsKey(selection.caseName())) {
             cases.keySet().retainAll(List.of(selection.caseName()));
         } else if (!selection.caseName().isEmpty()) {

@@ -17,6 +17,10 @@ record Contender(String name, boolean isEngine, List<Server> servers) {
         long of(Server server) throws IOException;
     }
 
+    Contender named(String otherName) {
+        return new Contender(otherName, isEngine, servers);
+    }
+
     /** Returns the options of a CREATE TABLE. Stock reads cached SSTables fastest if they are not compressed. */
     String tableOptions() {
         return "memtable = '" + memtable() + "' AND compression = {'enabled': false}";

@@ -5,9 +5,11 @@ import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
 import io.cassandrapmem.bench.client.Rows;
 import io.cassandrapmem.bench.client.Workload;
+import io.cassandrapmem.bench.client.Writes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.SplittableRandom;
+import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 
 /**
@@ -52,26 +54,25 @@ final class Insanity {
 
     /** Fills the table, with one batch for each partition. */
     void populate() throws IOException {
+        load(batches(IntStream.range(0, partitions).iterator()::nextInt)).forRequests(64, partitions);
+    }
+
+    /** Returns a workload in which each request is a batch that inserts all rows of a random partition again. */
+    Workload batches() throws IOException {
+        return batches(() -> random.nextInt(partitions));
+    }
+
+    private Writes batches(IntSupplier nextPartition) throws IOException {
         byte[] insert = client.prepare("INSERT INTO " + table + " (" + VALUES + ", name, choice, date)"
                 + " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-        Workload batches = new Workload() {
-            private int next;
-
-            @Override
-            public void write(int stream, Request request) {
-                int partition = next++;
-                request.batch(level, rowsOf(partition));
-                for (int row = 0; row < rowsOf(partition); row++) {
-                    writeRow(request.add(insert, 10), partition, row);
-                }
-            }
-
-            @Override
-            public void check(int stream, ByteBuffer result) {
-                expectVoid(result);
+        return (stream, request) -> {
+            int partition = nextPartition.getAsInt();
+            int rows = rowsOf(partition);
+            request.batch(level, rows);
+            for (int row = 0; row < rows; row++) {
+                writeRow(request.add(insert, 10), partition, row);
             }
         };
-        load(batches).forRequests(64, partitions);
     }
 
     /**
@@ -99,7 +100,7 @@ final class Insanity {
             @Override
             public void check(int stream, ByteBuffer result) {
                 if (reading[stream] == WRITING) {
-                    expectVoid(result);
+                    Rows.expectVoid(result);
                     return;
                 }
                 Rows rows = new Rows(result);
@@ -130,10 +131,6 @@ final class Insanity {
                 }
             }
         };
-    }
-
-    static void expectVoid(ByteBuffer result) {
-        Rows.expect(result.getInt() == 1, "the kind of result");
     }
 
     private void writeRow(Request request, int partition, int row) {

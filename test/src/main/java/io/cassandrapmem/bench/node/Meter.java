@@ -189,11 +189,11 @@ final class Meter {
                 contender.isEngine() ? Double.valueOf(median(spells, Spell::shortPathShare)) : null);
     }
 
-    private static double median(List<Spell> spells, ToDoubleFunction<Spell> figure) {
+    static <T> double median(List<T> spells, ToDoubleFunction<T> figure) {
         return sorted(spells, figure)[spells.size() / 2];
     }
 
-    private static double[] sorted(List<Spell> spells, ToDoubleFunction<Spell> figure) {
+    private static <T> double[] sorted(List<T> spells, ToDoubleFunction<T> figure) {
         DoubleStream figures = spells.stream().mapToDouble(figure);
         return figures.sorted().toArray();
     }

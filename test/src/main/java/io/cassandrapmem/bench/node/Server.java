@@ -112,6 +112,10 @@ final class Server implements AutoCloseable {
         }
     }
 
+    long heapFigure(String column) throws IOException {
+        return client().figure("SELECT " + column + " FROM system_pmem.heaps");
+    }
+
     long pid() throws IOException {
         return Long.parseLong(
                 Files.readString(directory.resolve("cassandra.pid")).strip());

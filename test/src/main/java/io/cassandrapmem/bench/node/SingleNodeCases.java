@@ -7,25 +7,27 @@ import static io.cassandrapmem.bench.node.Site.KEYSPACE;
 import io.cassandrapmem.bench.client.Client;
 import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
+import io.cassandrapmem.bench.client.Workload;
 import java.io.IOException;
-import java.time.Duration;
-import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
 
 /** The cases in which each contender has one node of its own, with one replica at consistency level ONE. */
 record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
-    private static final int RESTARTS = 3;
     /** A page of a scan takes milliseconds, so a few in flight saturate a node. */
     private static final int SCANS_IN_FLIGHT = 4;
 
-    /** Reads and updates of small partitions, their latency at half the top rate, and the size of a row. */
+    /** Reads, updates and batches in small partitions, the latency at half the top rate, and the size of a row. */
     void node() throws IOException {
         Tables tables = new Tables(meter);
         Contender engine = tables.add(ENGINE, true, site.engine(), pace.partitions());
         tables.add("engine, short path off", true, site.engine("--pmem", "short_path=false"), pace.partitions());
         Contender stock = tables.add(STOCK, false, site.onDisk("--stock"), pace.partitions());
         double rows = (double) tables.of(engine).rows();
-        report.add(ENGINE, "bytes per row", (double) heapFigure(serverOf(engine), "used_bytes") / rows);
+        report.add(ENGINE, "bytes per row", (double) serverOf(engine).heapFigure("used_bytes") / rows);
         report.add(STOCK, "bytes per row", (double) compressedBytes(stock, tables.of(stock)) / rows);
         tables.warmUp();
         for (Mix mix : Mix.values()) {
@@ -35,8 +37,12 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
                 }
             }
         }
+        meter.compare("batch", Result.LIGHT, Tables.MANY, tables.contenders(), contender -> {
+            Insanity table = tables.of(contender);
+            return Driver.closedLoop(table.load(table.batches()), Tables.MANY);
+        });
         Stress.compare(site.scripts, pace, meter, List.of(engine, stock));
-        report.add(STOCK, "seconds from SIGKILL to the first read", crashAndRead(serverOf(stock), tables.of(stock)));
+        report.add(STOCK, RestartCase.FIGURE, RestartCase.secondsToFirstRead(serverOf(stock), tables.of(stock).table));
     }
 
     /** Slices of wide partitions, and pages of a full scan. */
@@ -54,6 +60,38 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
             contender.compact(KEYSPACE);
             return Driver.closedLoop(
                     tables.of(contender).load(tables.of(contender).scan()), SCANS_IN_FLIGHT);
+        });
+    }
+
+    /** Small additions to a wide partition and to a large set. */
+    void appends() throws IOException {
+        List<Contender> contenders = List.of(
+                new Contender(ENGINE, true, List.of(site.engine())),
+                new Contender(STOCK, false, List.of(site.onDisk("--stock"))));
+        for (Contender contender : contenders) {
+            Site.createKeyspace(serverOf(contender).client(), KEYSPACE, 1);
+        }
+        meter.compare("row of a wide partition", Result.LIGHT, Tables.MANY, contenders, contender -> {
+            Client client = serverOf(contender).client();
+            WideTable table = new WideTable(client, KEYSPACE + ".wide", contender.tableOptions());
+            return Driver.closedLoop(new Load(client, table.appends()), Tables.MANY);
+        });
+        for (int elements : new int[] {10_000, 100_000}) {
+            String workload = String.format(Locale.ROOT, "element of a set of %,d", elements);
+            meter.compare(workload, Result.LIGHT, Tables.MANY, contenders, contender -> {
+                Client client = serverOf(contender).client();
+                SetTable table = new SetTable(client, KEYSPACE + ".s" + elements, contender.tableOptions(), elements);
+                return flushingFirst(contender, Driver.closedLoop(new Load(client, table), Tables.MANY));
+            });
+        }
+    }
+
+    /** Stock adds to a set fastest while few of the set's elements are in the memtable. */
+    private static Driver flushingFirst(Contender contender, Driver driver) {
+        return driver.after(() -> {
+            if (!contender.isEngine()) {
+                serverOf(contender).nodetool("flush", KEYSPACE);
+            }
         });
     }
 
@@ -90,24 +128,20 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
         });
     }
 
-    /** Restart and throughput with ten times the usual data. */
+    /** Throughput with ten times the usual data. */
     void growth() throws IOException {
         Tables tables = new Tables(meter);
-        Server large = site.engine();
-        Site.createKeyspace(large.client(), KEYSPACE, 1);
-        Insanity empty = new Insanity(large.client(), KEYSPACE + ".empty", 0, Request.Level.ONE);
-        empty.create("memtable = 'pmem'");
-        measureRestart("engine, empty", large, empty);
-        Contender grown = tables.add("engine, 10x the data", true, large, 10 * pace.partitions());
+        tables.add("engine, 10x the data", true, site.engine(), 10 * pace.partitions());
         tables.add(ENGINE, true, site.engine(), pace.partitions());
         tables.warmUp();
         for (Mix mix : Mix.values()) {
             tables.compare(mix, Tables.MANY);
         }
-        measureRestart(grown.name(), large, tables.of(grown));
     }
 
-    /** Returns the size of a stock table with Cassandra's default compression, and then restores the table's options. */
+    /**
+     * Returns the size of a stock table with Cassandra's default compression, and then restores the table's options.
+     */
     private static long compressedBytes(Contender stock, Insanity table) throws IOException {
         Server server = serverOf(stock);
         server.client().run("ALTER TABLE " + table.table + " WITH compression = {'class': 'LZ4Compressor'}");
@@ -116,35 +150,34 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
         return server.fileBytes(KEYSPACE);
     }
 
+    /**
+     * Compares the latency of a load with that of requests that do nothing, at the same rate. Those show the delays
+     * that the machine, the JVM and the protocol cause by themselves.
+     */
     private void atHalfRate(Contender engine, Mix mix, Load load, double perSecond) throws IOException {
-        Driver steady = spell -> Driver.Timing.of(load.atRate(perSecond, spell));
-        meter.compare(mix.label + " at half rate", Result.LIGHT, 0, List.of(engine), contender -> steady);
+        Map<Contender, Driver> drivers = new LinkedHashMap<>();
+        drivers.put(engine, Driver.atRate(load, perSecond));
         if (mix == Mix.MIXED) {
-            Driver purging = duringPurge(engine, steady);
-            meter.compare(
-                    mix.label + " at half rate, during a purge", Result.LIGHT, 0, List.of(engine), any -> purging);
-            serverOf(engine).client().run("DROP TABLE IF EXISTS " + KEYSPACE + ".expiring");
+            drivers.put(engine.named("engine, during a purge"), duringPurge(engine, Driver.atRate(load, perSecond)));
         }
+        Load nothing = new Load(serverOf(engine).client(), Workload.NOTHING);
+        drivers.put(engine.named("OPTIONS"), Driver.atRate(nothing, perSecond));
+        meter.compare(
+                mix.label + " at half rate",
+                Result.LIGHT,
+                0,
+                List.copyOf(drivers.keySet()),
+                contender -> Objects.requireNonNull(drivers.get(contender)));
+        serverOf(engine).client().run("DROP TABLE IF EXISTS " + KEYSPACE + ".expiring");
     }
 
     /** Returns a driver that first fills another table with rows that expire during the spell. */
     private Driver duringPurge(Contender engine, Driver driver) throws IOException {
         Client client = serverOf(engine).client();
         Insanity expiring = new Insanity(client, KEYSPACE + ".expiring", pace.partitions(), Request.Level.ONE);
-        return new Driver() {
-            @Override
-            public void prepare() throws IOException {
-                client.run("DROP TABLE IF EXISTS " + expiring.table);
-                expiring.create(engine.tableOptions() + " AND gc_grace_seconds = 0 AND default_time_to_live = "
-                        + pace.spell().toSeconds());
-                expiring.populate();
-            }
-
-            @Override
-            public Timing run(Duration spell) throws IOException {
-                return driver.run(spell);
-            }
-        };
+        expiring.create(engine.tableOptions() + " AND gc_grace_seconds = 0 AND default_time_to_live = "
+                + pace.spell().toSeconds());
+        return driver.after(expiring::populate);
     }
 
     private static Driver evicting(Server server, Driver driver) {
@@ -153,28 +186,6 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
                 return driver.run(spell);
             }
         };
-    }
-
-    private void measureRestart(String contender, Server server, Insanity table) throws IOException {
-        double[] seconds = new double[RESTARTS];
-        long slowestOpenMillis = 0;
-        for (int i = 0; i < RESTARTS; i++) {
-            seconds[i] = crashAndRead(server, table);
-            slowestOpenMillis = Math.max(slowestOpenMillis, heapFigure(server, "open_millis"));
-        }
-        Arrays.sort(seconds);
-        report.add(contender, "seconds from SIGKILL to the first read", seconds[RESTARTS / 2]);
-        report.add(contender, "milliseconds to open the heap", (double) slowestOpenMillis);
-    }
-
-    /** Returns the seconds from SIGKILL until a read of the table is answered. */
-    private static double crashAndRead(Server server, Insanity table) throws IOException {
-        String read = "SELECT * FROM " + table.table + " WHERE name = '0000' AND choice = false";
-        return (double) server.crashAndRead(read).toMillis() / 1e3;
-    }
-
-    private static long heapFigure(Server server, String column) throws IOException {
-        return server.client().figure("SELECT " + column + " FROM system_pmem.heaps");
     }
 
     private static Server serverOf(Contender contender) {
