@@ -128,6 +128,8 @@ class StoredFormatWriter {
                 Path data = node.directory().resolve("data");
                 Folders.copy(data, zip.getPath("data"));
                 node.start();
+                // The start has given the tables' folders and their ledgers new marks.
+                Folders.copy(data.resolve("ks"), zip.getPath("data/ks"));
                 Folders.copy(data.resolve("pmem-heaps"), zip.getPath("data/pmem-heaps"));
                 Folders.copy(node.heap(), zip.getPath("heap"));
                 TAIL.lines().forEach(cql::execute);

@@ -67,6 +67,11 @@ class DifferentialTest {
                 // Without the cache, each counter increment reads the table.
                 "--set",
                 "counter_cache_size=0MiB",
+                // A request whose permissions are not cached takes the ordinary path.
+                "--set",
+                "permissions_validity=1h",
+                "--set",
+                "roles_validity=1h",
                 // TRUNCATE and DROP run different code with and without auto_snapshot.
                 "--set",
                 "auto_snapshot=" + (medium == Medium.FILE));
@@ -105,6 +110,8 @@ class DifferentialTest {
             assertThat(shortPathHits() - hits).as("%s", step).isEqualTo(twins.routeOf(step) == Route.TEXT ? 0 : 1);
         };
         workload.creation().forEach(twins::run);
+        // The first write caches the permissions for the table.
+        twins.run(new Step.Write(writes.rowsOf(List.of(key)), clock.nowSeconds(), clock.timestamp()));
 
         for (int fills : new int[] {0, 4}) {
             Stream.generate(writes::fill).limit(fills).forEach(write);
