@@ -23,6 +23,7 @@ final class Linux {
     private static final int OWNER_ONLY = 0x180;
     private static final int PROT_READ = 1;
     private static final int PROT_READ_WRITE = 3;
+    private static final int MAP_SHARED = 1;
     private static final int MAP_PRIVATE_NORESERVE = 0x4002;
     private static final int MAP_SHARED_VALIDATE_SYNC = 0x80003;
     private static final int MAP_ANONYMOUS = 0x20;
@@ -207,6 +208,13 @@ final class Linux {
                     "map",
                     file,
                     () -> C.mmap(0, sizeBytes, PROT_READ_WRITE, MAP_PRIVATE_NORESERVE, descriptor.number, 0));
+        }
+    }
+
+    /** Maps a file that is not on {@code dax} so that stores reach the file. */
+    static long mapShared(Path file, long sizeBytes) {
+        try (Descriptor descriptor = new Descriptor(file, O_RDWR)) {
+            return call("map", file, () -> C.mmap(0, sizeBytes, PROT_READ_WRITE, MAP_SHARED, descriptor.number, 0));
         }
     }
 

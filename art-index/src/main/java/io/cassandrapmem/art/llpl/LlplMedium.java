@@ -172,8 +172,8 @@ public final class LlplMedium implements Medium {
         List<Segment> segments = new ArrayList<>(mapping.segments);
         for (int number = 0; number < segments.size(); number++) {
             Segment examined = segments.get(number);
-            if (examined.isPrivate()) {
-                segments.set(number, Segment.open(examined.file(), shutdownCheck, closedCleanly));
+            if (!finishedSegments.contains(examined)) {
+                segments.set(number, openForWriting(number, examined.file(), closedCleanly));
                 mapping = new Mapping(List.copyOf(segments));
                 examined.close();
             }
@@ -187,6 +187,16 @@ public final class LlplMedium implements Medium {
         finishedSegments.forEach(segment -> SegmentLabel.upgrade(segment.file()));
         // The previous process may have died after renaming a segment and before syncing the directory.
         Linux.sync(path.path());
+    }
+
+    /**
+     * On {@code dax}, PMDK checks each file for bad blocks and for an unsafe shutdown. On another medium, the first file
+     * suffices to tell whether the heap was moved from NVDIMMs without a drain.
+     */
+    private Segment openForWriting(int number, Path file, boolean closedCleanly) {
+        return number == 0 || kind == MediumKind.DAX
+                ? Segment.open(file, shutdownCheck, closedCleanly)
+                : Segment.openWithoutPmdk(file);
     }
 
     @Override
@@ -217,8 +227,7 @@ public final class LlplMedium implements Medium {
     @Override
     public void flush(long address, int length) {
         if (kind != MediumKind.FILE) {
-            long pointer = pointer(address, length);
-            owner(address).flush(pointer, length);
+            Pmdk.flush(pointer(address, length), length);
         }
     }
 

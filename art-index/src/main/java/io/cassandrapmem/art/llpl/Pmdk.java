@@ -1,8 +1,12 @@
 package io.cassandrapmem.art.llpl;
 
 import com.intel.pmem.llpl.AnyHeap;
+import com.intel.pmem.llpl.MemoryAccessor;
 import io.cassandrapmem.art.HeapException;
 import java.io.IOException;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -15,8 +19,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Loads LLPL and PMDK, and uses reflection for the two operations that LLPL does not make public: getting a pool's
- * address, and closing a pool.
+ * Loads LLPL and PMDK, and uses reflection for the three operations that LLPL does not make public: getting a pool's
+ * address, closing a pool, and flushing by address.
  */
 public final class Pmdk {
     private static final @Nullable String PROBLEM = load();
@@ -41,6 +45,38 @@ public final class Pmdk {
 
     static void close(AnyHeap pool) {
         invoke(pool, "close");
+    }
+
+    /** Flushes the cache lines of any mapped range, and waits for them, unless the platform needs no flush. */
+    static void flush(long pointer, long length) {
+        if (!Flush.IS_NEEDLESS) {
+            try {
+                Flush.CALL.invokeExact(pointer, length);
+            } catch (RuntimeException | Error e) {
+                throw e;
+            } catch (Throwable e) {
+                throw new AssertionError("LLPL's flush has no checked exception", e);
+            }
+        }
+    }
+
+    /** Initialised at the first flush, when LLPL's native library has been loaded. */
+    private static final class Flush {
+        static final MethodHandle CALL;
+        /** True if the platform itself saves the CPU's caches at a power loss. */
+        static final boolean IS_NEEDLESS;
+
+        static {
+            try {
+                MethodHandles.Lookup llpl = MethodHandles.privateLookupIn(MemoryAccessor.class, MethodHandles.lookup());
+                CALL = llpl.findStatic(
+                        MemoryAccessor.class, "nativeFlush", MethodType.methodType(void.class, long.class, long.class));
+                IS_NEEDLESS = (boolean) llpl.findStaticVarHandle(MemoryAccessor.class, "ELIDE_FLUSHES", boolean.class)
+                        .get();
+            } catch (ReflectiveOperationException e) {
+                throw new LinkageError("The LLPL on the class path is not version 1.2.0", e);
+            }
+        }
     }
 
     private static Object invoke(AnyHeap pool, String name) {

@@ -33,20 +33,12 @@ final class Segment implements AutoCloseable {
     /** PMDK divides a pool into zones of 16 GiB, and an extent cannot span two zones. */
     private static final int EXTENTS_PER_ZONE = 4000;
 
-    /** The pool offset at which {@link #wholePool} begins. */
-    private static final long FIRST_HANDLE = 8;
-
     private Path file;
     private final long base;
     private final long[] extentOffsets;
     private final long sizeBytes;
-    /** Null if the file is mapped privately, without PMDK. */
+    /** Null if the file is mapped without PMDK. */
     private final @Nullable Heap pool;
-    /**
-     * A block through which any range of the pool can be flushed: LLPL checks an access to a compact block only against
-     * the end of the pool. Null if the file is mapped privately.
-     */
-    private final @Nullable CompactMemoryBlock wholePool;
 
     private Segment(Path file, @Nullable Heap pool, long base, long sizeBytes, long listOffset) {
         this.file = file;
@@ -55,7 +47,6 @@ final class Segment implements AutoCloseable {
         this.sizeBytes = sizeBytes;
         this.extentOffsets =
                 ExtentList.require(file, offset -> NativeMemory.getLong(base + offset), sizeBytes, listOffset);
-        this.wholePool = pool == null ? null : pool.compactMemoryBlockFromHandle(FIRST_HANDLE);
     }
 
     /** Returns the file size of a segment with this many extents. */
@@ -91,7 +82,7 @@ final class Segment implements AutoCloseable {
         label.verifyMetadata();
         PoolHeader.verify(file);
         Linux.allocateHoles(file, label.sizeBytes);
-        return openPrivately(file);
+        return mappedAt(Linux.mapPrivately(file, label.sizeBytes), file, label);
     }
 
     static Segment open(Path file, ShutdownCheck check, boolean closedCleanly) {
@@ -102,10 +93,16 @@ final class Segment implements AutoCloseable {
                 () -> new Segment(file, pool, Pmdk.base(pool), label.sizeBytes, label.listOffset));
     }
 
-    /** Maps a file without PMDK, so that no store reaches the file. */
-    private static Segment openPrivately(Path file) {
+    /**
+     * Opens an {@linkplain #examine examined} file that is not on {@code dax} without PMDK, which would take about
+     * 25 ms to prepare an allocator that a finished segment never uses.
+     */
+    static Segment openWithoutPmdk(Path file) {
         SegmentLabel label = SegmentLabel.read(file);
-        long base = Linux.mapPrivately(file, label.sizeBytes);
+        return mappedAt(Linux.mapShared(file, label.sizeBytes), file, label);
+    }
+
+    private static Segment mappedAt(long base, Path file, SegmentLabel label) {
         return closingOnFailure(
                 () -> Linux.unmap(file, base, label.sizeBytes),
                 () -> new Segment(file, null, base, label.sizeBytes, label.listOffset));
@@ -141,10 +138,6 @@ final class Segment implements AutoCloseable {
         return file;
     }
 
-    boolean isPrivate() {
-        return pool == null;
-    }
-
     int extents() {
         return extentOffsets.length;
     }
@@ -155,12 +148,6 @@ final class Segment implements AutoCloseable {
 
     long pointerTo(int extent) {
         return base + extentOffsets[extent];
-    }
-
-    void flush(long pointer, int length) {
-        if (wholePool != null) {
-            wholePool.flush(pointer - base - FIRST_HANDLE, length);
-        }
     }
 
     void sync() {
@@ -180,12 +167,12 @@ final class Segment implements AutoCloseable {
         }
         byte[] erased = new byte[PoolHeader.SHUTDOWN_STATE_BYTES];
         NativeMemory.write(base + PoolHeader.SHUTDOWN_STATE, erased, 0, erased.length);
-        flush(base + PoolHeader.SHUTDOWN_STATE, erased.length);
+        Pmdk.flush(base + PoolHeader.SHUTDOWN_STATE, erased.length);
     }
 
     /** Syncs a finished segment and renames it to its final name. The caller must sync the directory. */
     void publishAs(Path name) throws IOException {
-        assert !isPrivate() : "only a newly created segment is renamed";
+        assert pool != null : "only a newly created segment is renamed";
         Linux.sync(file);
         Files.move(file, name, StandardCopyOption.ATOMIC_MOVE);
         file = name;

@@ -23,6 +23,7 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
@@ -157,6 +158,24 @@ class GrowthTest {
             heap.tidy();
             tree(heap).put(KEY, LARGE);
         }
+    }
+
+    /** Only the first segment is opened by PMDK. A clean shutdown leaves no journal that could redo a lost store. */
+    @Test
+    void aLaterSegmentTakesWritesAfterTheHeapHasBeenOpenedAgain() {
+        try (Heap heap = openWithRoomForASecondSegment(Durability.PROCESS)) {
+            tree(heap).put(KEY, LARGE);
+            tree(heap).remove(KEY);
+            assertThat(heap.segmentCount()).isEqualTo(2);
+        }
+        byte[] other = new byte[LARGE.length];
+        Arrays.fill(other, (byte) 7);
+
+        try (Heap heap = Place.open(directory, options(64))) {
+            tree(heap).put(KEY, other);
+        }
+
+        assertOpensWith(other);
     }
 
     private Heap openWithRoomForASecondSegment(Durability durability) {
