@@ -65,7 +65,7 @@ final class PmemEngine implements Engine {
     private final Absorber absorber;
     private final LoadReporter load;
     private final Map<OpenHeap, Job> refills;
-    private final Worker reviews = new Worker("PmemReview", REVIEW_NANOS, () -> true, this::review);
+    private final Worker reviews = new Worker("PmemReview", REVIEW_NANOS, () -> 1, this::review);
     private final ShortPath shortPath = new ShortPath();
     private final CountDownLatch tablesOpen = new CountDownLatch(1);
 

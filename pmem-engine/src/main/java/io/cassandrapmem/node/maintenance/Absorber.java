@@ -53,7 +53,8 @@ public final class Absorber {
      */
     private final Set<SSTableReader> damaged = Collections.newSetFromMap(new WeakHashMap<>());
 
-    private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> !awaited.isEmpty(), this::round);
+    /** An absorb does not yield to clients, because their reads are slower until the absorb has ended. */
+    private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> awaited.isEmpty() ? 0.5 : 1, this::round);
 
     public Absorber(PmemTables tables) {
         this.tables = tables;

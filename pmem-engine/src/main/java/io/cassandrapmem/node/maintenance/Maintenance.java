@@ -30,6 +30,7 @@ public final class Maintenance {
     private final Store store;
     private final PmemTables tables;
     private final Worker worker;
+    private final CoreShare coreShare;
     private final Defragmentation defragmentation;
     private final FillMonitor fillMonitor;
     private final Job collecting;
@@ -54,7 +55,12 @@ public final class Maintenance {
         this.tables = tables;
         this.defragmentation = new Defragmentation(store.forest());
         this.fillMonitor = new FillMonitor(settings, store, tables, this::freeingBytes, this::wake);
-        this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, fillMonitor::isHigh, this::round);
+        this.coreShare = CoreShare.of(store.heap());
+        this.worker = new Worker(
+                "PmemMaintenance-" + settings.name,
+                IDLE_NANOS,
+                () -> fillMonitor.isHigh() ? 1 : coreShare.at(System.nanoTime()),
+                this::round);
         Job.Subject heap = Job.Subject.of(settings.name, "");
         this.collecting = tables.jobs.create(Job.Kind.UPKEEP, heap);
         this.defragmenting = tables.jobs.create(Job.Kind.UPKEEP, heap);
@@ -113,6 +119,9 @@ public final class Maintenance {
             });
             moreIsDue |= walked;
         });
+        if (!moreIsDue) {
+            coreShare.caughtUp();
+        }
         return moreIsDue;
     }
 

@@ -5,36 +5,33 @@ import io.cassandrapmem.node.job.FailurePolicies;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.function.DoubleSupplier;
 
 /**
  * A background thread that runs rounds of work while more work is due, and otherwise sleeps. The work calls
- * {@link #pace}, which limits the thread to a share of one core, in bursts too short to affect a client's latency. The
- * share grows from a fifth to a half once work has been due continuously for {@link #BEHIND_NANOS}.
+ * {@link #pace}, which limits the thread to a share of one core, in bursts too short to affect a client's latency.
  *
- * <p>Only the worker's own thread uses the two timestamps. Other threads start, wake and stop the worker, and share
- * only the volatile {@link #stopping} flag with it.
+ * <p>Only the worker's own thread uses {@link #burstStartNanos}. Other threads start, wake and stop the worker, and
+ * share only the volatile {@link #stopping} flag with it.
  */
 public final class Worker {
     private static final long BURST_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
-    private static final long BEHIND_NANOS = TimeUnit.SECONDS.toNanos(10);
     private static final long LONGEST_REST_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
-    private static final int REST_PER_WORK = 4;
 
     private final Thread thread;
-    private final BooleanSupplier urgent;
-    /** The time at which the thread last woke from its idle sleep. */
-    private long caughtUpNanos;
+    private final DoubleSupplier coreShare;
 
     private long burstStartNanos;
     private volatile boolean stopping;
 
     /**
      * @param idleNanos how long to sleep when no work is due
-     * @param urgent returns true while the work is to run at full speed, without rests
+     * @param coreShare returns the share of a core that the work may use now: above 0, and 1 for no rests. Called on
+     *     the worker's thread, after each burst.
      * @param round runs one round, and returns whether more work is due
      */
-    public Worker(String name, long idleNanos, BooleanSupplier urgent, BooleanSupplier round) {
-        this.urgent = urgent;
+    public Worker(String name, long idleNanos, DoubleSupplier coreShare, BooleanSupplier round) {
+        this.coreShare = coreShare;
         this.thread = new Thread(() -> run(idleNanos, round), name);
         thread.setDaemon(true);
     }
@@ -69,11 +66,10 @@ public final class Worker {
      */
     boolean pace() {
         assert isCurrentThread();
-        long now = System.nanoTime();
-        long workedNanos = now - burstStartNanos;
-        if (workedNanos >= BURST_NANOS && !urgent.getAsBoolean()) {
-            LockSupport.parkNanos(Math.min(
-                    workedNanos * (now - caughtUpNanos < BEHIND_NANOS ? REST_PER_WORK : 1), LONGEST_REST_NANOS));
+        long workedNanos = System.nanoTime() - burstStartNanos;
+        if (workedNanos >= BURST_NANOS) {
+            long restNanos = (long) ((double) workedNanos * (1 / coreShare.getAsDouble() - 1));
+            LockSupport.parkNanos(Math.min(restNanos, LONGEST_REST_NANOS));
             burstStartNanos = System.nanoTime();
         }
         return !stopping;
@@ -94,8 +90,7 @@ public final class Worker {
 
     private void run(long idleNanos, BooleanSupplier round) {
         while (!stopping) {
-            caughtUpNanos = System.nanoTime();
-            burstStartNanos = caughtUpNanos;
+            burstStartNanos = System.nanoTime();
             boolean more = true;
             while (more && !stopping) {
                 more = runRound(round);

@@ -12,7 +12,7 @@ class WorkerTest {
     void anErrorInARoundDoesNotEndTheThread() throws InterruptedException {
         DatabaseDescriptor.clientInitialization(false);
         CountDownLatch rounds = new CountDownLatch(3);
-        Worker worker = new Worker("Test", TimeUnit.MILLISECONDS.toNanos(1), () -> true, () -> {
+        Worker worker = new Worker("Test", TimeUnit.MILLISECONDS.toNanos(1), () -> 1, () -> {
             rounds.countDown();
             if (rounds.getCount() > 0) {
                 throw new LinkageError("thrown by the test");

@@ -52,6 +52,7 @@ public final class Bench {
         cases.put("appends", (site, meter) -> new SingleNodeCases(site, meter, pace, report).appends());
         cases.put("synced", (site, meter) -> new SingleNodeCases(site, meter, pace, report).synced());
         cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
+        cases.put("expiry", (site, meter) -> new SingleNodeCases(site, meter, pace, report).expiry());
         cases.put("growth", (site, meter) -> new SingleNodeCases(site, meter, pace, report).growth());
         cases.put("restart", (site, meter) -> new RestartCase(site, pace, report).run());
         if (cases.containsKey(selection.caseName())) {
@@ -84,7 +85,7 @@ public final class Bench {
         if (!isComplete) {
             throw new IllegalStateException("some results are missing, because a case has failed.");
         }
-        if (report.results().isEmpty()) {
+        if (report.isEmpty()) {
             throw new IllegalStateException("no measurement has that --workload and --contender."
                     + " The tables in docs/benchmarks.md have the names.");
         }

@@ -54,6 +54,10 @@ final class Report {
         progress.println(problem);
     }
 
+    boolean isEmpty() {
+        return results.isEmpty() && figures.isEmpty();
+    }
+
     List<Result> results() {
         return results;
     }

@@ -8,12 +8,15 @@ import io.cassandrapmem.bench.client.Client;
 import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
 import io.cassandrapmem.bench.client.Workload;
+import io.cassandrapmem.bench.client.Writes;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
 
 /** The cases in which each contender has one node of its own, with one replica at consistency level ONE. */
 record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
@@ -126,6 +129,27 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
             Driver reads = Driver.closedLoop(tables.load(contender, 0), Tables.MANY);
             return contender.equals(evicted) ? evicting(serverOf(evicted), reads) : reads;
         });
+    }
+
+    /** Shows whether the purge keeps up with writes at full load, if every row expires after a few seconds. */
+    void expiry() throws IOException {
+        Server server = site.engine();
+        Client client = server.client();
+        Site.createKeyspace(client, KEYSPACE, 1);
+        client.run("CREATE TABLE " + KEYSPACE + ".events (k bigint PRIMARY KEY, v blob) WITH memtable = 'pmem'"
+                + " AND gc_grace_seconds = 0 AND default_time_to_live = 5");
+        byte[] insert = client.prepare("INSERT INTO " + KEYSPACE + ".events (k, v) VALUES (?, ?)");
+        byte[] value = new byte[100];
+        Writes events = (stream, request) -> request.execute(insert, Request.Level.ONE, 2)
+                .value(ThreadLocalRandom.current().nextLong(), Long.BYTES)
+                .value(value);
+        Duration window = pace.spell().multipliedBy(4);
+        for (int windows = 1; windows <= pace.spells() + 1; windows++) {
+            Load.Outcome outcome = new Load(client, events).withClients(Tables.MANY, window);
+            String when = ENGINE + ", after " + windows * window.toSeconds() + " s";
+            report.add(when, "expiring rows written per second", outcome.perSecond());
+            report.add(when, "MiB used by expiring rows", (double) server.heapFigure("used_bytes") / (1 << 20));
+        }
     }
 
     /** Throughput with ten times the usual data. */
