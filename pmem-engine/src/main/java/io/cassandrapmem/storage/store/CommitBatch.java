@@ -1,7 +1,6 @@
 package io.cassandrapmem.storage.store;
 
 import io.cassandrapmem.art.heap.Heap;
-import io.cassandrapmem.storage.format.Keys;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import java.util.function.BooleanSupplier;
@@ -36,10 +35,9 @@ public final class CommitBatch implements AutoCloseable {
      * @param repaired whether every replica is known to have the update
      */
     public void put(PartitionUpdate update, boolean repaired) {
-        byte[] key = Keys.partition(update.partitionKey());
-        int shard = generation.shardOf(key);
-        tickets[shard] = generation.submit(shard, key, update, repaired);
-        addUnsynced((long) key.length + update.dataSize());
+        Put put = new Put(generation, update);
+        tickets[put.shard.number()] = put.submit(repaired, commit -> {});
+        addUnsynced((long) update.partitionKey().getKeyLength() + update.dataSize());
     }
 
     /** Adds a partition's entries to the index that is being built in {@code slot}. */

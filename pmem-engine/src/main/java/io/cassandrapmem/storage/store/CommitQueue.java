@@ -1,15 +1,15 @@
 package io.cassandrapmem.storage.store;
 
-import io.cassandrapmem.storage.format.Keys;
+import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.storage.partition.MergeTooLongException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.OptionalLong;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -99,28 +99,31 @@ public final class CommitQueue {
         private final Generation generation;
         private final PartitionUpdate update;
         private final Listener listener;
-        private final byte[] key;
-        private final int shard;
-        /** Empty unless the update's commit has been submitted. */
-        private OptionalLong ticket = OptionalLong.empty();
+        /** Null unless the update's commit has been submitted. */
+        private @Nullable Shard shard;
 
+        private long ticket;
         private boolean isApplied;
 
         Write(Generation generation, PartitionUpdate update, Listener listener) {
             this.generation = generation;
             this.update = update;
             this.listener = listener;
-            this.key = Keys.partition(update.partitionKey());
-            this.shard = generation.shardOf(key);
         }
 
         void submit() {
-            ticket = generation.trySubmit(shard, key, update);
+            Put put = new Put(generation, update);
+            put.trySubmit().ifPresent(submitted -> {
+                shard = put.shard;
+                ticket = submitted;
+            });
         }
 
         void await() {
-            ticket.ifPresent(generation.store().heap().shard(shard)::await);
-            isApplied = ticket.isPresent();
+            if (shard != null) {
+                shard.await(ticket);
+                isApplied = true;
+            }
         }
 
         void report() {

@@ -5,7 +5,6 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
-import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.storage.format.ColumnDictionary;
@@ -14,7 +13,6 @@ import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.EntryScan;
 import io.cassandrapmem.storage.partition.KeyRange;
-import io.cassandrapmem.storage.partition.MergeTooLongException;
 import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.ReadSelection;
 import io.cassandrapmem.storage.partition.RepairRounds;
@@ -28,10 +26,8 @@ import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
-import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
-import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -194,17 +190,15 @@ public final class Generation implements TableContext {
      * @throws io.cassandrapmem.art.HeapFullException if the update does not fit; no part of it has then been written
      */
     public void put(PartitionUpdate update) {
-        byte[] key = Keys.partition(update.partitionKey());
-        int shard = shardOf(key);
-        store.heap().shard(shard).await(submit(shard, key, update, false));
+        Put put = new Put(this, update);
+        put.shard.await(put.submit(false, commit -> {}));
     }
 
     /** Like {@link #put(PartitionUpdate)}, and adds a record to the {@link ViewLog} in the same commit. */
     public void put(PartitionUpdate update, ViewLog.NewRecord views) {
-        byte[] key = Keys.partition(update.partitionKey());
-        int shard = shardOf(key);
+        Put put = new Put(this, update);
         requireNotRetired();
-        store.heap().shard(shard).await(submit(shard, key, update, false, viewLog.prepareAdd(shard, views)));
+        put.shard.await(put.submit(false, viewLog.prepareAdd(put.shard.number(), views)));
     }
 
     /**
@@ -215,65 +209,27 @@ public final class Generation implements TableContext {
      * @return true if the update was merged; false if nothing was written
      */
     public boolean tryPut(PartitionUpdate update) {
-        if (!store.heap().commitsAtOnce() || isRetired() || !covers(update.columns())) {
-            return false;
-        }
-        byte[] key = Keys.partition(update.partitionKey());
-        int shard = shardOf(key);
-        PartitionTree tree = trees.get(shard);
-        if (tree == null) {
-            return false;
-        }
-        TimeBounds times = TimeBounds.of(update);
-        lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        try {
-            return store.heap()
-                    .shard(shard)
-                    .tryCommit(Priority.WRITE, commit -> tree.mergeBriefly(commit, key, update, times));
-        } catch (MergeTooLongException e) {
-            return false;
-        }
-    }
-
-    /** Merges an update without waiting for it to be durable. Returns the ticket of the commit. */
-    long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired) {
-        return submit(shard, key, update, repaired, commit -> {});
-    }
-
-    private long submit(int shard, byte[] key, PartitionUpdate update, boolean repaired, Consumer<Commit> alongside) {
-        TimeBounds times = TimeBounds.of(update);
-        PartitionTree tree = prepareWrite(shard, update, times);
-        return store.heap().shard(shard).submit(priorityOf(times), commit -> {
-            alongside.accept(commit);
-            tree.merge(commit, key, update, times, repaired);
-        });
-    }
-
-    /**
-     * As {@link #submit}, but the merge is {@linkplain PartitionTree#mergeBriefly brief} or throws. Returns empty if
-     * the shard stays busy.
-     */
-    OptionalLong trySubmit(int shard, byte[] key, PartitionUpdate update) {
-        TimeBounds times = TimeBounds.of(update);
-        PartitionTree tree = prepareWrite(shard, update, times);
-        return store.heap()
-                .shard(shard)
-                .trySubmit(priorityOf(times), commit -> tree.mergeBriefly(commit, key, update, times));
+        return store.heap().commitsAtOnce() && new Put(this, update).tryCommit();
     }
 
     /** Does what must precede the commit of an update, and returns the tree to merge the update into. */
-    private PartitionTree prepareWrite(int shard, PartitionUpdate update, TimeBounds times) {
-        if (!covers(update.columns())) {
-            extendDictionary(update.columns());
+    PartitionTree prepareWrite(int shard, RegularAndStaticColumns columns, TimeBounds times) {
+        if (!covers(columns)) {
+            extendDictionary(columns);
         }
         PartitionTree tree = treeForWriting(shard);
-        // Lower the minima before the commit, so that no reader or compaction sees a row that is older than the minima.
         lowerMinima(times.minTimestamp(), times.minDeletionSecond());
         return tree;
     }
 
-    private static Priority priorityOf(TimeBounds times) {
-        return times.addsData() ? Priority.WRITE : Priority.DELETE;
+    /** As {@link #prepareWrite}, but returns null where that method would have to commit, or would throw. */
+    @Nullable
+    PartitionTree tryPrepareWrite(int shard, RegularAndStaticColumns columns, TimeBounds times) {
+        PartitionTree tree = isRetired() || !covers(columns) ? null : trees.get(shard);
+        if (tree != null) {
+            lowerMinima(times.minTimestamp(), times.minDeletionSecond());
+        }
+        return tree;
     }
 
     /** Reads a partition for a client query. Returns null if the partition does not exist. */
