@@ -23,6 +23,7 @@ import javax.management.remote.JMXConnector;
 /** Calls the JMX operations that nodetool and pmemtool use, without the second that each tool takes to start. */
 final class Jmx implements AutoCloseable {
     private static final String CONTROL = "io.cassandrapmem:type=Control";
+    private static final String METRICS = "org.apache.cassandra.metrics:";
     private static final String STORAGE = "org.apache.cassandra.db:type=StorageService";
 
     private final Node node;
@@ -68,11 +69,20 @@ final class Jmx implements AutoCloseable {
 
     /** Returns the count of one of Cassandra's metrics, such as {@code type=Storage,name=TotalHints}. */
     long count(String metric) {
-        return (Long) attribute("org.apache.cassandra.metrics:" + metric, "Count");
+        return (Long) attribute(METRICS + metric, "Count");
     }
 
     long tableCount(String keyspace, String table, String metric) {
-        return count("type=Table,keyspace=" + keyspace + ",scope=" + table + ",name=" + metric);
+        return count(tableMetric(keyspace, table, metric));
+    }
+
+    /** Returns the count in each bucket of a table's histogram. */
+    long[] tableBuckets(String keyspace, String table, String metric) {
+        return (long[]) invoke(METRICS + tableMetric(keyspace, table, metric), "values");
+    }
+
+    private static String tableMetric(String keyspace, String table, String metric) {
+        return "type=Table,keyspace=" + keyspace + ",scope=" + table + ",name=" + metric;
     }
 
     long usedJavaHeapBytes() {

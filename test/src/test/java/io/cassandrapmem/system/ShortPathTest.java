@@ -16,6 +16,8 @@ import com.datastax.oss.driver.api.core.servererrors.UnavailableException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -91,6 +93,33 @@ class ShortPathTest {
         assertThat(countIn("coordinator_read_latency")).isEqualTo(coordinatedReads + 3);
         assertThat(countIn("local_write_latency")).isEqualTo(writes + 1);
         assertThat(countIn("coordinator_write_latency")).isEqualTo(coordinatedWrites + 1);
+    }
+
+    @Test
+    void readsThatShareATurnCountInTheHistogramsAsSingleReadsDo() throws IOException {
+        List<String> histograms =
+                List.of("LiveScannedHistogram", "TombstoneScannedHistogram", "SSTablesPerReadHistogram");
+        List<BoundStatement> reads = Stream.of(1, ROWS, ROWS, ROWS)
+                .map(limit -> bind(READ + " LIMIT ?", 1, limit))
+                .toList();
+        try (Jmx jmx = new Jmx(NODE)) {
+            long before = jmx.tableCount(SampleTable.KEYSPACE, table, histograms.get(0));
+            long hits = NODE.tableFigure(SampleTable.KEYSPACE, table, "short_path_hits");
+
+            IntStream.range(0, 400)
+                    .mapToObj(n -> user.session().executeAsync(reads.get(n % reads.size())))
+                    .toList()
+                    .forEach(read -> read.toCompletableFuture().join());
+
+            assertThat(NODE.tableFigure(SampleTable.KEYSPACE, table, "short_path_hits"))
+                    .isEqualTo(hits + 400);
+            assertThat(histograms)
+                    .allSatisfy(name -> assertThat(jmx.tableCount(SampleTable.KEYSPACE, table, name))
+                            .isEqualTo(before + 400));
+            assertThat(LongStream.of(jmx.tableBuckets(SampleTable.KEYSPACE, table, histograms.get(0)))
+                            .filter(count -> count > 0))
+                    .containsExactly(100L, before + 300);
+        }
     }
 
     @Test

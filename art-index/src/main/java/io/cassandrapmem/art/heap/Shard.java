@@ -29,6 +29,8 @@ public final class Shard {
     /** Long enough for a holder of the lock that has lost its core to run again. */
     private static final long SMALL_COMMIT_WAIT_MILLIS = 10;
 
+    private static final long SMALL_COMMIT_SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(20);
+
     final Medium medium;
     final Epochs epochs = new Epochs();
     /** The leases that have not ended yet. */
@@ -131,6 +133,13 @@ public final class Shard {
         }
         if (isHolderStalled || !mayWait) {
             return false;
+        }
+        // Parking and waking a thread takes longer than another small commit does.
+        for (long start = System.nanoTime(); System.nanoTime() - start < SMALL_COMMIT_SPIN_NANOS; ) {
+            if (lock.tryLock()) {
+                return true;
+            }
+            Thread.onSpinWait();
         }
         try {
             boolean isLocked = lock.tryLock(SMALL_COMMIT_WAIT_MILLIS, TimeUnit.MILLISECONDS);

@@ -62,7 +62,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         this.maintenance = new Maintenance(settings, store, tables);
         // The pool is never shut down, because each queued write must get its outcome. Idle threads end by themselves.
         Executor committers = executorFactory().pooled("PmemCommit-" + settings.name, CommitQueue.COMMITTERS);
-        this.commitQueue = new CommitQueue(group -> committers.execute(() -> Turn.runAsOne(group)));
+        this.commitQueue = new CommitQueue(group -> committers.execute(() -> Turn.runInOwnTurn(group)));
         this.figures = new HeapFigures(settings, store.heap(), openMillis, timers, tables.jobs, this);
     }
 

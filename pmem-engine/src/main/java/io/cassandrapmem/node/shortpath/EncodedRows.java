@@ -2,6 +2,7 @@ package io.cassandrapmem.node.shortpath;
 
 import io.cassandrapmem.storage.format.ProjectedRows;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.nio.ByteBuffer;
 import java.util.EnumSet;
 import java.util.List;
@@ -13,7 +14,7 @@ import org.apache.cassandra.transport.messages.ResultMessage;
 
 /**
  * A result whose rows are already encoded for the native protocol. To Cassandra it looks like a result with metadata
- * and no rows; {@link #encode} appends the rows. It encodes no tracing id, because traced requests never take the short
+ * and no rows; {@link #encode} adds the rows. It encodes no tracing id, because traced requests never take the short
  * path.
  *
  * <p>Not thread-safe: each instance is the response to one request.
@@ -28,11 +29,12 @@ final class EncodedRows extends ResultMessage.Rows {
 
     @Override
     public Envelope encode(ProtocolVersion version, int streamId) {
-        ByteBuffer values = rows.bytes();
         List<String> warnings = getWarnings();
         int headBytes = (warnings == null ? 0 : CBUtil.sizeOfStringList(warnings))
                 + ResultMessage.codec.encodedSize(this, version);
-        ByteBuf body = CBUtil.allocator.buffer(headBytes + values.remaining());
+        ByteBuffer bytes = rows.afterHead(headBytes);
+        ByteBuf body = Unpooled.wrappedBuffer(bytes.array(), bytes.arrayOffset() + bytes.position(), bytes.remaining())
+                .writerIndex(0);
         EnumSet<Envelope.Header.Flag> flags = EnumSet.noneOf(Envelope.Header.Flag.class);
         if (version.isBeta()) {
             flags.add(Envelope.Header.Flag.USE_BETA);
@@ -45,7 +47,7 @@ final class EncodedRows extends ResultMessage.Rows {
         assert body.writerIndex() == headBytes : "The row count is located from the computed size";
         // Cassandra's codec wrote a row count of zero as the last field. Overwrite it with the real count.
         body.setInt(headBytes - Integer.BYTES, rows.count());
-        body.writeBytes(values);
+        body.writerIndex(body.capacity());
         return Envelope.create(type, streamId, version, flags, body);
     }
 }

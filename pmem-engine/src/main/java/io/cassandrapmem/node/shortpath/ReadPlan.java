@@ -3,6 +3,7 @@ package io.cassandrapmem.node.shortpath;
 import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
 import io.cassandrapmem.node.shortpath.coordinator.CoordinatorMetrics;
 import io.cassandrapmem.node.shortpath.replica.LocalPartition;
+import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.storage.format.ProjectedRows;
 import java.util.EnumSet;
 import org.apache.cassandra.cql3.QueryOptions;
@@ -85,6 +86,7 @@ final class ReadPlan extends StatementPlan {
                     call.state, call.options, call.options.getNowInSeconds(call.state), call.time);
             ClientRequestSizeMetrics.recordReadResponseMetrics(rows, restrictions, select.getSelection());
         } else {
+            Turn.join(call.loop);
             partition.recordScan(projected);
             rows = projector.resultOf(projected);
         }

@@ -10,6 +10,7 @@ import org.apache.cassandra.cql3.functions.Function;
 import org.apache.cassandra.cql3.restrictions.StatementRestrictions;
 import org.apache.cassandra.cql3.statements.ModificationStatement;
 import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.service.ClientState;
 import org.jspecify.annotations.Nullable;
@@ -68,6 +69,13 @@ final class RowStatement {
 
     ByteBuffer partitionKey(QueryOptions options, ClientState client) {
         return StatementPlan.onlyKey(restrictions, options, client);
+    }
+
+    /** Returns a builder for an update that this statement alone adds to. */
+    PartitionUpdate.Builder newBuilder(DecoratedKey key) {
+        return setsPlainColumns
+                ? new OneRowBuilder(cql.metadata, key, cql.updatedColumns())
+                : new PartitionUpdate.Builder(cql.metadata, key, cql.updatedColumns(), 1);
     }
 
     /** @param timestamp the request's timestamp, which the statement's own takes precedence over */

@@ -39,7 +39,7 @@ final class RowWritePlan extends WritePlan {
         guardConsistency(call);
         cql.validateTimestamp(call.state, options);
         Validation.validateKey(cql.metadata, key.getKey());
-        PartitionUpdate.Builder rows = new PartitionUpdate.Builder(cql.metadata, key, cql.updatedColumns(), 1);
+        PartitionUpdate.Builder rows = statement.newBuilder(key);
         statement.addTo(
                 rows, options, call.client(), options.getTimestamp(call.state), options.getNowInSeconds(call.state));
         PartitionUpdate update = rows.build();

@@ -130,6 +130,7 @@ public final class ShortPath {
             return false;
         }
         ClientMetrics.instance.markRequestDispatched();
+        ReplyPacker.addTo(call.channel());
         finish(rest, call);
         return true;
     }

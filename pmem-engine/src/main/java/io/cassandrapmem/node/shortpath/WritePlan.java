@@ -13,11 +13,11 @@ import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.guardrails.Guardrails;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.locator.EndpointsForRange;
+import org.apache.cassandra.locator.PendingRangeMaps;
 import org.apache.cassandra.locator.ReplicaPlan;
 import org.apache.cassandra.locator.ReplicaPlans;
 import org.apache.cassandra.service.StorageService;
 import org.apache.cassandra.service.disk.usage.DiskUsageBroadcaster;
-import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +26,9 @@ import org.jspecify.annotations.Nullable;
  * Subclasses turn their kind of request into the update.
  */
 abstract class WritePlan extends StatementPlan {
+    /** Cassandra replaces a keyspace's pending ranges as a whole, so an instance that was empty stays empty. */
+    private volatile @Nullable PendingRangeMaps foundEmpty;
+
     WritePlan(ColumnFamilyStore table) {
         super(table);
     }
@@ -56,7 +59,7 @@ abstract class WritePlan extends StatementPlan {
                 recordStart();
                 local.record();
                 CoordinatorMetrics.recordWrite(call, update, true, null);
-                call.answer(new ResultMessage.Void());
+                call.acknowledge();
             };
         }
         ReplicatedWrite write = new ReplicatedWrite(call, update, replicas == null ? replicasFor(key, call) : replicas);
@@ -77,12 +80,20 @@ abstract class WritePlan extends StatementPlan {
 
     private boolean isOnlyReplica(DecoratedKey key) {
         EndpointsForRange replicas = table.keyspace.getReplicationStrategy().getNaturalReplicas(key);
-        return replicas.size() == 1
-                && includesSelf(replicas)
-                && StorageService.instance
-                        .getTokenMetadata()
-                        .pendingEndpointsForToken(key.getToken(), table.getKeyspaceName())
-                        .isEmpty();
+        return replicas.size() == 1 && includesSelf(replicas) && !hasPendingRanges();
+    }
+
+    /** Returns whether any range of the keyspace is moving, which is cheaper to find out than whether one key is. */
+    private boolean hasPendingRanges() {
+        PendingRangeMaps pending = StorageService.instance.getTokenMetadata().getPendingRanges(table.getKeyspaceName());
+        if (pending == null || pending.equals(foundEmpty)) {
+            return false;
+        }
+        boolean hasAny = pending.iterator().hasNext();
+        if (!hasAny) {
+            foundEmpty = pending;
+        }
+        return hasAny;
     }
 
     private ReplicaPlan.ForWrite replicasFor(DecoratedKey key, ClientCall call) {

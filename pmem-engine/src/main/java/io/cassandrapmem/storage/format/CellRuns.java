@@ -30,10 +30,33 @@ final class CellRuns {
         this.stamp = stamp;
     }
 
+    /** Prepares for another row. */
+    void reset() {
+        id = -1;
+        itemsLeft = 0;
+        stamp.reset();
+    }
+
     /** Begins the next column, and returns its id, which is less than {@code dictionarySize}. */
     int beginColumn(int dictionarySize) {
         id++;
         beginItem(true);
+        return checkedId(dictionarySize);
+    }
+
+    /**
+     * Begins all further items of the current run, which must be simple columns, and returns their number. Their ids
+     * follow that of the current column, and are less than {@code dictionarySize}.
+     */
+    int beginRestOfRun(int dictionarySize) {
+        int columns = itemsLeft;
+        itemsLeft = 0;
+        id += columns;
+        checkedId(dictionarySize);
+        return columns;
+    }
+
+    private int checkedId(int dictionarySize) {
         if (id < 0 || id >= dictionarySize) {
             throw in.malformed("the column id " + id + " is not in the dictionary");
         }
@@ -46,7 +69,7 @@ final class CellRuns {
         beginItem(false);
     }
 
-    /** Returns the length in bytes of the value of the simple column that {@link #beginColumn} has just begun. */
+    /** Returns the length in bytes of the value of the next simple column that has been begun. */
     int readLength(BoundColumn column) {
         boolean hasLength = column.widthBytes == VARIABLE_WIDTH || (tag & EXPLICIT_LENGTHS) != 0;
         return hasLength ? in.readLength() : column.widthBytes;

@@ -6,7 +6,7 @@ import org.apache.cassandra.db.rows.Cell;
  * The timestamp, TTL and local deletion time that apply to the current cell of a row. The encoder and the decoder each
  * keep a stamp and update it at the same points of the row, so the row needs to store only the changes.
  *
- * <p>Each row needs a new stamp. Not thread-safe.
+ * <p>Each row needs a new stamp, or one that has been {@link #reset}. Not thread-safe.
  */
 final class CellStamp {
     private long timestamp;
@@ -18,6 +18,13 @@ final class CellStamp {
      * or 0 if there has been none. So live cells between two tombstones do not make the difference large.
      */
     private long baseDeletionTime;
+
+    void reset() {
+        timestamp = 0;
+        ttl = Cell.NO_TTL;
+        deletionTime = Cell.NO_DELETION_TIME;
+        baseDeletionTime = 0;
+    }
 
     long timestamp() {
         return timestamp;

@@ -14,12 +14,17 @@ public final class Input {
     private static final int LARGE_ARRAY_BYTES = 32 << 10;
     private static final int SMALL_PART_DIVISOR = 8;
 
-    private final byte[] bytes;
-    private final int start;
-    private final int end;
+    private byte[] bytes;
+    private int start;
+    private int end;
     private int position;
 
     public Input(byte[] bytes, int offset, int length) {
+        moveTo(bytes, offset, length);
+    }
+
+    /** Continues with another range. */
+    void moveTo(byte[] bytes, int offset, int length) {
         if (offset < 0 || length < 0 || length > bytes.length - offset) {
             throw new FormatException(
                     length + " bytes at offset " + offset + " do not lie within the " + bytes.length + " given");

@@ -17,8 +17,7 @@ import org.apache.cassandra.db.rows.Cell;
 public final class Output {
     static final VarHandle BIG_ENDIAN_LONG = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
 
-    private static final VarHandle BIG_ENDIAN_INT =
-            MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.BIG_ENDIAN);
+    static final VarHandle BIG_ENDIAN_INT = MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.BIG_ENDIAN);
     private static final int DEFAULT_CAPACITY_BYTES = 128;
     private static final int MAX_VINT_BYTES = 10;
 
@@ -37,15 +36,6 @@ public final class Output {
     public void writeByte(int value) {
         reserve(1);
         bytes[size++] = (byte) value;
-    }
-
-    /**
-     * Writes a value as the native protocol does: a four-byte big-endian length, and then that many bytes. A negative
-     * length stands for null, and no bytes follow it.
-     */
-    void writeWithIntLength(byte[] source, int offset, int length) {
-        writeInt(length);
-        writeMostlyShort(source, offset, Math.max(length, 0));
     }
 
     /** Like {@link #writeBytes}, and faster for the many values that have at most eight bytes. */

@@ -3,11 +3,9 @@ package io.cassandrapmem.storage.format;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.apache.cassandra.db.DeletionTime;
-import org.apache.cassandra.utils.ByteBufferUtil;
 
 /**
- * Collects the live rows of one partition in the form that the native protocol sends. For each row and each selected
- * column, that is a four-byte length followed by the value, or a length of -1 for null.
+ * Collects the selected columns of one partition's live rows in a {@link ResponseBuffer}.
  *
  * <p>Not thread-safe: an instance serves one read on one thread.
  */
@@ -16,10 +14,10 @@ public final class ProjectedRows implements RowSink {
 
     private final Projection projection;
     private final RowFormat format;
-    private final byte[][] keyParts;
     private final long nowSecond;
     private final long gcBeforeSecond;
-    private final Output out;
+    private final RowCursor row;
+    private final ResponseBuffer out;
 
     /** For each {@link Projection} slot, where the value starts in the array of the row that is being added. */
     private final int[] offsets;
@@ -38,11 +36,10 @@ public final class ProjectedRows implements RowSink {
     public ProjectedRows(Projection projection, ByteBuffer[] keyParts, long nowSecond, int expectedBytes) {
         this.projection = projection;
         this.format = projection.format;
-        this.keyParts = new byte[keyParts.length][];
-        Arrays.setAll(this.keyParts, part -> ByteBufferUtil.getArray(keyParts[part]));
         this.nowSecond = nowSecond;
         this.gcBeforeSecond = nowSecond - format.metadata().params.gcGraceSeconds;
-        this.out = new Output(expectedBytes);
+        this.row = new RowCursor(format);
+        this.out = new ResponseBuffer(projection.sources, keyParts, expectedBytes);
         this.offsets = new int[projection.slots()];
         this.lengths = new int[projection.slots()];
     }
@@ -55,8 +52,9 @@ public final class ProjectedRows implements RowSink {
     @Override
     public void add(byte[] bytes, int offset, int length) {
         Arrays.fill(lengths, NULL);
-        if (gather(new RowCursor(format, bytes, offset, length))) {
-            write(bytes);
+        row.beginRow(bytes, offset, length);
+        if (gather()) {
+            out.addRow(bytes, offsets, lengths);
             count++;
         }
     }
@@ -71,15 +69,17 @@ public final class ProjectedRows implements RowSink {
         return tombstones;
     }
 
-    public ByteBuffer bytes() {
-        return out.asBuffer();
+    /** Returns the encoded rows, after {@code headBytes} for the caller to fill with the head of the response. */
+    public ByteBuffer afterHead(int headBytes) {
+        return out.afterHead(headBytes);
     }
 
     /** Fills the slots, and returns whether the row is live. */
-    private boolean gather(RowCursor row) {
+    private boolean gather() {
         for (int slot = 0; slot < format.clusteringSize; slot++) {
             row.nextClusteringValue();
-            fill(slot, row);
+            offsets[slot] = row.valueOffset();
+            lengths[slot] = row.valueLength();
         }
         DeletionTime deletion = row.readHeader();
         CellStamp stamp = row.stamp;
@@ -90,7 +90,7 @@ public final class ProjectedRows implements RowSink {
                 || (deletion.markedForDeleteAt() > partitionDeletedUpTo
                         && deletion.localDeletionTime() >= gcBeforeSecond);
         int tombstonesBefore = tombstones;
-        isLive |= gatherCells(row, deletedUpTo);
+        isLive |= gatherCells(deletedUpTo);
         if (isTombstone && !isLive && tombstones == tombstonesBefore) {
             tombstones++;
         }
@@ -98,37 +98,33 @@ public final class ProjectedRows implements RowSink {
     }
 
     /** Fills the slots of the live cells and counts the tombstones. Returns whether any cell is live. */
-    private boolean gatherCells(RowCursor row, long deletedUpTo) {
+    private boolean gatherCells(long deletedUpTo) {
         CellStamp stamp = row.stamp;
         boolean hasLiveCell = false;
-        while (row.nextCell()) {
-            BoundColumn column = format.columns[row.columnId()];
-            if (stamp.timestamp() <= deletedUpTo || !column.isInSchema || column.isDroppedAt(stamp.timestamp())) {
+        for (int cells; (cells = row.nextRun(format.clusteringSize, offsets, lengths)) > 0; ) {
+            if (projection.keepsEveryColumn && stamp.timestamp() > deletedUpTo && stamp.isLiveAt(nowSecond)) {
+                hasLiveCell = true;
                 continue;
             }
-            if (stamp.isLiveAt(nowSecond)) {
-                fill(format.clusteringSize + row.columnId(), row);
-                hasLiveCell = true;
-            } else if (stamp.deletionTime() - stamp.ttl() >= gcBeforeSecond) {
-                // The grace period of an expired cell starts at its write, which is its expiry minus its TTL.
-                tombstones++;
+            for (int id = row.columnId() - cells + 1; id <= row.columnId(); id++) {
+                hasLiveCell |= keepIfLive(id, stamp, deletedUpTo);
             }
         }
         return hasLiveCell;
     }
 
-    private void fill(int slot, RowCursor row) {
-        offsets[slot] = row.valueOffset();
-        lengths[slot] = row.valueLength();
-    }
-
-    private void write(byte[] bytes) {
-        for (int source : projection.sources) {
-            if (source < 0) {
-                out.writeWithIntLength(keyParts[~source], 0, keyParts[~source].length);
-            } else {
-                out.writeWithIntLength(bytes, offsets[source], lengths[source]);
-            }
+    /** Returns whether a cell is live. Otherwise empties the cell's slot, and counts the cell if it is a tombstone. */
+    private boolean keepIfLive(int columnId, CellStamp stamp, long deletedUpTo) {
+        BoundColumn column = format.columns[columnId];
+        boolean exists = stamp.timestamp() > deletedUpTo && column.isInSchema && !column.isDroppedAt(stamp.timestamp());
+        if (exists && stamp.isLiveAt(nowSecond)) {
+            return true;
         }
+        // The grace period of an expired cell starts at its write, which is its expiry minus its TTL.
+        if (exists && stamp.deletionTime() - stamp.ttl() >= gcBeforeSecond) {
+            tombstones++;
+        }
+        lengths[format.clusteringSize + columnId] = NULL;
+        return false;
     }
 }

@@ -1,6 +1,7 @@
 package io.cassandrapmem.storage.format;
 
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.cassandra.schema.ColumnMetadata;
 
 /**
@@ -18,9 +19,14 @@ public final class Projection {
      */
     final int[] sources;
 
+    /** Whether every stored column is in the schema, and none has ever been dropped. */
+    final boolean keepsEveryColumn;
+
     Projection(RowFormat format, List<ColumnMetadata> selected) {
         this.format = format;
         this.sources = selected.stream().mapToInt(this::sourceOf).toArray();
+        this.keepsEveryColumn =
+                Stream.of(format.columns).allMatch(column -> column.isInSchema && !column.hasBeenDropped());
     }
 
     /**

@@ -42,6 +42,7 @@ public final class ReadDigest implements RowSink {
     private static final ThreadLocal<Workspace> WORKSPACE = ThreadLocal.withInitial(Workspace::new);
 
     private final RowFormat format;
+    private final RowCursor row;
     private final ByteBuffer key;
     private final Columns fetched;
     private final long nowSecond;
@@ -63,6 +64,7 @@ public final class ReadDigest implements RowSink {
     public ReadDigest(RowFormat format, ByteBuffer key, ColumnFilter columns, long nowSecond, long gcBeforeSecond) {
         assert format.isFlat();
         this.format = format;
+        this.row = new RowCursor(format);
         this.key = key;
         this.fetched = columns.fetchedColumns().regulars;
         this.nowSecond = nowSecond;
@@ -99,10 +101,10 @@ public final class ReadDigest implements RowSink {
 
     @Override
     public void add(byte[] bytes, int offset, int length) {
-        RowCursor row = new RowCursor(format, bytes, offset, length);
+        row.beginRow(bytes, offset, length);
         CellStamp stamp = row.stamp;
         int start = out.size();
-        writeClustering(row, bytes);
+        writeClustering(bytes);
 
         DeletionTime deletion = row.readHeader();
         boolean hasDeletion = isKept(deletion) && deletion.supersedes(partitionDeletion);
@@ -120,7 +122,7 @@ public final class ReadDigest implements RowSink {
 
         int cellsStart = out.size();
         int tombstonesBefore = tombstones;
-        isLive |= writeCells(row, bytes, isMarked ? stamp.timestamp() : LivenessInfo.NO_TIMESTAMP);
+        isLive |= writeCells(bytes, isMarked ? stamp.timestamp() : LivenessInfo.NO_TIMESTAMP);
         if (!hasDeletion && !hasMarker && out.size() == cellsStart) {
             out.truncate(start);
             return;
@@ -157,7 +159,7 @@ public final class ReadDigest implements RowSink {
         return !deletion.isLive() && deletion.localDeletionTime() >= gcBeforeSecond;
     }
 
-    private void writeClustering(RowCursor row, byte[] bytes) {
+    private void writeClustering(byte[] bytes) {
         out.writeByte(ROW);
         for (int i = 0; i < format.clusteringSize; i++) {
             row.nextClusteringValue();
@@ -173,7 +175,7 @@ public final class ReadDigest implements RowSink {
      *
      * @param rowTimestamp a cell that is not queried is left out if it is older than this
      */
-    private boolean writeCells(RowCursor row, byte[] bytes, long rowTimestamp) {
+    private boolean writeCells(byte[] bytes, long rowTimestamp) {
         CellStamp stamp = row.stamp;
         boolean hasLiveCell = false;
         while (row.nextCell()) {

@@ -8,36 +8,43 @@ import static io.cassandrapmem.storage.format.RowLayout.LIVENESS_EXPIRES;
 import org.apache.cassandra.db.DeletionTime;
 
 /**
- * Walks one stored row of a {@linkplain RowFormat#isFlat flat} format, and locates the row's values without copying them
- * or creating Cassandra's row and cell objects. The caller follows the {@link RowLayout}: first
- * {@link #nextClusteringValue} once for each clustering column, then {@link #readHeader}, and then {@link #nextCell}
- * until that method returns false.
+ * Walks stored rows of a {@linkplain RowFormat#isFlat flat} format, and locates a row's values without copying them or
+ * creating Cassandra's row and cell objects. The caller follows the {@link RowLayout}: first {@link #beginRow}, then
+ * {@link #nextClusteringValue} once for each clustering column, then {@link #readHeader}, and then {@link #nextCell} or
+ * {@link #nextRun} until the row has no more cells.
  *
- * <p>Each row needs a new cursor. Not thread-safe.
+ * <p>Not thread-safe.
  */
 final class RowCursor {
     /** The {@link #valueLength} of a clustering value that is null. */
     static final int NULL = -1;
 
+    private static final byte[] NO_ROW = {};
+
     /** Describes the row's marker after {@link #readHeader}, and the current cell after {@link #nextCell}. */
     final CellStamp stamp = new CellStamp();
 
     private final BoundColumn[] columns;
-    private final Input in;
-    private final CellRuns runs;
-    private final int flags;
+    private final int clusteringSize;
+    private final Input in = new Input(NO_ROW, 0, 0);
+    private final CellRuns runs = new CellRuns(in, stamp);
 
+    private int flags;
     private int cellsLeft;
     private int columnId;
     private int valueOffset;
     private int valueLength;
 
-    RowCursor(RowFormat format, byte[] bytes, int offset, int length) {
+    RowCursor(RowFormat format) {
         this.columns = format.columns;
-        this.in = new Input(bytes, offset, length);
-        this.runs = new CellRuns(in, stamp);
-        this.flags = in.readByte();
-        if (in.readLength() != format.clusteringSize) {
+        this.clusteringSize = format.clusteringSize;
+    }
+
+    void beginRow(byte[] bytes, int offset, int length) {
+        in.moveTo(bytes, offset, length);
+        runs.reset();
+        flags = in.readByte();
+        if (in.readLength() != clusteringSize) {
             throw in.malformed("the row's clustering is not the table's");
         }
     }
@@ -76,6 +83,33 @@ final class RowCursor {
         columnId = runs.beginColumn(columns.length);
         skipValue(runs.readLength(columns[columnId]));
         return true;
+    }
+
+    /**
+     * Moves to the last cell of the next run. The cells of a run share the {@link #stamp}, and their columns have
+     * consecutive ids. Stores the place of each cell's value at the index {@code base} plus the column's id.
+     *
+     * @return the number of cells in the run; 0 if the row has no more cells
+     */
+    int nextRun(int base, int[] offsets, int[] lengths) {
+        if (!nextCell()) {
+            return 0;
+        }
+        offsets[base + columnId] = valueOffset;
+        lengths[base + columnId] = valueLength;
+        int further = runs.beginRestOfRun(columns.length);
+        if (further > cellsLeft) {
+            throw in.malformed("a run has more items than the row has columns");
+        }
+        for (int id = columnId + 1; id <= columnId + further; id++) {
+            int length = runs.readLength(columns[id]);
+            offsets[base + id] = in.position();
+            lengths[base + id] = length;
+            in.skip(length);
+        }
+        cellsLeft -= further;
+        columnId += further;
+        return 1 + further;
     }
 
     /** Returns whether the row has the timestamp that an INSERT gives it, which Cassandra calls liveness info. */

@@ -38,7 +38,8 @@ final class RowMerger {
     RowMerger(RowFormat format, byte[] bytes, int offset, int length) {
         this.format = format;
         this.bytes = bytes;
-        this.stored = new RowCursor(format, bytes, offset, length);
+        this.stored = new RowCursor(format);
+        stored.beginRow(bytes, offset, length);
         this.out = new Output(length + SPARE_BYTES);
         this.encoder = new RowEncoder(format.dictionary(), out);
     }

@@ -239,8 +239,22 @@ final class PackedContent implements PartitionContent {
         return index >= 0 ? index + 1 : ~index;
     }
 
+    /** As {@link Collections#binarySearch}, whose shared call sites the JIT compiler cannot inline for this list. */
     private int search(ClusteringPrefix<?> prefix) {
-        return Collections.binarySearch(Lists.transform(rows, this::clusteringOf), prefix, comparator);
+        int low = 0;
+        int high = rows.size();
+        while (low < high) {
+            int middle = (low + high) >>> 1;
+            int order = comparator.compare(clusteringOf(rows.get(middle)), prefix);
+            if (order == 0) {
+                return middle;
+            } else if (order < 0) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        return ~low;
     }
 
     private Clustering<?> clusteringOf(Span span) {

@@ -79,7 +79,11 @@ class ProjectedRowsTest {
         }
 
         assertThat(rows.count()).isEqualTo(live).isBetween(100, 450);
-        assertThat(rows.bytes()).isEqualTo(ByteBuffer.wrap(expected.toByteArray()));
+        for (int headBytes = 0; headBytes < 40; headBytes++) {
+            ByteBuffer response = rows.afterHead(headBytes);
+            assertThat(response.position(response.position() + headBytes))
+                    .isEqualTo(ByteBuffer.wrap(expected.toByteArray()));
+        }
     }
 
     @Test

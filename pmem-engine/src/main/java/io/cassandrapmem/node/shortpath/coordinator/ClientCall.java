@@ -3,6 +3,7 @@ package io.cassandrapmem.node.shortpath.coordinator;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.overlay.ClientReply;
+import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import java.util.List;
 import java.util.Objects;
@@ -35,7 +36,7 @@ public final class ClientCall {
     public final QueryState state;
     public final QueryOptions options;
     public final Dispatcher.RequestTime time;
-    final EventLoop loop;
+    public final EventLoop loop;
     /** Stays usable if the table is dropped while the call waits, unlike {@link PmemTable#cfs}. */
     final ColumnFamilyStore cfs;
 
@@ -47,7 +48,7 @@ public final class ClientCall {
     private final ClientReply reply;
     private @Nullable List<String> warnings;
     private boolean hasEnded;
-    private volatile boolean isMiss;
+    private volatile boolean hasUsedStage;
 
     /** @param prepared the statement of an {@link ExecuteMessage}, or null for a {@link BatchMessage} */
     public ClientCall(
@@ -66,11 +67,15 @@ public final class ClientCall {
         this.inFlight = inFlight;
         this.state = new QueryState(client);
         this.options = prepared == null ? ((BatchMessage) request).options : ((ExecuteMessage) request).options;
-        this.time = new Dispatcher.RequestTime(request.createdAtNanos, System.nanoTime());
+        this.time = new Dispatcher.RequestTime(request.createdAtNanos);
     }
 
     public ClientState client() {
         return state.getClientState();
+    }
+
+    public Channel channel() {
+        return request.connection().channel();
     }
 
     /** Returns whether the node may take on another request that waits for replicas. */
@@ -87,11 +92,14 @@ public final class ClientCall {
         return hasEnded;
     }
 
-    public void answer(ResultMessage result) {
-        if (result instanceof ResultMessage.Rows) {
-            chooseMetadata(((ResultMessage.Rows) result).result.metadata);
-        }
-        send(result);
+    public void answer(ResultMessage.Rows rows) {
+        chooseMetadata(rows.result.metadata);
+        send(rows);
+    }
+
+    /** Answers that a write has succeeded. */
+    public void acknowledge() {
+        send(new EncodedVoid());
     }
 
     /** Sends the error that Cassandra sends for this exception. Cassandra logs an exception that it does not expect. */
@@ -107,7 +115,7 @@ public final class ClientCall {
 
     /** Notes that this node has needed one of Cassandra's stages for the call. */
     void countAsMiss() {
-        isMiss = true;
+        hasUsedStage = true;
     }
 
     int requestBytes() {
@@ -115,7 +123,7 @@ public final class ClientCall {
     }
 
     private void send(Message.Response response) {
-        end(!isMiss);
+        end(!hasUsedStage);
         ClientMetrics.instance.queueTime(0, TimeUnit.NANOSECONDS);
         if (prepared != null) {
             QueryProcessor.metrics.preparedStatementsExecuted.inc();

@@ -26,7 +26,6 @@ import org.apache.cassandra.locator.ReplicaPlan;
 import org.apache.cassandra.net.Message;
 import org.apache.cassandra.service.StorageProxy;
 import org.apache.cassandra.service.WriteResponseHandler;
-import org.apache.cassandra.transport.messages.ResultMessage;
 import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
@@ -161,7 +160,7 @@ public final class ReplicatedWrite extends WriteResponseHandler<IMutation>
         boolean isReplica = replicaPlan.lookup(FBUtilities.getBroadcastAddressAndPort()) != null;
         CoordinatorMetrics.recordWrite(call, update, isReplica, failure);
         if (failure == null) {
-            call.answer(new ResultMessage.Void());
+            call.acknowledge();
         } else {
             call.fail(failure);
         }

@@ -141,10 +141,10 @@ public final class LocalPartition {
     public void recordScan(RowSink rows) {
         TableMetrics metrics = table.metric;
         metrics.readLatency.addNano(System.nanoTime() - startNanos);
-        metrics.liveScannedHistogram.update(rows.count());
-        metrics.tombstoneScannedHistogram.update(rows.tombstones());
+        ScanTally.LIVE_ROWS.update(metrics.liveScannedHistogram, rows.count());
+        ScanTally.TOMBSTONES.update(metrics.tombstoneScannedHistogram, rows.tombstones());
         if (small == null || small.sizeBytes() > 0) {
-            metrics.updateSSTableIterated(0);
+            ScanTally.SSTABLES.update(metrics.sstablesPerReadHistogram, 0);
             metrics.topReadPartitionFrequency.addSample(key.getKey(), 1);
         }
         if (rows.count() > 0) {

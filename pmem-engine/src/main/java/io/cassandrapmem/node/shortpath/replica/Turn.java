@@ -13,7 +13,8 @@ import org.slf4j.LoggerFactory;
  * The short path's work in one turn of an event loop, which is one pass over the loop's ready connections.
  *
  * <p>A turn postpones waking the threads that it has given work to. Waking a thread costs more than a request, and a
- * thread that is woken for the first of many messages sends that message in a frame and a system call of its own.
+ * thread that is woken for the first of many messages sends that message in a frame and a system call of its own. A
+ * {@link ScanTally} postpones its updates of histograms in the same way.
  *
  * <p>Each loop has its own instance, which only that loop's thread uses.
  */
@@ -53,7 +54,7 @@ public final class Turn {
     }
 
     /** Runs work on a thread that is no event loop, and postpones the work's wake-ups until the work has ended. */
-    public static void runAsOne(Runnable work) {
+    public static void runInOwnTurn(Runnable work) {
         Turn turn = new Turn(end -> {});
         OF_THREAD.set(turn);
         turn.count();
