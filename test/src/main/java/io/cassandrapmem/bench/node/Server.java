@@ -181,12 +181,13 @@ final class Server implements AutoCloseable {
         return Stream.ofNullable(folder.listFiles()).flatMap(Stream::of);
     }
 
-    /** Kills and restarts the node, and returns the time from SIGKILL until the query is answered. */
+    /** Kills the node, restarts it with the same options, and returns the time until the query is answered. */
     Duration crashAndRead(String query) throws IOException {
         disconnect();
         long startNanos = System.nanoTime();
         kill();
-        start().client().run(query);
+        scripts.run("node", List.of("start", "--dir", directory.toString()));
+        client().run(query);
         return Duration.ofNanos(System.nanoTime() - startNanos);
     }
 
