@@ -10,15 +10,15 @@ import java.util.function.LongSupplier;
 import org.apache.cassandra.utils.FBUtilities;
 
 /**
- * Decides how much of one core a heap's maintenance may use, so that maintenance yields to clients and still keeps up
- * with them. The share is the larger of two:
+ * Decides how much of one core a heap's maintenance may use, so that maintenance yields to clients until it falls
+ * behind. The share is the larger of two:
  *
  * <ul>
  *   <li><b>What the node can spare.</b> Requests begin to queue long before every core is busy. So maintenance takes
  *       only what the node's other threads leave of half of the cores, and at most half of one core.
  *   <li><b>What the heap needs.</b> This share starts small. It doubles for each percent of the heap that writes have
- *       taken, net, while maintenance has had a backlog. Under steady writes, the heap therefore stops growing at the
- *       share at which maintenance frees as much as the writes take.
+ *       taken, net, while maintenance has had a backlog. Under steady writes, the heap therefore stops growing if
+ *       maintenance can free as much as the writes take with the CPU time that it gets, which is at most one core.
  * </ul>
  *
  * <p>Not thread-safe: only the maintenance thread uses an instance.
