@@ -78,7 +78,8 @@ final class PartitionPurge {
             return kept;
         };
 
-        if (start.isBottom()) {
+        boolean isFirstStep = start.isBottom();
+        if (isFirstStep) {
             edit.unlistExcept(listing);
             deletionAtStart = edit.header.deletion;
             edit.sweepStatic(purge);
@@ -110,6 +111,9 @@ final class PartitionPurge {
         long second = PurgeQueue.secondOf(listing);
         if (done && second != (lane == PurgeQueue.EXPIRY ? edit.header.expirySecond : edit.header.tombstoneSecond)) {
             tree.queue.move(commit, lane, key, second, TimeBounds.NEVER);
+        } else if (!done && isFirstStep) {
+            // A write may have moved the listing since it was read, and this step has removed the moved listing.
+            tree.queue.move(commit, lane, key, TimeBounds.NEVER, second);
         }
     }
 

@@ -103,6 +103,25 @@ class PartitionPurgeTest {
     }
 
     @Test
+    void aVisitThatIsCutShortIsMadeAgainIfAWriteHadMovedItsListing() {
+        table.insert(0, IntStream.range(0, 2000), ByteBuffer.allocate(8), 5);
+        table.usingTimestamp(100).insert(0, IntStream.of(2000));
+        clock.advance(5);
+        AtomicInteger commits = new AtomicInteger();
+        SimulatedStore.purge(generation, clock, () -> {
+            if (commits.get() == 0) {
+                table.usingTimestamp(50).deletePartition(0);
+            }
+            return commits.incrementAndGet() <= 1;
+        });
+
+        visitsAfter(FakeClock.GRACE_SECONDS + 1);
+
+        assertThat(table.select(0)).containsOnlyKeys(2000);
+        assertThat(generation.sizeBytes()).isLessThan(256);
+    }
+
+    @Test
     void aTombstoneThatShadowsDataElsewhereStaysAndIsTriedAgainLater() {
         table.deletePartition(0);
         clock.advance(FakeClock.GRACE_SECONDS + 1);
