@@ -10,7 +10,7 @@ import java.util.function.LongSupplier;
 import org.apache.cassandra.utils.FBUtilities;
 
 /**
- * Decides how much of one core a heap's maintenance may use, so that maintenance yields to clients until it falls
+ * Decides how many cores a heap's maintenance may use, so that maintenance yields to clients until it falls
  * behind. The share is the larger of two:
  *
  * <ul>
@@ -18,7 +18,7 @@ import org.apache.cassandra.utils.FBUtilities;
  *       only what the node's other threads leave of half of the cores, and at most half of one core.
  *   <li><b>What the heap needs.</b> This share starts small. It doubles for each percent of the heap that writes have
  *       taken, net, while maintenance has had a backlog. Under steady writes, the heap therefore stops growing if
- *       maintenance can free as much as the writes take with the CPU time that it gets, which is at most one core.
+ *       maintenance can free as much as the writes take with the CPU time that one thread for each core gets.
  * </ul>
  *
  * <p>Not thread-safe: only the maintenance thread uses an instance.
@@ -30,11 +30,13 @@ final class CoreShare {
     private static final double MOST_WITHOUT_NEED = 0.5;
     private static final double LEAST_OF_EACH_CORE = 1.0 / 64;
 
-    private final int cores;
+    final int cores;
+
     private final LongSupplier otherThreadsCpuNanos;
     private final DoubleSupplier freePercent;
 
     private long sampledAtNanos;
+    /** Starts at 0, so that the first sample finds nothing to spare. The constructor runs on another thread. */
     private long sampledCpuNanos;
     /** The most free space in any sample since maintenance last had no backlog. */
     private double mostFreePercent;
@@ -46,7 +48,6 @@ final class CoreShare {
         this.otherThreadsCpuNanos = otherThreadsCpuNanos;
         this.freePercent = freePercent;
         this.sampledAtNanos = nowNanos;
-        this.sampledCpuNanos = otherThreadsCpuNanos.getAsLong();
         this.share = leastShare();
     }
 
@@ -60,7 +61,7 @@ final class CoreShare {
                 System.nanoTime());
     }
 
-    /** Returns the share that applies now, which is above 0 and at most 1. */
+    /** Returns the share that applies now, which is above 0 and at most the number of cores. */
     double at(long nowNanos) {
         if (nowNanos - sampledAtNanos >= SAMPLE_NANOS) {
             share = Math.max(spareShare(nowNanos), neededShare());
@@ -84,7 +85,7 @@ final class CoreShare {
     private double neededShare() {
         double free = freePercent.getAsDouble();
         mostFreePercent = Math.max(mostFreePercent, free);
-        return Math.min(leastShare() * Math.pow(2, mostFreePercent - free), 1);
+        return Math.min(leastShare() * Math.pow(2, mostFreePercent - free), cores);
     }
 
     private double leastShare() {

@@ -1,5 +1,8 @@
 package io.cassandrapmem.node.maintenance;
 
+import static org.apache.cassandra.concurrent.ExecutorFactory.Global.executorFactory;
+
+import com.google.common.collect.Lists;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.JobBlockedException;
@@ -10,14 +13,18 @@ import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Store;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 
 /**
  * Runs the background work of one heap on one thread: garbage collection, purging and defragmentation. A round gives
  * each kind of work, table and shard a bounded turn, and visits only what is due, so an idle round costs a few lookups.
- * Each kind of work is a separate job, so a failure of one kind does not stop the others.
+ * Each kind of work is a separate job, so a failure of one kind does not stop the others. While the heap needs more
+ * than one core, a {@link Crew} purges several shards at once.
  *
  * <p>Only the worker's thread changes the mutable fields. Writing threads read the volatile {@link #strandedBytes}
  * through the {@link FillMonitor}.
@@ -31,6 +38,7 @@ public final class Maintenance {
     private final PmemTables tables;
     private final Worker worker;
     private final CoreShare coreShare;
+    private final Crew crew;
     private final Defragmentation defragmentation;
     private final FillMonitor fillMonitor;
     private final Job collecting;
@@ -56,11 +64,9 @@ public final class Maintenance {
         this.defragmentation = new Defragmentation(store.forest());
         this.fillMonitor = new FillMonitor(settings, store, tables, this::freeingBytes, this::wake);
         this.coreShare = CoreShare.of(store.heap());
-        this.worker = new Worker(
-                "PmemMaintenance-" + settings.name,
-                IDLE_NANOS,
-                () -> fillMonitor.isHigh() ? 1 : coreShare.at(System.nanoTime()),
-                this::round);
+        this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, this::cores, this::round);
+        // The pool needs no shutdown: the worker waits for its helpers, and idle threads end by themselves.
+        this.crew = new Crew(executorFactory().pooled("PmemPurge-" + settings.name, coreShare.cores));
         Job.Subject heap = Job.Subject.of(settings.name, "");
         this.collecting = tables.jobs.create(Job.Kind.UPKEEP, heap);
         this.defragmenting = tables.jobs.create(Job.Kind.UPKEEP, heap);
@@ -77,6 +83,11 @@ public final class Maintenance {
 
     public void stop() {
         worker.stop();
+    }
+
+    /** Returns how many cores maintenance may use now, which is usually a fraction of one. */
+    private double cores() {
+        return Math.max(coreShare.at(System.nanoTime()), fillMonitor.isHigh() ? 1 : 0);
     }
 
     private void wake() {
@@ -176,17 +187,27 @@ public final class Maintenance {
         assert worker.isCurrentThread();
         TableGate gate = memtable.table().gate;
         PurgeRules rules = new TablePurgeRules(memtable);
-        BooleanSupplier pace = () -> worker.pace() && !gate.isPaused() && !memtable.isSwitchedOut();
+        BooleanSupplier pace = () -> (worker.isCurrentThread() ? worker.pace() : !worker.isStopping())
+                && !gate.isPaused()
+                && !memtable.isSwitchedOut();
         AtomicReference<RuntimeException> failure = new AtomicReference<>();
+        AtomicBoolean hasBacklog = new AtomicBoolean();
+        Consumer<PartitionTree> purgeShard = tree -> {
+            if (tree.purge(rules, PARTITIONS_PER_TURN, pace, failure::set)) {
+                hasBacklog.set(true);
+            }
+        };
         // Until the table is settled, commit log replay could restore a row after the tombstone that shadows the row
         // has been purged.
         if (memtable.table().settle()) {
-            memtable.generation().whileHeld(() -> {
-                for (PartitionTree tree : memtable.generation().trees()) {
-                    gate.tryTurn(() -> moreIsDue |= tree.purge(rules, PARTITIONS_PER_TURN, pace, failure::set));
+            Generation generation = memtable.generation();
+            generation.whileHeld(() -> {
+                for (List<PartitionTree> trees : Lists.partition(generation.trees(), (int) Math.ceil(cores()))) {
+                    gate.tryTurn(() -> crew.forEach(trees, purgeShard));
                 }
             });
         }
+        moreIsDue |= hasBacklog.get();
         // A job pauses after a failure. While more work is due, that pause would delay other partitions.
         if (failure.get() != null && !moreIsDue) {
             throw failure.get();

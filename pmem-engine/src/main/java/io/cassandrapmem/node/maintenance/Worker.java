@@ -26,8 +26,8 @@ public final class Worker {
 
     /**
      * @param idleNanos how long to sleep when no work is due
-     * @param coreShare returns the share of a core that the work may use now: above 0, and 1 for no rests. Called on
-     *     the worker's thread, after each burst.
+     * @param coreShare returns the share of a core that the work may use now: above 0, and 1 or more for no rests.
+     *     Called on the worker's thread, after each burst.
      * @param round runs one round, and returns whether more work is due
      */
     public Worker(String name, long idleNanos, DoubleSupplier coreShare, BooleanSupplier round) {

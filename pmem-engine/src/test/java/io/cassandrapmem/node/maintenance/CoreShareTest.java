@@ -28,9 +28,9 @@ class CoreShareTest {
         assertThat(afterSample(share, 0)).isEqualTo(0.5);
     }
 
-    /** Maintenance needs {@code neededShare} of a core to free what the writes take. */
+    /** Maintenance needs {@code neededShare} cores to free what the writes take. */
     @ParameterizedTest
-    @ValueSource(doubles = {0.1, 0.4, 0.95})
+    @ValueSource(doubles = {0.1, 0.4, 0.95, 1.8})
     void underSteadyWritesAtFullLoadTheHeapStopsGrowing(double neededShare) {
         CoreShare share = on(2);
 
@@ -38,7 +38,7 @@ class CoreShareTest {
             freePercent -= 0.1 * (neededShare - afterSample(share, 2));
         }
 
-        assertThat(freePercent).isBetween(75.0, 79.0);
+        assertThat(freePercent).isBetween(74.0, 79.0);
     }
 
     @Test
@@ -46,7 +46,7 @@ class CoreShareTest {
         CoreShare share = on(2);
         double least = afterSample(share, 2);
         freePercent -= 30;
-        assertThat(afterSample(share, 2)).isEqualTo(1);
+        assertThat(afterSample(share, 2)).isEqualTo(2);
 
         share.caughtUp();
 
