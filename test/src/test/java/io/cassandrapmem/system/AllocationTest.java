@@ -62,7 +62,7 @@ class AllocationTest {
 
     @BeforeAll
     static void start() {
-        NODE.start().cql().createKeyspace(KEYSPACE);
+        NODE.start("--jvm", Node.PATIENT_WRITES).cql().createKeyspace(KEYSPACE);
         jmx = new Jmx(NODE);
         Stream.of(
                         "CREATE TABLE ks.rows (k int, c int, a int, b text, PRIMARY KEY (k, c)) WITH memtable = 'pmem'",

@@ -45,6 +45,12 @@ public final class Node implements AutoCloseable {
 
     public static final String ADDRESS = "127.0.0." + HOST;
 
+    /**
+     * A JVM option for tests that count every request on the short path. Without the option, a write leaves that path
+     * whenever maintenance holds the write's shard for 10 ms, as happens on a busy machine.
+     */
+    public static final String PATIENT_WRITES = "-Dcassandrapmem.test.lock_wait_millis=10000";
+
     /** A role without privileges, on a node with authentication. */
     public static final String USER = "alice";
 

@@ -72,7 +72,8 @@ class ReplicasTest {
 
     @BeforeAll
     static void start() {
-        engine = CLUSTER.addIn("datacenter1", "--set", "initial_token=-6000000000000000000");
+        engine = CLUSTER.addIn(
+                "datacenter1", "--set", "initial_token=-6000000000000000000", "--jvm", Node.PATIENT_WRITES);
         stock = CLUSTER.addIn("datacenter1", "--stock", "--set", "initial_token=3000000000000000000");
         NODES.addAll(List.of(engine, stock));
         if (SOAK) {

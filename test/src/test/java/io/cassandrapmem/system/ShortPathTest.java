@@ -42,7 +42,7 @@ class ShortPathTest {
 
     @BeforeAll
     static void start() {
-        NODE.startWithAuthentication(Stream.of(
+        Stream<String> settings = Stream.of(
                         "permissions_validity=1h",
                         "roles_validity=1h",
                         "dynamic_data_masking_enabled=true",
@@ -52,8 +52,9 @@ class ShortPathTest {
                         "page_size_fail_threshold=9000",
                         "tombstone_warn_threshold=3",
                         "tombstone_failure_threshold=8")
-                .flatMap(setting -> Stream.of("--set", setting))
-                .toArray(String[]::new));
+                .flatMap(setting -> Stream.of("--set", setting));
+        NODE.startWithAuthentication(
+                Stream.concat(settings, Stream.of("--jvm", Node.PATIENT_WRITES)).toArray(String[]::new));
         NODE.cql().createKeyspace(SampleTable.KEYSPACE);
         NODE.cql().execute("GRANT SELECT, MODIFY ON KEYSPACE ks TO " + Node.USER);
         user = NODE.cqlAsUser();

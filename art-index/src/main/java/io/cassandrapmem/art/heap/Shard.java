@@ -26,8 +26,11 @@ public final class Shard {
     /** The number of root words in each shard. All of a shard's blocks are reached from its roots, which start as 0. */
     public static final int ROOTS = 2;
 
-    /** Long enough for a holder of the lock that has lost its core to run again. */
-    private static final long SMALL_COMMIT_WAIT_MILLIS = 10;
+    /**
+     * Long enough for a holder of the lock that has lost its core to run again. The property is for tests whose outcome
+     * must not depend on the speed of the machine.
+     */
+    private static final long SMALL_COMMIT_WAIT_MILLIS = Long.getLong("cassandrapmem.test.lock_wait_millis", 10);
 
     private static final long SMALL_COMMIT_SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(20);
 
@@ -99,7 +102,7 @@ public final class Shard {
     /**
      * As {@link #commit}, for a small commit on a thread that must not be held up. The method never waits for the
      * shard's lock behind {@link #submit} or {@link #betweenCommits}, whose work can have any length. Any other holder
-     * needs only microseconds, so the method waits for it, but for at most {@value #SMALL_COMMIT_WAIT_MILLIS} ms. After
+     * needs only microseconds, so the method waits for it, but for at most {@link #SMALL_COMMIT_WAIT_MILLIS}. After
      * such a wait has failed, later calls do not wait until one of them has found the lock free.
      *
      * @return true if the commit was made; false, without calling {@code build}, if the method did not get the lock
