@@ -48,13 +48,13 @@ public final class Bench {
         Map<String, Case> cases = new LinkedHashMap<>();
         cases.put("quorum", (site, meter) -> new QuorumCase(site, meter, pace).run());
         cases.put("node", (site, meter) -> new SingleNodeCases(site, meter, pace, report).node());
-        cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
         cases.put("appends", (site, meter) -> new SingleNodeCases(site, meter, pace, report).appends());
         cases.put("synced", (site, meter) -> new SingleNodeCases(site, meter, pace, report).synced());
-        cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
         cases.put("expiry", (site, meter) -> new SingleNodeCases(site, meter, pace, report).expiry());
         cases.put("growth", (site, meter) -> new SingleNodeCases(site, meter, pace, report).growth());
         cases.put("restart", (site, meter) -> new RestartCase(site, pace, report).run());
+        cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
+        cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
         if (cases.containsKey(selection.caseName())) {
             cases.keySet().retainAll(List.of(selection.caseName()));
         } else if (!selection.caseName().isEmpty()) {
@@ -66,7 +66,7 @@ public final class Bench {
         return cases;
     }
 
-    /** Runs every selected case, also after a case has failed, and writes the results that there are. */
+    /** Runs every selected case, also after a case has failed. Writes the results so far after each case. */
     private void run() throws IOException {
         Scripts scripts = new Scripts(Path.of(option("root")));
         boolean isComplete = true;
@@ -78,10 +78,10 @@ public final class Bench {
                 report.warn("The case '" + name + "' has failed: " + e.getMessage());
                 isComplete = false;
             }
+            report.writeJson(Path.of(option("json")), setting());
+            Files.writeString(Path.of(option("chart")), Chart.of(report.results()));
         }
         System.out.print(report.tables());
-        report.writeJson(Path.of(option("json")), setting());
-        Files.writeString(Path.of(option("chart")), Chart.of(report.results()));
         if (!isComplete) {
             throw new IllegalStateException("some results are missing, because a case has failed.");
         }

@@ -5,11 +5,9 @@ import static io.cassandrapmem.bench.node.Site.KEYSPACE;
 import io.cassandrapmem.bench.client.Client;
 import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
-import io.cassandrapmem.bench.client.Writes;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * Compares the restart of a node whose heap grows step by step with the restart of an empty node. The two nodes take
@@ -48,18 +46,17 @@ record RestartCase(Site site, Pace pace, Report report) {
         Server server = site.engine("--pmem", "size=20GiB", "--jvm", "-Xms1g", "--jvm", "-Xmx1g");
         Site.createKeyspace(server.client(), KEYSPACE, 1);
         new Insanity(server.client(), TABLE, 0, Request.Level.ONE).create("memtable = 'pmem'");
-        server.client()
-                .run("CREATE TABLE " + KEYSPACE + ".filler (k bigint PRIMARY KEY, v blob) WITH memtable = 'pmem'");
+        fillerOn(server.client());
         return server;
+    }
+
+    private static BlobTable fillerOn(Client client) throws IOException {
+        return new BlobTable(client, KEYSPACE + ".filler", "memtable = 'pmem'", FILLER_BYTES);
     }
 
     private static void fillUpTo(long usedBytes, Server server) throws IOException {
         Client client = server.client();
-        byte[] insert = client.prepare("INSERT INTO " + KEYSPACE + ".filler (k, v) VALUES (?, ?)");
-        byte[] value = new byte[FILLER_BYTES];
-        Writes fill = (stream, request) -> request.execute(insert, Request.Level.ONE, 2)
-                .value(ThreadLocalRandom.current().nextLong(), Long.BYTES)
-                .value(value);
+        BlobTable fill = fillerOn(client);
         new Load(client, fill).forRequests(Tables.MANY, (usedBytes - server.heapFigure("used_bytes")) / BLOCK_BYTES);
     }
 

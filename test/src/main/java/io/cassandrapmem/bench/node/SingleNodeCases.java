@@ -8,7 +8,6 @@ import io.cassandrapmem.bench.client.Client;
 import io.cassandrapmem.bench.client.Load;
 import io.cassandrapmem.bench.client.Request;
 import io.cassandrapmem.bench.client.Workload;
-import io.cassandrapmem.bench.client.Writes;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -16,7 +15,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.ThreadLocalRandom;
 
 /** The cases in which each contender has one node of its own, with one replica at consistency level ONE. */
 record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
@@ -136,13 +134,8 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
         Server server = site.engine();
         Client client = server.client();
         Site.createKeyspace(client, KEYSPACE, 1);
-        client.run("CREATE TABLE " + KEYSPACE + ".events (k bigint PRIMARY KEY, v blob) WITH memtable = 'pmem'"
-                + " AND gc_grace_seconds = 0 AND default_time_to_live = 5");
-        byte[] insert = client.prepare("INSERT INTO " + KEYSPACE + ".events (k, v) VALUES (?, ?)");
-        byte[] value = new byte[100];
-        Writes events = (stream, request) -> request.execute(insert, Request.Level.ONE, 2)
-                .value(ThreadLocalRandom.current().nextLong(), Long.BYTES)
-                .value(value);
+        String options = "memtable = 'pmem' AND gc_grace_seconds = 0 AND default_time_to_live = 5";
+        BlobTable events = new BlobTable(client, KEYSPACE + ".events", options, 100);
         Duration window = pace.spell().multipliedBy(4);
         for (int windows = 1; windows <= pace.spells() + 1; windows++) {
             Load.Outcome outcome = new Load(client, events).withClients(Tables.MANY, window);
