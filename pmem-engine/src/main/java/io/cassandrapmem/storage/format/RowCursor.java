@@ -130,7 +130,7 @@ final class RowCursor {
         return columnId;
     }
 
-    /** Returns where the current clustering value or the current cell's value starts in the row's array. */
+    /** After {@link #nextClusteringValue} or {@link #nextCell}, returns where the value starts in the row's array. */
     int valueOffset() {
         return valueOffset;
     }

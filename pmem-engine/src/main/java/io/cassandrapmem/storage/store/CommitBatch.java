@@ -37,7 +37,7 @@ public final class CommitBatch implements AutoCloseable {
     public void put(PartitionUpdate update, boolean repaired) {
         Put put = new Put(generation, update);
         tickets[put.shard.number()] = put.submit(repaired, commit -> {});
-        addUnsynced((long) update.partitionKey().getKeyLength() + update.dataSize());
+        addUnsynced((long) put.key.length + update.dataSize());
     }
 
     /** Adds a partition's entries to the index that is being built in {@code slot}. */

@@ -17,9 +17,9 @@ import org.apache.cassandra.db.partitions.PartitionUpdate;
  */
 final class Put {
     final Shard shard;
+    final byte[] key;
 
     private final Generation generation;
-    private final byte[] key;
     private final PartitionUpdate update;
     private final TimeBounds times;
 

@@ -19,9 +19,10 @@ final class ScanTally {
 
     private final int[] timesByValue = new int[Long.SIZE];
     private final Runnable flush = this::flush;
-    /** Has a bit for each value that has been counted. If it is not 0, a flush is due at the turn's next wake-up. */
+    /** Has a bit for each value that has been counted. */
     private long values;
 
+    /** The histogram that the counts belong to. If it is not null, a flush is due at the turn's next wake-up. */
     private TableMetrics.@Nullable TableHistogram counted;
 
     /** One kind of histogram, with a tally for each thread. */
@@ -37,7 +38,7 @@ final class ScanTally {
     }
 
     private void update(TableMetrics.TableHistogram histogram, int value) {
-        boolean isFirst = values == 0;
+        boolean isFirst = counted == null;
         if (value >= timesByValue.length || !(isFirst || histogram.equals(counted))) {
             histogram.update(value);
             return;
