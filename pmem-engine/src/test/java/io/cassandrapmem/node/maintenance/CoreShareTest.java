@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class CoreShareTest {
     private long nowNanos;
@@ -30,15 +29,15 @@ class CoreShareTest {
 
     /** Maintenance needs {@code neededShare} cores to free what the writes take. */
     @ParameterizedTest
-    @ValueSource(doubles = {0.1, 0.4, 0.95, 1.8})
-    void underSteadyWritesAtFullLoadTheHeapStopsGrowing(double neededShare) {
+    @CsvSource({"0.1, 75", "0.4, 75", "0.95, 75", "1.8, 74"})
+    void underSteadyWritesAtFullLoadTheHeapStopsGrowing(double neededShare, double leastFreePercent) {
         CoreShare share = on(2);
 
         for (int sample = 0; sample < 10_000; sample++) {
             freePercent -= 0.1 * (neededShare - afterSample(share, 2));
         }
 
-        assertThat(freePercent).isBetween(74.0, 79.0);
+        assertThat(freePercent).isBetween(leastFreePercent, 79.0);
     }
 
     @Test
