@@ -265,7 +265,7 @@ public final class Heap implements AutoCloseable {
 
     /** Returns whether a small commit could now finish without waiting for a disk sync or for the heap to grow. */
     public boolean commitsAtOnce() {
-        return kind() != MediumKind.FILE && space.pool.hasPlenty();
+        return kind() != MediumKind.FILE && space.pool.hasPlenty() && !space.pool.pacer.delaysWrites();
     }
 
     public CacheWatch cacheWatch() {

@@ -19,6 +19,8 @@ final class PagePool {
     private static final int PAGES_PER_RESERVED_PAGE = 200;
     private static final int MAX_LOW_WATER_PAGES = 16384;
 
+    final GrowthPacer pacer = new GrowthPacer();
+
     private final int shards;
     private final Supply supply;
 
@@ -77,6 +79,7 @@ final class PagePool {
             page = poll(priority);
         }
         if (isLow()) {
+            pacer.pageTaken(freePages - reservePages());
             supply.runningLow();
         }
         return page;

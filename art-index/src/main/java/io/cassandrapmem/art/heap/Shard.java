@@ -118,12 +118,14 @@ public final class Shard {
 
     /**
      * As {@link #submit}, for a small commit on a thread that serves other shards too. The method waits for any holder
-     * of the shard's lock, but only as long as {@link #tryCommit} does.
+     * of the shard's lock, but only as long as {@link #tryCommit} does. Like {@link #submit}, the method may
+     * first wait for the {@link GrowthPacer}.
      *
      * @return the ticket; empty, without calling {@code build}, if the method did not get the lock
      */
     public OptionalLong trySubmit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
+        awaitPace(priority);
         return tryLock(true) ? OptionalLong.of(submitAndUnlock(priority, build)) : OptionalLong.empty();
     }
 
@@ -163,12 +165,19 @@ public final class Shard {
      */
     public long submit(Priority priority, Consumer<Commit> build) {
         requireNoCommit();
+        awaitPace(priority);
         otherLockers.incrementAndGet();
         try {
             lock.lock();
             return submitAndUnlock(priority, build);
         } finally {
             otherLockers.decrementAndGet();
+        }
+    }
+
+    private void awaitPace(Priority priority) {
+        if (priority == Priority.WRITE) {
+            allocator.pool.pacer.awaitTurn();
         }
     }
 

@@ -266,11 +266,14 @@ final class Space implements PagePool.Supply {
             return false;
         }
         boolean grown;
+        pool.pacer.growthBegan();
         try {
             grown = medium.grow(limitBytes, () -> format(medium, identityCheck, extents));
         } catch (RuntimeException | Error e) {
             lastGrowthFailure.failed(e);
             return false;
+        } finally {
+            pool.pacer.growthEnded();
         }
         if (grown) {
             failStop.guard(this::registerNewExtents);

@@ -19,12 +19,18 @@ import io.cassandrapmem.art.tree.Check;
 import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Tree;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -158,6 +164,49 @@ class GrowthTest {
             heap.tidy();
             tree(heap).put(KEY, LARGE);
         }
+    }
+
+    /** Unslowed, the writer would use up the first segment within a second, and then wait for the growth. */
+    @Test
+    void writesGoOnWhileASegmentTakesLongToMake() throws Exception {
+        CountDownLatch growthBegan = new CountDownLatch(1);
+        CompletableFuture<Void> growthMayEnd = new CompletableFuture<>();
+        AtomicBoolean isOpen = new AtomicBoolean();
+        HeapOptions options = new HeapOptions(512 << 20)
+                .durability(Durability.PROCESS)
+                .leaveFree(() -> {
+                    if (isOpen.get() && isCalledByGrowth()) {
+                        growthBegan.countDown();
+                        growthMayEnd.join();
+                    }
+                    return 0;
+                });
+        try (Heap heap = Place.open(directory, options)) {
+            isOpen.set(true);
+            Tree tree = tree(heap);
+            Semaphore writes = new Semaphore(0);
+            CompletableFuture<Void> writer = CompletableFuture.runAsync(() -> {
+                for (int key = 0; heap.segmentCount() == 1; key++) {
+                    tree.put(ByteBuffer.allocate(Integer.BYTES).putInt(key).array(), new byte[4000]);
+                    writes.release();
+                }
+            });
+            try {
+                assertThat(growthBegan.await(1, TimeUnit.MINUTES)).isTrue();
+                Thread.sleep(3000);
+                writes.drainPermits();
+                assertThat(writes.tryAcquire(50, 30, TimeUnit.SECONDS)).isTrue();
+                assertThat(heap.segmentCount()).isOne();
+            } finally {
+                growthMayEnd.complete(null);
+                writer.get();
+            }
+        }
+    }
+
+    private static boolean isCalledByGrowth() {
+        return StackWalker.getInstance()
+                .walk(frames -> frames.anyMatch(frame -> frame.getMethodName().equals("grow")));
     }
 
     /** Only the first segment is opened by PMDK. A clean shutdown leaves no journal that could redo a lost store. */
