@@ -36,9 +36,10 @@ public final class PmemMemtable {
      */
     public static Memtable.Factory factory(Map<String, String> parameters) {
         boolean commitLog = HeapSettings.asksForCommitLog(parameters);
+        boolean diskCopy = HeapSettings.asksForDiskCopy(parameters);
         parameters.clear();
         if (hasOverlay()) {
-            return ResidentFactory.of(commitLog);
+            return ResidentFactory.of(commitLog, diskCopy);
         }
         if (Keyspace.isInitialized() && DatabaseDescriptor.isDaemonInitialized()) {
             throw new ConfigurationException(NO_OVERLAY, false);
@@ -62,13 +63,20 @@ public final class PmemMemtable {
     /** A separate class, so that the JVM loads the overlay's types only after {@link #hasOverlay} has returned true. */
     private static final class ResidentFactory implements ResidentMemtable.Factory {
         private final boolean commitLog;
+        private final boolean diskCopy;
 
-        private ResidentFactory(boolean commitLog) {
+        private ResidentFactory(boolean commitLog, boolean diskCopy) {
             this.commitLog = commitLog;
+            this.diskCopy = diskCopy;
         }
 
-        static Memtable.Factory of(boolean commitLog) {
-            return new ResidentFactory(commitLog);
+        static Memtable.Factory of(boolean commitLog, boolean diskCopy) {
+            return new ResidentFactory(commitLog, diskCopy);
+        }
+
+        @Override
+        public boolean hasDiskCopy() {
+            return diskCopy;
         }
 
         @Override

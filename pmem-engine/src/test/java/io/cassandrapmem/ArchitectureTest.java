@@ -17,6 +17,7 @@ class ArchitectureTest {
                         "node.operations node.metrics node.shortpath",
                         "node.shortpath.coordinator",
                         "node.shortpath.replica",
+                        "node.tier",
                         "node.maintenance",
                         "node.table",
                         "node.index",

@@ -20,9 +20,14 @@ import org.apache.cassandra.db.CassandraWriteContext;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.Mutation;
+import org.apache.cassandra.db.PartitionRangeReadCommand;
+import org.apache.cassandra.db.ReadExecutionController;
+import org.apache.cassandra.db.SinglePartitionReadCommand;
 import org.apache.cassandra.db.WriteContext;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.exceptions.ConfigurationException;
 import org.apache.cassandra.io.sstable.Descriptor;
 import org.apache.cassandra.io.sstable.SSTableId;
@@ -258,7 +263,7 @@ public final class Hooks {
     }
 
     /**
-     * Reserves heap space for each of the mutation's updates that goes to a resident memtable. May block while a heap
+     * Reserves heap space for each of the mutation's updates that goes to a heap. May block while a heap
      * is nearly full. The caller must close the result when the write ends.
      *
      * <p>Called from {@code CassandraKeyspaceWriteHandler.beginWrite}, on the thread that applies the mutation, before
@@ -272,8 +277,8 @@ public final class Hooks {
                 if (update.metadata().params.memtable.factory() instanceof ResidentMemtable.Factory) {
                     ColumnFamilyStore table = keyspace.getIfExists(update.metadata().id);
                     Memtable memtable = table == null ? null : table.getCurrentMemtable();
-                    if (memtable instanceof ResidentMemtable) {
-                        reservation = reservation.and(((ResidentMemtable) memtable).admit(update));
+                    if (memtable instanceof ThrottledMemtable) {
+                        reservation = reservation.and(((ThrottledMemtable) memtable).admit(update));
                     }
                 }
             }
@@ -282,6 +287,38 @@ public final class Hooks {
             reservation.close();
             throw e;
         }
+    }
+
+    /**
+     * Reads a partition from the table's hot copy, or else from its memtables and SSTables. Called from
+     * {@code SinglePartitionReadCommand.queryStorage}, on the reading thread.
+     */
+    public static UnfilteredRowIterator readHot(
+            SinglePartitionReadCommand command, ColumnFamilyStore table, ReadExecutionController controller) {
+        TieredMemtable memtable = tieredMemtable(table, controller);
+        UnfilteredRowIterator rows = memtable == null ? null : memtable.readHot(command, controller);
+        return rows != null ? rows : command.queryMemtableAndDisk(table, controller);
+    }
+
+    /**
+     * Reads a range from the table's hot copy. Called from {@code PartitionRangeReadCommand.queryStorage}, on the
+     * reading thread.
+     *
+     * @return null unless the copy holds the whole table
+     */
+    public static @Nullable UnfilteredPartitionIterator scanHot(
+            PartitionRangeReadCommand command, ColumnFamilyStore table, ReadExecutionController controller) {
+        TieredMemtable memtable = tieredMemtable(table, controller);
+        return memtable == null ? null : memtable.scanHot(command, controller);
+    }
+
+    /** A read that tracks repaired data needs to know each row's SSTable, which a hot copy does not record. */
+    private static @Nullable TieredMemtable tieredMemtable(
+            ColumnFamilyStore table, ReadExecutionController controller) {
+        Memtable current = table.getCurrentMemtable();
+        return current instanceof TieredMemtable && !controller.isTrackingRepairedStatus()
+                ? (TieredMemtable) current
+                : null;
     }
 
     /**

@@ -1,7 +1,6 @@
 package io.cassandrapmem.overlay;
 
 import org.apache.cassandra.db.memtable.Memtable;
-import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.index.sai.StorageAttachedIndex;
 import org.apache.cassandra.index.sai.memory.MemoryIndex;
 
@@ -9,13 +8,7 @@ import org.apache.cassandra.index.sai.memory.MemoryIndex;
  * A memtable whose rows are stored in a heap and survive a restart. Cassandra never flushes it: the rows stay until
  * they are spilled, truncated or dropped. Implementations must be thread-safe.
  */
-public interface ResidentMemtable extends Memtable {
-    /**
-     * Reserves heap space for an update. Blocks while the heap is nearly full and space is being reclaimed. Called
-     * through {@link Hooks#admit}, on the writing thread, outside any write group.
-     */
-    SpaceReservation admit(PartitionUpdate update);
-
+public interface ResidentMemtable extends ThrottledMemtable {
     /** Begins a write to this memtable that also updates views. Called through {@link Hooks#viewWrite}. */
     ViewWrite newViewWrite();
 
@@ -51,5 +44,8 @@ public interface ResidentMemtable extends Memtable {
      * Marks the factory that a schema names to get resident memtables. {@link Hooks#skipsCommitLog} ignores what such a
      * factory says about the commit log, and asks the memtable that will take the write.
      */
-    interface Factory extends Memtable.Factory {}
+    interface Factory extends Memtable.Factory {
+        /** Returns whether the configuration has {@code disk_copy: true}, and gives {@link TieredMemtable}s instead. */
+        boolean hasDiskCopy();
+    }
 }

@@ -25,8 +25,8 @@ public interface ResidentTable {
     ResidentTable NONE = new ResidentTable() {};
 
     /**
-     * Stops the engine from purging the table and absorbing its SSTables, until the result is closed. Called from
-     * {@code ColumnFamilyStore.forceCleanup}, on a JMX thread.
+     * Begins a cleanup, which lasts until the result is closed. Meanwhile the engine neither purges the table nor
+     * absorbs its SSTables. Called from {@code ColumnFamilyStore.forceCleanup}, on a JMX thread.
      */
     default Pause pause() {
         return Pause.NONE;

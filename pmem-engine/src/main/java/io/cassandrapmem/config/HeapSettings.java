@@ -4,6 +4,7 @@ import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.HeapOptions;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -21,13 +22,17 @@ public final class HeapSettings {
     public static final String DURABILITY = "durability";
     public static final String SAVE_ON_DRAIN = "save_on_drain";
 
+    public static final String DISK_COPY = "disk_copy";
+
     private static final Pattern YES = Pattern.compile("true|yes|on", Pattern.CASE_INSENSITIVE);
     private static final Pattern NO = Pattern.compile("false|no|off", Pattern.CASE_INSENSITIVE);
     private static final String WHEN_FULL = "when_full";
     private static final String COMMIT_LOG = "commit_log";
     private static final String SHORT_PATH = "short_path";
-    private static final List<String> KEYS =
-            List.of(DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG, SHORT_PATH);
+    private static final String DESTAGE_AFTER = "destage_after";
+    private static final Duration LONGEST_DESTAGE_AFTER = Duration.ofDays(1);
+    private static final List<String> KEYS = List.of(
+            DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG, SHORT_PATH, DISK_COPY, DESTAGE_AFTER);
 
     /** What the engine does when a heap runs out of space. */
     public enum WhenFull {
@@ -53,6 +58,12 @@ public final class HeapSettings {
     /** Whether the engine may answer simple prepared statements directly on Netty's event loop. */
     public final boolean shortPath;
 
+    /** Whether the commit log and SSTables hold every row, and the heap only deltas and hot copies. */
+    public final boolean diskCopy;
+
+    /** With {@link #diskCopy}, the age at which a delta is flushed. */
+    public final Duration destageAfter;
+
     /** The parameters by normalised key, without padding or quotes. Only the constructor changes this map. */
     private final Map<String, String> given = new TreeMap<>();
 
@@ -67,18 +78,37 @@ public final class HeapSettings {
         }
         directory = directory(required(DIRECTORY, "/mnt/pmem0/cassandra"));
         sizeBytes = size(required(SIZE, "64GiB"));
-        durability = choice(DURABILITY, Durability.POWER, Durability.values());
+        diskCopy = flag(DISK_COPY, false);
+        destageAfter = destageAfter(given.getOrDefault(DESTAGE_AFTER, "5m"));
+        durability = choice(DURABILITY, diskCopy ? Durability.PROCESS : Durability.POWER, Durability.values());
         whenFull = choice(WHEN_FULL, WhenFull.SPILL, WhenFull.values());
         saveOnDrain = flag(SAVE_ON_DRAIN, false);
-        commitLog = flag(COMMIT_LOG, false);
+        commitLog = flag(COMMIT_LOG, diskCopy);
         shortPath = flag(SHORT_PATH, true);
+        if (diskCopy && !commitLog) {
+            throw refusal("disk_copy needs the commit log. Remove `commit_log: false`, or set `disk_copy: false`.");
+        }
     }
 
-    /** Returns whether the parameters turn {@code commit_log} on. Validates nothing, so a bad value counts as false. */
+    /** Returns whether the parameters make writes go to the commit log. A bad value counts as false. */
     public static boolean asksForCommitLog(Map<?, ?> parameters) {
+        return isOn(COMMIT_LOG, parameters) || asksForDiskCopy(parameters);
+    }
+
+    /** Returns whether the parameters turn {@code disk_copy} on. A bad value counts as false. */
+    public static boolean asksForDiskCopy(Map<?, ?> parameters) {
+        return isOn(DISK_COPY, parameters);
+    }
+
+    private static boolean isOn(String key, Map<?, ?> parameters) {
         return parameters.entrySet().stream()
-                .anyMatch(parameter -> UserInput.key(parameter.getKey()).equals(COMMIT_LOG)
+                .anyMatch(parameter -> UserInput.key(parameter.getKey()).equals(key)
                         && YES.matcher(UserInput.value(parameter.getValue())).matches());
+    }
+
+    /** Returns whether the configuration names a durability, instead of taking the default. */
+    public boolean namesDurability() {
+        return given.containsKey(DURABILITY);
     }
 
     public HeapOptions heapOptions() {
@@ -131,6 +161,13 @@ public final class HeapSettings {
                     + " to " + Sizes.format(HeapOptions.MAX_SIZE_BYTES) + ", with its unit.");
         }
         return bytes;
+    }
+
+    private Duration destageAfter(String text) {
+        return Durations.parse(text)
+                .filter(age -> age.toSeconds() >= 1 && age.compareTo(LONGEST_DESTAGE_AFTER) <= 0)
+                .orElseThrow(() -> refusal(DESTAGE_AFTER + " '" + text
+                        + "' is not a time from 1s to 24h. Write a number and a unit, as in 90s, 5m or 1h."));
     }
 
     private boolean flag(String key, boolean fallback) {

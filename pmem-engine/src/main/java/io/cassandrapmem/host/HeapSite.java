@@ -53,6 +53,30 @@ public final class HeapSite {
         return medium == MediumKind.MEMORY ? Durability.PROCESS : Durability.POWER;
     }
 
+    /** Returns whether a heap here should have a disk copy, because a power loss empties the medium. */
+    public boolean needsDiskCopy() {
+        return medium == MediumKind.MEMORY;
+    }
+
+    /** Returns the set-up that suits a medium and what that set-up costs, in lines for a terminal. */
+    public static List<String> recommendationFor(MediumKind medium) {
+        switch (medium) {
+            case DAX:
+                return List.of(
+                        "Keep tables in the heap alone, which is the fastest set-up. A table that outgrows the heap slows",
+                        "down to stock's speed, and incremental backups need disk_copy: true.");
+            case MEMORY:
+                return List.of(
+                        "Set disk_copy: true. The commit log and SSTables then hold every row, and a reboot needs no step.",
+                        "That costs stock's disk space and compactions, and makes writes slower than in the heap alone.");
+            default:
+                return List.of(
+                        "Without persistent memory, put the heap on tmpfs with disk_copy: true, which costs the heap's size",
+                        "in memory. `pmemtool doctor /dev/shm/cassandra` gives the parameters. A heap alone in this directory",
+                        "needs no SSTables, but each write waits for a sync, and reads are fast only from the page cache.");
+        }
+    }
+
     /**
      * Returns a default size for a heap here: all of a device, half the room on an ordinary file system, and otherwise
      * 90% of the room. On an ordinary file system, the other half is left for a spill or a snapshot. On tmpfs, the size

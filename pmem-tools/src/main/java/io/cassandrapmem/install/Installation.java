@@ -2,10 +2,12 @@ package io.cassandrapmem.install;
 
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.llpl.HeapPath;
+import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.cli.HeapParameters;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.UserInput;
+import io.cassandrapmem.host.HeapSite;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -39,8 +41,9 @@ final class Installation {
         Map<String, Map<?, ?>> heaps = yaml.heaps();
         if (heaps.isEmpty()) {
             Map<String, String> all = parameters.orDefaults(yaml.defaultHeap());
-            validate(YamlFile.NAME, all);
+            HeapSettings settings = validate(YamlFile.NAME, all);
             yaml.planToAdd(plan, all);
+            recommend(settings, plan);
             plan.advise("Restart the node. Then ALTER TABLE ... WITH memtable = 'pmem' moves a table into the heap.");
         } else {
             heaps.forEach(Installation::validate);
@@ -66,12 +69,26 @@ final class Installation {
     }
 
     /** Refuses parameters that would make the node refuse its start, as far as the installer can tell. */
-    private static void validate(String name, Map<?, ?> parameters) {
+    private static HeapSettings validate(String name, Map<?, ?> parameters) {
         HeapSettings settings = new HeapSettings(name, parameters);
         if (settings.durability == Durability.POWER && new HeapPath(settings.directory).isInMemory()) {
-            throw settings.refusal(
-                    settings.directory + " lies in memory, which cannot give durability power. Give"
-                            + " --pmem directory=DIR on a disk or on persistent memory, or --pmem durability=process to accept that a reboot loses the heap.");
+            throw settings.refusal(settings.directory + " lies in memory, which cannot give durability power. Give"
+                    + " --pmem directory=DIR on a disk or on persistent memory, --pmem disk_copy=true to keep"
+                    + " every row on disk too, or --pmem durability=process to accept that a reboot loses the heap.");
+        }
+        return settings;
+    }
+
+    /** Says which set-up suits the heap's medium, unless the operator has chosen a disk copy already. */
+    private static void recommend(HeapSettings settings, InstallPlan plan) {
+        HeapPath path = new HeapPath(settings.directory);
+        // Finding the medium takes a test file, and the installer need not run as the node's user.
+        if (!settings.diskCopy
+                && Files.isDirectory(path.nearestExisting())
+                && Files.isWritable(path.nearestExisting())) {
+            MediumKind medium = path.kind();
+            plan.advise("For a heap in " + path + ":");
+            HeapSite.recommendationFor(medium).forEach(line -> plan.advise("  " + line));
         }
     }
 

@@ -36,6 +36,7 @@ final class DoctorCommand implements Action {
         console.print("Medium     " + site.medium + ", on " + site.fileSystem);
         console.print("Room       " + Sizes.format(site.roomBytes));
         console.print("Promise    " + String.join("\n           ", promiseOf(site)));
+        console.print("Set-up     " + String.join("\n           ", HeapSite.recommendationFor(site.medium)));
         console.print("PMDK       "
                 + Pmdk.problem()
                         .map(problem -> problem + " scripts/node and scripts/install fetch it.")
@@ -50,6 +51,9 @@ final class DoctorCommand implements Action {
         parameters.put(HeapSettings.DIRECTORY, path.toString());
         parameters.put(HeapSettings.SIZE, Sizes.formatExactly(site.suggestedSizeBytes()));
         parameters.put(HeapSettings.DURABILITY, site.bestDurability().toString());
+        if (site.needsDiskCopy()) {
+            parameters.put(HeapSettings.DISK_COPY, "true");
+        }
         if (path.isInMemory()) {
             parameters.put(HeapSettings.SAVE_ON_DRAIN, "true");
         }
@@ -75,8 +79,8 @@ final class DoctorCommand implements Action {
                         "With durability process it waits for nothing, and a power loss costs the whole heap.");
             default:
                 return List.of(
-                        "An acknowledged write survives a crash of the node, and no more: a power loss costs the whole heap.",
-                        "So does a reboot, unless save_on_drain has copied it from tmpfs. Keep replicas on other hosts.");
+                        "The heap survives a crash of the node, and no more: a power loss costs the whole heap.",
+                        "So does a reboot, unless save_on_drain has copied it from tmpfs. Without disk_copy, that loses rows.");
         }
     }
 

@@ -62,7 +62,7 @@ final class ExportCommand implements Action {
         try (OfflineHeap offline = new OfflineHeap(directory, console, unverified)) {
             requireUnused(out, offline.path);
             Files.createDirectories(out);
-            for (Generation generation : offline.store.generations()) {
+            for (Generation generation : offline.store.soleGenerations()) {
                 export(offline, generation, out, version, console);
             }
             if (!offline.findings.isEmpty()) {
@@ -70,7 +70,11 @@ final class ExportCommand implements Action {
                 throw new Refusal("the export in " + out + " holds what was readable, but is incomplete: see the "
                         + offline.findings + " above.");
             }
-            console.print("All of the heap in " + offline.path + " is in " + out + ".");
+            console.print(
+                    offline.store.soleGenerations().equals(offline.store.generations())
+                            ? "All of the heap in " + offline.path + " is in " + out + "."
+                            : "The tables with a disk copy were left out, because their rows are in the node's SSTables and"
+                                    + " commit log. The rest of the heap in " + offline.path + " is in " + out + ".");
         }
     }
 

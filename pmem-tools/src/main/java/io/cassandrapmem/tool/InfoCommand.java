@@ -41,7 +41,9 @@ final class InfoCommand implements Action {
                         Long.toString(offline.count(generation, Generation::partitionCount)),
                         Sizes.format(offline.count(generation, Generation::sizeBytes)),
                         Long.toString(generation.number()),
-                        generation.description().name() + (generation.isOrphan() ? " (no longer exists)" : ""));
+                        generation.description().name()
+                                + (generation.isSole() ? "" : " (" + generation.role() + ")")
+                                + (generation.isOrphan() ? " (no longer exists)" : ""));
             }
             console.print(generations);
             if (!offline.findings.isEmpty()) {

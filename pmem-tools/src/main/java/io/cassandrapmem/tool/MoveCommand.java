@@ -118,9 +118,9 @@ abstract class MoveCommand implements Action {
                                 .filter(table -> table.startsWith(first + "."))
                                 .collect(Collectors.toList());
         if (named.isEmpty() || !tables.containsAll(named)) {
-            throw new Refusal(
-                    "'" + String.join(" ", operands) + "' names something other than tables in a heap, which are "
-                            + (tables.isEmpty() ? "none" : String.join(", ", tables)) + ". See --help.");
+            throw new Refusal("'" + String.join(" ", operands)
+                    + "' names something other than tables in a heap without a disk copy, which are "
+                    + (tables.isEmpty() ? "none" : String.join(", ", tables)) + ". See --help.");
         }
         return named;
     }

@@ -68,9 +68,9 @@ public final class OfflineHeap implements AutoCloseable {
         return findings.isEmpty();
     }
 
-    /** Returns the tables that have rows in the heap, as {@code keyspace.table}. */
+    /** Returns the tables whose only copy of some rows is in the heap, as {@code keyspace.table}. */
     public List<String> tables() {
-        return store.generations().stream()
+        return store.soleGenerations().stream()
                 .map(generation -> generation.description().name())
                 .distinct()
                 .collect(Collectors.toList());

@@ -109,7 +109,8 @@ final class ResetCommand implements Action {
         StoppedNode node = new StoppedNode(data);
         if (!node.heapsAwaitingRefill().contains(name)) {
             console.print(
-                    "The data directories have no record of that heap, so they count as new or restored. Start the node as usual.");
+                    "No refill is needed: the heap had a disk copy, or the data directories have no record of it and count"
+                            + " as new or restored. Start the node as usual.");
             return;
         }
         List<String> keyspaces = node.keyspacesIn(name);

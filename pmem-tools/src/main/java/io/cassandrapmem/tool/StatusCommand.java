@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Collectors;
 import org.apache.cassandra.tools.nodetool.formatter.TableBuilder;
 import org.apache.commons.lang3.StringUtils;
 import picocli.CommandLine.Command;
@@ -101,14 +102,13 @@ final class StatusCommand implements Action {
         TableBuilder rows = new TableBuilder("  ");
         rows.add("Table", "Partitions", "Used", "SSTables", "Purge due", "Short path");
         for (JsonNode table : shown) {
-            JsonNode hitRate = table.path("short_path_hit_rate");
             rows.add(
                     nameOf(table),
                     count(table, "partitions"),
                     size(table, "used_bytes"),
                     count(table, "sstables"),
                     count(table, "purge_backlog"),
-                    hitRate.isNumber() ? String.format(Locale.ROOT, "%.1f%%", 100 * hitRate.asDouble()) : "-",
+                    percent(table, "short_path_hit_rate"),
                     // TableBuilder fails on a column that is empty in every row.
                     StringUtils.defaultIfEmpty(noteOn(table, jobs), " "));
         }
@@ -116,6 +116,30 @@ final class StatusCommand implements Action {
         if (shown.size() < tables.size()) {
             console.print("... and " + (tables.size() - shown.size()) + " more, which --json lists.");
         }
+        printHotCopies(shown, console);
+    }
+
+    private static void printHotCopies(List<JsonNode> tables, Console console) {
+        List<JsonNode> tiered =
+                tables.stream().filter(table -> table.hasNonNull("hot_copy")).collect(Collectors.toList());
+        if (tiered.isEmpty()) {
+            return;
+        }
+        TableBuilder rows = new TableBuilder("  ");
+        rows.add("Table", "Hot copy", "Hit rate", "Fills", "Evictions", "Abandons", "Delta", "Delta's age");
+        for (JsonNode table : tiered) {
+            rows.add(
+                    nameOf(table),
+                    table.path("hot_copy").asText(),
+                    percent(table, "hot_hit_rate"),
+                    count(table, "hot_fills"),
+                    count(table, "hot_evictions"),
+                    count(table, "hot_abandons"),
+                    size(table, "delta_bytes"),
+                    table.path("delta_age_millis").asLong() / 1000 + " s");
+        }
+        console.print("");
+        console.print(rows);
     }
 
     /** Prints failed jobs first. */
@@ -151,6 +175,9 @@ final class StatusCommand implements Action {
         if (table.path("absorb_remaining_bytes").asLong() > 0) {
             return "absorbing: " + size(table, "absorb_remaining_bytes") + " to go";
         }
+        if (table.hasNonNull("hot_copy_off_because") && !table.hasNonNull("kept_in_sstables_because")) {
+            return "no hot copy: " + table.path("hot_copy_off_because").asText();
+        }
         if (table.hasNonNull("kept_in_sstables_because")) {
             return "kept in SSTables: " + table.path("kept_in_sstables_because").asText();
         }
@@ -172,6 +199,11 @@ final class StatusCommand implements Action {
 
     private static String size(JsonNode figures, String name) {
         return Sizes.format(figures.path(name).asLong());
+    }
+
+    private static String percent(JsonNode figures, String name) {
+        JsonNode ratio = figures.path(name);
+        return ratio.isNumber() ? String.format(Locale.ROOT, "%.1f%%", 100 * ratio.asDouble()) : "-";
     }
 
     private static String count(JsonNode figures, String name) {

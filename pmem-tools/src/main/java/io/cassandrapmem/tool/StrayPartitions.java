@@ -51,8 +51,9 @@ final class StrayPartitions {
 
     /** Passes on a batch for each generation. It skips the catalogue's entries, which were read when the store was opened. */
     private void handOver() {
-        waiting.forEach(
-                (tree, strays) -> store.ownerOf(tree).ifPresent(owner -> batches.accept(owner, strays.values())));
+        waiting.forEach((tree, strays) -> store.ownerOf(tree)
+                .filter(Generation::isSole)
+                .ifPresent(owner -> batches.accept(owner, strays.values())));
         waiting.clear();
         waitingBytes = 0;
     }

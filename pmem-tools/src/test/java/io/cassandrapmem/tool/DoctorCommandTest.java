@@ -33,6 +33,8 @@ class DoctorCommandTest {
         assertThat(settingsIn(output).directory).isEqualTo(directory);
         assertThat(settingsIn(output).durability).isEqualTo(Durability.PROCESS);
         assertThat(settingsIn(output).saveOnDrain).isTrue();
+        assertThat(settingsIn(output).diskCopy).isTrue();
+        assertThat(output).contains("Set disk_copy: true", "That costs");
         assertThat(directory.getParent()).doesNotExist();
     }
 
@@ -43,6 +45,7 @@ class DoctorCommandTest {
 
         assertThat(output).contains("Medium     file", "PMDK       loads").containsPattern("takes \\d+\\.\\d+ ms here");
         assertThat(settingsIn(output).durability).isEqualTo(Durability.POWER);
+        assertThat(output).contains("put the heap on tmpfs with disk_copy: true");
         assertThat(settingsIn(output).sizeBytes)
                 .isLessThan(Files.getFileStore(directory).getUsableSpace());
         assertThat(directory).isEmptyDirectory();

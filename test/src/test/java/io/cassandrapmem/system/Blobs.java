@@ -2,6 +2,7 @@ package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.datastax.oss.driver.api.core.cql.AsyncResultSet;
 import com.datastax.oss.driver.api.core.cql.PreparedStatement;
 import com.datastax.oss.driver.api.core.cql.Row;
 import com.datastax.oss.driver.api.core.cql.SimpleStatement;
@@ -32,10 +33,19 @@ final class Blobs {
     }
 
     Blobs(Node node, String keyspace, String name, String options) {
+        this(keyspace, name, node);
+        node.cql().execute("CREATE TABLE " + this + " (k int PRIMARY KEY, v blob) WITH " + options);
+    }
+
+    private Blobs(String keyspace, String name, Node node) {
         this.keyspace = keyspace;
         this.node = node;
         this.name = name;
-        node.cql().execute("CREATE TABLE " + this + " (k int PRIMARY KEY, v blob) WITH " + options);
+    }
+
+    /** Returns the same table, as another node of the cluster serves it. */
+    Blobs on(Node other) {
+        return new Blobs(keyspace, name, other);
     }
 
     void put(int from, int to, IntUnaryOperator sizeBytes, int ttlSeconds) {
@@ -65,6 +75,12 @@ final class Blobs {
                 .isEqualTo(IntStream.range(from, to).boxed().toList());
     }
 
+    /** Reads each key on its own, and returns how many have a row. */
+    int countByKey(int from, int to) {
+        PreparedStatement select = node.cql().session().prepare("SELECT k FROM " + this + " WHERE k = ?");
+        return forEach(from, to, k -> select.bind(k));
+    }
+
     long figure(String column) {
         return node.tableFigure(keyspace, name, column);
     }
@@ -74,15 +90,20 @@ final class Blobs {
         return keyspace + "." + name;
     }
 
-    private void forEach(int from, int to, IntFunction<Statement<?>> statement) {
-        Deque<CompletableFuture<?>> inFlight = new ArrayDeque<>();
+    /** Runs a statement for each key, and returns the number of rows in all the answers. */
+    private int forEach(int from, int to, IntFunction<Statement<?>> statement) {
+        Deque<CompletableFuture<AsyncResultSet>> inFlight = new ArrayDeque<>();
+        int rows = 0;
         for (int k = from; k < to; k++) {
             inFlight.add(node.cql().session().executeAsync(statement.apply(k)).toCompletableFuture());
             if (inFlight.size() == IN_FLIGHT) {
-                inFlight.remove().join();
+                rows += inFlight.remove().join().remaining();
             }
         }
-        inFlight.forEach(CompletableFuture::join);
+        return rows
+                + inFlight.stream()
+                        .mapToInt(answer -> answer.join().remaining())
+                        .sum();
     }
 
     static ByteBuffer value(int k, int sizeBytes) {

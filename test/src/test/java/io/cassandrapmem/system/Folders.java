@@ -1,9 +1,13 @@
 package io.cassandrapmem.system;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -46,6 +50,19 @@ final class Folders {
             return false;
         } catch (IOException e) {
             throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Inverts one byte in each copy of a value that a file holds. The value must have at least 232 bytes. */
+    static void damage(Path path, ByteBuffer value) throws IOException {
+        String part = new String(value.array(), 200, 32, StandardCharsets.ISO_8859_1);
+        String content = Files.readString(path, StandardCharsets.ISO_8859_1);
+        assertThat(content.contains(part)).as("%s holds the value", path).isTrue();
+        try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "rw")) {
+            for (int offset = content.indexOf(part); offset >= 0; offset = content.indexOf(part, offset + 1)) {
+                file.seek(offset);
+                file.write(~part.charAt(0));
+            }
         }
     }
 

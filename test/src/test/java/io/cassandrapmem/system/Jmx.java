@@ -6,6 +6,7 @@ import java.io.UncheckedIOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadInfo;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -57,6 +58,13 @@ final class Jmx implements AutoCloseable {
 
     void snapshot(String tag, Object table) {
         storage("takeSnapshot", tag, new HashMap<String, String>(), new String[] {table.toString()});
+    }
+
+    /** Imports copies of a folder's SSTables, and returns the list of folders that failed. */
+    Object importInto(String keyspace, String table, String folder) {
+        String bean = "org.apache.cassandra.db:type=Tables,keyspace=" + keyspace + ",table=" + table;
+        return invoke(
+                bean, "importNewSSTables", new HashSet<>(List.of(folder)), true, true, true, true, true, false, true);
     }
 
     void clearSnapshots() {

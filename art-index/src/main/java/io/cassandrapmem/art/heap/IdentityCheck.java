@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapRefusedException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.NavigableMap;
 import java.util.Optional;
@@ -77,8 +78,10 @@ final class IdentityCheck {
                 ? Math.max(0, firstSegmentCount - 1)
                 : testimony.map(seen -> seen.counter).orElse(0L);
         if (!noWitness && testimony.map(seen -> seen.heapId != heapId).orElse(firstSegmentCount != 0)) {
-            throw new HeapException(place(medium, 0) + " belongs to another node: " + witness.location()
-                    + (testimony.isPresent() ? " records a different heap." : " records no heap.") + REMEDY);
+            throw new HeapRefusedException(
+                    place(medium, 0) + " belongs to another node: " + witness.location()
+                            + (testimony.isPresent() ? " records a different heap." : " records no heap.") + REMEDY,
+                    heapId);
         }
 
         long extentsInUse = CheckedWord.load(medium, Layout.EXTENTS);

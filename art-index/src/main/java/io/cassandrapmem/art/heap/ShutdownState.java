@@ -1,7 +1,7 @@
 package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapDamagedException;
-import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapRefusedException;
 import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
 import java.util.stream.Stream;
@@ -36,7 +36,7 @@ enum ShutdownState {
         if (medium.kind() == MediumKind.FILE) {
             return LOG;
         }
-        throw new HeapException(
+        throw new HeapRefusedException(
                 medium.location() + " lies in volatile memory, such as tmpfs, which cannot give `durability: power`."
                         + " Set `durability: process` to accept that a reboot loses the heap, or put it on a disk or on persistent memory.");
     }

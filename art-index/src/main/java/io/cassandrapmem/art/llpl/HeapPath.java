@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapRefusedException;
 import io.cassandrapmem.art.medium.MediumKind;
 import java.io.FileNotFoundException;
 import java.io.IOException;
@@ -146,7 +147,7 @@ public final class HeapPath {
         Linux.Descriptor directory = Linux.open(path);
         if (!directory.tryLock()) {
             directory.close();
-            throw new HeapException(
+            throw new HeapRefusedException(
                     "The heap in " + path + " is in use by another process. Stop that one, or name another directory.");
         }
         return directory;

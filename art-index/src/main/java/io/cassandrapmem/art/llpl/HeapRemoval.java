@@ -9,7 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** Moves a heap's files aside, without deleting them, so that a new heap can be created in the same directory. */
+/** Takes a heap's files out of the way, so that a new heap can be created in the same directory. */
 public final class HeapRemoval {
     private HeapRemoval() {}
 
@@ -33,10 +33,7 @@ public final class HeapRemoval {
         Linux.Descriptor lock = heap.lock();
         try (lock) {
             first.run();
-            List<Path> files = new ArrayList<>(heap.presentSegments().values());
-            if (Files.isRegularFile(heap.log())) {
-                files.add(heap.log());
-            }
+            List<Path> files = filesOf(heap);
             if (files.isEmpty()) {
                 return Optional.empty();
             }
@@ -50,6 +47,31 @@ public final class HeapRemoval {
         } catch (IOException e) {
             throw new HeapException("Cannot set the heap in " + heap + " aside: " + e + ".", e);
         }
+    }
+
+    /** Deletes a heap's files, and no other file of their directory. Throws if a process has the heap open. */
+    public static void delete(HeapPath heap) {
+        if (heap.isDevice() && holdsPool(heap)) {
+            throw new HeapException("A heap on a device cannot be deleted. Clear it with `pmempool rm " + heap + "`.");
+        }
+        if (Files.isDirectory(heap.path())) {
+            try (Linux.Descriptor lock = heap.lock()) {
+                for (Path file : filesOf(heap)) {
+                    Files.delete(file);
+                }
+                lock.sync();
+            } catch (IOException e) {
+                throw new HeapException("Cannot delete the heap in " + heap + ": " + e + ".", e);
+            }
+        }
+    }
+
+    private static List<Path> filesOf(HeapPath heap) {
+        List<Path> files = new ArrayList<>(heap.presentSegments().values());
+        if (Files.isRegularFile(heap.log())) {
+            files.add(heap.log());
+        }
+        return files;
     }
 
     private static boolean holdsPool(HeapPath device) {

@@ -2,6 +2,7 @@ package io.cassandrapmem.art.llpl;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapRefusedException;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
@@ -89,8 +90,9 @@ final class SegmentLabel {
         }
         int version = label.getInt();
         if (version < OLDEST_VERSION || version > FORMAT_VERSION) {
-            throw new HeapException(file + " has format version " + version + ", and this release reads versions "
-                    + OLDEST_VERSION + " to " + FORMAT_VERSION + ". Run the release that wrote it, or a newer one.");
+            throw new HeapRefusedException(
+                    file + " has format version " + version + ", and this release reads versions " + OLDEST_VERSION
+                            + " to " + FORMAT_VERSION + ". Run the release that wrote it, or a newer one.");
         }
         SegmentLabel result = new SegmentLabel(file, label.getInt(), label.getLong(), label.getLong(), label.getLong());
         if (result.sizeBytes != length) {

@@ -21,6 +21,13 @@ public final class FailurePolicies {
         CommitLog.handleCommitError("The heap in " + directory + " takes no more writes", cause);
     }
 
+    /** Applies {@code commit_failure_policy}, because the rows of a damaged delta are left only in the commit log. */
+    public static void deltaDamaged(Path directory, Throwable damage) {
+        CommitLog.handleCommitError(
+                "Recent writes in the heap in " + directory + " cannot be read. Restart the node, which replays them",
+                damage);
+    }
+
     /**
      * Logs and counts a failure as an uncaught exception of the calling thread. The failure policies run on another
      * thread, so that the calling thread survives.

@@ -3,14 +3,17 @@ package io.cassandrapmem.node.lifecycle;
 import io.cassandrapmem.node.maintenance.Absorber;
 import io.cassandrapmem.node.metrics.Metrics;
 import io.cassandrapmem.node.operations.TableRestore;
+import io.cassandrapmem.node.table.HeapEligibility;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.table.Spiller;
+import io.cassandrapmem.node.tier.Tiering;
 import io.cassandrapmem.overlay.Pause;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.apache.cassandra.service.StorageService;
 import org.jspecify.annotations.Nullable;
@@ -25,12 +28,14 @@ public final class Control implements ControlMBean {
     private static final Logger LOG = LoggerFactory.getLogger(Control.class);
 
     private final PmemTables tables;
+    private final Tiering tiering;
     private final Collection<OpenHeap> heaps;
     private final Absorber absorber;
     private final Metrics metrics;
 
-    Control(PmemTables tables, Collection<OpenHeap> heaps, Absorber absorber, Metrics metrics) {
+    Control(PmemTables tables, Tiering tiering, Collection<OpenHeap> heaps, Absorber absorber, Metrics metrics) {
         this.tables = tables;
+        this.tiering = tiering;
         this.heaps = heaps;
         this.absorber = absorber;
         this.metrics = metrics;
@@ -76,7 +81,7 @@ public final class Control implements ControlMBean {
 
     @Override
     public String restore(String name, String snapshot) {
-        return new TableRestore(findForChange(name), snapshot).run();
+        return new TableRestore(findForChange(name), tiering, snapshot).run();
     }
 
     @Override
@@ -121,9 +126,16 @@ public final class Control implements ControlMBean {
     }
 
     private PmemTable find(String name) {
-        return tables.inUse().stream()
-                .filter(table -> table.isInHeap() && table.tableName().equals(name))
-                .findAny()
-                .orElseThrow(() -> new IllegalArgumentException(name + " is not a table in a heap."));
+        Optional<PmemTable> found = tables.inUse().stream()
+                .filter(table -> table.tableName().equals(name))
+                .findAny();
+        boolean hasDiskCopy = found.flatMap(PmemTable::bound)
+                .filter(cfs -> HeapEligibility.asksForDiskCopy(cfs.metadata()))
+                .isPresent();
+        return found.filter(PmemTable::isInHeap)
+                .orElseThrow(() -> new IllegalArgumentException(
+                        hasDiskCopy
+                                ? name + " has a disk copy, so its rows are Cassandra's to move. Use nodetool."
+                                : name + " is not a table in a heap."));
     }
 }

@@ -6,19 +6,18 @@ import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.host.MemoryBudget;
+import io.cassandrapmem.node.disk.CommitLogFiles;
 import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.job.Jobs;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.Hooks;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Properties;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -36,7 +35,6 @@ import org.slf4j.LoggerFactory;
  */
 public final class EngineStarter implements Engine.Provider {
     private static final Logger LOG = LoggerFactory.getLogger(EngineStarter.class);
-    private static final String ARCHIVING = "commitlog_archiving.properties";
 
     @Override
     public Engine start(Map<String, ParameterizedClass> configurations) {
@@ -51,7 +49,8 @@ public final class EngineStarter implements Engine.Provider {
         try {
             HeapRecords.tablesWithLedger(dataDirectories).forEach(tables::of);
             for (HeapSettings settings : all) {
-                heaps.put(settings.name, OpenHeap.open(settings, limitBytes(settings, all), tables));
+                OpenHeap.open(settings, limitBytes(settings, all), tables)
+                        .ifPresent(heap -> heaps.put(settings.name, heap));
             }
             StartupRestores.markDeleted(tables);
             for (Path directory : heaps.isEmpty() ? List.<Path>of() : dataDirectories) {
@@ -136,23 +135,11 @@ public final class EngineStarter implements Engine.Provider {
     }
 
     private static void requireCompleteArchive(HeapSettings settings) {
-        if (!settings.commitLog && !archiveCommand().isBlank()) {
+        if (!settings.commitLog && CommitLogFiles.areArchived()) {
             throw settings.refusal(
-                    "commit log archiving is on (archive_command in " + ARCHIVING
+                    "commit log archiving is on (archive_command in " + CommitLogFiles.ARCHIVING
                             + "), and the archive would lack this heap's writes. Set `commit_log: true`, or turn archiving off.");
         }
-    }
-
-    private static String archiveCommand() {
-        Properties archiving = new Properties();
-        try (InputStream file = DatabaseDescriptor.class.getClassLoader().getResourceAsStream(ARCHIVING)) {
-            if (file != null) {
-                archiving.load(file);
-            }
-        } catch (IOException e) {
-            throw new ConfigurationException("Cannot read " + ARCHIVING, e);
-        }
-        return archiving.getProperty("archive_command", "");
     }
 
     private static void shutDownWithNode(Runnable shutDown) {

@@ -40,11 +40,15 @@ import org.slf4j.LoggerFactory;
  *   <li>{@code NAME.refill}: exists from a {@link HeapReset} until the node has joined the ring again, and lists the
  *       tables that lack rows.
  *   <li>{@code NAME.reset}: exists from a reset until the SSTables of the heap's tables have been set aside.
+ *   <li>{@code NAME.disk-copy}: exists if the heap was last opened with {@code disk_copy: true}.
+ *   <li>{@code NAME.replace}: asks the next start for a {@link HeapReplacement}.
+ *   <li>{@code NAME.replaced}: the ids of the heaps that have been replaced, so that they are not taken for another
+ *       node's.
  * </ul>
  *
  * <p>This object is immutable and has no lock; all state is in the files. In a running node each file has one writer at
- * a time: the heap writes the witness, the {@link Store} writes the marker, and {@link Refill} writes the last two
- * files.
+ * a time: the heap writes the witness, the {@link Store} writes the marker, and {@link Refill} writes the two files
+ * of a reset.
  */
 final class HeapRecords implements Witness, Store.Occupancy {
     private static final Logger LOG = LoggerFactory.getLogger(HeapRecords.class);
@@ -52,6 +56,8 @@ final class HeapRecords implements Witness, Store.Occupancy {
     private static final String MARKER_SUFFIX = "-holds-rows.db";
     private static final String WITNESS_SUFFIX = ".witness";
     private static final String REFILL_SUFFIX = ".refill";
+    private static final String REPLACED_SUFFIX = ".replaced";
+    private static final int MOST_REPLACED = 100;
     private static final String REFILL_TEXT =
             "The heap was reset. Until the node has joined the ring again, it starts only out of service.\n";
     private static final String REFILL_LIST = "The tables that lack rows:";
@@ -64,19 +70,25 @@ final class HeapRecords implements Witness, Store.Occupancy {
     private final Path saved;
     private final Path refill;
     private final Path reset;
+    private final Path diskCopy;
+    private final Path replace;
+    private final Path replaced;
 
     HeapRecords(String name, List<Path> dataDirectories) {
         this.name = name;
         String stem = URLEncoder.encode(name, UTF_8);
         this.witness = dataDirectories.stream()
                 .map(directory -> directory.resolve(FOLDER).resolve(stem + WITNESS_SUFFIX))
-                .max(Comparator.comparing(
-                        file -> Files.exists(file) || Files.exists(file.resolveSibling(stem + REFILL_SUFFIX))))
+                .max(Comparator.comparing(file -> Stream.of(WITNESS_SUFFIX, REFILL_SUFFIX, REPLACED_SUFFIX)
+                        .anyMatch(suffix -> Files.exists(file.resolveSibling(stem + suffix)))))
                 .orElseThrow();
         this.marker = witness.resolveSibling(stem + MARKER_SUFFIX);
         this.saved = witness.resolveSibling(stem + ".saved");
         this.refill = witness.resolveSibling(stem + REFILL_SUFFIX);
         this.reset = witness.resolveSibling(stem + ".reset");
+        this.diskCopy = witness.resolveSibling(stem + ".disk-copy");
+        this.replace = witness.resolveSibling(stem + ".replace");
+        this.replaced = witness.resolveSibling(stem + REPLACED_SUFFIX);
     }
 
     /**
@@ -132,6 +144,58 @@ final class HeapRecords implements Witness, Store.Occupancy {
                 .map(File::name)
                 .filter(file -> file.endsWith(suffix))
                 .map(file -> URLDecoder.decode(file.substring(0, file.length() - suffix.length()), UTF_8));
+    }
+
+    /** Whether the heap holds the only copy of any rows. */
+    boolean holdsRows() {
+        return Files.exists(marker);
+    }
+
+    /** Whether every row of the heap is known to be in the commit log or in SSTables too. */
+    boolean holdsOnlyCopies() {
+        return Files.exists(diskCopy) && !holdsRows();
+    }
+
+    void setDiskCopy(boolean isOn) {
+        if (isOn && !Files.exists(diskCopy)) {
+            DurableFile.replace(diskCopy, "");
+        } else if (!isOn && Files.exists(diskCopy)) {
+            DurableFile.delete(diskCopy);
+        }
+    }
+
+    boolean hasHadHeap() {
+        return Files.exists(witness) || Files.exists(replaced);
+    }
+
+    void requestReplacement() {
+        DurableFile.replace(replace, "");
+    }
+
+    boolean isReplacementRequested() {
+        return Files.exists(replace);
+    }
+
+    boolean hasReplaced(long heapId) {
+        return DurableFile.read(replaced).orElse("").lines().anyMatch(Long.toHexString(heapId)::equals);
+    }
+
+    /** Makes the node forget a heap that has been deleted, apart from the heap's id. */
+    void forgetReplaced() {
+        Stream<String> id =
+                DurableFile.read(witness)
+                        .map(TESTIMONY::matcher)
+                        .filter(Matcher::matches)
+                        .map(line -> line.group(2))
+                        .stream();
+        DurableFile.replace(
+                replaced,
+                Stream.concat(id, DurableFile.read(replaced).orElse("").lines())
+                        .limit(MOST_REPLACED)
+                        .map(line -> line + "\n")
+                        .collect(Collectors.joining()));
+        DurableFile.delete(witness);
+        DurableFile.delete(replace);
     }
 
     void requireRefill() {

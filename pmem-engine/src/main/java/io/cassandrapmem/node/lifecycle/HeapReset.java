@@ -43,7 +43,7 @@ public final class HeapReset {
         List<String> known = HeapRecords.known(dataDirectories);
         boolean isKnown = known.contains(configuration)
                 || (known.isEmpty() && dataDirectories.stream().anyMatch(FolderMark::isInAnyTableOf));
-        HeapRemoval.setAside(heap, tag, isKnown ? records::requireRefill : () -> {})
+        HeapRemoval.setAside(heap, tag, isKnown && !records.holdsOnlyCopies() ? records::requireRefill : () -> {})
                 .ifPresent(folders::add);
         records.setAside(tag).ifPresent(folders::add);
         return folders;

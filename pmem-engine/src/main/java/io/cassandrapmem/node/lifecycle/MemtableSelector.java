@@ -13,6 +13,9 @@ import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.MemtableHeap;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.tier.TieredHeap;
+import io.cassandrapmem.node.tier.TieredTable;
+import io.cassandrapmem.node.tier.Tiering;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import io.cassandrapmem.storage.store.Generation;
 import java.util.ArrayDeque;
@@ -51,6 +54,7 @@ final class MemtableSelector {
 
     private final Map<String, OpenHeap> heaps;
     private final PmemTables tables;
+    private final Tiering tiering;
     private final Orphans orphans;
     /**
      * The generations that no open table has taken yet, by table, oldest first. A table has more than one if a spill or
@@ -58,12 +62,13 @@ final class MemtableSelector {
      */
     private final Map<TableId, Queue<Generation>> unclaimed = new ConcurrentHashMap<>();
 
-    MemtableSelector(Map<String, OpenHeap> heaps, PmemTables tables) {
+    MemtableSelector(Map<String, OpenHeap> heaps, PmemTables tables, Tiering tiering) {
+        this.tiering = tiering;
         this.heaps = heaps;
         this.tables = tables;
         this.orphans = new Orphans(tables.jobs, tables.disks);
         heaps.values()
-                .forEach(heap -> heap.store().generations().stream()
+                .forEach(heap -> heap.store().soleGenerations().stream()
                         .filter(generation -> !generation.isOrphan())
                         .forEach(this::addUnclaimed));
     }
@@ -112,8 +117,15 @@ final class MemtableSelector {
                         HeapEligibility.isEligible(metadata)
                                 ? heaps.get(metadata.params.memtable.configurationKey())
                                 : null);
+        Optional<TieredHeap> tier = home == null ? tierFor(metadata) : Optional.empty();
+        if (tier.isEmpty()) {
+            tiering.find(table).ifPresent(TieredTable::leaveHeap);
+        }
         if (home == null) {
             table.record.leaveHeap();
+            if (tier.isPresent()) {
+                return tiering.of(table).newDelta(tier.get(), lowerBound);
+            }
             warnIfKeptOut(metadata);
             return stockMemtable(cfs, previous.isPresent() ? metadata.params.memtable.factory() : factory, lowerBound);
         }
@@ -123,6 +135,13 @@ final class MemtableSelector {
                             shortage -> ClientWarn.instance.warn(metadata + " does not fit in its heap: " + shortage));
         }
         return heapMemtable(table, home, home.store().newGeneration(cfs.metadata::get), lowerBound);
+    }
+
+    /** Returns the heap that the table's deltas belong in, or empty if the table is to have none. */
+    private Optional<TieredHeap> tierFor(TableMetadata table) {
+        return Optional.ofNullable(heaps.get(table.params.memtable.configurationKey()))
+                .flatMap(OpenHeap::tier)
+                .filter(tier -> tier.takesWrites() && HeapEligibility.isTiered(table));
     }
 
     /**
@@ -201,11 +220,16 @@ final class MemtableSelector {
                 Memtable current = cfs.getCurrentMemtable();
                 if (current instanceof HeapMemtable) {
                     ((HeapMemtable) current).leaveIfMisplaced();
-                } else if (HeapEligibility.isEligible(cfs.metadata())) {
+                } else if (HeapEligibility.isEligible(cfs.metadata()) || isInWrongTier(table, cfs.metadata())) {
                     cfs.switchMemtableIfCurrent(current, ColumnFamilyStore.FlushReason.SCHEMA_CHANGE);
                 }
             });
         }
+    }
+
+    private boolean isInWrongTier(PmemTable table, TableMetadata schema) {
+        Optional<TieredHeap> wanted = tierFor(schema);
+        return !tiering.find(table).flatMap(TieredTable::home).equals(wanted);
     }
 
     private void addUnclaimed(Generation generation) {

@@ -3,6 +3,7 @@ package io.cassandrapmem.node.lifecycle;
 import static org.apache.cassandra.concurrent.ExecutorFactory.Global.executorFactory;
 
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
@@ -19,11 +20,15 @@ import io.cassandrapmem.node.operations.TableRestore;
 import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.node.table.MemtableHeap;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.tier.TieredHeap;
+import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Store;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -40,6 +45,9 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     final SavedHeap saved;
     final HeapFigures figures;
 
+    /** Null unless the configuration has {@code disk_copy: true}. */
+    private final @Nullable TieredHeap tier;
+
     private final HeapSettings settings;
     private final Store store;
     private final HeapTimers timers;
@@ -50,6 +58,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
             HeapSettings settings,
             Store store,
             PmemTables tables,
+            HeapRecords records,
             SavedHeap saved,
             Refill refill,
             HeapTimers timers,
@@ -64,19 +73,38 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         Executor committers = executorFactory().pooled("PmemCommit-" + settings.name, CommitQueue.COMMITTERS);
         this.commitQueue = new CommitQueue(group -> committers.execute(() -> Turn.runInOwnTurn(group)));
         this.figures = new HeapFigures(settings, store.heap(), openMillis, timers, tables.jobs, this);
+        this.tier = settings.diskCopy
+                ? new TieredHeap(this, tables.jobs, maintenance::isFreeingSpace, records::requestReplacement)
+                : null;
     }
 
     /**
      * Opens or creates the heap, after restoring its saved copy if the heap is gone.
      *
      * @param limitBytes the size up to which the heap may grow, which can be less than its configured size
+     * @return empty if the configuration has {@code disk_copy: true}, and its tables must do without a heap
      * @throws ConfigurationException if the heap cannot be used, which refuses the node's start
      */
-    static OpenHeap open(HeapSettings settings, long limitBytes, PmemTables tables) {
+    static Optional<OpenHeap> open(HeapSettings settings, long limitBytes, PmemTables tables) {
+        HeapRecords records = new HeapRecords(settings.name, tables.dataDirectories);
         HeapTimers timers = new HeapTimers(settings);
+        try {
+            return new HeapReplacement(settings, records)
+                    .open(() -> open(settings, limitBytes, tables, records, timers));
+        } catch (HeapException e) {
+            throw settings.refusal(String.valueOf(e.getMessage()));
+        }
+    }
+
+    private static OpenHeap open(
+            HeapSettings settings, long limitBytes, PmemTables tables, HeapRecords records, HeapTimers timers) {
         long startNanos = System.nanoTime();
         HeapPath path = new HeapPath(settings.directory);
-        HeapRecords records = new HeapRecords(settings.name, tables.dataDirectories);
+        // Rows from a time without disk_copy keep the default durability of that time until they have been spilled.
+        Durability durability =
+                records.holdsRows() && !settings.namesDurability() && settings.diskCopy && !path.isInMemory()
+                        ? Durability.POWER
+                        : settings.durability;
         SavedHeap saved = new SavedHeap(settings, records.savedHeap(), tables.jobs);
         Refill refill = new Refill(settings, records, tables);
         Heap heap = null;
@@ -92,20 +120,22 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
             heap = Heap.open(
                     LlplMedium.open(path),
                     settings.heapOptions()
+                            .durability(durability)
                             .growUpTo(limitBytes)
                             .keepCachedUpTo(MemoryBudget.ofThisJvm().spareBytes() / 2)
                             .leaveFree(() -> DiskBudget.headroomBytes(path, tables.dataDirectories))
                             .witness(records)
                             .onSync(timers::synced)
-                            .onStop(cause -> FailurePolicies.heapStopped(settings.directory, cause)));
+                            .onStop(cause -> heapStopped(settings, records, cause)));
             Store store = Store.open(heap, records);
+            records.setDiskCopy(settings.diskCopy);
             long openMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos);
             LOG.info(
                     "Opened the heap in {} in {} ms: medium {}, durability {}, {} shards, size {}",
                     heap.location(),
                     openMillis,
                     heap.kind(),
-                    settings.durability,
+                    durability,
                     heap.shardCount(),
                     Sizes.format(settings.sizeBytes));
             if (heap.usableBytes() < limitBytes / 2) {
@@ -115,12 +145,22 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                         Sizes.format(heap.usableBytes()));
             }
             saved.heapOpened(heap.kind());
-            return new OpenHeap(settings, store, tables, saved, refill, timers, openMillis);
-        } catch (HeapException e) {
+            return new OpenHeap(settings, store, tables, records, saved, refill, timers, openMillis);
+        } catch (HeapException | FormatException e) {
             if (heap != null) {
                 heap.close();
             }
-            throw settings.refusal(String.valueOf(e.getMessage()));
+            throw e;
+        }
+    }
+
+    /** Tables with a disk copy go on in Cassandra's own memory. Any other table can no longer take writes. */
+    private static void heapStopped(HeapSettings settings, HeapRecords records, Throwable cause) {
+        if (settings.diskCopy && !records.holdsRows()) {
+            LOG.error("The heap in {} takes no more writes, and the next start replaces it", settings.directory, cause);
+            records.requestReplacement();
+        } else {
+            FailurePolicies.heapStopped(settings.directory, cause);
         }
     }
 
@@ -186,6 +226,11 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     void startMaintenance() {
         refill.begin();
         maintenance.start();
+        tier().ifPresent(TieredHeap::startDestaging);
+    }
+
+    Optional<TieredHeap> tier() {
+        return Optional.ofNullable(tier);
     }
 
     /**
@@ -194,6 +239,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
      */
     synchronized void shutDown() {
         try {
+            tier().ifPresent(TieredHeap::stop);
             maintenance.stop();
             store.heap().shutDown();
         } finally {

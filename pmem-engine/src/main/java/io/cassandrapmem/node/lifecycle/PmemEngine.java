@@ -19,6 +19,8 @@ import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.table.WriteRefusedException;
+import io.cassandrapmem.node.tier.TieredHeap;
+import io.cassandrapmem.node.tier.Tiering;
 import io.cassandrapmem.overlay.ClientReply;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.ResidentIndexes;
@@ -60,6 +62,7 @@ final class PmemEngine implements Engine {
 
     private final Collection<OpenHeap> heaps;
     private final PmemTables tables;
+    private final Tiering tiering;
     private final MemtableSelector selector;
     private final Metrics metrics;
     private final Absorber absorber;
@@ -72,9 +75,10 @@ final class PmemEngine implements Engine {
     PmemEngine(Map<String, OpenHeap> heaps, PmemTables tables) {
         this.heaps = heaps.values();
         this.tables = tables;
-        this.metrics =
-                new Metrics(heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables);
-        this.selector = new MemtableSelector(heaps, tables);
+        this.tiering = new Tiering(tables);
+        this.metrics = new Metrics(
+                heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables, tiering);
+        this.selector = new MemtableSelector(heaps, tables, tiering);
         this.absorber = new Absorber(tables);
         this.load = new LoadReporter(tables);
         this.refills = Maps.toMap(
@@ -99,6 +103,9 @@ final class PmemEngine implements Engine {
     @Override
     public void tablesOpened() {
         assert tablesOpen.getCount() == 1 : "tablesOpened was called twice";
+        for (OpenHeap heap : heaps) {
+            tiering.recover(heap.store(), damage -> heap.tier().ifPresent(tier -> tier.requestReplacement(damage)));
+        }
         selector.resume();
         heaps.forEach(OpenHeap::startMaintenance);
         tables.spiller.start();
@@ -113,10 +120,11 @@ final class PmemEngine implements Engine {
         if (!heaps.isEmpty()) {
             LocalSessions.registerListener(new IncrementalRepairs(tables));
             absorber.start();
+            heaps.forEach(heap -> heap.tier().ifPresent(TieredHeap::startKeeping));
             load.update();
             reviews.start();
         }
-        MBeanWrapper.instance.registerMBean(new Control(tables, heaps, absorber, metrics), ControlMBean.NAME);
+        MBeanWrapper.instance.registerMBean(new Control(tables, tiering, heaps, absorber, metrics), ControlMBean.NAME);
     }
 
     /**
@@ -161,13 +169,15 @@ final class PmemEngine implements Engine {
     public void inspect(Throwable failure) {
         if (Damage.is(failure)) {
             tables.jobs.reportDamage(failure);
+            heaps.forEach(heap -> heap.tier().ifPresent(TieredHeap::checkDeltas));
         }
     }
 
     @Override
     public ResidentTable table(ColumnFamilyStore cfs) {
         return tables.find(cfs)
-                .<ResidentTable>map(table -> new TableOperations(table, dropData -> selector.unload(table, dropData)))
+                .<ResidentTable>map(
+                        table -> new TableOperations(table, tiering, dropData -> selector.unload(table, dropData)))
                 .orElse(ResidentTable.NONE);
     }
 

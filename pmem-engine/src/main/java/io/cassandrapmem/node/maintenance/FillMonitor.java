@@ -48,6 +48,10 @@ public final class FillMonitor implements WriteThrottle {
     private static final Logger LOG = LoggerFactory.getLogger(FillMonitor.class);
 
     private static final int WARN_FREE_DIVISOR = 4;
+
+    /** Hot copies and deltas are meant to fill most of a heap. */
+    private static final int TIERED_FREE_DIVISOR = 12;
+
     private static final int SPILL_FREE_DIVISOR = 10;
     private static final long LEAST_SPILL_BYTES = 4 << 20;
     /**
@@ -133,11 +137,13 @@ public final class FillMonitor implements WriteThrottle {
 
     /** Returns whether free space is low enough to warn, and to let maintenance run at full speed. */
     boolean isHigh() {
-        return heap.freeBytes() < Math.max(heap.usableBytes() / WARN_FREE_DIVISOR, spillBelowBytes());
+        return settings.diskCopy
+                ? heap.freeBytes() < heap.usableBytes() / TIERED_FREE_DIVISOR
+                : heap.freeBytes() < Math.max(heap.usableBytes() / WARN_FREE_DIVISOR, spillBelowBytes());
     }
 
     void warnIfHigh() {
-        if (!isHigh()) {
+        if (!isHigh() || settings.diskCopy) {
             usedAtRefusalBytes = Long.MAX_VALUE;
             return;
         }

@@ -33,6 +33,10 @@ public final class Maintenance {
     private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final int PARTITIONS_PER_TURN = 1000;
     private static final int GARBAGE_COMMITS_PER_TURN = 64;
+    private static final int NOTICEABLE_DIVISOR = 100;
+
+    /** The next delta fills the gaps that a flushed delta leaves, so such a heap is defragmented only when it must be. */
+    private final boolean hasDeltas;
 
     private final Store store;
     private final PmemTables tables;
@@ -59,6 +63,7 @@ public final class Maintenance {
     private boolean moreIsDue;
 
     public Maintenance(HeapSettings settings, Store store, PmemTables tables) {
+        this.hasDeltas = settings.diskCopy;
         this.store = store;
         this.tables = tables;
         this.defragmentation = new Defragmentation(store.forest());
@@ -103,6 +108,15 @@ public final class Maintenance {
                 + (defragmenting.problem().isPresent() ? 0 : defragmentation.dueBytes(true));
     }
 
+    /** Returns whether garbage collection or defragmentation is about to free a noticeable part of the heap. */
+    public boolean isFreeingSpace() {
+        boolean isFreeing = freeingBytes() > store.heap().usableBytes() / NOTICEABLE_DIVISOR;
+        if (isFreeing) {
+            wake();
+        }
+        return isFreeing;
+    }
+
     /** Returns the used bytes that belong to no live generation. */
     private long unownedBytes() {
         return store.heap().usedBytes()
@@ -124,10 +138,12 @@ public final class Maintenance {
         // Defragmenting a shard can take minutes. Garbage is collected between its steps, so that the space of a
         // dropped table is not held up.
         defragmenting.attemptIfDue(() -> {
-            boolean walked = defragmentation.walkOne(fillMonitor.isHigh(), () -> {
-                collecting.attemptIfDue(this::collectGarbage);
-                return worker.pace();
-            });
+            boolean isUrgent = fillMonitor.isHigh();
+            boolean walked = (isUrgent || !hasDeltas)
+                    && defragmentation.walkOne(isUrgent, () -> {
+                        collecting.attemptIfDue(this::collectGarbage);
+                        return worker.pace();
+                    });
             moreIsDue |= walked;
         });
         if (!moreIsDue) {

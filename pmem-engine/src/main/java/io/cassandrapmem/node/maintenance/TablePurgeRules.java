@@ -2,6 +2,7 @@ package io.cassandrapmem.node.maintenance;
 
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.storage.partition.PurgeRules;
+import io.cassandrapmem.storage.store.Generation;
 import org.apache.cassandra.config.CassandraRelevantProperties;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
@@ -20,13 +21,17 @@ import org.apache.cassandra.utils.concurrent.OpOrder;
  * <p>Has no mutable state. The current time is fixed when the rules are created.
  */
 public final class TablePurgeRules implements PurgeRules {
-    private final HeapMemtable memtable;
+    private final Generation generation;
     private final ColumnFamilyStore table;
     private final long nowSecond = FBUtilities.nowInSeconds();
 
     public TablePurgeRules(HeapMemtable memtable) {
-        this.memtable = memtable;
-        this.table = memtable.cfs();
+        this(memtable.cfs(), memtable.generation());
+    }
+
+    public TablePurgeRules(ColumnFamilyStore table, Generation generation) {
+        this.generation = generation;
+        this.table = table;
     }
 
     @Override
@@ -71,7 +76,9 @@ public final class TablePurgeRules implements PurgeRules {
                 }
             }
             for (Memtable other : view.memtables) {
-                if (!other.equals(memtable) && other.rowIterator(key) != null) {
+                boolean isOwn = other instanceof HeapMemtable
+                        && ((HeapMemtable) other).generation().equals(generation);
+                if (!isOwn && other.rowIterator(key) != null) {
                     oldest = Math.min(
                             oldest,
                             other.getMinTimestamp() == Memtable.NO_MIN_TIMESTAMP

@@ -64,7 +64,7 @@ public final class Worker {
      *
      * @return false if the worker is stopping, and the work should end
      */
-    boolean pace() {
+    public boolean pace() {
         assert isCurrentThread();
         long workedNanos = System.nanoTime() - burstStartNanos;
         if (workedNanos >= BURST_NANOS) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.google.common.collect.Maps;
 import com.google.common.collect.Sets;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.tier.Tiering;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,11 +25,13 @@ import org.jspecify.annotations.Nullable;
 public final class Metrics {
     private final List<HeapFigures> heaps;
     private final PmemTables tables;
+    private final Tiering tiering;
 
     @GuardedBy("this")
     private final Map<ColumnFamilyStore, Gauges> tableGauges = new HashMap<>();
 
-    public Metrics(List<HeapFigures> heaps, PmemTables tables) {
+    public Metrics(List<HeapFigures> heaps, PmemTables tables, Tiering tiering) {
+        this.tiering = tiering;
         this.tables = tables;
         this.heaps = heaps;
     }
@@ -49,7 +52,7 @@ public final class Metrics {
                                 "the tables that are, or ask to be, in a heap",
                                 TableFigures.ALL,
                                 2,
-                                () -> TableFigures.of(tables)),
+                                () -> TableFigures.of(tables, tiering)),
                         new FigureTable<>(
                                 "jobs",
                                 "the engine's work that is queued, running or has failed",
@@ -66,7 +69,7 @@ public final class Metrics {
      */
     public synchronized void followTables() {
         Map<ColumnFamilyStore, TableFigures> present =
-                Maps.uniqueIndex(TableFigures.of(tables), figures -> figures.cfs);
+                Maps.uniqueIndex(TableFigures.of(tables, tiering), figures -> figures.cfs);
         for (ColumnFamilyStore gone :
                 Sets.difference(tableGauges.keySet(), present.keySet()).immutableCopy()) {
             requireNonNull(tableGauges.remove(gone)).remove();
@@ -84,6 +87,6 @@ public final class Metrics {
     }
 
     public List<Map<String, @Nullable Object>> ofTables() {
-        return Figure.readAll(TableFigures.ALL, TableFigures.of(tables));
+        return Figure.readAll(TableFigures.ALL, TableFigures.of(tables, tiering));
     }
 }

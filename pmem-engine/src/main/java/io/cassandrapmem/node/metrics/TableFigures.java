@@ -7,9 +7,15 @@ import io.cassandrapmem.node.table.HeapEligibility;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.tier.TieredTable;
+import io.cassandrapmem.node.tier.Tiering;
+import io.cassandrapmem.storage.partition.Coverage;
 import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.PurgeRules;
+import io.cassandrapmem.storage.store.Generation;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.jspecify.annotations.Nullable;
@@ -28,9 +34,14 @@ final class TableFigures {
             Figure.bigint(
                     "partitions",
                     of -> of.table.memtables().stream()
-                            .mapToLong(HeapMemtable::partitionCount)
-                            .sum()),
-            Figure.bigint("used_bytes", of -> of.table.usedBytes()),
+                                    .mapToLong(HeapMemtable::partitionCount)
+                                    .sum()
+                            + of.hotCopy().map(Generation::partitionCount).orElse(0L)),
+            Figure.bigint(
+                    "used_bytes",
+                    of -> of.table.usedBytes()
+                            + of.hotCopy().map(Generation::sizeBytes).orElse(0L)
+                            + of.tiered().map(TieredTable::deltaBytes).orElse(0L)),
             Figure.integer("sstables", of -> of.cfs.getLiveSSTables().size()),
             Figure.flag("spilled", of -> of.table.writable().isPresent() && of.table.record.isSpilled()),
             Figure.bigint("spill_remaining_bytes", of -> of.table.node.spiller.remainingBytes(of.table)),
@@ -39,7 +50,12 @@ final class TableFigures {
                     of -> of.table.writable().isPresent() && of.table.wantsAbsorb() ? Absorber.bytesToRead(of.cfs) : 0),
             Figure.bigint(
                     "purge_backlog",
-                    of -> of.table.writable().map(TableFigures::purgeBacklog).orElse(0L)),
+                    of -> of.table
+                            .writable()
+                            .map(HeapMemtable::generation)
+                            .or(of::hotCopy)
+                            .map(of::purgeBacklog)
+                            .orElse(0L)),
             Figure.integer(
                     "failed_jobs",
                     of -> JobFigures.countFailed(
@@ -49,23 +65,47 @@ final class TableFigures {
             Figure.bigint("short_path_mismatches", of -> of.table.digestMismatches.sum()),
             Figure.bigint("short_path_replica_hits", of -> of.table.replicaRequests.hits()),
             Figure.bigint("short_path_replica_misses", of -> of.table.replicaRequests.misses()),
-            Figure.ratio("short_path_hit_rate", TableFigures::hitRate),
+            Figure.ratio("short_path_hit_rate", of -> rate(of.table.requests.hits(), of.table.requests.misses())),
             Figure.text(
                     "kept_in_sstables_because",
-                    of -> HeapEligibility.obstacle(of.cfs.metadata()).orElse(null)));
+                    of -> HeapEligibility.obstacle(of.cfs.metadata()).orElse(null)),
+            Figure.text(
+                    "hot_copy",
+                    of -> of.ifTiered(
+                            tiered -> tiered.coverage().map(Coverage::toString).orElse("off"))),
+            Figure.text(
+                    "hot_copy_off_because",
+                    of -> of.ifTiered(tiered -> tiered.obstacle().orElse(null))),
+            Figure.flag(
+                    "hot_copy_is_whole",
+                    of -> of.tiered().flatMap(TieredTable::coverage).equals(Optional.of(Coverage.WHOLE))),
+            Figure.bigint("hot_hits", of -> of.ifTiered(tiered -> tiered.counts.hits.sum())),
+            Figure.bigint("hot_misses", of -> of.ifTiered(tiered -> tiered.counts.misses.sum())),
+            Figure.ratio(
+                    "hot_hit_rate",
+                    of -> of.ifTiered(tiered -> rate(tiered.counts.hits.sum(), tiered.counts.misses.sum()))),
+            Figure.bigint("hot_fills", of -> of.ifTiered(tiered -> tiered.counts.fills.sum())),
+            Figure.bigint("hot_evictions", of -> of.ifTiered(tiered -> tiered.counts.evictions.sum())),
+            Figure.bigint("hot_abandons", of -> of.ifTiered(tiered -> tiered.counts.abandons.sum())),
+            Figure.bigint("delta_bytes", of -> of.ifTiered(TieredTable::deltaBytes)),
+            Figure.bigint(
+                    "delta_age_millis",
+                    of -> of.ifTiered(tiered -> tiered.deltaAge().toMillis())));
 
     final ColumnFamilyStore cfs;
 
     private final PmemTable table;
+    private final Tiering tiering;
 
-    private TableFigures(PmemTable table, ColumnFamilyStore cfs) {
+    private TableFigures(PmemTable table, ColumnFamilyStore cfs, Tiering tiering) {
+        this.tiering = tiering;
         this.table = table;
         this.cfs = cfs;
     }
 
-    static List<TableFigures> of(PmemTables tables) {
+    static List<TableFigures> of(PmemTables tables, Tiering tiering) {
         return tables.inUse().stream()
-                .flatMap(table -> table.bound().map(cfs -> new TableFigures(table, cfs)).stream())
+                .flatMap(table -> table.bound().map(cfs -> new TableFigures(table, cfs, tiering)).stream())
                 .collect(Collectors.toList());
     }
 
@@ -73,11 +113,11 @@ final class TableFigures {
      * Returns how many entries of the generation's purge queues are due, or null if a queue is damaged. The purge job
      * reports that damage.
      */
-    private static @Nullable Long purgeBacklog(HeapMemtable memtable) {
-        PurgeRules rules = new TablePurgeRules(memtable);
+    private @Nullable Long purgeBacklog(Generation generation) {
+        PurgeRules rules = new TablePurgeRules(cfs, generation);
         int due = 0;
         try {
-            for (PartitionTree tree : memtable.generation().trees()) {
+            for (PartitionTree tree : generation.trees()) {
                 due += tree.countDue(rules, MAX_BACKLOG - due);
             }
         } catch (HeapDamagedException e) {
@@ -86,9 +126,20 @@ final class TableFigures {
         return (long) due;
     }
 
-    private @Nullable Double hitRate() {
-        long hits = table.requests.hits();
-        long all = hits + table.requests.misses();
-        return all == 0 ? null : (double) hits / all;
+    /** Returns empty unless the table's schema asks for a disk copy. */
+    private Optional<TieredTable> tiered() {
+        return tiering.find(table).filter(tiered -> HeapEligibility.asksForDiskCopy(cfs.metadata()));
+    }
+
+    private Optional<Generation> hotCopy() {
+        return tiered().flatMap(TieredTable::hotGeneration);
+    }
+
+    private <T> @Nullable T ifTiered(Function<TieredTable, @Nullable T> reading) {
+        return tiered().map(reading).orElse(null);
+    }
+
+    private static @Nullable Double rate(long hits, long misses) {
+        return hits + misses == 0 ? null : (double) hits / (double) (hits + misses);
     }
 }

@@ -6,6 +6,8 @@ import io.cassandrapmem.node.disk.OrphanSnapshot;
 import io.cassandrapmem.node.job.Damage;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.tier.TieredTable;
+import io.cassandrapmem.node.tier.Tiering;
 import io.cassandrapmem.overlay.Capture;
 import io.cassandrapmem.overlay.Pause;
 import io.cassandrapmem.overlay.ResidentTable;
@@ -42,19 +44,26 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TableOperations implements ResidentTable {
     private final PmemTable table;
+    private final Tiering tiering;
     private final Consumer<Boolean> unloading;
 
     /**
      * @param unloading detaches the table from the engine. Its argument is true if the table's data is to be dropped.
      */
-    public TableOperations(PmemTable table, Consumer<Boolean> unloading) {
+    public TableOperations(PmemTable table, Tiering tiering, Consumer<Boolean> unloading) {
+        this.tiering = tiering;
         this.table = table;
         this.unloading = unloading;
     }
 
     @Override
     public Pause pause() {
-        return table.gate.pause();
+        Pause turns = table.gate.pause();
+        Pause cleanup = tiering.find(table).map(TieredTable::beginCleanup).orElse(Pause.NONE);
+        return () -> {
+            cleanup.close();
+            turns.close();
+        };
     }
 
     @Override
@@ -64,7 +73,7 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void truncate(boolean snapshot, Truncate truncation) {
-        new Truncation(table).run(snapshot, truncation);
+        new Truncation(table, tiering).run(snapshot, truncation);
     }
 
     @Override
@@ -74,6 +83,7 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void unload(boolean dropData) {
+        tiering.unload(table);
         unloading.accept(dropData);
     }
 
@@ -114,6 +124,7 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void compactKeys(Collection<DecoratedKey> keys) {
+        tiering.find(table).ifPresent(tiered -> tiered.willCompact(keys));
         walk(
                 OperationType.MAJOR_COMPACTION,
                 walk -> keys.forEach(key -> walk.purge(new KeyRange(key, true, key, true))));
@@ -126,6 +137,7 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void verify(boolean invokeFailurePolicy) {
+        tiering.find(table).ifPresent(TieredTable::verify);
         try {
             walk(OperationType.VERIFY, NodetoolScan::verify);
         } catch (HeapDamagedException | FormatException e) {
@@ -139,6 +151,7 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void scrub() {
+        tiering.find(table).ifPresent(tiered -> tiered.abandon("the table is being scrubbed"));
         Set<HeapMemtable> damaged = new LinkedHashSet<>();
         walk(OperationType.SCRUB, walk -> walk.findDamage().ifPresent(damaged::add));
         new Scrub(table).mend(damaged);

@@ -9,6 +9,7 @@ import io.cassandrapmem.node.disk.SSTableFiles;
 import io.cassandrapmem.node.disk.StrictFiles;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.tier.Tiering;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -48,10 +49,12 @@ public final class TableRestore {
             .withZone(ZoneOffset.UTC);
 
     private final PmemTable table;
+    private final Tiering tiering;
     private final String snapshot;
 
     /** @param snapshot a tag, or the full path of a folder with SSTables */
-    public TableRestore(PmemTable table, String snapshot) {
+    public TableRestore(PmemTable table, Tiering tiering, String snapshot) {
+        this.tiering = tiering;
         this.table = table;
         this.snapshot = snapshot;
     }
@@ -82,7 +85,7 @@ public final class TableRestore {
             for (ColumnFamilyStore cfs : Iterables.concat(List.of(base), base.viewManager.allViewsCfs())) {
                 staged.put(cfs, stage(table.node.find(cfs).orElseThrow(), drafts));
             }
-            new Truncation(table)
+            new Truncation(table, tiering)
                     .run(
                             true,
                             (flush, commit) -> base.truncateBlocking(true, flush, truncatedAtMillis -> {

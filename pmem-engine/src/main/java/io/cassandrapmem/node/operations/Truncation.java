@@ -5,6 +5,7 @@ import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.table.DataRemoval;
 import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.tier.Tiering;
 import io.cassandrapmem.overlay.Pause;
 import io.cassandrapmem.overlay.ResidentTable;
 import java.nio.file.Path;
@@ -20,7 +21,7 @@ import org.apache.cassandra.config.DatabaseDescriptor;
  * that fails before that step loses no row, and the generations that it switched out are spilled like any others.
  *
  * <p>Not thread-safe: the thread that runs the TRUNCATE uses an instance once. Purge, absorb and spills of the tables
- * are stopped while it runs.
+ * are stopped while it runs, and the tables have no hot copies.
  */
 final class Truncation {
     /**
@@ -30,12 +31,14 @@ final class Truncation {
     private static final long SYSTEM_FLUSH_BYTES = 1 << 20;
 
     private final PmemTable base;
+    private final Tiering tiering;
     /** The base table, followed by its views. */
     private final List<PmemTable> tables = new ArrayList<>();
 
     private boolean committed;
 
-    Truncation(PmemTable base) {
+    Truncation(PmemTable base, Tiering tiering) {
+        this.tiering = tiering;
         this.base = base;
         tables.add(base);
         base.cfs()
@@ -49,6 +52,7 @@ final class Truncation {
         List<Pause> pauses = new ArrayList<>();
         try {
             tables.forEach(table -> pauses.add(table.removal.stopJobs()));
+            tables.forEach(table -> pauses.add(tiering.of(table).suspend()));
             boolean anyInHeap = tables.stream().anyMatch(PmemTable::isInHeap);
             if (anyInHeap) {
                 requirePossible(snapshot);

@@ -82,8 +82,8 @@ final class ReadPlan extends StatementPlan {
         Guardrails.readConsistencyLevels.guard(EnumSet.of(call.options.getConsistency()), call.client());
         ResultMessage.Rows rows;
         if (projected == null) {
-            rows = select.executeInternal(
-                    call.state, call.options, call.options.getNowInSeconds(call.state), call.time);
+            rows = partition.runLocalRead(() -> select.executeInternal(
+                    call.state, call.options, call.options.getNowInSeconds(call.state), call.time));
             ClientRequestSizeMetrics.recordReadResponseMetrics(rows, restrictions, select.getSelection());
         } else {
             Turn.join(call.loop);

@@ -144,10 +144,12 @@ final class ReplicatedReadPlan {
             if (!partition.hasFewerRowsThan(page.fullRows)) {
                 return null;
             }
-            try (ReadExecutionController controller = command.executionController();
-                    UnfilteredPartitionIterator partitions = command.executeLocally(controller)) {
-                return new SerializedData(command.createResponse(partitions, controller.getRepairedDataInfo()));
-            }
+            return partition.runLocalRead(() -> {
+                try (ReadExecutionController controller = command.executionController();
+                        UnfilteredPartitionIterator partitions = command.executeLocally(controller)) {
+                    return new SerializedData(command.createResponse(partitions, controller.getRepairedDataInfo()));
+                }
+            });
         }
 
         private @Nullable ReadData fromRemote(ReadResponse response) {

@@ -3,7 +3,7 @@ package io.cassandrapmem.node.shortpath;
 import com.google.common.collect.MapMaker;
 import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
 import io.cassandrapmem.node.shortpath.coordinator.InFlight;
-import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.ShortPathMemtable;
 import io.cassandrapmem.overlay.ClientReply;
 import io.cassandrapmem.overlay.ShortPathExit;
 import java.util.ArrayList;
@@ -83,7 +83,7 @@ public final class ShortPath {
     private boolean offer(ExecuteMessage request, ClientState client, ClientReply reply) {
         QueryHandler.Prepared prepared = QueryProcessor.instance.getPrepared(request.statementId);
         StatementPlan plan = prepared == null ? null : planOf(prepared);
-        HeapMemtable memtable = plan == null ? null : plan.heapMemtable();
+        ShortPathMemtable memtable = plan == null ? null : plan.heapMemtable();
         if (prepared == null || plan == null || memtable == null) {
             return false;
         }
@@ -113,7 +113,7 @@ public final class ShortPath {
             statements.add(((RowWritePlan) plan).statement);
             textBytes += prepared.rawCQLStatement.length();
         }
-        HeapMemtable memtable = plan == null ? null : plan.heapMemtable();
+        ShortPathMemtable memtable = plan == null ? null : plan.heapMemtable();
         return plan != null
                 && memtable != null
                 && run(
@@ -123,7 +123,7 @@ public final class ShortPath {
                         new ClientCall(request, null, client, reply, memtable, inFlight));
     }
 
-    private static boolean run(StatementPlan plan, HeapMemtable memtable, boolean isEligible, ClientCall call) {
+    private static boolean run(StatementPlan plan, ShortPathMemtable memtable, boolean isEligible, ClientCall call) {
         Runnable rest = isEligible && memtable.offersShortPath() && isNodeEligible() ? begin(plan, call) : null;
         if (rest == null) {
             memtable.table().requests.count(false);

@@ -2,7 +2,7 @@ package io.cassandrapmem.node.shortpath;
 
 import com.google.common.collect.Iterables;
 import io.cassandrapmem.node.shortpath.coordinator.ClientCall;
-import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.ShortPathMemtable;
 import java.nio.ByteBuffer;
 import java.util.EnumSet;
 import java.util.Optional;
@@ -18,7 +18,6 @@ import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
-import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.locator.ReplicaCollection;
 import org.apache.cassandra.schema.Schema;
 import org.apache.cassandra.schema.TableMetadata;
@@ -72,9 +71,8 @@ abstract class StatementPlan {
     }
 
     /** Returns the table's current memtable, or null if that is not in a heap. */
-    final @Nullable HeapMemtable heapMemtable() {
-        Memtable current = table.getCurrentMemtable();
-        return current instanceof HeapMemtable ? (HeapMemtable) current : null;
+    final @Nullable ShortPathMemtable heapMemtable() {
+        return ShortPathMemtable.of(table.getCurrentMemtable());
     }
 
     /** Throws unless the client has the permissions that the statement needs. */

@@ -21,7 +21,7 @@ import org.apache.cassandra.service.disk.usage.DiskUsageBroadcaster;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a write of one partition that needs no trigger, view update or commit log entry. If this node is the only
+ * Runs a write of one partition that needs no trigger or view update. If this node is the only
  * replica and can commit at once, the plan does so and answers. Any other write becomes a {@link ReplicatedWrite}.
  * Subclasses turn their kind of request into the update.
  */
@@ -62,10 +62,9 @@ abstract class WritePlan extends StatementPlan {
                 call.acknowledge();
             };
         }
-        ReplicatedWrite write = new ReplicatedWrite(call, update, replicas == null ? replicasFor(key, call) : replicas);
         return () -> {
             recordStart();
-            write.start();
+            new ReplicatedWrite(call, update, replicas == null ? replicasFor(key, call) : replicas).start();
         };
     }
 

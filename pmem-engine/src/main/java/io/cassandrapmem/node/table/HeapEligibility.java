@@ -20,9 +20,19 @@ public final class HeapEligibility {
         return table.params.memtable.factory() instanceof ResidentMemtable.Factory;
     }
 
-    /** Whether the schema asks for a heap and there is no {@linkplain #obstacle obstacle}. */
+    /** Whether the table's memtable configuration is one of this engine's, and has {@code disk_copy: true}. */
+    public static boolean asksForDiskCopy(TableMetadata table) {
+        return isAskedFor(table) && ((ResidentMemtable.Factory) table.params.memtable.factory()).hasDiskCopy();
+    }
+
+    /** Whether the schema asks for a heap as the only place of the rows, and there is no {@link #obstacle}. */
     public static boolean isEligible(TableMetadata table) {
-        return isAskedFor(table) && obstacle(table).isEmpty();
+        return isAskedFor(table) && !asksForDiskCopy(table) && obstacle(table).isEmpty();
+    }
+
+    /** Whether the schema asks for deltas and a hot copy, and there is no {@link #obstacle}. */
+    public static boolean isTiered(TableMetadata table) {
+        return asksForDiskCopy(table) && obstacle(table).isEmpty();
     }
 
     /** Returns the reason why the table must be kept in SSTables, or empty if a heap can hold the table. */
@@ -34,9 +44,12 @@ public final class HeapEligibility {
             return Optional.of("it is an index");
         }
 
-        if (DatabaseDescriptor.isIncrementalBackupsEnabled() && table.params.incrementalBackups) {
+        if (DatabaseDescriptor.isIncrementalBackupsEnabled()
+                && table.params.incrementalBackups
+                && !asksForDiskCopy(table)) {
             return Optional.of(
-                    "incremental_backups is on, and copies only what is flushed; turn it off for the node or the table");
+                    "incremental_backups is on, and copies only what is flushed; set `disk_copy: true`, or turn it off for"
+                            + " the node or the table");
         }
         return HeapIndex.obstacle(table).or(() -> Keys.unsupported(table));
     }

@@ -8,8 +8,9 @@ import io.cassandrapmem.node.index.AttachedSearch;
 import io.cassandrapmem.overlay.ResidentMemtable;
 import io.cassandrapmem.overlay.SpaceReservation;
 import io.cassandrapmem.overlay.ViewWrite;
+import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.ReadSelection;
-import io.cassandrapmem.storage.store.CommitQueue;
+import io.cassandrapmem.storage.partition.SmallPartition;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.ViewLog;
 import java.lang.management.MemoryUsage;
@@ -27,6 +28,7 @@ import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.commitlog.IntervalSet;
 import org.apache.cassandra.db.filter.ColumnFilter;
+import org.apache.cassandra.db.lifecycle.View;
 import org.apache.cassandra.db.memtable.AbstractMemtableWithCommitlog;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -50,7 +52,8 @@ import org.jspecify.annotations.Nullable;
  * <p>Any thread may call this class. It has no lock of its own: the state is in volatile fields, and the
  * {@link Generation} synchronizes access to the rows.
  */
-public final class HeapMemtable extends AbstractMemtableWithCommitlog implements ResidentMemtable {
+public final class HeapMemtable extends AbstractMemtableWithCommitlog
+        implements ResidentMemtable, ShortPathMemtable, RowSource {
     /**
      * Cleared in the minimum timestamp that is reported to Cassandra. The result is still a lower bound, and is never
      * -1, which would make compaction ignore this memtable.
@@ -94,18 +97,22 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return views;
     }
 
+    @Override
     public PmemTable table() {
         return table;
     }
 
+    @Override
     public ColumnFamilyStore cfs() {
         return cfs;
     }
 
+    @Override
     public MemtableHeap home() {
         return home;
     }
 
+    @Override
     public Generation generation() {
         return generation;
     }
@@ -246,47 +253,39 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog implements
         return Long.MAX_VALUE;
     }
 
-    public boolean offersShortPath() {
-        return settings.shortPath;
-    }
-
-    /** Whether a small update needs neither the commit log nor a call of {@link #admit}. */
+    /** A table that keeps the commit log takes the ordinary path, which decides for each write whether to log it. */
+    @Override
     public boolean takesWritesAtOnce() {
         return !keepsCommitLog() && home.throttle().hasAmpleRoom();
     }
 
-    /**
-     * Applies a small update if {@link Generation#tryPut} can. The caller is inside a write group.
-     *
-     * @return false if nothing was written, and the caller must apply the update in another way
-     */
-    public boolean tryPut(PartitionUpdate update) {
-        long startNanos = System.nanoTime();
-        boolean taken = generation.tryPut(update);
-        if (taken) {
-            recordWrite(update, startNanos);
-        }
-        return taken;
+    @Override
+    public boolean logsShortWrites() {
+        return false;
     }
 
-    /**
-     * Gives a small update to the heap's committers. The caller stays inside its write group until the outcome.
-     *
-     * @return the queue, which the caller must wake; null if the queue is full
-     */
-    public @Nullable CommitQueue tryQueue(PartitionUpdate update, CommitQueue.Listener listener) {
-        long startNanos = System.nanoTime();
-        CommitQueue queue = home.commitQueue();
-        boolean isQueued = queue.offer(generation, update, isApplied -> {
-            listener.onOutcome(isApplied);
-            if (isApplied) {
-                recordWrite(update, startNanos);
-            }
-        });
-        return isQueued ? queue : null;
+    @Override
+    public @Nullable RowSource rowSource() {
+        View view = cfs.getTracker().getView();
+        boolean hasAllRows = view.liveMemtables.size() == 1
+                && view.getCurrentMemtable().equals(this)
+                && view.flushingMemtables.isEmpty()
+                && view.liveSSTables().isEmpty();
+        return hasAllRows ? this : null;
     }
 
-    private void recordWrite(PartitionUpdate update, long startNanos) {
+    @Override
+    public @Nullable SmallPartition readSmall(DecoratedKey key) {
+        return generation.readSmall(key);
+    }
+
+    @Override
+    public boolean projectWide(DecoratedKey key, Slices slices, int limit, RowSink rows) {
+        return generation.projectWide(key, slices, limit, rows);
+    }
+
+    @Override
+    public void recordWrite(PartitionUpdate update, long startNanos) {
         home.recordWriteNanos(System.nanoTime() - startNanos);
         operations.add(update.operationCount());
     }

@@ -12,14 +12,14 @@ import org.apache.cassandra.schema.TableMetadata;
 import org.jspecify.annotations.Nullable;
 
 /** The partitions of one generation that a range query selects. Not thread-safe: it belongs to one query. */
-final class RangeReadIterator extends AbstractUnfilteredPartitionIterator {
+public final class RangeReadIterator extends AbstractUnfilteredPartitionIterator {
     private final TableMetadata schema;
     private final ColumnFilter columns;
     private final DataRange range;
     private final Iterator<StoredPartition> partitions;
     private @Nullable UnfilteredRowIterator lastReturned;
 
-    RangeReadIterator(TableMetadata schema, Generation generation, ColumnFilter columns, DataRange range) {
+    public RangeReadIterator(TableMetadata schema, Generation generation, ColumnFilter columns, DataRange range) {
         this.schema = schema;
         this.columns = columns;
         this.range = range;

@@ -64,6 +64,12 @@ final class PartitionEdit {
     final PartitionHeader header;
     PartitionContent content;
 
+    /** Whether the key had an entry before this edit. */
+    final boolean existed;
+
+    /** Whether {@link #save} stores an empty partition, which tells a hot copy that the key has no rows. */
+    boolean keepsEmpty;
+
     private final Commit commit;
     private final PartitionTree tree;
     private final byte[] key;
@@ -110,6 +116,7 @@ final class PartitionEdit {
             header = PartitionHeader.read(in);
             content = header.content(entry, in, format, commit);
         }
+        existed = entry != null;
         packedBytes = entry == null ? 0 : entry.valueLength();
         wasWide = header.wide;
         listedExpirySecond = header.expirySecond;
@@ -338,6 +345,9 @@ final class PartitionEdit {
             content = new PackedContent(format);
         }
         header.deletion = DeletionTime.LIVE;
+        header.filling = false;
+        header.expirySecond = TimeBounds.NEVER;
+        header.tombstoneSecond = TimeBounds.NEVER;
         return true;
     }
 
@@ -383,7 +393,7 @@ final class PartitionEdit {
         if (header.wide && sizeBytes() < MIN_WIDE_BYTES) {
             pack();
         }
-        if (content.isEmpty() && header.deletion.isLive()) {
+        if (content.isEmpty() && header.deletion.isLive() && !header.filling && !keepsEmpty) {
             remove();
         } else {
             if (content instanceof PackedContent && ((PackedContent) content).hasRowLargerThan(MAX_PACKED_ROW_BYTES)) {

@@ -28,9 +28,14 @@ final class PartitionHeader {
     private static final int EXPIRY_LISTED = 0x04;
     private static final int TOMBSTONE_LISTED = 0x08;
     private static final int HAS_ROUND = 0x10;
-    private static final int ALL_FLAGS = 0x1F;
+    private static final int FILLING = 0x20;
+    private static final int ALL_FLAGS = 0x3F;
 
     boolean wide;
+
+    /** Whether this entry of a hot copy may lack some of the partition's data. See {@link HotEdit}. */
+    boolean filling;
+
     DeletionTime deletion = DeletionTime.LIVE;
     long expirySecond = TimeBounds.NEVER;
     long tombstoneSecond = TimeBounds.NEVER;
@@ -44,6 +49,7 @@ final class PartitionHeader {
         }
         PartitionHeader header = new PartitionHeader();
         header.wide = (flags & WIDE) != 0;
+        header.filling = (flags & FILLING) != 0;
         if ((flags & DELETED) != 0) {
             header.deletion = in.readDeletionTime();
         }
@@ -60,6 +66,12 @@ final class PartitionHeader {
         return header;
     }
 
+    /** Works even if the entry's value was not loaded. */
+    static boolean isFilling(Entry entry) {
+        Input in = entry.isWhole() ? input(entry) : PartitionRows.startOf(entry);
+        return (in.readByte() & FILLING) != 0;
+    }
+
     private static long readSecond(Input in) {
         long second = in.readUnsignedVInt();
         if (second < 0 || second >= TimeBounds.NEVER) {
@@ -70,6 +82,7 @@ final class PartitionHeader {
 
     void write(Output out) {
         out.writeByte((wide ? WIDE : 0)
+                | (filling ? FILLING : 0)
                 | (deletion.isLive() ? 0 : DELETED)
                 | (expirySecond == TimeBounds.NEVER ? 0 : EXPIRY_LISTED)
                 | (tombstoneSecond == TimeBounds.NEVER ? 0 : TOMBSTONE_LISTED)

@@ -36,7 +36,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Invariants: a commit that changes a partition also updates the partition's index entries and its listings in the
  * purge queue, and a commit that merges an update also lowers the stored minimum timestamp and deletion time. A
- * partition without content and without a deletion is not stored.
+ * partition without content and without a deletion is stored only by a {@link HotEdit}. Reads of single
+ * partitions return no filling entry.
  *
  * <p>Any thread may call any method. Every change is made inside a commit, and so under the shard's lock. Reads take no
  * lock; they pin the shard. The only mutable field is {@link #indexes}, an immutable map that is replaced as a whole
@@ -126,7 +127,7 @@ public final class PartitionTree {
         merge(commit, new PartitionEdit(commit, this, key, table.format(), true), update, times, false);
     }
 
-    private void merge(Commit commit, PartitionEdit edit, PartitionUpdate update, TimeBounds times, boolean repaired) {
+    void merge(Commit commit, PartitionEdit edit, PartitionUpdate update, TimeBounds times, boolean repaired) {
         edit.merge(update, times);
         if (!repaired) {
             edit.header.round = table.repairs().round();
@@ -183,7 +184,9 @@ public final class PartitionTree {
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
             EntryScan.requireLive(partitions);
-            return entry == null ? null : PartitionRows.of(table, decorated, entry, pin, reader, selection);
+            return entry == null || PartitionHeader.isFilling(entry)
+                    ? null
+                    : PartitionRows.of(table, decorated, entry, pin, reader, selection);
         }
     }
 
@@ -224,7 +227,9 @@ public final class PartitionTree {
             PartitionHeader header = PartitionHeader.read(in);
             WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
             rows.begin(header.deletion);
-            return !content.hasRanges() && content.project(slices, limit, SmallPartition.MAX_BYTES, rows);
+            return !header.filling
+                    && !content.hasRanges()
+                    && content.project(slices, limit, SmallPartition.MAX_BYTES, rows);
         }
     }
 
@@ -306,6 +311,13 @@ public final class PartitionTree {
             return expired
                     + queue.count(pin, PurgeQueue.TOMBSTONE, dueBefore(PurgeQueue.TOMBSTONE, rules), limit - expired);
         }
+    }
+
+    /** Returns the keys that the purge queue lists for a tombstone with a deletion time before this second. */
+    public Iterator<DecoratedKey> withTombstonesBefore(long second) {
+        return Iterators.transform(
+                queue.partitionsDue(PurgeQueue.TOMBSTONE, second),
+                key -> Keys.decodePartition(key, table.format().metadata().partitioner));
     }
 
     private static long dueBefore(byte lane, PurgeRules rules) {

@@ -1,5 +1,6 @@
 package io.cassandrapmem.storage.partition;
 
+import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Cursor;
@@ -7,6 +8,7 @@ import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Tree;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.Iterator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -71,6 +73,14 @@ final class PurgeQueue {
             count++;
         }
         return count;
+    }
+
+    /** Returns the partitions that a lane lists before {@code beforeSecond}. The iterator holds no pin. */
+    Iterator<byte[]> partitionsDue(byte lane, long beforeSecond) {
+        return Iterators.transform(
+                new EntryScan(
+                        tree, new byte[] {lane}, false, true, entry -> !isDue(entry.key(), lane, beforeSecond), 0),
+                entry -> partitionOf(entry.key()));
     }
 
     private static boolean isDue(byte @Nullable [] listing, byte lane, long beforeSecond) {

@@ -5,6 +5,26 @@ import org.apache.cassandra.db.DeletionPurger;
 
 /** Decides which data a purge may remove. */
 public interface PurgeRules {
+    /** Returns rules under which a purge frees expired values and shadowed data, and removes no tombstone. */
+    static PurgeRules keepingTombstones(long nowSecond) {
+        return new PurgeRules() {
+            @Override
+            public long nowSecond() {
+                return nowSecond;
+            }
+
+            @Override
+            public long gcBeforeSecond() {
+                return 0;
+            }
+
+            @Override
+            public DeletionPurger purgerFor(DecoratedKey key) {
+                return (timestamp, deletionSecond) -> false;
+            }
+        };
+    }
+
     long nowSecond();
 
     /** Returns the second before which a tombstone's local deletion time is past {@code gc_grace_seconds}. */

@@ -7,7 +7,7 @@ import org.apache.cassandra.db.filter.ColumnFilter;
 public final class ReadSelection {
     final Slices slices;
     final ColumnFilter columns;
-    final boolean reversed;
+    public final boolean reversed;
 
     public ReadSelection(Slices slices, ColumnFilter columns, boolean reversed) {
         this.slices = slices;

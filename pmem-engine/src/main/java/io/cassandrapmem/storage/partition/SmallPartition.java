@@ -4,9 +4,11 @@ import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
+import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.Slices;
+import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,6 +21,8 @@ public final class SmallPartition {
      * single row, and exceeds it by much only if it was written in format 1.
      */
     static final int MAX_BYTES = 16 << 10;
+
+    private static final int UNKNOWN_SIZE = -1;
 
     private final RowFormat format;
     private final DeletionTime deletion;
@@ -36,6 +40,11 @@ public final class SmallPartition {
         return new SmallPartition(format, DeletionTime.LIVE, new PackedContent(format), 0);
     }
 
+    /** Returns the result for a key that a hot copy has no entry for, and that may have rows on disk. */
+    public static SmallPartition unknown(RowFormat format) {
+        return new SmallPartition(format, DeletionTime.LIVE, new PackedContent(format), UNKNOWN_SIZE);
+    }
+
     /**
      * Returns whether an entry holds a small partition. It must have been read with a limit of at most
      * {@link #MAX_BYTES}.
@@ -44,19 +53,36 @@ public final class SmallPartition {
         return entry.isWhole() && entry.subtreeCount() == 0;
     }
 
-    /** Returns null if the entry's partition is not small. */
+    /** Returns null if the entry's partition is not small, or is still being filled. */
     static @Nullable SmallPartition of(RowFormat format, Entry entry) {
         if (!isSmall(entry)) {
             return null;
         }
         Input in = PartitionHeader.input(entry);
         PartitionHeader header = PartitionHeader.read(in);
-        return new SmallPartition(
-                format, header.deletion, PackedContent.read(format, entry.array(), in), entry.valueLength());
+        return header.filling
+                ? null
+                : new SmallPartition(
+                        format, header.deletion, PackedContent.read(format, entry.array(), in), entry.valueLength());
     }
 
     public RowFormat format() {
         return format;
+    }
+
+    /** Returns whether this is an {@link #unknown} result, which must not be read. */
+    public boolean isUnknown() {
+        return sizeBytes == UNKNOWN_SIZE;
+    }
+
+    /** Returns whether the key has no entry. */
+    public boolean isAbsent() {
+        return sizeBytes == 0;
+    }
+
+    /** Returns the partition as Cassandra's own memtable would. */
+    public UnfilteredRowIterator read(TableContext table, DecoratedKey key, ReadSelection selection) {
+        return PartitionRows.of(table, key, deletion, content, selection, null);
     }
 
     public int sizeBytes() {

@@ -75,6 +75,16 @@ public final class StoredPartition implements Partition {
         return cells;
     }
 
+    /** Returns whether the scan has copied the partition, so that a read needs no second lookup. */
+    public boolean isCopied() {
+        return SmallPartition.isSmall(entry);
+    }
+
+    /** Returns whether this entry of a hot copy was incomplete at the time of the scan. */
+    public boolean isFilling() {
+        return PartitionHeader.isFilling(entry);
+    }
+
     public boolean isRepaired() {
         return tree.table.repairs().isRepaired(entry.key(), header().round);
     }
@@ -115,7 +125,7 @@ public final class StoredPartition implements Partition {
     }
 
     private UnfilteredRowIterator read(ReaderKind reader, ReadSelection selection) {
-        if (SmallPartition.isSmall(entry)) {
+        if (isCopied()) {
             return PartitionRows.of(tree.table, partitionKey(), entry, selection);
         }
         UnfilteredRowIterator rows = tree.read(partitionKey(), entry.key(), reader, selection);
@@ -167,7 +177,7 @@ public final class StoredPartition implements Partition {
         return tree.table.stats();
     }
 
-    /** Always false, because an empty partition is never stored. */
+    /** Always false, because only a hot copy stores empty partitions, and nothing flushes a hot copy. */
     @Override
     public boolean isEmpty() {
         return false;
@@ -175,17 +185,28 @@ public final class StoredPartition implements Partition {
 
     @Override
     public boolean hasRows() {
-        try (UnfilteredRowIterator rows = unfilteredIterator()) {
+        return hasRows(this);
+    }
+
+    /** Implements {@link Partition#hasRows} through the partition's iterator. */
+    public static boolean hasRows(Partition partition) {
+        try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
             return Iterators.any(rows, Unfiltered::isRow);
         }
     }
 
     @Override
     public @Nullable Row getRow(Clustering<?> clustering) {
+        return getRow(this, clustering);
+    }
+
+    /** Implements {@link Partition#getRow} through the partition's iterator. */
+    public static @Nullable Row getRow(Partition partition, Clustering<?> clustering) {
         Slices slices = clustering.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING
                 ? Slices.NONE
-                : Slices.with(metadata().comparator, Slice.make(clustering));
-        try (UnfilteredRowIterator rows = unfilteredIterator(ColumnFilter.selection(columns()), slices, false)) {
+                : Slices.with(partition.metadata().comparator, Slice.make(clustering));
+        try (UnfilteredRowIterator rows =
+                partition.unfilteredIterator(ColumnFilter.selection(partition.columns()), slices, false)) {
             return ImmutableBTreePartition.create(rows).getRow(clustering);
         }
     }

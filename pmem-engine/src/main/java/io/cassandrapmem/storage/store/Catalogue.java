@@ -49,6 +49,7 @@ import org.slf4j.LoggerFactory;
  * key    the table's id (16 bytes) and the generation's number (8 bytes), both big-endian
  * value  flags
  *        the generation's tag
+ *        for a delta or a hot copy, the fields of its {@link Role}
  *        the column dictionary, the table's description and the repair rounds, each as a length and that many bytes
  *        to the end, for each complete index: its definition as a length and that many bytes, then its slot
  * </pre>
@@ -72,6 +73,8 @@ final class Catalogue {
     private static final int ORPHAN = 0x01;
     /** Set if the entry contains a tag. Entries written in format 1 have none. */
     private static final int TAGGED = 0x02;
+
+    private static final int ALL_FLAGS = ORPHAN | TAGGED | Role.DELTA_FLAG | Role.HOT_FLAG;
 
     /** The tag of the catalogue's own entries. The tags of generations are negative. */
     private static final int OWN_TAG = 1;
@@ -109,6 +112,8 @@ final class Catalogue {
          */
         final boolean orphan;
 
+        final Role role;
+
         Item(
                 TableId table,
                 long number,
@@ -116,7 +121,9 @@ final class Catalogue {
                 TableDescription description,
                 RepairRounds repairs,
                 Map<String, Long> slots,
-                boolean orphan) {
+                boolean orphan,
+                Role role) {
+            this.role = role;
             this.repairs = repairs;
             this.slots = slots;
             this.table = table;
@@ -265,8 +272,9 @@ final class Catalogue {
 
     private static byte[] encode(Item item, int tag) {
         Output out = new Output();
-        out.writeByte(TAGGED | (item.orphan ? ORPHAN : 0));
+        out.writeByte(TAGGED | (item.orphan ? ORPHAN : 0) | item.role.flag());
         out.writeUnsignedVInt(Integer.toUnsignedLong(tag));
+        item.role.write(out);
         out.writeSized(item.dictionary.encode());
         out.writeSized(item.description.bytes());
         out.writeSized(item.repairs.encode());
@@ -299,7 +307,7 @@ final class Catalogue {
         ByteBuffer key = ByteBuffer.wrap(entry.key());
         Input in = new Input(entry.array(), entry.valueOffset(), entry.valueLength());
         int flags = in.readByte();
-        if (key.remaining() < KEY_BYTES || key.remaining() > KEY_BYTES + 1 || (flags & ~(ORPHAN | TAGGED)) != 0) {
+        if (key.remaining() < KEY_BYTES || key.remaining() > KEY_BYTES + 1 || (flags & ~ALL_FLAGS) != 0) {
             throw new FormatException("An entry of the catalogue has a key of " + key.remaining()
                     + " bytes and the flags " + flags + ".");
         }
@@ -307,6 +315,7 @@ final class Catalogue {
         if ((flags & TAGGED) != 0) {
             in.readUnsignedVInt();
         }
+        Role role = Role.read(flags, in);
         return new Item(
                 TableId.fromUUID(new UUID(key.getLong(), key.getLong())),
                 key.getLong(),
@@ -314,7 +323,8 @@ final class Catalogue {
                 new TableDescription(in.readSized()),
                 RepairRounds.decode(in.readSized()),
                 readSlots(in),
-                orphan);
+                orphan,
+                role);
     }
 
     private static Map<String, Long> readSlots(Input in) {

@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The in-memory copy of a generation's catalogue entry, and the operations that change the entry. No entry is stored
- * until the generation's first write, so a generation without writes takes no space. Until then, repair rounds and
- * index slots are kept only in memory.
+ * until the generation's first write, so a generation without writes takes no space. Until then, the role, repair rounds
+ * and index slots are kept only in memory.
  *
  * <p>Invariants: a change to a stored entry is durable before the fields show it, and nothing is stored once the
  * generation is retired. Every change requires the generation's monitor. The fields are volatile and their values
@@ -24,6 +24,7 @@ final class CatalogueEntry {
 
     private volatile RepairRounds repairs = RepairRounds.NONE;
     private volatile Map<String, Long> slots = Map.of();
+    private volatile Role role = Role.SOLE;
     private volatile boolean retired;
 
     CatalogueEntry(Generation generation, Catalogue.@Nullable Item item) {
@@ -32,6 +33,7 @@ final class CatalogueEntry {
         if (item != null) {
             repairs = item.repairs;
             slots = item.slots;
+            role = item.role;
         }
     }
 
@@ -68,11 +70,26 @@ final class CatalogueEntry {
     /** Stores the entry with this schema and dictionary, creating the entry if there is none yet. */
     void record(TableMetadata table, ColumnDictionary dictionary) {
         save(new Catalogue.Item(
-                table.id, generation.number(), dictionary, TableDescription.of(table), repairs, slots, isOrphan()));
+                table.id,
+                generation.number(),
+                dictionary,
+                TableDescription.of(table),
+                repairs,
+                slots,
+                isOrphan(),
+                role));
+    }
+
+    Role role() {
+        return role;
+    }
+
+    void setRole(Role next) {
+        amend(repairs, slots, isOrphan(), next);
     }
 
     void setRepairs(RepairRounds next) {
-        amend(next, slots, isOrphan());
+        amend(next, slots, isOrphan(), role);
     }
 
     /**
@@ -81,12 +98,12 @@ final class CatalogueEntry {
     Optional<Long> setSlot(String definition, @Nullable Long slot) {
         Map<String, Long> next = new HashMap<>(slots);
         Long old = slot == null ? next.remove(definition) : next.put(definition, slot);
-        amend(repairs, Map.copyOf(next), isOrphan());
+        amend(repairs, Map.copyOf(next), isOrphan(), role);
         return Optional.ofNullable(old);
     }
 
     void markOrphan() {
-        amend(repairs, slots, true);
+        amend(repairs, slots, true, role);
     }
 
     void retire() {
@@ -97,10 +114,11 @@ final class CatalogueEntry {
         retired = true;
     }
 
-    private void amend(RepairRounds nextRepairs, Map<String, Long> nextSlots, boolean orphan) {
+    private void amend(RepairRounds nextRepairs, Map<String, Long> nextSlots, boolean orphan, Role nextRole) {
         assert Thread.holdsLock(generation);
         item().ifPresent(old -> save(new Catalogue.Item(
-                old.table, old.number, old.dictionary, old.description, nextRepairs, nextSlots, orphan)));
+                old.table, old.number, old.dictionary, old.description, nextRepairs, nextSlots, orphan, nextRole)));
+        role = nextRole;
         repairs = nextRepairs;
         slots = nextSlots;
     }

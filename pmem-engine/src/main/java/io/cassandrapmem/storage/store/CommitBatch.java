@@ -1,9 +1,12 @@
 package io.cassandrapmem.storage.store;
 
+import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 
 /**
@@ -38,6 +41,12 @@ public final class CommitBatch implements AutoCloseable {
         Put put = new Put(generation, update);
         tickets[put.shard.number()] = put.submit(repaired, commit -> {});
         addUnsynced((long) put.key.length + update.dataSize());
+    }
+
+    /** Makes a commit of about the size of the put's update, in the put's shard. */
+    void submit(Put put, Consumer<Commit> build) {
+        tickets[put.shard.number()] = put.shard.submit(Priority.WRITE, build);
+        addUnsynced(put.estimateBytes());
     }
 
     /** Adds a partition's entries to the index that is being built in {@code slot}. */

@@ -47,7 +47,7 @@ import org.apache.cassandra.utils.CloseableIterator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows of one memtable of a table, spread over the shards by a hash of the partition key.
+ * The rows of one memtable of a table, or of its hot copy, spread over the shards by a hash of the partition key.
  *
  * <p>A generation goes through three steps, and the heap can be recovered after a crash at any point. The first write
  * <b>records</b> the generation in the catalogue. TRUNCATE, DROP or a finished spill <b>retires</b> it, in one commit.
@@ -84,6 +84,7 @@ public final class Generation implements TableContext {
     private final HoldCount holds = new HoldCount(this::dropTrees);
 
     private volatile Supplier<TableMetadata> schema;
+    private volatile Supplier<@Nullable HotEntries> hotEntries = () -> null;
 
     /** A cache that {@link #format()} validates at each call, so threads may race to replace it. */
     private volatile @Nullable RowFormat format;
@@ -125,6 +126,36 @@ public final class Generation implements TableContext {
     /** Makes the generation take its table's schema from {@code currentSchema} from now on. */
     public void useSchema(Supplier<TableMetadata> currentSchema) {
         schema = currentSchema;
+    }
+
+    /** Makes each later write also change the hot copy that the supplier returns at that time, in the same commit. */
+    public void writeThroughTo(Supplier<@Nullable HotEntries> current) {
+        hotEntries = current;
+    }
+
+    @Nullable
+    HotEntries hotEntries() {
+        return hotEntries.get();
+    }
+
+    public Role role() {
+        return catalogueEntry.role();
+    }
+
+    /** Sets the role. The kind of role must be chosen before the first write. */
+    public synchronized void setRole(Role role) {
+        assert !isRecorded() || role.flag() == role().flag();
+        catalogueEntry.setRole(role);
+    }
+
+    /** Returns whether the generation is the only copy of its rows. */
+    public boolean isSole() {
+        return role().equals(Role.SOLE);
+    }
+
+    /** Returns whether the generation has had its first write, and so has entered the catalogue. */
+    public boolean isRecorded() {
+        return catalogueEntry.isRecorded();
     }
 
     public Store store() {
@@ -214,12 +245,17 @@ public final class Generation implements TableContext {
 
     /** Does what must precede the commit of an update, and returns the tree to merge the update into. */
     PartitionTree prepareWrite(int shard, RegularAndStaticColumns columns, TimeBounds times) {
+        PartitionTree tree = prepareTree(shard, columns);
+        lowerMinima(times.minTimestamp(), times.minDeletionSecond());
+        return tree;
+    }
+
+    /** Returns a shard's tree, after storing whatever the tree needs to hold these columns. */
+    PartitionTree prepareTree(int shard, RegularAndStaticColumns columns) {
         if (!covers(columns)) {
             extendDictionary(columns);
         }
-        PartitionTree tree = treeForWriting(shard);
-        lowerMinima(times.minTimestamp(), times.minDeletionSecond());
-        return tree;
+        return treeForWriting(shard);
     }
 
     /** As {@link #prepareWrite}, but returns null where that method would have to commit, or would throw. */

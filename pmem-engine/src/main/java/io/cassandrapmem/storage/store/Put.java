@@ -10,21 +10,27 @@ import io.cassandrapmem.storage.partition.TimeBounds;
 import java.util.OptionalLong;
 import java.util.function.Consumer;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The ways to merge one update into a generation, in one commit of the update's shard. They differ in how long the
  * caller may have to wait. Immutable.
  */
 final class Put {
+    /** The usual overhead of an entry in a tree. */
+    private static final int ENTRY_BYTES = 64;
+
     final Shard shard;
     final byte[] key;
 
+    final PartitionUpdate update;
+    final TimeBounds times;
     private final Generation generation;
-    private final PartitionUpdate update;
-    private final TimeBounds times;
+    private final @Nullable HotEntries hotEntries;
 
     Put(Generation generation, PartitionUpdate update) {
         this.generation = generation;
+        this.hotEntries = generation.hotEntries();
         this.update = update;
         this.times = TimeBounds.of(update);
         this.key = Keys.partition(update.partitionKey());
@@ -40,10 +46,11 @@ final class Put {
      */
     long submit(boolean repaired, Consumer<Commit> alongside) {
         PartitionTree tree = generation.prepareWrite(shard.number(), update.columns(), times);
-        return shard.submit(priority(), commit -> {
+        Consumer<Commit> merge = commit -> {
             alongside.accept(commit);
             tree.merge(commit, key, update, times, repaired);
-        });
+        };
+        return shard.submit(priority(), hotEntries == null ? merge : merge.andThen(hotEntries.follow(this, false)));
     }
 
     /**
@@ -51,18 +58,28 @@ final class Put {
      * the shard stays busy.
      */
     OptionalLong trySubmit() {
-        return shard.trySubmit(
-                priority(), briefMerge(generation.prepareWrite(shard.number(), update.columns(), times)));
+        Consumer<Commit> merge = briefMerge(generation.prepareWrite(shard.number(), update.columns(), times));
+        return shard.trySubmit(priority(), hotEntries == null ? merge : merge.andThen(hotEntries.follow(this, true)));
     }
 
     /** See {@link Generation#tryPut}. */
     boolean tryCommit() {
         PartitionTree tree = generation.tryPrepareWrite(shard.number(), update.columns(), times);
+        Consumer<Commit> merge = tree == null ? null : briefMerge(tree);
+        if (merge != null && hotEntries != null) {
+            Consumer<Commit> follow = hotEntries.tryFollow(this, true);
+            merge = follow == null ? null : merge.andThen(follow);
+        }
         try {
-            return tree != null && shard.tryCommit(Priority.WRITE, briefMerge(tree));
+            return merge != null && shard.tryCommit(Priority.WRITE, merge);
         } catch (MergeTooLongException e) {
             return false;
         }
+    }
+
+    /** Estimates the space that the update would take as a new partition. */
+    long estimateBytes() {
+        return (long) ENTRY_BYTES + key.length + update.dataSize();
     }
 
     private Consumer<Commit> briefMerge(PartitionTree tree) {

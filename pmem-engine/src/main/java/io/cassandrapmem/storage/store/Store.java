@@ -26,7 +26,8 @@ import org.slf4j.LoggerFactory;
  * One heap and the generations that are stored in it.
  *
  * <p>Invariants: {@link #live} holds exactly the generations that have an entry in the catalogue. The {@link Occupancy}
- * is set before the first entry is stored, and cleared only after the last entry has been removed.
+ * is set before the first entry of a {@linkplain Role#SOLE sole} generation is stored, and cleared only after the last
+ * such entry has been removed.
  *
  * <p>Thread-safe. This object's monitor serializes the adding, changing and removing of generations in the catalogue
  * and in {@link #live}, which is read without a lock. Locks are taken in this order: a generation's monitor, this
@@ -43,13 +44,13 @@ public final class Store {
     /** The numbers of discarded generations whose trees could not all be dropped. */
     private final Set<Long> undropped = ConcurrentHashMap.newKeySet();
 
-    /** True if the last generation has been removed, but the {@link Occupancy} has not been cleared yet. */
+    /** True if a sole generation has been removed, and the {@link Occupancy} has not been reviewed since. */
     @GuardedBy("this")
     private boolean mustClearOccupancy;
 
     /**
-     * Is told whether the heap holds any generation: true before the first generation is recorded, and false after the
-     * last generation is retired. {@link Store#open} also reports the state that it finds.
+     * Is told whether the heap holds the only copy of any rows: true before the first sole generation is recorded, and
+     * false after the last is retired. {@link Store#open} also reports the state that it finds.
      */
     public interface Occupancy {
         void set(boolean occupied);
@@ -77,7 +78,7 @@ public final class Store {
             Generation owner = store.live.get(number);
             return owner == null || owner.indexes().isLeftover(role);
         });
-        occupancy.set(!store.live.isEmpty());
+        occupancy.set(store.isOccupied());
         store.catalogue.keepCopies();
         return store;
     }
@@ -100,6 +101,15 @@ public final class Store {
         return List.copyOf(live.values());
     }
 
+    /** Returns the live generations that are the only copy of their rows, oldest first. */
+    public List<Generation> soleGenerations() {
+        return live.values().stream().filter(Generation::isSole).collect(Collectors.toList());
+    }
+
+    private boolean isOccupied() {
+        return live.values().stream().anyMatch(Generation::isSole);
+    }
+
     /** Returns the live generation that a tree belongs to, if there is one. */
     public Optional<Generation> ownerOf(Tree tree) {
         return ownerOf(tree.name());
@@ -119,7 +129,7 @@ public final class Store {
     /** Durably adds or replaces a generation's catalogue entry. */
     synchronized void record(Generation generation, Catalogue.Item item) {
         assert item.number == generation.number();
-        if (live.isEmpty()) {
+        if (generation.isSole() && !isOccupied()) {
             occupancy.set(true);
         }
         catalogue.put(item);
@@ -130,21 +140,20 @@ public final class Store {
     synchronized void erase(Catalogue.Item item) {
         catalogue.remove(item);
         live.remove(item.number);
-        mustClearOccupancy = live.isEmpty();
+        mustClearOccupancy |= item.role.equals(Role.SOLE);
         try {
             clearOccupancyIfEmpty();
         } catch (HeapException e) {
             // The generation has been removed, so the caller must not see a failure. Maintenance calls
-            // clearOccupancyIfEmpty
-            // again later.
+            // clearOccupancyIfEmpty again later.
             LOG.warn(
                     "The heap in {} is empty, and still counts as holding rows. {}", heap().location(), e.getMessage());
         }
     }
 
-    /** Clears the {@link Occupancy} if the last generation has been retired and it has not been cleared yet. */
+    /** Clears the {@link Occupancy} if the last sole generation has been retired and it has not been cleared yet. */
     public synchronized void clearOccupancyIfEmpty() {
-        if (mustClearOccupancy && live.isEmpty()) {
+        if (mustClearOccupancy && !isOccupied()) {
             // Once the occupancy is cleared, Cassandra may start without the engine. So first make every earlier copy
             // of the heap stale, because such a copy still has the retired rows.
             heap().secure();

@@ -7,12 +7,14 @@ import static org.awaitility.Awaitility.await;
 import io.cassandrapmem.system.Medium;
 import io.cassandrapmem.system.Memtable;
 import io.cassandrapmem.system.Node;
+import io.cassandrapmem.system.Tiers;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
 /**
  * Tests that indexes and views give the same answers as on stock tables, with rows in the heap or in SSTables, and
@@ -24,7 +26,7 @@ class IndexDifferentialTest {
     private static final int STEPS_PER_SPELL = SOAK ? 300 : 15;
 
     @AutoClose
-    private static final Node NODE = new Node(Medium.MEMORY);
+    private final Node node = new Node(Medium.MEMORY);
 
     private final Tally tally = new Tally();
     private final Dice dice = new Dice(SEED);
@@ -38,22 +40,9 @@ class IndexDifferentialTest {
 
     @Test
     void throughBuildsKillsSpillsAndAlters() {
-        NODE.start().cql().createKeyspace(KEYSPACE);
-        for (IndexedTable.Kind kind : IndexedTable.Kind.values()) {
-            IndexedTable indexed = new IndexedTable(kind, dice.fork());
-            Trial trial = new Trial(
-                    indexed,
-                    new Workload(indexed.table, dice.fork()),
-                    new Twins(NODE.cql(), indexed.table, tally, "-Dseed=" + SEED));
-            trial.workload.creation().forEach(trial.twins::run);
-            Stream.generate(trial.workload::nextWrite)
-                    .limit(kind == IndexedTable.Kind.STATIC_SAI ? 0 : 100)
-                    .forEach(trial.twins::run);
-            indexed.targets().keySet().stream().sorted().map(indexed::create).forEach(trial.twins::run);
-            trials.add(trial);
-        }
-        spell();
-        NODE.killAndStart();
+        start();
+
+        node.killAndStart();
         // Queries without waiting, because an index in the heap must be usable immediately after a restart.
         trials.forEach(trial -> assertThat(trial.twins
                         .runOn(trial.twins.subject, trial.workload.read(trial.indexed.search()))
@@ -62,18 +51,18 @@ class IndexDifferentialTest {
         spell();
         assertInTheHeapAlone();
 
-        NODE.tryPmemtool("spill").orFail();
+        node.tryPmemtool("spill").orFail();
         spell();
-        NODE.nodetool("rebuild_index", KEYSPACE, "sai_subject", "sai_subject_v1", "sai_subject_a_set");
-        NODE.nodetool("rebuild_index", KEYSPACE, "legacy_subject", "legacy_subject_v1", "legacy_subject_a_set");
-        NODE.killAndStart();
+        node.nodetool("rebuild_index", KEYSPACE, "sai_subject", "sai_subject_v1", "sai_subject_a_set");
+        node.nodetool("rebuild_index", KEYSPACE, "legacy_subject", "legacy_subject_v1", "legacy_subject_a_set");
+        node.killAndStart();
         spell();
-        NODE.tryPmemtool("absorb").orFail();
+        node.tryPmemtool("absorb").orFail();
         spell();
         assertInTheHeapAlone();
 
         for (String memtable : List.of(Memtable.STOCK, Memtable.PMEM)) {
-            trials.forEach(trial -> NODE.cql()
+            trials.forEach(trial -> node.cql()
                     .execute("ALTER TABLE %s.%s WITH memtable = '%s'".formatted(KEYSPACE, trial.subject(), memtable)));
             spell();
         }
@@ -93,8 +82,50 @@ class IndexDifferentialTest {
 
         System.out.println("Seed " + SEED + " with indexes: " + tally);
         tally.assertSubstantial();
-        NODE.kill();
-        assertThat(NODE.heapFindings()).isEmpty();
+        node.kill();
+        assertThat(node.heapFindings()).isEmpty();
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = "soak", matches = "true")
+    void withADiskCopyThroughBuildsKillsFlushesAndALostHeap() {
+        Tiers tiers = new Tiers(node, KEYSPACE);
+        start("--pmem", "disk_copy=true");
+        tiers.flush();
+        spell();
+        node.killAndStart();
+        spell();
+        tiers.compact();
+        spell();
+        node.kill();
+        tiers.deleteHeap();
+        node.start();
+        spell();
+        trials.forEach(trial -> trial.twins.run(new Step.TableChange(Fragment.cql("TRUNCATE $table"))));
+        spell();
+
+        tally.assertSubstantial();
+        tiers.awaitState("view_subject_view", "whole");
+        tiers.verify();
+    }
+
+    /** Starts the node, creates the tables, writes to them, and then creates their indexes and views. */
+    private void start(String... options) {
+        node.start(options).cql().createKeyspace(KEYSPACE);
+        for (IndexedTable.Kind kind : IndexedTable.Kind.values()) {
+            IndexedTable indexed = new IndexedTable(kind, dice.fork());
+            Trial trial = new Trial(
+                    indexed,
+                    new Workload(indexed.table, dice.fork()),
+                    new Twins(node.cql(), indexed.table, tally, "-Dseed=" + SEED));
+            trial.workload.creation().forEach(trial.twins::run);
+            Stream.generate(trial.workload::nextWrite)
+                    .limit(kind == IndexedTable.Kind.STATIC_SAI ? 0 : 100)
+                    .forEach(trial.twins::run);
+            indexed.targets().keySet().stream().sorted().map(indexed::create).forEach(trial.twins::run);
+            trials.add(trial);
+        }
+        spell();
     }
 
     private void spell() {
@@ -103,11 +134,11 @@ class IndexDifferentialTest {
                 .mapToLong(trial -> trial.indexed.targets().size())
                 .sum();
         await().atMost(Duration.ofMinutes(2)).pollDelay(Duration.ZERO).untilAsserted(() -> {
-            assertThat(NODE.cql().rows("SELECT * FROM system.\"IndexInfo\" WHERE table_name = ?", KEYSPACE))
+            assertThat(node.cql().rows("SELECT * FROM system.\"IndexInfo\" WHERE table_name = ?", KEYSPACE))
                     .hasSize(2 * (int) indexes);
-            assertThat(NODE.cql().rows("SELECT * FROM system_views.sai_column_indexes"))
+            assertThat(node.cql().rows("SELECT * FROM system_views.sai_column_indexes"))
                     .allMatch(index -> index.getBoolean("is_queryable"));
-            assertThat(NODE.cql().rows("SELECT * FROM system.built_views")).hasSize(2);
+            assertThat(node.cql().rows("SELECT * FROM system.built_views")).hasSize(2);
         });
         for (Trial trial : trials) {
             for (int step = 0; step < STEPS_PER_SPELL; step++) {
@@ -121,7 +152,7 @@ class IndexDifferentialTest {
     private void assertInTheHeapAlone() {
         for (String table :
                 List.of("sai_subject", "static_sai_subject", "legacy_subject", "view_subject", "view_subject_view")) {
-            NODE.awaitAbsorbed(KEYSPACE, table);
+            node.awaitAbsorbed(KEYSPACE, table);
         }
     }
 }

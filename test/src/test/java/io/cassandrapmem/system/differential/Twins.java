@@ -67,6 +67,14 @@ final class Twins {
         }
     }
 
+    /** Runs a step on a further table with the twins' schema. */
+    void runOnThird(Side third, Step step) {
+        Answer answer = runOn(third, step);
+        if (step instanceof Step.TableChange && answer.error() != null) {
+            throw new AssertionError(answer.error() + " " + context(step));
+        }
+    }
+
     /** Returns how the latest step was sent. */
     Route routeOf(Step step) {
         return Route.of(steps, step);

@@ -1,7 +1,7 @@
 package io.cassandrapmem.node.shortpath.coordinator;
 
-import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
+import io.cassandrapmem.node.table.ShortPathMemtable;
 import io.cassandrapmem.overlay.ClientReply;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
@@ -56,7 +56,7 @@ public final class ClientCall {
             QueryHandler.@Nullable Prepared prepared,
             ClientState client,
             ClientReply reply,
-            HeapMemtable memtable,
+            ShortPathMemtable memtable,
             InFlight inFlight) {
         this.request = request;
         this.prepared = prepared;

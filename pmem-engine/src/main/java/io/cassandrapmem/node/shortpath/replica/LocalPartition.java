@@ -1,12 +1,15 @@
 package io.cassandrapmem.node.shortpath.replica;
 
+import static java.util.Objects.requireNonNull;
+
 import io.cassandrapmem.art.heap.CacheWatch;
-import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.RowSource;
+import io.cassandrapmem.node.table.ShortPathMemtable;
 import io.cassandrapmem.storage.format.ReadDigest;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.SmallPartition;
-import io.cassandrapmem.storage.store.Generation;
+import java.util.function.Supplier;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
@@ -14,7 +17,6 @@ import org.apache.cassandra.db.SinglePartitionReadCommand;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.StorageHook;
 import org.apache.cassandra.db.filter.DataLimits;
-import org.apache.cassandra.db.lifecycle.View;
 import org.apache.cassandra.metrics.TableMetrics;
 import org.jspecify.annotations.Nullable;
 
@@ -29,42 +31,45 @@ public final class LocalPartition {
     private static final int TYPICAL_SLICE_BYTES = 256;
 
     private final ColumnFamilyStore table;
-    private final Generation generation;
+    private final RowSource source;
     private final CacheWatch cacheWatch;
     private final DecoratedKey key;
     private final long startNanos = System.nanoTime();
-    /** Null if the partition is wide or large. */
+    /** Null if the partition is wide or large, or if its entry in a hot copy is filling or in doubt. */
     private final @Nullable SmallPartition small;
 
     private final RowFormat format;
 
-    private LocalPartition(ColumnFamilyStore table, Generation generation, DecoratedKey key) {
+    private LocalPartition(ColumnFamilyStore table, RowSource source, CacheWatch cacheWatch, DecoratedKey key) {
         this.table = table;
-        this.generation = generation;
+        this.source = source;
         this.key = key;
-        this.cacheWatch = generation.store().heap().cacheWatch();
-        this.small = generation.readSmall(key);
+        this.cacheWatch = cacheWatch;
+        this.small = source.readSmall(key);
         cacheWatch.noteRead(startNanos);
         // If a wide partition gains a column between this line and its scan, decoding fails, and the request is
         // declined.
-        this.format = small == null ? generation.format() : small.format();
+        this.format = small == null ? source.generation().format() : small.format();
     }
 
     /**
-     * Returns null unless one generation has all of the table's data on this node, the generation's heap is cached, and
-     * the table has no row cache.
+     * Returns null unless a generation or a hot copy may answer for the partition on this node, its heap is
+     * cached, and the table has no row cache.
      */
     public static @Nullable LocalPartition of(ColumnFamilyStore table, DecoratedKey key) {
-        View view = table.getTracker().getView();
-        boolean hasOneSource = view.liveMemtables.size() == 1
-                && view.flushingMemtables.isEmpty()
-                && view.liveSSTables().isEmpty()
-                && !table.isRowCacheEnabled();
-        if (!hasOneSource || !(view.getCurrentMemtable() instanceof HeapMemtable)) {
+        ShortPathMemtable memtable = ShortPathMemtable.of(table.getCurrentMemtable());
+        RowSource source = memtable == null || table.isRowCacheEnabled() ? null : memtable.rowSource();
+        if (source == null) {
             return null;
         }
-        Generation generation = ((HeapMemtable) view.getCurrentMemtable()).generation();
-        return generation.store().heap().cacheWatch().isCached() ? new LocalPartition(table, generation, key) : null;
+        CacheWatch cacheWatch = source.generation().store().heap().cacheWatch();
+        LocalPartition partition = cacheWatch.isCached() ? new LocalPartition(table, source, cacheWatch, key) : null;
+        return partition == null || (partition.small != null && partition.small.isUnknown()) ? null : partition;
+    }
+
+    /** Runs Cassandra's own local read of this partition, which must be {@linkplain #isSmall small}. */
+    public <T> T runLocalRead(Supplier<T> read) {
+        return source.runLocalRead(key, requireNonNull(small), read);
     }
 
     public DecoratedKey key() {
@@ -132,7 +137,7 @@ public final class LocalPartition {
 
     private boolean scanWide(Slices slices, int limit, RowSink rows) {
         long scanStartNanos = System.nanoTime();
-        boolean isComplete = generation.projectWide(key, slices, limit, rows);
+        boolean isComplete = source.projectWide(key, slices, limit, rows);
         cacheWatch.noteRead(scanStartNanos);
         return isComplete;
     }
@@ -143,7 +148,7 @@ public final class LocalPartition {
         metrics.readLatency.addNano(System.nanoTime() - startNanos);
         ScanTally.LIVE_ROWS.update(metrics.liveScannedHistogram, rows.count());
         ScanTally.TOMBSTONES.update(metrics.tombstoneScannedHistogram, rows.tombstones());
-        if (small == null || small.sizeBytes() > 0) {
+        if (small == null || !small.isAbsent()) {
             ScanTally.SSTABLES.update(metrics.sstablesPerReadHistogram, 0);
             metrics.topReadPartitionFrequency.addSample(key.getKey(), 1);
         }
@@ -153,6 +158,7 @@ public final class LocalPartition {
         if (rows.tombstones() > 0) {
             metrics.topReadPartitionTombstoneCount.addSample(key.getKey(), rows.tombstones());
         }
+        source.recordRead(key);
         StorageHook.instance.reportRead(format.metadata().id, key);
     }
 }

@@ -1,15 +1,22 @@
 package io.cassandrapmem.node.shortpath.replica;
 
-import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.ShortPathMemtable;
 import io.cassandrapmem.storage.store.CommitQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
+import org.apache.cassandra.config.Config;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.db.Mutation;
 import org.apache.cassandra.db.StorageHook;
+import org.apache.cassandra.db.commitlog.CommitLog;
+import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.metrics.TableMetrics;
 import org.apache.cassandra.utils.concurrent.OpOrder;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,20 +39,20 @@ public final class LocalWrite {
     }
 
     /**
-     * Returns whether a small write to the table needs nothing but its own commit in the heap: no view update, no
-     * commit log entry and no wait for space.
+     * Returns whether a small write to the table needs nothing but its commit in the heap, and perhaps an append to the
+     * commit log: no view update, and no wait for space or for the commit log.
      */
     public static boolean isPossible(ColumnFamilyStore table) {
         return !table.viewManager.hasViews()
                 && !table.isRowCacheEnabled()
-                && takesWritesAtOnce(table.getCurrentMemtable())
+                && ifReady(table.getCurrentMemtable()) != null
                 && DatabaseDescriptor.getMaxMutationSize() >= AMPLE_MUTATION_BYTES;
     }
 
     /**
      * Applies and records the update of a mutation, at once or through the heap's {@link CommitQueue}. The caller has
      * checked {@link #isPossible}. An update that has not been applied is left to the mutation stage. The stage may
-     * then apply the mutation a second time, which changes nothing, because a mutation carries its timestamps and list
+     * then log and apply the mutation a second time, which changes nothing, because a mutation carries its timestamps and list
      * positions.
      *
      * @param listener is called exactly once if this method returns true: before it returns, or on a committer's thread
@@ -70,9 +77,9 @@ public final class LocalWrite {
         OpOrder.Group group = Keyspace.writeOrder.start();
         CommitQueue queue = null;
         try {
-            Memtable memtable = table.getTracker().getMemtableFor(group, null);
-            if (takesWritesAtOnce(memtable)) {
-                queue = ((HeapMemtable) memtable).tryQueue(update, isApplied -> {
+            ShortPathMemtable memtable = log(group, any -> true);
+            if (memtable != null) {
+                queue = memtable.tryQueue(update, isApplied -> {
                     group.close();
                     try {
                         if (isApplied) {
@@ -95,15 +102,41 @@ public final class LocalWrite {
     }
 
     /**
-     * Applies the update if {@link HeapMemtable#tryPut} can, and returns whether it was applied. The caller has checked
-     * {@link #isPossible}. Joins Cassandra's write order as every write does, so that a memtable switch waits for this
-     * write.
+     * Applies the update if {@link ShortPathMemtable#tryPut} can, and returns whether it was applied. The caller has
+     * checked {@link #isPossible}. Joins Cassandra's write order as every write does, so that a memtable switch waits
+     * for this write.
+     *
+     * <p>The update may have been logged even if the result is false. The caller must then apply this same update, and
+     * must not build another from the request: a replay would apply both, and append to a list twice.
      */
     public boolean tryApply() {
         try (OpOrder.Group group = Keyspace.writeOrder.start()) {
-            Memtable memtable = table.getTracker().getMemtableFor(group, null);
-            return takesWritesAtOnce(memtable) && ((HeapMemtable) memtable).tryPut(update);
+            ShortPathMemtable memtable =
+                    log(group, next -> next.generation().store().heap().commitsAtOnce());
+            return memtable != null && memtable.tryPut(update);
+        } catch (RuntimeException | AssertionError | InternalError e) {
+            LOG.debug("The mutation stage is left to meet this failure again, and to report it", e);
+            return false;
         }
+    }
+
+    /**
+     * Appends the update to the commit log if its memtable needs that, and returns the memtable that must take the
+     * update. Returns null if that memtable cannot do so at once.
+     *
+     * @param isPromising whether the attempt is likely enough to succeed to be worth an entry in the commit log
+     */
+    private @Nullable ShortPathMemtable log(OpOrder.Group group, Predicate<ShortPathMemtable> isPromising) {
+        ShortPathMemtable memtable = ifReady(table.getTracker().getMemtableFor(group, null));
+        if (memtable == null || !memtable.logsShortWrites()) {
+            return memtable;
+        }
+        if (!isPromising.test(memtable)) {
+            return null;
+        }
+        // During a switch, the position decides which memtable's flush releases the entry.
+        CommitLogPosition position = CommitLog.instance.add(new Mutation(update));
+        return memtable.equals(table.getTracker().getMemtableFor(group, position)) ? memtable : null;
     }
 
     /** Updates the metrics that Cassandra's local write would have updated, after the update has been applied. */
@@ -117,7 +150,20 @@ public final class LocalWrite {
         StorageHook.instance.reportWrite(update.metadata().id, update);
     }
 
-    private static boolean takesWritesAtOnce(Memtable memtable) {
-        return memtable instanceof HeapMemtable && ((HeapMemtable) memtable).takesWritesAtOnce();
+    /** Returns the memtable if it takes a small update without any wait, and otherwise null. */
+    private static @Nullable ShortPathMemtable ifReady(Memtable candidate) {
+        ShortPathMemtable memtable = ShortPathMemtable.of(candidate);
+        return memtable != null && memtable.takesWritesAtOnce() && (!memtable.logsShortWrites() || logsAtOnce())
+                ? memtable
+                : null;
+    }
+
+    /** An append waits in batch or group mode, when a periodic sync is overdue, and when no next segment is ready. */
+    private static boolean logsAtOnce() {
+        long nearlyOverdueNanos =
+                TimeUnit.MILLISECONDS.toNanos(DatabaseDescriptor.getPeriodicCommitLogSyncBlock()) / 10 * 9;
+        return DatabaseDescriptor.getCommitLogSync() == Config.CommitLogSync.periodic
+                && CommitLog.instance.segmentManager.hasSpareSegment()
+                && CommitLog.instance.hasSyncedSince(System.nanoTime() - nearlyOverdueNanos);
     }
 }

@@ -1,7 +1,7 @@
 package io.cassandrapmem.node.shortpath.replica;
 
 import com.google.common.collect.Iterables;
-import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.ShortPathMemtable;
 import io.cassandrapmem.storage.format.ReadDigest;
 import io.netty.channel.EventLoop;
 import java.io.IOException;
@@ -14,7 +14,6 @@ import org.apache.cassandra.db.Keyspace;
 import org.apache.cassandra.db.Mutation;
 import org.apache.cassandra.db.ReadResponse;
 import org.apache.cassandra.db.SinglePartitionReadCommand;
-import org.apache.cassandra.db.memtable.Memtable;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
 import org.apache.cassandra.io.util.DataInputBuffer;
 import org.apache.cassandra.locator.Replica;
@@ -81,8 +80,12 @@ public final class PeerMessages {
     /** @param serve returns false to decline, and otherwise counts the request once its path is known */
     @SuppressWarnings("deprecation") // InboundSink.allow is the only way to ask the node's message filters.
     private static boolean offer(
-            Message<?> message, int sizeBytes, TableMetadata metadata, EventLoop loop, Predicate<HeapMemtable> serve) {
-        HeapMemtable memtable = heapMemtableOf(metadata);
+            Message<?> message,
+            int sizeBytes,
+            TableMetadata metadata,
+            EventLoop loop,
+            Predicate<ShortPathMemtable> serve) {
+        ShortPathMemtable memtable = heapMemtableOf(metadata);
         if (memtable == null) {
             return false;
         }
@@ -107,11 +110,10 @@ public final class PeerMessages {
     }
 
     /** Returns null if the table's current memtable is not in a heap, or if the table has just been dropped. */
-    private static @Nullable HeapMemtable heapMemtableOf(TableMetadata table) {
+    private static @Nullable ShortPathMemtable heapMemtableOf(TableMetadata table) {
         Keyspace keyspace = Schema.instance.getKeyspaceInstance(table.keyspace);
         ColumnFamilyStore store = keyspace == null ? null : keyspace.getIfExists(table.id);
-        Memtable current = store == null ? null : store.getCurrentMemtable();
-        return current instanceof HeapMemtable ? (HeapMemtable) current : null;
+        return store == null ? null : ShortPathMemtable.of(store.getCurrentMemtable());
     }
 
     private static boolean read(Message<?> message, SinglePartitionReadCommand command, ColumnFamilyStore table) {
@@ -135,13 +137,14 @@ public final class PeerMessages {
             partition.recordScan(digest);
             return true;
         }
-        if (partition.isSmall()) {
-            runVerbHandler(message);
-        }
-        return partition.isSmall();
+        return partition.isSmall()
+                && partition.runLocalRead(() -> {
+                    runVerbHandler(message);
+                    return true;
+                });
     }
 
-    private static boolean write(Message<?> message, PartitionUpdate update, HeapMemtable memtable) {
+    private static boolean write(Message<?> message, PartitionUpdate update, ShortPathMemtable memtable) {
         ColumnFamilyStore table = memtable.cfs();
         if (message.forwardTo() != null
                 || !LocalWrite.isPossible(table)
