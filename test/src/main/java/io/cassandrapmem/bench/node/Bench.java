@@ -53,6 +53,9 @@ public final class Bench {
         cases.put("expiry", (site, meter) -> new SingleNodeCases(site, meter, pace, report).expiry());
         cases.put("growth", (site, meter) -> new SingleNodeCases(site, meter, pace, report).growth());
         cases.put("restart", (site, meter) -> new RestartCase(site, pace, report).run());
+        cases.put("tiered", (site, meter) -> new TieredCases(site, meter, pace, report).whole());
+        cases.put("tiered-quorum", (site, meter) -> new QuorumCase(site, meter, pace).runWithDiskCopy());
+        cases.put("skewed", (site, meter) -> new TieredCases(site, meter, pace, report).skewed());
         cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
         cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
         if (cases.containsKey(selection.caseName())) {
@@ -80,6 +83,10 @@ public final class Bench {
             }
             report.writeJson(Path.of(option("json")), setting());
             Files.writeString(Path.of(option("chart")), Chart.of(report.results()));
+            if (!report.afterRestart().isEmpty()) {
+                Path file = Path.of(option("chart").replaceFirst("(\\.svg)?$", "-restart.svg"));
+                Files.writeString(file, RestartChart.of(report.afterRestart()));
+            }
         }
         System.out.print(report.tables());
         if (!isComplete) {

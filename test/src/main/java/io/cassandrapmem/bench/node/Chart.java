@@ -36,10 +36,18 @@ final class Chart {
                 rivals.forEach(result -> chart.bar(result, topRate));
             }
         }
+        return document(chart.y, chart.shapes);
+    }
+
+    static String document(int height, CharSequence shapes) {
         return format(
                 "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-family='sans-serif' font-size='13'>%n"
                         + "<rect width='100%%' height='100%%' fill='white'/>%n%s</svg>%n",
-                WIDTH, chart.y, chart.shapes);
+                WIDTH, height, shapes);
+    }
+
+    static String colourOf(String contender) {
+        return contender.startsWith(Contender.ENGINE) ? "#1f6feb" : "#9aa4af";
     }
 
     private void heading(String text) {
@@ -50,7 +58,7 @@ final class Chart {
 
     private void bar(Result result, double topRate) {
         long width = Math.round(BAR_WIDTH * result.perSecond() / topRate);
-        String colour = result.contender().startsWith("engine") ? "#1f6feb" : "#9aa4af";
+        String colour = colourOf(result.contender());
         shapes.append(format("<text x='%d' y='%d' text-anchor='end'>%s</text>", LABEL_WIDTH - 8, y, result.contender()))
                 .append(format(
                         "<rect x='%d' y='%d' width='%d' height='16' fill='%s'/>", LABEL_WIDTH, y - 13, width, colour))
@@ -59,7 +67,7 @@ final class Chart {
     }
 
     @SuppressWarnings("AnnotateFormatMethod") // The annotation is not on the class path.
-    private static String format(String template, Object... values) {
+    static String format(String template, Object... values) {
         return String.format(Locale.ROOT, template, values);
     }
 }

@@ -7,9 +7,11 @@ import java.util.List;
  * One side of a comparison: a table's memtable, and the nodes that serve the table.
  *
  * @param isEngine whether the contender's tables are in a heap
+ * @param memtable the name of the tables' memtable configuration
  */
-record Contender(String name, boolean isEngine, List<Server> servers) {
+record Contender(String name, boolean isEngine, String memtable, List<Server> servers) {
     static final String ENGINE = "engine";
+    static final String TIERED = "engine, disk copy";
     static final String STOCK = "stock, cached";
 
     /** One of a node's counters. */
@@ -17,18 +19,17 @@ record Contender(String name, boolean isEngine, List<Server> servers) {
         long of(Server server) throws IOException;
     }
 
+    Contender(String name, boolean isEngine, List<Server> servers) {
+        this(name, isEngine, isEngine ? "pmem" : "trie", servers);
+    }
+
     Contender named(String otherName) {
-        return new Contender(otherName, isEngine, servers);
+        return new Contender(otherName, isEngine, memtable, servers);
     }
 
     /** Returns the options of a CREATE TABLE. Stock reads cached SSTables fastest if they are not compressed. */
     String tableOptions() {
         return "memtable = '" + memtable() + "' AND compression = {'enabled': false}";
-    }
-
-    /** Returns the name of the memtable configuration. */
-    String memtable() {
-        return isEngine ? "pmem" : "trie";
     }
 
     long sum(Counter counter) throws IOException {

@@ -18,6 +18,9 @@ import java.util.stream.IntStream;
  * {@code dbl}. So any row that is read can be checked, however often the row has been overwritten. Not thread-safe.
  */
 final class Insanity {
+    /** A power of two. */
+    static final int SCAN_PARTS = 1024;
+
     private static final String VALUES = "dbl, address, fval, ival, lval, uid, value";
     private static final long FIRST_DATE = 1_700_000_000_000L;
     private static final int MOST_ROWS = 20;
@@ -80,6 +83,11 @@ final class Insanity {
      * partition.
      */
     Workload mix(int updatePercent) throws IOException {
+        return mix(updatePercent, () -> random.nextInt(partitions));
+    }
+
+    /** As {@link #mix(int)}, for the partitions with the supplied numbers. */
+    Workload mix(int updatePercent, IntSupplier nextPartition) throws IOException {
         byte[] select = client.prepare("SELECT * FROM " + table + " WHERE name = ? AND choice = ? LIMIT 100");
         byte[] update = client.prepare("UPDATE " + table + " SET " + VALUES.replace(",", " = ?,")
                 + " = ? WHERE name = ? AND choice = ? AND date = ?");
@@ -87,7 +95,7 @@ final class Insanity {
         return new Workload() {
             @Override
             public void write(int stream, Request request) {
-                int partition = random.nextInt(partitions);
+                int partition = nextPartition.getAsInt();
                 if (random.nextInt(100) < updatePercent) {
                     reading[stream] = WRITING;
                     writeRow(request.execute(update, level, 10), partition, random.nextInt(rowsOf(partition)));
@@ -129,6 +137,27 @@ final class Insanity {
                 for (int row = 0; row < SCAN_ROWS; row++) {
                     checkRow(rows);
                 }
+            }
+        };
+    }
+
+    /** Returns a workload whose first {@link #SCAN_PARTS} requests together count every row of the table. */
+    Workload fullScan() throws IOException {
+        byte[] count = client.prepare(
+                "SELECT count(*) FROM " + table + " WHERE token(name, choice) >= ? AND token(name, choice) <= ?");
+        long width = Long.divideUnsigned(-1, SCAN_PARTS) + 1;
+        return new Workload() {
+            private long start = Long.MIN_VALUE;
+
+            @Override
+            public void write(int stream, Request request) {
+                request.execute(count, level, 2).value(start, Long.BYTES).value(start + width - 1, Long.BYTES);
+                start += width;
+            }
+
+            @Override
+            public void check(int stream, ByteBuffer result) {
+                Rows.expect(new Rows(result).next() > 0, "the count of a part of the ring");
             }
         };
     }

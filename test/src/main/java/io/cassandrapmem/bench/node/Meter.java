@@ -53,6 +53,10 @@ final class Meter {
         return selection.hasContender(contender.name());
     }
 
+    boolean isSelected(String workload) {
+        return selection.hasWorkload(workload);
+    }
+
     /** Returns whether the user has asked for exactly this workload. */
     boolean isNamed(String workload) {
         return selection.workload().equals(workload);

@@ -5,6 +5,8 @@ import io.cassandrapmem.bench.client.Request;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntFunction;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** The case with three replicas at QUORUM. The engine's table and the stock table are on the same nodes. */
@@ -12,7 +14,29 @@ record QuorumCase(Site site, Meter meter, Pace pace) {
     private static final int REPLICAS = 3;
 
     void run() throws IOException {
-        List<Contender> contenders = startCluster();
+        List<Server> servers = startCluster(node -> new String[0]);
+        List<Contender> contenders = selected(
+                new Contender(Contender.ENGINE, true, servers), new Contender(Contender.STOCK, false, servers));
+        compare(contenders, List.of(Tables.MANY, Tables.FEW));
+        Stress.compare(site.scripts, pace, meter, contenders);
+    }
+
+    /** Adds a table with a disk copy, which has a heap of its own on each node. */
+    void runWithDiskCopy() throws IOException {
+        List<Server> servers = startCluster(node -> new String[] {
+            "--set",
+            "memtable={configurations: {tiered: {class_name: io.cassandrapmem.PmemMemtable, parameters: {directory: '"
+                    + site.onMediumPath("tiered-" + node) + "', size: 1GiB, disk_copy: true}}}}"
+        });
+        compare(
+                selected(
+                        new Contender(Contender.TIERED, true, "tiered", servers),
+                        new Contender(Contender.ENGINE, true, servers),
+                        new Contender(Contender.STOCK, false, servers)),
+                List.of(Tables.MANY));
+    }
+
+    private void compare(List<Contender> contenders, List<Integer> inFlight) throws IOException {
         try (Client client = new Client(contenders.get(0).servers().stream()
                 .map(server -> server.address)
                 .toList())) {
@@ -22,25 +46,30 @@ record QuorumCase(Site site, Meter meter, Pace pace) {
             }
             tables.warmUp();
             for (Mix mix : Mix.values()) {
-                tables.compare(mix, Tables.MANY);
-                tables.compare(mix, Tables.FEW);
+                for (int requests : inFlight) {
+                    tables.compare(mix, requests);
+                }
             }
         }
-        Stress.compare(site.scripts, pace, meter, contenders);
     }
 
-    private List<Contender> startCluster() throws IOException {
+    /** @param options gives further options for the node with each number */
+    private List<Server> startCluster(IntFunction<String[]> options) throws IOException {
         List<Server> servers = new ArrayList<>();
         while (servers.size() < REPLICAS) {
-            servers.add(site.engine("--seed", "127.0.0.1", "--set", "auto_bootstrap=false"));
+            servers.add(site.engine(Stream.concat(
+                            Stream.of("--seed", "127.0.0.1", "--set", "auto_bootstrap=false"),
+                            Stream.of(options.apply(servers.size())))
+                    .toArray(String[]::new)));
         }
-        List<Contender> selected = Stream.of(
-                        new Contender(Contender.ENGINE, true, servers), new Contender(Contender.STOCK, false, servers))
-                .filter(meter::isSelected)
-                .toList();
+        return servers;
+    }
+
+    private List<Contender> selected(Contender... all) {
+        List<Contender> selected = Stream.of(all).filter(meter::isSelected).toList();
         if (selected.isEmpty()) {
-            throw new IllegalStateException(
-                    "its contenders are '" + Contender.ENGINE + "' and '" + Contender.STOCK + "'.");
+            throw new IllegalStateException("its contenders are "
+                    + Stream.of(all).map(one -> "'" + one.name() + "'").collect(Collectors.joining(", ")) + ".");
         }
         return selected;
     }

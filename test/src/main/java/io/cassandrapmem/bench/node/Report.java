@@ -22,6 +22,7 @@ final class Report {
     private final List<Result> results = new ArrayList<>();
     private final List<Figure> figures = new ArrayList<>();
     private final List<String> warnings = new ArrayList<>();
+    private final Map<String, List<Double>> afterRestart = new LinkedHashMap<>();
     private final PrintStream progress;
 
     record Figure(String contender, String name, double value) {}
@@ -47,6 +48,20 @@ final class Report {
     void add(String contender, String name, double value) {
         figures.add(new Figure(contender, name, value));
         progress.printf(Locale.ROOT, "%s, %s: %,.1f%n", contender, name, value);
+    }
+
+    /** Adds a contender's operations in each second after a restart. */
+    void addAfterRestart(String contender, List<Double> perSecond) {
+        afterRestart.put(contender, perSecond);
+    }
+
+    Map<String, List<Double>> afterRestart() {
+        return afterRestart;
+    }
+
+    /** Prints progress that is no result. */
+    void note(String text) {
+        progress.println(text);
     }
 
     void warn(String problem) {
@@ -97,6 +112,7 @@ final class Report {
         Map<String, Object> all = new LinkedHashMap<>(setting);
         all.put("results", results);
         all.put("figures", figures);
+        all.put("afterRestart", afterRestart);
         all.put("warnings", warnings);
         new ObjectMapper().writerWithDefaultPrettyPrinter().writeValue(file.toFile(), all);
     }

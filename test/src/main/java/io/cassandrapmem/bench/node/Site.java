@@ -45,6 +45,11 @@ final class Site implements AutoCloseable {
         return onDisk(Stream.concat(heap, Stream.of(options)).toArray(String[]::new));
     }
 
+    /** Returns a path on the engine's medium that {@link #close} deletes. */
+    Path onMediumPath(String name) {
+        return medium.resolve(name);
+    }
+
     static void createKeyspace(Client client, String name, int replicas) throws IOException {
         client.run("CREATE KEYSPACE IF NOT EXISTS " + name
                 + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': " + replicas + "}");
