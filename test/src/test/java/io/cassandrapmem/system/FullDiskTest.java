@@ -9,6 +9,8 @@ import static org.awaitility.Awaitility.await;
 import com.datastax.oss.driver.api.core.DriverException;
 import java.io.Closeable;
 import java.io.IOException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -240,9 +242,20 @@ class FullDiskTest {
         NODE.spill(KEYSPACE, table.name);
         table.put(20, 320, k -> 100, 0);
         table.delete(0, 10);
+        // One block of the records' disk would suffice for the TRUNCATE, and the node frees a block whenever it deletes
+        // or replaces a record. So the ledger's next version goes to a device that is always full.
+        Path nextLedger = records.resolve(NODE.cql()
+                        .execute(
+                                "SELECT id FROM system_schema.tables WHERE keyspace_name = 'ks' AND table_name = 'half'")
+                        .one()
+                        .getUuid(0)
+                + ".files.new");
+        await().ignoreException(FileAlreadyExistsException.class)
+                .untilAsserted(() -> Files.createSymbolicLink(nextLedger, Path.of("/dev/full")));
         try (Closeable full = fillDataDisks()) {
             assertThatThrownBy(() -> NODE.cql().execute("TRUNCATE " + table)).isInstanceOf(DriverException.class);
             NODE.kill();
+            Files.delete(nextLedger);
         }
         NODE.start("--set", "auto_snapshot=true");
         jmx = new Jmx(NODE);
