@@ -11,6 +11,7 @@ import com.datastax.oss.driver.api.core.cql.ResultSet;
 import com.datastax.oss.driver.api.core.cql.Statement;
 import com.datastax.oss.driver.api.core.servererrors.InvalidQueryException;
 import com.datastax.oss.driver.api.core.servererrors.ReadFailureException;
+import com.datastax.oss.driver.api.core.servererrors.ReadTimeoutException;
 import com.datastax.oss.driver.api.core.servererrors.UnauthorizedException;
 import com.datastax.oss.driver.api.core.servererrors.UnavailableException;
 import java.io.IOException;
@@ -290,6 +291,57 @@ class ShortPathTest {
 
         NODE.spill(SampleTable.KEYSPACE, table);
         assertThat(onOrdinaryPath(bind(READ, 1)).all()).hasSize(ROWS);
+    }
+
+    @Test
+    void aStagedReadWarnsOfTombstonesAndFailsOnce() throws IOException {
+        NODE.spill(SampleTable.KEYSPACE, table);
+        for (int c = 0; c <= 8; c++) {
+            long staged = stagedReads();
+            ResultSet rows = run(bind(READ, 1));
+            assertThat(rows.all()).hasSize(ROWS - c);
+            assertThat(rows.getExecutionInfo().getWarnings()).hasSize(c > 3 ? 1 : 0);
+            FaultPoints.eventually(() -> assertThat(stagedReads()).isGreaterThan(staged));
+            run(bind("DELETE FROM ks.%s WHERE k = ? AND c = ?", 1, c));
+        }
+        assertThatThrownBy(() -> run(bind(READ, 1))).isInstanceOf(ReadFailureException.class);
+        try (Jmx jmx = new Jmx(NODE)) {
+            assertThat(jmx.count("type=Table,keyspace=ks,scope=" + table + ",name=TombstoneFailures"))
+                    .isOne();
+        }
+    }
+
+    @Test
+    void aStagedReadThatIsLargeOrNeedsAnotherPageIsStillWhole() {
+        IntStream.range(0, 5).forEach(c -> run(bind(WRITE, 2, c, "x".repeat(20_000))));
+        NODE.spill(SampleTable.KEYSPACE, table);
+
+        assertThat(run(bind(READ, 2)).all()).hasSize(5);
+        assertThat(run(bind(READ + " AND c >= 0", 1).setPageSize(3)).all()).hasSize(ROWS);
+    }
+
+    @Test
+    void aStagedReadTimesOutWhileTheReadStageIsBlocked() {
+        NODE.spill(SampleTable.KEYSPACE, table);
+        BoundStatement read = bind(READ, 1);
+        String timeoutMillis = NODE.nodetool("gettimeout", "read").replaceAll("\\D", "");
+        NODE.nodetool("settimeout", "read", "200");
+        NODE.nodetool("setconcurrency", "ReadStage", "0");
+        try {
+            assertThatThrownBy(() -> run(read)).isInstanceOf(ReadTimeoutException.class);
+        } finally {
+            NODE.nodetool("setconcurrency", "ReadStage", "32");
+            NODE.nodetool("settimeout", "read", timeoutMillis);
+        }
+        assertThat(run(read).all()).hasSize(ROWS);
+    }
+
+    /** The ordinary path runs a local read on the request's own thread, which the stage does not count as a task. */
+    private static long stagedReads() {
+        return NODE.cql()
+                .execute("SELECT completed_tasks FROM system_views.thread_pools WHERE name = 'ReadStage'")
+                .one()
+                .getLong(0);
     }
 
     private BoundStatement bind(String statement, Object... values) {

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * Runs a SELECT of one partition. If this node alone satisfies the consistency level, the plan answers at once from a
  * small partition, or from a short slice of a wide partition. Plain columns are copied by a {@link Projector}. A query
  * that needs more, such as a function call or a second page, runs through Cassandra's own local execution if the
- * partition is small, and is otherwise declined. A read that needs other replicas is left to
+ * partition is small, and is otherwise declined. A read that needs other replicas or this node's files is left to
  * {@link ReplicatedReadPlan}.
  *
  * <p>Thread-safe. All event loops share a plan.
@@ -65,17 +65,17 @@ final class ReadPlan extends StatementPlan {
         }
         if (needsOneReplica(level)) {
             DecoratedKey key = table.decorateKey(onlyKey(restrictions, call.options, call.client()));
-            if (isFullReplica(key)) {
-                return readAlone(call, key);
+            LocalPartition partition = isFullReplica(key) ? LocalPartition.of(table, key) : null;
+            if (partition != null) {
+                return readAlone(call, partition);
             }
         }
         return canCoordinate(call) ? replicated.begin(call) : null;
     }
 
-    private @Nullable Runnable readAlone(ClientCall call, DecoratedKey key) {
-        LocalPartition partition = LocalPartition.of(table, key);
-        ProjectedRows projected = partition == null ? null : project(partition, call);
-        if (partition == null || (projected == null && !partition.isSmall())) {
+    private @Nullable Runnable readAlone(ClientCall call, LocalPartition partition) {
+        ProjectedRows projected = project(partition, call);
+        if (projected == null && !partition.isSmall()) {
             return null;
         }
         select.validate(call.client());

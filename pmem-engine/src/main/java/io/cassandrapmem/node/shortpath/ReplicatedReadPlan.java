@@ -26,7 +26,10 @@ import org.apache.cassandra.db.filter.DataLimits;
 import org.apache.cassandra.db.partitions.PartitionIterator;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterator;
 import org.apache.cassandra.db.partitions.UnfilteredPartitionIterators;
+import org.apache.cassandra.db.rows.Row;
 import org.apache.cassandra.db.rows.RowIterator;
+import org.apache.cassandra.db.transform.StoppingTransformation;
+import org.apache.cassandra.db.transform.Transformation;
 import org.apache.cassandra.locator.ReplicaPlan;
 import org.apache.cassandra.locator.ReplicaPlans;
 import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
@@ -35,16 +38,16 @@ import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Prepares the reads of one SELECT that need other replicas, and turns the data that they agree on into the result.
+ * Prepares the reads of one SELECT that must wait, for other replicas or for this node's files, and makes their results.
  * The plan serves a first page that is also the last. Such a read can still move to the ordinary path, so the plan
  * declines any read that a guardrail would report: the guardrail would report it twice.
  *
  * <p>Thread-safe. All event loops share a plan.
  */
 final class ReplicatedReadPlan {
-    /** Bounds the work of decoding another replica's data. */
-    private static final int MAX_REMOTE_DATA_BYTES = 32 << 10;
-    /** After remote data has been fetched in vain, the statement's reads of remote data are declined for this long. */
+    /** Bounds the event loop's work of decoding another replica's data, or of encoding a staged read's result. */
+    private static final int MAX_DATA_BYTES = 32 << 10;
+    /** After data has been fetched in vain, the statement's remote and staged reads are declined for this long. */
     private static final long BACK_OFF_NANOS = TimeUnit.SECONDS.toNanos(10);
 
     private final ColumnFamilyStore table;
@@ -92,7 +95,15 @@ final class ReplicatedReadPlan {
                 || guardrails.getReadConsistencyLevelsDisallowed().contains(level);
     }
 
-    /** One execution of the statement. Only the event loop of the client's connection uses it. */
+    private boolean isBackingOff() {
+        return System.nanoTime() - backOffEndNanos < 0;
+    }
+
+    private void backOff() {
+        backOffEndNanos = System.nanoTime() + BACK_OFF_NANOS;
+    }
+
+    /** One execution of the statement. Apart from {@link #readOnStage}, only the client's event loop uses it. */
     private final class Read {
         private final ClientCall call;
         private final SinglePartitionReadCommand command;
@@ -118,17 +129,37 @@ final class ReplicatedReadPlan {
                     call.options.getConsistency(),
                     table.metadata().params.speculativeRetry);
             if (!StatementPlan.includesSelf(plan.readCandidates())) {
-                return System.nanoTime() - backOffEndNanos < 0
-                        ? null
-                        : new ReplicatedRead(call, command, plan, null, this::fromRemote, MAX_REMOTE_DATA_BYTES)::start;
+                return isBackingOff() ? null : withoutLocalData(plan)::start;
             }
-            // A quorum of one occurs here only if the ring has just changed.
-            LocalPartition partition = plan.readQuorum() > 1 ? LocalPartition.of(table, command.partitionKey()) : null;
+            if (plan.readQuorum() == 1) {
+                // The snitch may prefer another replica, for example while this node's disk is slow.
+                boolean asksOnlySelf = plan.contacts().size() == 1 && StatementPlan.includesSelf(plan.contacts());
+                return isBackingOff() || !asksOnlySelf
+                        ? null
+                        : () -> withoutLocalData(plan).startStaged(this::readOnStage);
+            }
+            LocalPartition partition = LocalPartition.of(table, command.partitionKey());
             ReadData local = partition == null ? null : fromLocal(partition);
             return partition == null || local == null
                     ? null
                     : new ReplicatedRead(call, command, plan, local, this::fromRemote, partition.expectedBytes())
                             ::start;
+        }
+
+        private ReplicatedRead withoutLocalData(ReplicaPlan.ForTokenRead plan) {
+            return new ReplicatedRead(call, command, plan, null, this::fromRemote, MAX_DATA_BYTES);
+        }
+
+        /** Stops early at a result that is too large, so that little of the read's time is spent in vain. */
+        private ResultMessage.@Nullable Rows readOnStage() {
+            // A speculative read may use the other selectors meanwhile.
+            ResultSetBuilder builder = newBuilder(select.getSelection().newSelectors(call.options));
+            ResultSet rows;
+            try (ReadExecutionController controller = command.executionController()) {
+                rows = build(
+                        builder, Transformation.apply(command.executeInternal(controller), new SizeLimit(builder)));
+            }
+            return resultOf(rows, builder.getSize() <= MAX_DATA_BYTES);
         }
 
         private @Nullable ReadData fromLocal(LocalPartition partition) {
@@ -153,16 +184,38 @@ final class ReplicatedReadPlan {
         }
 
         private @Nullable ReadData fromRemote(ReadResponse response) {
-            if (ReadResponse.serializer.serializedSize(response, MessagingService.current_version)
-                    > MAX_REMOTE_DATA_BYTES) {
+            if (ReadResponse.serializer.serializedSize(response, MessagingService.current_version) > MAX_DATA_BYTES) {
                 backOff();
                 return null;
             }
             return new SerializedData(response);
         }
 
-        private void backOff() {
-            backOffEndNanos = System.nanoTime() + BACK_OFF_NANOS;
+        private ResultSetBuilder newBuilder(Selection.Selectors ownSelectors) {
+            return new ResultSetBuilder(select.getResultMetadata(), ownSelectors, unmasks);
+        }
+
+        /** Consumes and closes the partitions. */
+        private ResultSet build(ResultSetBuilder builder, PartitionIterator partitions) {
+            try (partitions) {
+                while (partitions.hasNext()) {
+                    try (RowIterator partition = partitions.next()) {
+                        select.processPartition(partition, call.options, builder, command.nowInSec());
+                    }
+                }
+            }
+            return builder.build();
+        }
+
+        /** Returns null, and backs off, unless the rows are the whole result. */
+        private ResultMessage.@Nullable Rows resultOf(ResultSet rows, boolean isReadToTheEnd) {
+            if (!isReadToTheEnd || rows.size() >= page.fullRows) {
+                backOff();
+                return null;
+            }
+            ResultMessage.Rows result = new ResultMessage.Rows(rows);
+            ClientRequestSizeMetrics.recordReadResponseMetrics(result, select.getRestrictions(), select.getSelection());
+            return result;
         }
 
         /** Data in the form that replicas send, which Cassandra's own code turns into a result. */
@@ -180,25 +233,32 @@ final class ReplicatedReadPlan {
 
             @Override
             public ResultMessage.@Nullable Rows result() {
-                ResultSetBuilder builder = new ResultSetBuilder(select.getResultMetadata(), selectors, unmasks);
-                try (PartitionIterator partitions =
-                        UnfilteredPartitionIterators.filter(response.makeIterator(command), command.nowInSec())) {
-                    while (partitions.hasNext()) {
-                        try (RowIterator partition = partitions.next()) {
-                            select.processPartition(partition, call.options, builder, command.nowInSec());
-                        }
-                    }
-                }
-                ResultSet rows = builder.build();
-                if (rows.size() >= page.fullRows) {
-                    backOff();
-                    return null;
-                }
-                ResultMessage.Rows result = new ResultMessage.Rows(rows);
-                ClientRequestSizeMetrics.recordReadResponseMetrics(
-                        result, select.getRestrictions(), select.getSelection());
-                return result;
+                PartitionIterator partitions =
+                        UnfilteredPartitionIterators.filter(response.makeIterator(command), command.nowInSec());
+                return resultOf(build(newBuilder(selectors), partitions), true);
             }
+        }
+    }
+
+    /** Ends a partition once its result is larger than {@link #MAX_DATA_BYTES}. */
+    private static final class SizeLimit extends StoppingTransformation<RowIterator> {
+        private final ResultSetBuilder result;
+
+        SizeLimit(ResultSetBuilder result) {
+            this.result = result;
+        }
+
+        @Override
+        protected RowIterator applyToPartition(RowIterator partition) {
+            return Transformation.apply(partition, this);
+        }
+
+        @Override
+        protected Row applyToRow(Row row) {
+            if (result.getSize() > MAX_DATA_BYTES) {
+                stop();
+            }
+            return row;
         }
     }
 

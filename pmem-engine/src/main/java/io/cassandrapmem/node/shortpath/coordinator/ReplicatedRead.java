@@ -12,6 +12,8 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
+import org.apache.cassandra.concurrent.Stage;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.ReadCommand;
 import org.apache.cassandra.db.ReadResponse;
@@ -37,7 +39,8 @@ import org.slf4j.LoggerFactory;
 /**
  * A read that waits for its replicas: for the data of one, and for the digests of the others. If this node is a
  * replica, its own copy is the data. The read speculates, times out and fails as Cassandra's
- * {@code AbstractReadExecutor} does. If the digests differ, the read moves to the ordinary path, which repairs.
+ * {@code AbstractReadExecutor} does. If the digests differ, the read moves to the ordinary path, which repairs. A read
+ * that needs only this node, but may need its files, waits for a {@link StagedRead} in the same way.
  *
  * <p>Only the client's event loop uses a read. Responses arrive on other threads, and {@link Listener} passes them to
  * that loop.
@@ -65,7 +68,7 @@ public final class ReplicatedRead {
 
     /**
      * @param plan must have no transient replica
-     * @param local this node's data, or null if this node is not one of the replicas that the read may use
+     * @param local this node's data; null if the read is staged, or if this node is no replica that the read may use
      * @param decoder converts another replica's data, or returns null if the data is too large for an event loop
      * @param heldBytes the size of the data that the read keeps while it waits
      */
@@ -82,7 +85,6 @@ public final class ReplicatedRead {
         this.firstContacts = plan.contacts().size();
         this.heldBytes = heldBytes;
         this.data = local;
-        this.isReplica = local != null;
         this.decoder = decoder;
         this.others = new ArrayList<>(plan.readCandidates().size());
         plan.readCandidates().forEach(replica -> {
@@ -90,18 +92,37 @@ public final class ReplicatedRead {
                 others.add(replica);
             }
         });
-        assert isReplica == (others.size() < plan.readCandidates().size());
+        this.isReplica = others.size() < plan.readCandidates().size();
         this.listener = new Listener(this);
     }
 
     public void start() {
+        assert isReplica == (data != null);
+        begin(ReplicatedRead::askFirstContacts);
+    }
+
+    /**
+     * Starts a read whose only contact is this node.
+     *
+     * @param reader executes the command on the read stage; returns null if only the ordinary path can make the result
+     */
+    public void startStaged(Supplier<ResultMessage.@Nullable Rows> reader) {
+        assert isReplica && firstContacts == 1 && data == null;
+        call.countAsMiss();
+        begin(read -> {
+            Stage.READ.execute(new StagedRead(command, call.time, reader, listener::post));
+            askFirstContacts();
+        });
+    }
+
+    private void begin(Consumer<ReplicatedRead> firstEvent) {
         Turn.join(call.loop);
         call.inFlight.add(heldBytes);
-        step(ReplicatedRead::askFirstContacts);
+        step(firstEvent);
     }
 
     private void askFirstContacts() {
-        if (isReplica) {
+        if (data != null) {
             long localNanos = System.nanoTime() - call.time.startedAtNanos();
             MessagingService.instance()
                     .latencySubscribers
@@ -175,12 +196,25 @@ public final class ReplicatedRead {
         if (result == null) {
             call.moveToOrdinaryPath();
         } else {
-            CoordinatorMetrics.recordRead(call, isReplica, null);
-            call.answer(result);
+            answer(result);
         }
     }
 
-    private void receiveFailure(InetAddressAndPort from, RequestFailureReason reason) {
+    void receiveStaged(ResultMessage.Rows result, @Nullable List<String> warnings) {
+        call.setWarnings(warnings);
+        answer(result);
+    }
+
+    private void answer(ResultMessage.Rows result) {
+        CoordinatorMetrics.recordRead(call, isReplica, null);
+        call.answer(result);
+    }
+
+    void moveToOrdinaryPath() {
+        call.moveToOrdinaryPath();
+    }
+
+    void receiveFailure(InetAddressAndPort from, RequestFailureReason reason) {
         failures.put(from, reason);
         if (quorum + failures.size() <= contacts()) {
             return;
