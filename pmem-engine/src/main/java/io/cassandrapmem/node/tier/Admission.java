@@ -40,7 +40,11 @@ final class Admission {
     private static final int LEAD_BEYOND_CHANCE = 5;
 
     private final FrequencySketch sketch;
-    private final LongAdder reads = new LongAdder();
+
+    /** The reads since the sketch last aged. */
+    private final LongAdder hits = new LongAdder();
+
+    private final LongAdder misses = new LongAdder();
     private final Queue<Miss> waiting = new ArrayBlockingQueue<>(MAX_WAITING);
 
     /** The hashes of partitions that have proved too large, so that they are not read again at every miss. */
@@ -60,13 +64,13 @@ final class Admission {
     }
 
     void countHit(long hash) {
-        reads.increment();
+        hits.increment();
         sketch.increment(hash);
     }
 
     /** Counts a miss, and queues a fill if the key may be worth one. The fill is skipped if the queue is full. */
     void countMiss(HotCopy copy, DecoratedKey key) {
-        reads.increment();
+        misses.increment();
         if ((sketch.increment(copy.hashOf(key)) > bar || !copy.isPartial()) && waiting.size() < MAX_WAITING) {
             // The key's bytes may be part of a network buffer.
             waiting.offer(new Miss(copy, HeapCloner.instance.clone(key)));
@@ -78,14 +82,22 @@ final class Admission {
         long entries = room.copies().stream()
                 .mapToLong(copy -> copy.generation().partitionCount())
                 .sum();
-        if (reads.sum() > Math.max(LEAST_READS_PER_AGE, Math.min(entries * READS_PER_ENTRY, sketch.counters() / 2))) {
-            reads.reset();
+        if (hits.sum() + misses.sum()
+                > Math.max(LEAST_READS_PER_AGE, Math.min(entries * READS_PER_ENTRY, sketch.counters() / 2))) {
+            hits.reset();
+            misses.reset();
             sketch.age();
             bar /= 2;
         }
         if (room.isAmple()) {
             bar = 0;
         }
+    }
+
+    /** Returns the part of the recent reads that a partial copy has answered. */
+    double hitRate() {
+        double answered = (double) hits.sum();
+        return answered / (answered + (double) misses.sum() + 1);
     }
 
     @Nullable

@@ -29,6 +29,12 @@ final class Keeper {
     /** The share for other work. Under uniform reads no fill pays for itself, so this bounds what fills can cost. */
     private static final double ROUTINE_CORES = 0.04;
 
+    /**
+     * The share for fills of little lead, times the hit rate. A high hit rate shows that the reads are skewed, so that
+     * such fills do pay, and the hits have saved more CPU time than the fills take.
+     */
+    private static final double EARNED_CORES = 0.25;
+
     private final TieredHeap heap;
     private final Worker worker;
     private double cores = URGENT_CORES;
@@ -77,10 +83,11 @@ final class Keeper {
 
     private void admit(Room room) {
         BooleanSupplier pace = turn(cores);
+        double usualCores = Math.max(ROUTINE_CORES, EARNED_CORES * heap.admission.hitRate());
         for (Admission.Miss next = heap.admission.nextMiss(); next != null; next = heap.admission.nextMiss()) {
             Admission.Miss miss = next;
             if (room.copies().contains(miss.copy)) {
-                work(miss.copy, room, () -> cores = heap.admission.admit(miss, room) ? URGENT_CORES : ROUTINE_CORES);
+                work(miss.copy, room, () -> cores = heap.admission.admit(miss, room) ? URGENT_CORES : usualCores);
                 makeRoom(room, pace);
             }
             if (!pace.getAsBoolean()) {

@@ -24,6 +24,9 @@ final class Room {
     /** A partial copy admits no partition that is larger than this part of the heap. */
     private static final int LARGEST_ENTRY_DIVISOR = 100;
 
+    /** The copies are clearly below or above their budget if they differ from it by this part of the budget. */
+    private static final int MARGIN_DIVISOR = 100;
+
     private final Map<HotCopy, Long> sizes = new HashMap<>();
     private final long budgetBytes;
     private final long largestEntryBytes;
@@ -46,7 +49,7 @@ final class Room {
 
     /** Whether a typical entry fits without an eviction. */
     boolean isAmple() {
-        return budgetBytes - usedBytes > budgetBytes / LARGEST_ENTRY_DIVISOR;
+        return budgetBytes - usedBytes > budgetBytes / MARGIN_DIVISOR;
     }
 
     boolean isExceeded() {
@@ -55,7 +58,7 @@ final class Room {
 
     /** A load stops only at this point, so that evictions and the load alternate in steps of a useful size. */
     boolean isFarExceeded() {
-        return usedBytes - budgetBytes > budgetBytes / LARGEST_ENTRY_DIVISOR;
+        return usedBytes - budgetBytes > budgetBytes / MARGIN_DIVISOR;
     }
 
     /** Returns the size up to which a copy may hold its whole table: an equal share, or all that the others leave. */

@@ -42,7 +42,7 @@ public final class Tiering {
         return tables.computeIfAbsent(table.id, first -> new TieredTable(table));
     }
 
-    /** Returns empty for a table that has had no delta since it was opened. */
+    /** Returns empty for a table that has had neither a delta nor a TRUNCATE since it was opened. */
     public Optional<TieredTable> find(PmemTable table) {
         return Optional.ofNullable(tables.get(table.id));
     }

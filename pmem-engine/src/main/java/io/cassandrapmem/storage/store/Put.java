@@ -50,7 +50,7 @@ final class Put {
             alongside.accept(commit);
             tree.merge(commit, key, update, times, repaired);
         };
-        return shard.submit(priority(), hotEntries == null ? merge : merge.andThen(hotEntries.follow(this, false)));
+        return shard.submit(priority(), withHotEntry(merge, false));
     }
 
     /**
@@ -59,7 +59,7 @@ final class Put {
      */
     OptionalLong trySubmit() {
         Consumer<Commit> merge = briefMerge(generation.prepareWrite(shard.number(), update.columns(), times));
-        return shard.trySubmit(priority(), hotEntries == null ? merge : merge.andThen(hotEntries.follow(this, true)));
+        return shard.trySubmit(priority(), withHotEntry(merge, true));
     }
 
     /** See {@link Generation#tryPut}. */
@@ -80,6 +80,10 @@ final class Put {
     /** Estimates the space that the update would take as a new partition. */
     long estimateBytes() {
         return (long) ENTRY_BYTES + key.length + update.dataSize();
+    }
+
+    private Consumer<Commit> withHotEntry(Consumer<Commit> merge, boolean isBrief) {
+        return hotEntries == null ? merge : merge.andThen(hotEntries.follow(this, isBrief));
     }
 
     private Consumer<Commit> briefMerge(PartitionTree tree) {
