@@ -14,7 +14,7 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** Nodes on neighbouring loopback addresses. The first is the seed, and has the engine. Not thread-safe. */
-final class Cluster implements AutoCloseable {
+public final class Cluster implements AutoCloseable {
     /** What {@code nodetool repair --preview} prints when there is nothing to stream. */
     static final String IN_SYNC = "Previewed data was in sync";
 
@@ -68,7 +68,7 @@ final class Cluster implements AutoCloseable {
     }
 
     /** Waits until each given node sees the others as up, and all have the same schema version. */
-    static void awaitAgreement(Node... nodes) {
+    public static void awaitAgreement(Node... nodes) {
         await().atMost(Duration.ofMinutes(2))
                 .pollDelay(Duration.ZERO)
                 .pollInterval(Duration.ofMillis(300))

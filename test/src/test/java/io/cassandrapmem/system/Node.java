@@ -41,7 +41,7 @@ public final class Node implements AutoCloseable {
      * The last byte of this test JVM's first loopback address. The JVM owns ten addresses from {@code HOST}, and ten
      * from {@code HOST + 100} for clusters.
      */
-    static final int HOST = Integer.getInteger("node.offset", 0) + 10 * Integer.getInteger("fork", 1);
+    public static final int HOST = Integer.getInteger("node.offset", 0) + 10 * Integer.getInteger("fork", 1);
 
     public static final String ADDRESS = "127.0.0." + HOST;
 

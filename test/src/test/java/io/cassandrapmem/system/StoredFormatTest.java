@@ -21,10 +21,16 @@ import org.junit.jupiter.params.provider.MethodSource;
 class StoredFormatTest {
     static final Path FIXTURES = Script.ROOT.resolve("test/src/test/resources/formats");
     static final String[] OPTIONS = {"--pmem", "size=32MiB", "--set", "storage_compatibility_mode=NONE"};
+    static final Path DISK_COPY_FIXTURES = FIXTURES.resolveSibling("disk-copy-formats");
+    static final String[] DISK_COPY_OPTIONS = Tiers.options("--pmem", "size=32MiB", "--pmem", "durability=power");
     static final String ANSWERS = "answers.txt";
 
     static Stream<Path> fixtures() {
         return Folders.filesUnder(FIXTURES).stream();
+    }
+
+    static Stream<Path> diskCopyFixtures() {
+        return Folders.filesUnder(DISK_COPY_FIXTURES).stream();
     }
 
     /** Runs the queries, and returns a text that has each query followed by its rows, indented. */
@@ -41,7 +47,6 @@ class StoredFormatTest {
                 FileSystem zip = FileSystems.newFileSystem(fixture)) {
             Folders.copy(zip.getPath("heap"), node.heap());
             Folders.copy(zip.getPath("data"), node.directory().resolve("data"));
-            List<String> expected = Files.readAllLines(zip.getPath(ANSWERS));
             String heap = node.heap().toString();
             assertThat(Script.run("pmemtool", List.of("export", heap, node.scratch() + "/export"))
                             .orFail())
@@ -49,13 +54,50 @@ class StoredFormatTest {
 
             node.start(OPTIONS);
 
-            assertThat(answers(node.cql(), expected.stream().filter(line -> !line.startsWith(" ")))
-                            .lines()
-                            .toList())
-                    .isEqualTo(expected);
-            assertThat(node.log()).doesNotContain("ERROR", "Submitting index build");
-            node.kill();
-            assertThat(Script.run("pmemtool", List.of("check", heap)).orFail()).contains("is sound");
+            assertAnswers(node, zip);
+            assertSound(node);
         }
+    }
+
+    @ParameterizedTest
+    @MethodSource("diskCopyFixtures")
+    void aNodeKeepsAHotCopyThatWasKilledInMidFillAndFinishesTheFills(Path fixture) throws IOException {
+        try (Node node = new Node(Medium.FILE);
+                FileSystem zip = FileSystems.newFileSystem(fixture)) {
+            Folders.copy(zip.getPath("heap"), node.heap());
+            Folders.copy(zip.getPath("data"), node.data());
+            Folders.copy(zip.getPath("commitlog"), node.directory().resolve("commitlog"));
+            Tiers tiers = new Tiers(node, SampleTable.KEYSPACE);
+
+            node.start(DISK_COPY_OPTIONS);
+
+            assertAnswers(node, zip);
+            Tiers.eventually(() -> {
+                long misses = tiers.figures("hot").getLong("hot_misses");
+                assertAnswers(node, zip);
+                assertThat(tiers.figures("hot").getLong("hot_misses")).isEqualTo(misses);
+            });
+            assertThat(tiers.figures("hot").getLong("hot_fills"))
+                    .as("fills of the 600 imported rows")
+                    .isBetween(1L, 599L);
+            tiers.verify("hot");
+            assertSound(node);
+        }
+    }
+
+    private static void assertAnswers(Node node, FileSystem zip) throws IOException {
+        List<String> expected = Files.readAllLines(zip.getPath(ANSWERS));
+        assertThat(answers(node.cql(), expected.stream().filter(line -> !line.startsWith(" ")))
+                        .lines()
+                        .toList())
+                .isEqualTo(expected);
+    }
+
+    private static void assertSound(Node node) {
+        assertThat(node.log()).doesNotContain("ERROR", "Submitting index build");
+        node.kill();
+        assertThat(Script.run("pmemtool", List.of("check", node.heap().toString()))
+                        .orFail())
+                .contains("is sound");
     }
 }

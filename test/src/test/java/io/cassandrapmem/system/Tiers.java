@@ -2,8 +2,10 @@ package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
 import com.datastax.oss.driver.api.core.cql.Row;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
@@ -89,16 +91,31 @@ public final class Tiers {
 
     /** Flushes a table, and imports copies of its SSTables into other tables. */
     public void importFrom(String donor, String... tables) {
-        flush(donor);
-        String tag = "donor-" + System.nanoTime();
-        jmx().snapshot(tag, keyspace + "." + donor);
-        String folder =
-                node.snapshotFiles(keyspace, donor, tag).get(0).getParent().toString();
+        String folder = snapshotOf(donor).toString();
         for (String table : tables) {
             assertThat((List<?>) jmx().importInto(keyspace, table, folder)).isEmpty();
         }
         // Cassandra takes an imported SSTable of the same node as proof that a part of the commit log needs no replay.
         flush(tables);
+    }
+
+    /** Flushes a table, and has the node stream copies of its SSTables to other tables, as sstableloader does. */
+    public void streamFrom(String donor, String... tables) {
+        Path snapshot = snapshotOf(donor);
+        for (String table : tables) {
+            Path folder = node.scratch().resolve(Path.of(donor, keyspace, table));
+            assertDoesNotThrow(() -> Folders.copy(snapshot, folder));
+            storage("bulkLoad", folder.toString());
+        }
+        // A streamed SSTable of the same node has the same effect on the replay as an imported one.
+        flush(tables);
+    }
+
+    private Path snapshotOf(String table) {
+        flush(table);
+        String tag = "donor-" + System.nanoTime();
+        jmx().snapshot(tag, keyspace + "." + table);
+        return node.snapshotFiles(keyspace, table, tag).get(0).getParent();
     }
 
     /** Calls an operation of Cassandra's {@code StorageServiceMBean}. */

@@ -168,7 +168,8 @@ final class Schemas {
     private Type element() {
         return switch (dice.below(16)) {
             case 0 -> new Tuple(dice.repeat(1, 3, this::element));
-            case 1 -> new Frozen(new ListOf(members()));
+            // Cassandra stores an empty element of a list as null, and then refuses to replay that write.
+            case 1 -> new Frozen(new ListOf(members().withoutEmpty()));
             case 2 -> new Frozen(userType());
             default -> dice.pick(KEY_SCALARS);
         };

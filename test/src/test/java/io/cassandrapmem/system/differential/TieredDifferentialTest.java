@@ -2,6 +2,7 @@ package io.cassandrapmem.system.differential;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.cassandrapmem.system.Cluster;
 import io.cassandrapmem.system.Medium;
 import io.cassandrapmem.system.Memtable;
 import io.cassandrapmem.system.Node;
@@ -26,7 +27,7 @@ class TieredDifferentialTest {
     private static final boolean SOAK = Boolean.getBoolean("soak");
     private static final long SEED = Long.getLong("seed", SOAK ? System.currentTimeMillis() : 1);
     private static final int LIVES = SOAK ? 4 : 2;
-    private static final int EVENTS_PER_LIFE = SOAK ? 7 : 3;
+    private static final int EVENTS_PER_LIFE = SOAK ? 7 : 4;
     private static final int STEPS_PER_SPELL = SOAK ? 15 : 5;
     private static final String HEAP_ONLY = "alone";
 
@@ -87,11 +88,7 @@ class TieredDifferentialTest {
     }
 
     private void start() {
-        node.start(Tiers.options(
-                "--set", "counter_cache_size=0MiB", "--set", "auto_snapshot=false", "--set", """
-                memtable={configurations: {%s: {class_name: io.cassandrapmem.PmemMemtable, parameters:
-                {directory: %s/alone, size: 256MiB, durability: process}}}}""".formatted(
-                                HEAP_ONLY, node.scratch())));
+        node.start(optionsOf(node));
         node.cql().createKeyspace(Twins.KEYSPACE);
         Schemas schemas = new Schemas(dice.fork());
         for (int number = 0; number < Schemas.TABLES_PER_PASS; number++) {
@@ -103,12 +100,30 @@ class TieredDifferentialTest {
         spell();
     }
 
+    private static String[] optionsOf(Node node, String... more) {
+        String heapOnly = """
+                memtable={configurations: {%s: {class_name: io.cassandrapmem.PmemMemtable, parameters:
+                {directory: %s/alone, size: 256MiB, durability: process}}}}""".formatted(HEAP_ONLY, node.scratch());
+        return Tiers.options(Stream.concat(
+                        Stream.of(
+                                "--set", "counter_cache_size=0MiB", "--set", "auto_snapshot=false", "--set", heapOnly),
+                        Stream.of(more))
+                .toArray(String[]::new));
+    }
+
     /** Scrub is left out, because Cassandra 5.0.9's scrub drops partitions that have a range tombstone. */
     private Map<String, Runnable> events() {
         Map<String, Runnable> events = new LinkedHashMap<>();
         events.put("flush", () -> tiers.flush(subjects()));
         events.put("compaction with no grace", this::compactWithoutGrace);
-        events.put("import", () -> someTrials().forEach(this::importRandomRows));
+        events.put(
+                "import",
+                () -> someTrials()
+                        .forEach(trial -> tiers.importFrom(newDonor(trial), trial.subject(), trial.reference())));
+        events.put(
+                "stream",
+                () -> someTrials()
+                        .forEach(trial -> tiers.streamFrom(newDonor(trial), trial.subject(), trial.reference())));
         events.put("rewrite", () -> {
             tiers.flush(subjects());
             tiers.storage("upgradeSSTables", Twins.KEYSPACE, false, subjects());
@@ -126,6 +141,7 @@ class TieredDifferentialTest {
             }
         });
         if (SOAK) {
+            events.put("bootstrap, cleanup and decommission", this::loseAndRegainRanges);
             events.put("kill", () -> {
                 countFigures();
                 tiers.kill();
@@ -133,6 +149,23 @@ class TieredDifferentialTest {
             });
         }
         return events;
+    }
+
+    /** The rows of the lost ranges change on the other node, so an entry that outlives the cleanup would show. */
+    private void loseAndRegainRanges() {
+        try (Node peer = new Node(Medium.MEMORY, "127.0.0." + (Node.HOST + 1))) {
+            peer.start(optionsOf(
+                    peer, "--seed", node.address(), "--jvm", "-Dcassandra.batchlog.replay_timeout_in_ms=2000"));
+            Cluster.awaitAgreement(node, peer);
+            spell();
+            node.nodetool("flush", Twins.KEYSPACE);
+            node.nodetool("cleanup", Twins.KEYSPACE);
+            spell();
+            new Tiers(peer, Twins.KEYSPACE).verify(subjects());
+            peer.nodetool("decommission", "--force");
+        }
+        // A returning SSTable can name this node, and Cassandra would then skip unflushed writes in a replay.
+        node.nodetool("flush", Twins.KEYSPACE);
     }
 
     /** A purge is visible to a later write with an old timestamp, so both twins must purge at the same step. */
@@ -152,14 +185,14 @@ class TieredDifferentialTest {
         Stream.of(tables).forEach(table -> alter(table, "gc_grace_seconds = 864000"));
     }
 
-    /** Writes random rows to a third table, and imports its SSTables into both twins. */
-    private void importRandomRows(Trial trial) {
+    /** Writes random rows to a new table with the twins' schema, and returns its name. */
+    private String newDonor(Trial trial) {
         Twins.Side donor =
                 new Twins.Side(trial.workload.table().name() + "_donor" + dice.below(1_000_000), Memtable.STOCK);
         trial.twins.runOnThird(
                 donor, new Step.TableChange(Fragment.cql(trial.workload.table().definition())));
         Stream.generate(trial.workload::nextWrite).limit(20).forEach(step -> trial.twins.runOnThird(donor, step));
-        tiers.importFrom(donor.table(), trial.subject(), trial.reference());
+        return donor.table();
     }
 
     private void restart(boolean losesHeap) {

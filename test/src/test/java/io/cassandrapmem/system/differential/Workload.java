@@ -130,8 +130,8 @@ final class Workload {
         }
         Column column = dice.pick(droppable);
         table.columns().remove(column);
-        // CQL cannot add a dropped counter column again.
-        if (table.kind() != Kind.COUNTERS) {
+        // CQL cannot add a dropped column again if that is a counter or has a user type.
+        if (table.kind() != Kind.COUNTERS && column.type().userTypes().findAny().isEmpty()) {
             table.absent().add(column);
         }
         // If the node chose the drop time, it would differ between the two tables, and would hide every later write
