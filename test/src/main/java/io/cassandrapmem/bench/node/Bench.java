@@ -8,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +19,7 @@ public final class Bench {
     private static final List<String> QUICK_CASES = List.of("quorum", "node");
 
     private final Pace pace = option("pace").equals("quick") ? Pace.QUICK : Pace.FULL;
-    private final Selection selection = new Selection(option("case"), option("workload"), option("contender"));
+    private final Selection selection = new Selection(option("workload"), option("contender"));
     private final Path disk = Path.of(option("disk"));
     private final Path medium = Path.of(option("medium"));
     private final Report report = new Report(System.err);
@@ -58,11 +59,17 @@ public final class Bench {
         cases.put("skewed", (site, meter) -> new TieredCases(site, meter, pace, report).skewed());
         cases.put("ranges", (site, meter) -> new SingleNodeCases(site, meter, pace, report).ranges());
         cases.put("placement", (site, meter) -> new SingleNodeCases(site, meter, pace, report).placement());
-        if (cases.containsKey(selection.caseName())) {
-            cases.keySet().retainAll(List.of(selection.caseName()));
-        } else if (!selection.caseName().isEmpty()) {
-            throw new IllegalStateException("there is no case '" + selection.caseName() + "'. The cases are "
-                    + String.join(", ", cases.keySet()) + ".");
+        List<String> names = Stream.of(option("case").split("[,\\s]+"))
+                .filter(name -> !name.isEmpty())
+                .toList();
+        for (String name : names) {
+            if (!cases.containsKey(name)) {
+                throw new IllegalStateException(
+                        "there is no case '" + name + "'. The cases are " + String.join(", ", cases.keySet()) + ".");
+            }
+        }
+        if (!names.isEmpty()) {
+            cases.keySet().retainAll(names);
         } else if (pace.isQuick()) {
             cases.keySet().retainAll(QUICK_CASES);
         }

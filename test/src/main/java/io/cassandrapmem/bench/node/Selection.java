@@ -1,7 +1,7 @@
 package io.cassandrapmem.bench.node;
 
-/** The part of the benchmark that the user has asked for. An empty name selects everything. */
-record Selection(String caseName, String workload, String contender) {
+/** The measurements of each case that the user has asked for. An empty name selects everything. */
+record Selection(String workload, String contender) {
     boolean hasWorkload(String name) {
         return workload.isEmpty() || workload.equals(name);
     }
