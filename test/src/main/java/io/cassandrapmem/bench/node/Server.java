@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import javax.management.MBeanServerConnection;
@@ -102,13 +103,19 @@ final class Server implements AutoCloseable {
         nodetool("flush", keyspace);
         nodetool("compact", keyspace);
         // Cassandra deletes the compacted SSTables in the background, and deletes the transaction log last.
+        await(
+                "The compaction of " + keyspace,
+                () -> files(keyspace).stream()
+                        .noneMatch(file -> file.getFileName().toString().contains("_txn_")));
+    }
+
+    private static void await(String activity, BooleanSupplier hasEnded) {
         long deadlineNanos = System.nanoTime() + TimeUnit.MINUTES.toNanos(10);
-        while (files(keyspace).stream()
-                .anyMatch(file -> file.getFileName().toString().contains("_txn_"))) {
+        while (!hasEnded.getAsBoolean()) {
             if (System.nanoTime() - deadlineNanos > 0) {
-                throw new IllegalStateException("The compaction of " + keyspace + " does not end.");
+                throw new IllegalStateException(activity + " does not end.");
             }
-            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(10));
         }
     }
 
@@ -131,7 +138,7 @@ final class Server implements AutoCloseable {
     /** Returns the CPU time of the JIT compilers' threads, which the node keeps for as long as it runs. */
     long compilerNanos() throws IOException {
         long nanos = 0;
-        for (File thread : childrenOf(new File("/proc/" + pid() + "/task")).toList()) {
+        for (File thread : childrenOf(threadsFolder()).toList()) {
             try {
                 if (Files.readString(thread.toPath().resolve("comm")).matches("(?s)C[12] Compiler.*")) {
                     nanos += Long.parseLong(Files.readString(thread.toPath().resolve("schedstat"))
@@ -177,15 +184,26 @@ final class Server implements AutoCloseable {
                 .sum();
     }
 
+    private File threadsFolder() throws IOException {
+        return new File("/proc/" + pid() + "/task");
+    }
+
     private static Stream<File> childrenOf(File folder) {
         return Stream.ofNullable(folder.listFiles()).flatMap(Stream::of);
     }
 
-    /** Kills the node, restarts it with the same options, and returns the time until the query is answered. */
+    /**
+     * Kills the node, restarts it with the same options, and returns the time until the query is answered. The time
+     * includes the kernel's work to unmap the node's memory. {@code scripts/node kill} would add up to two seconds of
+     * waiting for the init process to reap the node, so this method sends the signal itself.
+     */
     Duration crashAndRead(String query) throws IOException {
         disconnect();
+        ProcessHandle process = ProcessHandle.of(pid()).orElseThrow();
+        File threads = threadsFolder();
         long startNanos = System.nanoTime();
-        kill();
+        process.destroyForcibly();
+        await("The killed node", () -> childrenOf(threads).count() <= 1);
         scripts.run("node", List.of("start", "--dir", directory.toString()));
         client().run(query);
         return Duration.ofNanos(System.nanoTime() - startNanos);
