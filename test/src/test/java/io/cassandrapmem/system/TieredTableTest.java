@@ -186,6 +186,21 @@ class TieredTableTest {
     }
 
     @Test
+    void aDropInTheMiddleOfFillsIsNoFailure() {
+        Blobs donor = table("many", "memtable = 'skiplist'");
+        donor.put(0, 20_000, SMALL, 0);
+        Blobs table = whole("dropped", TIERED);
+        TIERS.importFrom(donor.name, table.name);
+        eventually(() -> assertThat(table.figure("hot_fills")).isPositive());
+
+        NODE.cql().execute("DROP TABLE " + table);
+        created.remove(table);
+
+        assertThat(NODE.log().lines().filter(line -> line.contains("The upkeep of ks.dropped failed")))
+                .isEmpty();
+    }
+
+    @Test
     void aTombstoneStaysForAsLongAsTheDiskHasItAndNoLonger() {
         Blobs table = whole("graceless", TIERED + " AND gc_grace_seconds = 0");
         TIERS.storage("disableAutoCompaction", KEYSPACE, new String[] {table.name});

@@ -131,8 +131,9 @@ final class Keeper {
                 copy.upkeep.stepFailed();
                 if (Damage.is(e)) {
                     copy.readFailed(e);
-                } else if (copy.generation().isRetired()) {
-                    LOG.debug("The hot copy of {} was abandoned during its upkeep", copy.table, e);
+                } else if (copy.generation().isRetired() || !copy.table.table.isOpen()) {
+                    // A DROP makes the table unreadable some time before it abandons the copy.
+                    LOG.debug("{} was dropped, or its hot copy abandoned, during the copy's upkeep", copy.table, e);
                 } else if (e instanceof HeapFullException && !copy.isPartial()) {
                     copy.upkeep.ranOutOfRoom(room);
                 } else {

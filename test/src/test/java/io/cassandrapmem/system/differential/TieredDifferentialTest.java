@@ -82,7 +82,10 @@ class TieredDifferentialTest {
         assertThat(totals)
                 .allSatisfy((figure, total) -> assertThat(total).as(figure).isPositive());
         assertThat(statesSeen).contains("partial", "whole");
-        assertThat(node.log()).doesNotContain("The upkeep of", "differs from the disk");
+        assertThat(node.log()
+                        .lines()
+                        .filter(line -> line.contains("The upkeep of") || line.contains("differs from the disk")))
+                .isEmpty();
         node.kill();
         assertThat(node.heapFindings()).isEmpty();
     }
