@@ -41,9 +41,6 @@ import org.slf4j.LoggerFactory;
 final class CopyUpkeep {
     private static final Logger LOG = LoggerFactory.getLogger(CopyUpkeep.class);
 
-    /** A table is loaded only if its estimated size is below this part of the room for it. */
-    private static final double LOAD_FRACTION = 0.8;
-
     private static final int ESTIMATED_BYTES_PER_PARTITION = 48;
     private static final int PARTITIONS_PER_PURGE = 16;
     private static final long REVIEW_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -51,12 +48,10 @@ final class CopyUpkeep {
     private final HotCopy copy;
     private final HotEntries entries;
     private final ColumnFamilyStore cfs;
+    private final LoadPolicy loadPolicy = new LoadPolicy(System::nanoTime);
 
     /** The last key that the current load has copied, or null before the first. */
     private @Nullable DecoratedKey loadedUpTo;
-
-    /** The table's estimated size as a part of its room, above which it is not loaded. Each misjudgement lowers it. */
-    private double loadBelowFraction = LOAD_FRACTION;
 
     /** Whether a further pass must look for filling entries. A restart can leave some, too. */
     private boolean isSweepDue = true;
@@ -125,7 +120,7 @@ final class CopyUpkeep {
     }
 
     private void loadIfItFits(Room room) {
-        if (copy.isPartial() && !copy.table.isCleaningUp() && fractionOfRoom(room) < loadBelowFraction) {
+        if (copy.isPartial() && !copy.table.isCleaningUp() && loadPolicy.allowsLoad(fractionOfRoom(room))) {
             entries.setCoverage(Coverage.LOADING);
             loadedUpTo = null;
             // A write that has found the copy partial may have made no entry. The load must see that write.
@@ -171,7 +166,7 @@ final class CopyUpkeep {
     void ranOutOfRoom(Room room) {
         if (!copy.isPartial()) {
             entries.setCoverage(Coverage.PARTIAL);
-            loadBelowFraction = LOAD_FRACTION * Math.min(1, fractionOfRoom(room));
+            loadPolicy.didNotFit(fractionOfRoom(room));
             isSweepDue = true;
             LOG.info("{} does not fit in its heap. Its hot copy keeps the partitions that are read most.", copy.table);
         }
