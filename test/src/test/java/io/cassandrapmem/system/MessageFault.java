@@ -20,7 +20,10 @@ enum MessageFault {
     DROP_REQUESTS,
     /** The node ignores one request in seven, and serves another one in seven without responding. */
     DROP_SOME,
-    /** The node responds to every request with a failure. */
+    /**
+     * The node responds to every request with a failure, after a second. The coordinator's own replica has responded by
+     * then, so the number of responses in the client's error does not depend on a race.
+     */
     FAIL_REQUESTS,
     /** As a coordinator, the node meets an exception after it has applied its own copy of a write. */
     THROW_WHILE_SENDING_WRITES;

@@ -34,6 +34,7 @@ public final class MessageFaultAgent {
             return true;
         }
         if (fault.equals("FAIL_REQUESTS")) {
+            pause();
             throw new IllegalStateException("This request fails for a test");
         }
         // The decision depends only on the message, because a node may ask about one message twice.
@@ -48,6 +49,14 @@ public final class MessageFaultAgent {
         return !(fault.equals("DROP_SOME")
                 && verb.matches("(READ|MUTATION)_RSP")
                 && (Long) ask(message, "id") % 7 == 1);
+    }
+
+    private static void pause() {
+        try {
+            Thread.sleep(1000);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
     }
 
     private static Object ask(Object message, String property) {
