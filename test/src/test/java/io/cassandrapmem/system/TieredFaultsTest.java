@@ -42,6 +42,56 @@ class TieredFaultsTest {
         assertHolds(300);
     }
 
+    /**
+     * The last write before a flush ends at the very position in the commit log where the next SSTable begins, unless
+     * another entry or a sync marker follows the write. So the test makes several attempts.
+     */
+    @Test
+    void theLastWriteBeforeAFailedDestageIsReplayed() {
+        start(node.data().resolve(KEYSPACE));
+        table.delete(0, 20);
+        for (int key = 0; key < 10; key++) {
+            faults.arm(FileFaults.Kind.NO_SPACE, 0, true);
+            table.put(19 - key, 20 - key, SMALL, 0);
+            assertThatThrownBy(() -> tiers.flush(table.name)).hasMessageContaining("FSWriteError");
+            faults.lift();
+            table.put(200 + key, 201 + key, SMALL, 0);
+            tiers.flush(table.name);
+        }
+
+        tiers.kill();
+        tiers.deleteHeap();
+        node.start();
+
+        assertHolds(210);
+    }
+
+    /** The first write after a flush begins at the position in the commit log where the flushed SSTable ends. */
+    @Test
+    void theFirstWriteAfterADestageKeepsItsSegmentOfTheCommitLog() {
+        node.start(Tiers.options("--pmem", "size=32MiB", "--set", "commitlog_segment_size=1MiB"))
+                .cql()
+                .createKeyspace(KEYSPACE);
+        table = new Blobs(node, "blobs", "memtable = 'pmem'");
+        Blobs filler = new Blobs(node, "filler", "memtable = 'default'");
+        table.put(10, 11, SMALL, 0);
+        filler.put(0, 12, k -> 100_000, 0);
+        table.put(11, 12, SMALL, 0);
+        // Let the log write its sync marker now, so that no marker comes between the flush and the next write.
+        Tiers.sleep(500);
+        tiers.flush(table.name);
+        table.put(12, 13, SMALL, 0);
+        filler.put(0, 12, k -> 100_000, 0);
+        node.nodetool("flush", "system");
+        tiers.flush(filler.name);
+
+        tiers.kill();
+        tiers.deleteHeap();
+        node.start();
+
+        assertHolds(13);
+    }
+
     @Test
     void aRecoveredDeltaThatFindsTheDiskFullCostsOnlyTheHotCopy() {
         start(node.data().resolve(KEYSPACE));
