@@ -23,6 +23,7 @@ import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -320,6 +321,7 @@ class FaultInjectionTest {
 
     @Test
     @Order(4)
+    @EnabledIfSystemProperty(named = "soak", matches = "true")
     void aStream() throws IOException {
         node.cql().createKeyspace("ks_shared", 2);
         Node peer = CLUSTER.add("--set", "auto_bootstrap=false");

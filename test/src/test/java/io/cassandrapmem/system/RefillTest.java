@@ -9,7 +9,8 @@ import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
-/** Tests how a node that has lost its heap is refilled from a replica. */
+/** Tests how a node that has lost its heap is refilled from a replica. Only a soak runs these long tests. */
+@EnabledIfSystemProperty(named = "soak", matches = "true")
 class RefillTest {
     private static final IntUnaryOperator ROW = k -> 10_000;
     private static final int ROWS = 1000;
@@ -28,7 +29,6 @@ class RefillTest {
     }
 
     @Test
-    @EnabledIfSystemProperty(named = "soak", matches = "true")
     void aRepairWithinOneDataCentreDoesNotCount() {
         try (Cluster cluster = new Cluster("--set", "endpoint_snitch=GossipingPropertyFileSnitch")) {
             Node near = cluster.addIn("datacenter1");

@@ -22,6 +22,7 @@ import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -185,6 +186,7 @@ class RestoreTest {
 
     @Test
     @Order(5)
+    @EnabledIfSystemProperty(named = "soak", matches = "true")
     void archivedCommitLogsBringARestoredTableToAPointInTime() throws IOException {
         Path archive = Files.createDirectory(NODE.scratch().resolve("archive"));
         Path properties = NODE.scratch().resolve("commitlog_archiving.properties");
