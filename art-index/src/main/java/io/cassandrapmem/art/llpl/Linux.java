@@ -29,6 +29,7 @@ final class Linux {
     private static final int MAP_ANONYMOUS = 0x20;
     private static final int MADV_WILLNEED = 3;
     private static final int MADV_DONTNEED = 4;
+    private static final int MADV_COLLAPSE = 25;
     private static final int MS_SYNC = 4;
     private static final int LOCK_EXCLUSIVE_NOW = 6;
     private static final int EIO = 5;
@@ -173,6 +174,15 @@ final class Linux {
     static void prefetch(Path file, long pointer, long length) {
         long start = pointer & -PAGE_BYTES;
         call("read ahead in", file, () -> C.madvise(start, pointer + length - start, MADV_WILLNEED));
+    }
+
+    /**
+     * Asks the kernel to move a mapped range of a tmpfs file into huge pages, which later mappings of the file use too.
+     * The range works as before if the kernel refuses: before Linux 6.1, without free huge pages, or if the host's
+     * {@code shmem_enabled} is {@code deny}.
+     */
+    static void preferHugePages(long pointer, long length) {
+        C.madvise(pointer, length & -PAGE_BYTES, MADV_COLLAPSE);
     }
 
     /**

@@ -333,7 +333,7 @@ public final class LlplMedium implements Medium {
         Mapping before = mapping;
         Segment segment = null;
         try {
-            segment = Segment.create(path.unfinishedSegment(number), extents, shutdownCheck);
+            segment = Segment.create(path.unfinishedSegment(number), extents, kind, shutdownCheck);
             if (kind != MediumKind.MEMORY && Linux.mapsDirectly(segment.file()) != (kind == MediumKind.DAX)) {
                 throw path.mixed(segment.file(), kind != MediumKind.DAX);
             }

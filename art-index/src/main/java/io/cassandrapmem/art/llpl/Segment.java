@@ -6,6 +6,7 @@ import com.intel.pmem.llpl.Transaction;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
+import io.cassandrapmem.art.medium.MediumKind;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -63,10 +64,14 @@ final class Segment implements AutoCloseable {
     /**
      * Creates a segment file and allocates its extents. The allocation zeroes the extents, which faults their pages in.
      */
-    static Segment create(Path file, int extents, ShutdownCheck check) {
+    static Segment create(Path file, int extents, MediumKind kind, ShutdownCheck check) {
         Heap pool = callLlpl(
                 "create", file, () -> check.create(file, () -> Heap.createHeap(file.toString(), bytesFor(extents))));
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
+            if (kind == MediumKind.MEMORY) {
+                // With small pages, most accesses to a large heap miss the TLB.
+                Linux.preferHugePages(Pmdk.base(pool), bytesFor(extents));
+            }
             long list = allocateExtents(file, pool, extents);
             pool.setRoot(list);
             Segment segment = new Segment(file, pool, Pmdk.base(pool), bytesFor(extents) - SegmentLabel.BYTES, list);

@@ -19,6 +19,7 @@ import java.util.concurrent.FutureTask;
  */
 public final class FailingCall {
     public static final int EIO = 5;
+    public static final int EINVAL = 22;
     public static final int EMFILE = 24;
     public static final int ENOSPC = 28;
 
@@ -45,6 +46,7 @@ public final class FailingCall {
         MMAP(9),
         PREAD(17),
         MSYNC(26),
+        MADVISE(28),
         FLOCK(73),
         FSYNC(74),
         FDATASYNC(75),

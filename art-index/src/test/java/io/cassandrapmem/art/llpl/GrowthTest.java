@@ -44,6 +44,7 @@ class GrowthTest {
 
     private static final int O_RDONLY_CLOEXEC = 0x80000;
     private static final int O_RDWR_CREAT = 0x42;
+    private static final int MADV_COLLAPSE = 25;
 
     @TempDir(factory = Place.Disk.class)
     private Path directory;
@@ -225,6 +226,19 @@ class GrowthTest {
         }
 
         assertOpensWith(other);
+    }
+
+    @Test
+    void aHeapOnTmpfsGrowsOnAKernelThatRefusesHugePages(@TempDir(factory = Place.Tmpfs.class) Path tmpfs)
+            throws Throwable {
+        directory = tmpfs;
+        try (Heap heap = openWithRoomForASecondSegment(Durability.PROCESS)) {
+            Tree tree = tree(heap);
+            new FailingCall(Call.MADVISE, FailingCall.EINVAL)
+                    .where(2, MADV_COLLAPSE)
+                    .during(() -> tree.put(KEY, LARGE));
+        }
+        assertOpensWith(LARGE);
     }
 
     private Heap openWithRoomForASecondSegment(Durability durability) {
