@@ -3,6 +3,9 @@ package io.cassandrapmem.art.heap;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.PendingFault;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
 import java.util.OptionalLong;
 
 /**
@@ -14,6 +17,7 @@ final class CheckedWord {
     static final int VALUE_BITS = 48;
     private static final int CHECK_BITS = Long.SIZE - VALUE_BITS;
     private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
+    private static final VarHandle WORD = MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
 
     private CheckedWord() {}
 
@@ -27,15 +31,35 @@ final class CheckedWord {
 
     static long load(Medium medium, long address) {
         try {
-            long word = medium.getLong(address);
-            long value = uncheckedValue(word);
-            if ((word & 0xFFFF) != check(address, value)) {
-                throw MemoryFault.damage(medium, address, "a word fails its check bits");
-            }
-            return value;
+            return checked(medium, address, medium.getLong(address));
         } catch (InternalError fault) {
             throw MemoryFault.unreadable(medium.placeOf(address), fault);
         }
+    }
+
+    /**
+     * Checks consecutive words that no thread is changing, and stores their values where no reader can reach them. Far
+     * faster than a load and a store of each word.
+     */
+    static void copy(Medium medium, long from, long to, int count) {
+        byte[] bytes = new byte[count * Long.BYTES];
+        try {
+            medium.read(from, bytes, 0, bytes.length);
+            for (int at = 0; at < bytes.length; at += Long.BYTES) {
+                WORD.set(bytes, at, seal(to + at, checked(medium, from + at, (long) WORD.get(bytes, at))));
+            }
+        } catch (InternalError fault) {
+            throw MemoryFault.unreadable(medium.placeOf(from), fault);
+        }
+        medium.write(to, bytes, 0, bytes.length);
+    }
+
+    private static long checked(Medium medium, long address, long word) {
+        long value = uncheckedValue(word);
+        if ((word & 0xFFFF) != check(address, value)) {
+            throw MemoryFault.damage(medium, address, "a word fails its check bits");
+        }
+        return value;
     }
 
     /** Returns the word's value, or empty if the word is damaged. For callers that have another copy of the word. */

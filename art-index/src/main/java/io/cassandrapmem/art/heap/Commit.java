@@ -104,6 +104,11 @@ public final class Commit extends View {
         CheckedWord.store(medium, address, value);
     }
 
+    /** Copies words into a fresh block, from a block in which no commit has ever {@linkplain #set set} a word. */
+    public void copyWords(long from, long to, int count) {
+        CheckedWord.copy(medium, from, to, count);
+    }
+
     /**
      * Sets a word that readers can reach. When the commit is applied, its words are stored in the order in which they
      * were first set, so readers see them change in that order.

@@ -13,8 +13,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Cursor {
     private final View view;
-    private final boolean forward;
     private final NodePath path;
+    private boolean forward;
     /** The node or leaf to visit before the last node of the path advances to its next edge, or {@link Ref#NONE}. */
     private long pending;
 
@@ -40,8 +40,7 @@ public final class Cursor {
 
     /** Returns the next entry, or null after the last. */
     public @Nullable Entry next() {
-        long leaf = nextLeaf();
-        return leaf == Ref.NONE ? null : Leaf.read(view, leaf);
+        return next(Tree.MAX_VALUE_BYTES);
     }
 
     /**
@@ -49,8 +48,21 @@ public final class Cursor {
      * returned {@linkplain Entry#isWhole without its value}.
      */
     public @Nullable Entry next(int maxValueBytes) {
+        // If the scan begins at a key that is present, the seek has already read the start of that key's leaf.
+        Entry sought = pending == path.below && pending != Ref.NONE ? path.found : null;
         long leaf = nextLeaf();
+        if (sought != null) {
+            return sought.storedValueLength() > maxValueBytes ? sought : sought.whole(view);
+        }
         return leaf == Ref.NONE ? null : Leaf.read(view, leaf, maxValueBytes);
+    }
+
+    /**
+     * Makes the cursor go on in the other direction, from the entry that it has returned last. That saves a second
+     * search. The last call of {@link #next} must have returned an entry.
+     */
+    public void turnAround() {
+        forward = !forward;
     }
 
     /** Returns the next key, or null after the last. Reads only the start of a large value. */

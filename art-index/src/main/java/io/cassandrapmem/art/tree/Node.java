@@ -186,6 +186,23 @@ final class Node {
         return successor;
     }
 
+    /**
+     * As {@link #replace}, for a node of a {@link Subtree}, which is never changed in place. Faster if the node has a
+     * slot for the edge already.
+     */
+    static long replaceUnchanged(Commit commit, long node, long header, int edge, long ref) {
+        long slot = ref == Ref.NONE || edge == END ? 0 : slotFor(commit, node, header, edge);
+        if (slot == 0 || commit.word(slot) == NEVER_USED) {
+            return replace(commit, node, header, edge, ref);
+        }
+        int words = HEADER_WORDS + capacity(header);
+        long copy = commit.allocate(words * Long.BYTES);
+        commit.copyWords(Ref.address(node), copy, words);
+        commit.initialise(copy + slot - Ref.address(node), slotValue(edge, ref));
+        commit.free(Ref.address(node));
+        return Ref.toNode(copy);
+    }
+
     /** Creates the smallest node that suits the first {@code count} children, and returns its reference. */
     static long create(Commit commit, int depth, long[] children, int count) {
         int size = 0;

@@ -147,8 +147,12 @@ public final class Tree {
      * @throws io.cassandrapmem.art.HeapFullException if the other segments have no room
      */
     public void putApart(Commit commit, byte[] key, byte[] value, byte[] otherKey) {
-        TreeEdit edit = new TreeEdit(commit, root(commit), false, key);
-        put(commit, edit, value, value.length, Subtree.NONE, segmentsOf(commit, otherKey));
+        putAvoiding(commit, key, value, segmentsOf(commit, otherKey));
+    }
+
+    /** As {@link #putApart}, given the numbers of the segments that the entry's leaf must not use. */
+    public void putAvoiding(Commit commit, byte[] key, byte[] value, BitSet segments) {
+        put(commit, new TreeEdit(commit, root(commit), false, key), value, value.length, Subtree.NONE, segments);
     }
 
     /** Returns whether {@code key} has an entry whose leaf shares no segment with the leaf of {@code otherKey}. */
@@ -157,7 +161,8 @@ public final class Tree {
         return !segments.isEmpty() && !segments.intersects(segmentsOf(view, otherKey));
     }
 
-    private BitSet segmentsOf(View view, byte[] key) {
+    /** Returns the numbers of the segments that hold a key's leaf, which are none if the key is absent. */
+    public BitSet segmentsOf(View view, byte[] key) {
         NodePath path = new NodePath(view);
         path.locate(root(view), key);
         BitSet segments = new BitSet();

@@ -83,7 +83,9 @@ final class TreeEdit {
                 child = node;
                 changed = false;
             } else {
-                child = Node.replace(commit, node, path.headers[level], path.edges[level], child);
+                child = copyOnWrite
+                        ? Node.replaceUnchanged(commit, node, path.headers[level], path.edges[level], child)
+                        : Node.replace(commit, node, path.headers[level], path.edges[level], child);
                 changed = true;
             }
         }

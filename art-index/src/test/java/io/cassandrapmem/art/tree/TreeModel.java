@@ -8,8 +8,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** The expected contents of a tree, held in {@link TreeMap}s. */
 record TreeModel(NavigableMap<String, Row> rows, List<Long> registers) {
@@ -75,6 +77,19 @@ record TreeModel(NavigableMap<String, Row> rows, List<Long> registers) {
         assertThat(actual)
                 .as("from %s, inclusive %s, forward %s", start, inclusive, forward)
                 .isEqualTo(expected);
+
+        Cursor turning = open.apply(Scan.from(Bytes.of(start), inclusive, forward));
+        if (turning.next() != null) {
+            turning.turnAround();
+            assertThat(Stream.generate(turning::nextKey)
+                            .takeWhile(Objects::nonNull)
+                            .limit(5)
+                            .map(Bytes::text))
+                    .as("back from %s", expected.get(0))
+                    .isEqualTo(directed.headMap(expected.get(0), false).descendingKeySet().stream()
+                            .limit(5)
+                            .toList());
+        }
     }
 
     private static <T> NavigableMap<String, T> drain(Cursor cursor, Function<Entry, T> value) {
