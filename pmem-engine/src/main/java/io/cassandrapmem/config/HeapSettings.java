@@ -29,10 +29,20 @@ public final class HeapSettings {
     private static final String WHEN_FULL = "when_full";
     private static final String COMMIT_LOG = "commit_log";
     private static final String SHORT_PATH = "short_path";
+    private static final String COMPRESSION = "compression";
     private static final String DESTAGE_AFTER = "destage_after";
     private static final Duration LONGEST_DESTAGE_AFTER = Duration.ofDays(1);
     private static final List<String> KEYS = List.of(
-            DIRECTORY, SIZE, DURABILITY, WHEN_FULL, SAVE_ON_DRAIN, COMMIT_LOG, SHORT_PATH, DISK_COPY, DESTAGE_AFTER);
+            DIRECTORY,
+            SIZE,
+            DURABILITY,
+            WHEN_FULL,
+            SAVE_ON_DRAIN,
+            COMMIT_LOG,
+            SHORT_PATH,
+            COMPRESSION,
+            DISK_COPY,
+            DESTAGE_AFTER);
 
     /** What the engine does when a heap runs out of space. */
     public enum WhenFull {
@@ -57,6 +67,9 @@ public final class HeapSettings {
 
     /** Whether the engine may answer simple prepared statements directly on Netty's event loop. */
     public final boolean shortPath;
+
+    /** Whether tables get compression dictionaries where those pay. */
+    public final boolean compression;
 
     /** Whether the commit log and SSTables hold every row, and the heap only deltas and hot copies. */
     public final boolean diskCopy;
@@ -85,6 +98,7 @@ public final class HeapSettings {
         saveOnDrain = flag(SAVE_ON_DRAIN, false);
         commitLog = flag(COMMIT_LOG, diskCopy);
         shortPath = flag(SHORT_PATH, true);
+        compression = flag(COMPRESSION, true);
         if (diskCopy && !commitLog) {
             throw refusal("disk_copy needs the commit log. Remove `commit_log: false`, or set `disk_copy: false`.");
         }

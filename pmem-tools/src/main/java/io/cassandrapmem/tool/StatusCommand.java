@@ -100,11 +100,12 @@ final class StatusCommand implements Action {
                 .thenComparingLong(table -> -table.path("used_bytes").asLong()));
         List<JsonNode> shown = tables.subList(0, Math.min(tables.size(), MOST_TABLES));
         TableBuilder rows = new TableBuilder("  ");
-        rows.add("Table", "Partitions", "Used", "SSTables", "Purge due", "Short path");
+        rows.add("Table", "Partitions", "Raw", "Used", "SSTables", "Purge due", "Short path");
         for (JsonNode table : shown) {
             rows.add(
                     nameOf(table),
                     count(table, "partitions"),
+                    size(table, "raw_bytes"),
                     size(table, "used_bytes"),
                     count(table, "sstables"),
                     count(table, "purge_backlog"),

@@ -26,6 +26,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 class OfflineCommandsTest {
     private static final String FIRST = "segment-0000";
     private static final int WIDE = -1;
+    /** A row of this size has a block to itself, in which its label can be found. */
+    private static final int UNSHARED_ROW_BYTES = 520;
 
     @AutoClose
     private HeapOnFiles heap;
@@ -37,7 +39,7 @@ class OfflineCommandsTest {
     private void load(HeapOptions options) throws IOException {
         heap = new HeapOnFiles(options);
         IntStream.range(0, 50).forEach(partition -> heap.insert(partition, 1, 20));
-        heap.insert(WIDE, 200, 200);
+        heap.insert(WIDE, 200, UNSHARED_ROW_BYTES);
     }
 
     @Test
@@ -79,6 +81,20 @@ class OfflineCommandsTest {
         assertFound("ks.t: Damage in " + heap.file(FIRST), "has 2 findings");
         assertThat(heap.output()).contains("Lost: one or more partitions", "Lost: rows of partition ffffffff");
         assertThat(heap.exported()).isEqualTo(without(HeapOnFiles.label(3, 0), HeapOnFiles.label(WIDE, 150)));
+    }
+
+    @Test
+    void aDamagedRunCostsOnlyItsOwnRows() throws IOException {
+        heap = new HeapOnFiles(process());
+        heap.insert(WIDE, 200, 300);
+        heap.stop();
+        heap.damage(FIRST, HeapOnFiles.label(WIDE, 150));
+
+        assertFound("rows of partition ffffffff");
+        assertThat(heap.exported())
+                .isEqualTo(without(IntStream.of(150, 151, 152)
+                        .mapToObj(row -> HeapOnFiles.label(WIDE, row))
+                        .toArray(String[]::new)));
     }
 
     @Test

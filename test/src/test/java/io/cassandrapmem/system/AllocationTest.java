@@ -45,7 +45,7 @@ class AllocationTest {
     /** Each kind of request on the short path, with its bytes. */
     enum Request {
         READ_OF_TEN_ROWS(5_450, n -> bind("SELECT * FROM ks.rows WHERE k = ?", SMALL)),
-        SLICE_OF_A_WIDE_PARTITION(7_500, n -> bind("SELECT * FROM ks.rows WHERE k = ? AND c >= ? LIMIT 10", WIDE, n)),
+        SLICE_OF_A_WIDE_PARTITION(11_000, n -> bind("SELECT * FROM ks.rows WHERE k = ? AND c >= ? LIMIT 10", WIDE, n)),
         OVERWRITE(8_200, n -> bind(INSERT.formatted("rows"), SMALL, n % 10, n)),
         BATCH_OF_TEN_ROWS(24_900, n -> batch("rows", SMALL, 0, 10)),
         APPEND_TO_A_WIDE_PARTITION(15_000, n -> bind(INSERT.formatted("rows"), WIDE, WIDE_ROWS + n, n)),

@@ -85,7 +85,7 @@ class FiguresTest {
 
         assertThat(NODE.tryPmemtool("status").orFail())
                 .contains("Heap pmem in " + NODE.heap(), "file, durability power", "size 128 MiB")
-                .containsPattern("ks.moving +0 +0 bytes +1 +0 +- +spilled, until");
+                .containsPattern("ks.moving +0 +0 bytes +0 bytes +1 +0 +- +spilled, until");
         NODE.tryPmemtool("absorb", SampleTable.KEYSPACE, table.name).orFail();
         assertThat(table.usage().getBoolean("spilled")).isFalse();
         assertThat(table.usage().getLong("absorb_remaining_bytes")).isZero();

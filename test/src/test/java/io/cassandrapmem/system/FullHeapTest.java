@@ -8,12 +8,15 @@ import static org.awaitility.Awaitility.await;
 import com.datastax.oss.driver.api.core.servererrors.WriteFailureException;
 import java.time.Duration;
 import java.util.concurrent.CompletionException;
+import java.util.function.IntFunction;
 import java.util.function.IntUnaryOperator;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** Tests one node with two small heaps. When full, {@code pmem} spills and {@code strict} rejects writes. */
+/** Tests one node with small heaps. When full, {@code strict} rejects writes, and the others spill. */
 class FullHeapTest {
     private static final int MEGABYTE = 1_000_000;
 
@@ -24,7 +27,9 @@ class FullHeapTest {
     static void start() {
         NODE.start("--pmem", "size=48MiB", "--set", """
                 memtable={configurations: {strict: {class_name: io.cassandrapmem.PmemMemtable, parameters:
-                    {directory: %s/strict, size: 48MiB, durability: process, when_full: reject}}}}""".formatted(NODE.scratch()));
+                    {directory: %s/strict, size: 48MiB, durability: process, when_full: reject}},
+                    dense: {class_name: io.cassandrapmem.PmemMemtable, parameters:
+                    {directory: %<s/dense, size: 48MiB, durability: process}}}}""".formatted(NODE.scratch()));
         NODE.cql().createKeyspace(KEYSPACE);
     }
 
@@ -109,6 +114,32 @@ class FullHeapTest {
                 .asString()
                 .contains("ks.outgrown does not fit in its heap");
         table.assertHolds(0, 60, k -> MEGABYTE);
+        NODE.cql().execute("DROP TABLE " + table);
+    }
+
+    @Test
+    void aTableThatFitsOnlyCompressedIsAbsorbed() {
+        String table = KEYSPACE + ".documents";
+        IntFunction<String> documents = k ->
+                IntStream.range(k, k + 100).mapToObj(CompressionTest::document).collect(Collectors.joining());
+        NODE.cql().execute("CREATE TABLE " + table + " (k int PRIMARY KEY, v text)");
+        IntStream.range(0, 800)
+                .forEach(k ->
+                        NODE.cql().execute("INSERT INTO " + table + " (k, v) VALUES (?, ?)", k, documents.apply(k)));
+        NODE.nodetool("flush", KEYSPACE);
+
+        assertThat(NODE.cql()
+                        .execute("ALTER TABLE " + table + " WITH memtable = 'dense'")
+                        .getExecutionInfo()
+                        .getWarnings())
+                .isEmpty();
+
+        await().atMost(Duration.ofMinutes(2)).until(() -> NODE.tableFigure(KEYSPACE, "documents", "partitions") == 800);
+        assertThat(NODE.tableFigure(KEYSPACE, "documents", "raw_bytes"))
+                .isGreaterThan(NODE.heapFigure("dense", "capacity_bytes"));
+        assertThat(NODE.cql().execute("SELECT k, v FROM " + table))
+                .hasSize(800)
+                .allMatch(row -> documents.apply(row.getInt(0)).equals(row.getString(1)));
         NODE.cql().execute("DROP TABLE " + table);
     }
 

@@ -295,12 +295,14 @@ public final class Node implements AutoCloseable {
     }
 
     public long tableFigure(String keyspace, String table, String column) {
-        return cql.execute(
-                        "SELECT " + column + " FROM system_pmem.tables WHERE keyspace_name = ? AND table_name = ?",
-                        keyspace,
-                        table)
-                .one()
-                .getLong(0);
+        return ((Number) cql.execute(
+                                "SELECT " + column
+                                        + " FROM system_pmem.tables WHERE keyspace_name = ? AND table_name = ?",
+                                keyspace,
+                                table)
+                        .one()
+                        .getObject(0))
+                .longValue();
     }
 
     /**

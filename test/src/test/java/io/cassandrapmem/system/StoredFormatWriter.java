@@ -1,6 +1,7 @@
 package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -8,6 +9,7 @@ import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -40,6 +42,7 @@ class StoredFormatWriter {
             WHERE k IS NOT NULL AND c IS NOT NULL AND colour IS NOT NULL PRIMARY KEY (colour, k, c)%1$s
             CREATE TABLE ks.counts (k int PRIMARY KEY, n counter)%1$s
             CREATE TABLE ks.spilled (k int PRIMARY KEY, v int)%1$s
+            CREATE TABLE ks.documents (k int, c int, v text, PRIMARY KEY (k, c))%1$s
             """.formatted(OPTIONS);
     private static final String KEY_COLUMNS =
             "k1, k2, a, bi, bo, da, de, dbl, f, i, si, ti, ts, tu, u, vi, tup, l, m, p, ve";
@@ -76,6 +79,7 @@ class StoredFormatWriter {
             UPDATE ks.rows SET colour = 9, size = 9000, v = 'only in the log' WHERE k = 0 AND c = 0
             DELETE FROM ks.spilled WHERE k = 1
             DELETE FROM ks.rows WHERE k = 1
+            UPDATE ks.documents SET v = 'only in the log' WHERE k = 0 AND c = 7
             """;
     private static final String QUERIES = """
             SELECT JSON * FROM ks.kinds
@@ -92,7 +96,8 @@ class StoredFormatWriter {
             SELECT JSON * FROM ks.by_colour
             SELECT JSON * FROM ks.counts
             SELECT JSON * FROM ks.spilled
-            SELECT JSON table_name, sstables, spilled FROM system_pmem.tables
+            SELECT JSON * FROM ks.documents
+            SELECT JSON table_name, sstables, spilled, dictionaries FROM system_pmem.tables
             """.formatted(String.join(" AND ", equalities()));
 
     @Test
@@ -120,6 +125,7 @@ class StoredFormatWriter {
             peer.kill();
             cql.execute("ALTER KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
             SMALL_WRITES.lines().forEach(cql::execute);
+            writeDocuments(node);
             node.spill("ks", "spilled");
             node.stop();
             addSegment(node);
@@ -167,6 +173,19 @@ class StoredFormatWriter {
         for (int c = 0; c < 60; c++) {
             cql.execute("INSERT INTO ks.keys (" + KEY_COLUMNS + ", c, pad) VALUES (" + KEY_VALUES + ", ?, 'pad')", c);
         }
+    }
+
+    /** Makes packed partitions, runs of one row and runs of several rows that all need a compression dictionary. */
+    private static void writeDocuments(Node node) {
+        String insert = "INSERT INTO ks.documents (k, c, v) VALUES (?, ?, ?)";
+        for (int i = 0; i < 300; i++) {
+            String document = CompressionTest.document(i);
+            node.cql().execute(insert, 0, i, i < 200 ? document.substring(0, 200) : document);
+            node.cql().execute(insert, 1 + i, 0, document);
+        }
+        await().atMost(Duration.ofMinutes(2))
+                .until(() -> node.tableFigure("ks", "documents", "used_bytes")
+                        < node.tableFigure("ks", "documents", "raw_bytes") / 3);
     }
 
     private static List<String> equalities() {

@@ -119,17 +119,21 @@ public final class DiskBudget {
 
     /**
      * Returns the bytes that a heap must leave free on its file system when it grows. The result is 0 unless the heap
-     * shares a file system with a data directory. In that case the heap stops growing when the free space equals its
-     * own size plus {@code min_free_space_per_drive}, so that the whole heap can still be spilled or saved in a
-     * snapshot.
+     * shares a file system with a data directory. In that case the heap stops growing when the free space equals the
+     * raw size of a full heap plus {@code min_free_space_per_drive}, so that the whole heap can still be spilled or
+     * saved in a snapshot.
+     *
+     * @param expansion the raw size that each stored byte stands for, which is at least 1
      */
-    public static long headroomBytes(HeapPath heap, List<Path> dataDirectories) {
+    public static long headroomBytes(HeapPath heap, List<Path> dataDirectories, double expansion) {
         if (heap.isDevice()
                 || dataDirectories.stream().map(DiskBudget::deviceOf).noneMatch(deviceOf(heap.path())::equals)) {
             return 0;
         }
         // Free space plus heap size stays constant as the heap grows, so the size at which growth stops does too.
-        return (freeBytes(heap.path()) + heap.sizeBytes() + DatabaseDescriptor.getMinFreeSpacePerDriveInBytes()) / 2;
+        long totalBytes = freeBytes(heap.path()) + heap.sizeBytes();
+        long sharedBytes = totalBytes - DatabaseDescriptor.getMinFreeSpacePerDriveInBytes();
+        return totalBytes - (long) ((double) sharedBytes / (1 + expansion));
     }
 
     /** Returns the free space of the file system that holds a path, or that will hold the path once it is created. */

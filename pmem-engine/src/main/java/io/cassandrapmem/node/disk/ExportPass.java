@@ -73,7 +73,7 @@ public final class ExportPass implements AutoCloseable {
         this.header = new SerializationHeader(true, metadata, columns, generation.stats());
         this.selection = new ReadSelection(Slices.ALL, ColumnFilter.selection(columns), false);
         this.partitionCount = Math.max(1, generation.partitionCount());
-        this.totalBytes = Math.max(1, generation.sizeBytes());
+        this.totalBytes = Math.max(1, generation.rawBytes());
     }
 
     /** Returns all the generation's partitions. The iterator throws at the first damage that it finds. */

@@ -64,7 +64,7 @@ public final class OrphanSnapshot {
     }
 
     private List<String> export(Job job, Generation generation, String tag) throws IOException {
-        try (SSTableDraft draft = disks.draft(table, table.folders(), generation.sizeBytes());
+        try (SSTableDraft draft = disks.draft(table, table.folders(), generation.rawBytes());
                 ExportPass export = new ExportPass(generation, () -> false)) {
             job.setRemainingBytesSource(export::remainingBytes);
             draft.write(

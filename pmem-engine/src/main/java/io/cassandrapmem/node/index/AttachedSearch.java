@@ -131,7 +131,7 @@ public final class AttachedSearch extends MemoryIndex {
             return generation.indexes().count(heapIndex.definition);
         }
         Iterator<StoredPartition> found = generation.scanKeys(KeyRange.of(keys));
-        return found.hasNext() ? found.next().sizeBytes() / SMALL_ROW_BYTES : 0;
+        return found.hasNext() ? found.next().rawBytes() / SMALL_ROW_BYTES : 0;
     }
 
     /**

@@ -130,7 +130,7 @@ final class MemtableSelector {
             return stockMemtable(cfs, previous.isPresent() ? metadata.params.memtable.factory() : factory, lowerBound);
         }
         if (!isOpening && previous.isEmpty()) {
-            Absorber.describeShortage(cfs.getLiveSSTables(), home.store().heap())
+            Absorber.describeShortage(cfs.getLiveSSTables(), home.store().heap(), home.settings())
                     .ifPresent(
                             shortage -> ClientWarn.instance.warn(metadata + " does not fit in its heap: " + shortage));
         }

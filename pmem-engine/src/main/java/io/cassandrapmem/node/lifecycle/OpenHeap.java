@@ -1,5 +1,6 @@
 package io.cassandrapmem.node.lifecycle;
 
+import static java.util.Objects.requireNonNull;
 import static org.apache.cassandra.concurrent.ExecutorFactory.Global.executorFactory;
 
 import io.cassandrapmem.art.HeapException;
@@ -28,6 +29,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.DoubleSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -107,6 +110,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                         : settings.durability;
         SavedHeap saved = new SavedHeap(settings, records.savedHeap(), tables.jobs);
         Refill refill = new Refill(settings, records, tables);
+        AtomicReference<DoubleSupplier> expansion = new AtomicReference<>(() -> 1);
         Heap heap = null;
         try {
             // If a table was restored, only the schema can show whether any table still lacks rows. The check is then
@@ -123,11 +127,15 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                             .durability(durability)
                             .growUpTo(limitBytes)
                             .keepCachedUpTo(MemoryBudget.ofThisJvm().spareBytes() / 2)
-                            .leaveFree(() -> DiskBudget.headroomBytes(path, tables.dataDirectories))
+                            .leaveFree(() -> DiskBudget.headroomBytes(
+                                    path,
+                                    tables.dataDirectories,
+                                    requireNonNull(expansion.get()).getAsDouble()))
                             .witness(records)
                             .onSync(timers::synced)
                             .onStop(cause -> heapStopped(settings, records, cause)));
             Store store = Store.open(heap, records);
+            expansion.set(store::expansion);
             records.setDiskCopy(settings.diskCopy);
             long openMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - startNanos);
             LOG.info(

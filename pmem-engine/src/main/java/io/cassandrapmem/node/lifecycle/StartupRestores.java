@@ -174,7 +174,7 @@ final class StartupRestores {
                     withRows.stream().flatMap(table -> table.folders().stream()).collect(Collectors.toList()),
                     withRows.stream()
                             .flatMap(table -> rowsOf(table).stream())
-                            .mapToLong(Generation::sizeBytes)
+                            .mapToLong(Generation::rawBytes)
                             .sum());
         } catch (JobBlockedException e) {
             throw refusal(withRows, e);

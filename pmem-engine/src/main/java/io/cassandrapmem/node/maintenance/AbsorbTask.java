@@ -3,7 +3,9 @@ package io.cassandrapmem.node.maintenance;
 import com.google.common.primitives.Ints;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.storage.format.CompressionDictionary;
 import io.cassandrapmem.storage.store.CommitBatch;
 import java.util.List;
 import java.util.Set;
@@ -28,6 +30,7 @@ import org.apache.cassandra.utils.concurrent.OpOrder;
  */
 final class AbsorbTask {
     private static final int BYTES_PER_TURN = 512 << 10;
+    private static final int ENTRY_BYTES = 64;
     /**
      * An absorb leaves the heap's usable size divided by this number free, which is well above the level at which a
      * spill starts.
@@ -43,6 +46,7 @@ final class AbsorbTask {
     private final ColumnFamilyStore table;
     private final Heap heap;
     private final SSTableReader sstable;
+    private long copiedBytes;
 
     AbsorbTask(HeapMemtable memtable, SSTableReader sstable) {
         this.memtable = memtable;
@@ -51,9 +55,16 @@ final class AbsorbTask {
         this.sstable = sstable;
     }
 
-    /** Estimates the heap space that an SSTable's rows need, which is somewhat more than their uncompressed size. */
-    static long needBytes(long uncompressedBytes) {
-        return uncompressedBytes * 5 / 4;
+    /**
+     * Estimates the heap space that an SSTable's rows need. That is somewhat more than their uncompressed size, or with
+     * a compression dictionary at most twice their size on the disk, plus an entry for each partition.
+     */
+    static long needBytes(SSTableReader sstable, HeapSettings settings) {
+        long plainBytes = sstable.uncompressedLength() * 5 / 4;
+        long rowBytes = sstable.uncompressedLength() / Math.max(1, sstable.getTotalRows());
+        return settings.compression && rowBytes < CompressionDictionary.MAX_PLAIN_BYTES
+                ? Math.min(plainBytes, 2 * sstable.onDiskLength() + ENTRY_BYTES * sstable.estimatedKeys())
+                : plainBytes;
     }
 
     /** Returns the free space that absorbs may use. */
@@ -126,7 +137,13 @@ final class AbsorbTask {
                 bytes += update.dataSize() + update.partitionKey().getKeyLength();
             }
         }
-        progress.advance(updates.bytesRead() - startBytes);
+        copiedBytes = updates.bytesRead();
+        progress.advance(copiedBytes - startBytes);
+    }
+
+    /** Returns the share of the SSTable whose rows this task has put into the heap. */
+    double copiedShare() {
+        return (double) copiedBytes / (double) Math.max(1, sstable.uncompressedLength());
     }
 
     /** Limits the read rate. Absorbs share {@code compaction_throughput} with compactions. */

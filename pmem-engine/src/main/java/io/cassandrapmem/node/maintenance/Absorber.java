@@ -6,6 +6,7 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.Ordering;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.table.HeapMemtable;
@@ -15,6 +16,7 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
@@ -52,6 +54,12 @@ public final class Absorber {
      * single I/O error also sets that mark until the next restart. Only the worker's thread uses this set.
      */
     private final Set<SSTableReader> damaged = Collections.newSetFromMap(new WeakHashMap<>());
+
+    /**
+     * The share of each SSTable that an unfinished attempt has left in the heap. An absorb can outrun the training of a
+     * dictionary and run out of room; its next attempt then needs room only for the rest. Used by the worker's thread.
+     */
+    private final Map<SSTableReader, Double> copiedShares = new WeakHashMap<>();
 
     /** An absorb does not yield to clients, because their reads are slower until the absorb has ended. */
     private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> awaited.isEmpty() ? 0.5 : 1, this::round);
@@ -111,8 +119,24 @@ public final class Absorber {
      * Returns a message with the room that the SSTables need and the room that the heap can spare, or empty if the
      * SSTables fit.
      */
-    public static Optional<String> describeShortage(Collection<SSTableReader> sstables, Heap heap) {
-        long needBytes = AbsorbTask.needBytes(uncompressedBytes(sstables));
+    public static Optional<String> describeShortage(
+            Collection<SSTableReader> sstables, Heap heap, HeapSettings settings) {
+        return describeShortage(
+                sstables.stream()
+                        .mapToLong(sstable -> AbsorbTask.needBytes(sstable, settings))
+                        .sum(),
+                heap);
+    }
+
+    private Optional<String> describeShortageOfRest(Collection<SSTableReader> sstables, HeapMemtable memtable) {
+        double needBytes = sstables.stream()
+                .mapToDouble(sstable -> (1 - copiedShares.getOrDefault(sstable, 0.0))
+                        * (double) AbsorbTask.needBytes(sstable, memtable.home().settings()))
+                .sum();
+        return describeShortage((long) needBytes, memtable.generation().store().heap());
+    }
+
+    private static Optional<String> describeShortage(long needBytes, Heap heap) {
         return needBytes <= AbsorbTask.roomBytes(heap)
                 ? Optional.empty()
                 : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
@@ -156,7 +180,6 @@ public final class Absorber {
         if (!table.settle()) {
             return false;
         }
-        Heap heap = memtable.generation().store().heap();
         table.absorb.setRemainingBytesSource(() -> bytesToRead(memtable.cfs()));
         List<SSTableReader> idle = Ordering.from(Comparator.comparing(SSTableReader::isMarkedSuspect)
                         .thenComparing(SSTableReader.sizeComparator))
@@ -164,7 +187,7 @@ public final class Absorber {
                         memtable.cfs().getTracker().getUncompacting(), sstable -> !sstable.isPendingRepair()));
         for (SSTableReader sstable : idle) {
             if (!damaged.contains(sstable)
-                    && describeShortage(List.of(sstable), heap).isEmpty()
+                    && describeShortageOfRest(List.of(sstable), memtable).isEmpty()
                     && absorb(memtable, sstable)) {
                 LOG.info("Absorbed {}", sstable.getFilename());
                 table.settle();
@@ -175,7 +198,7 @@ public final class Absorber {
                 .filter(damaged::contains)
                 .findAny()
                 .map(sstable -> sstable.getFilename() + " is damaged. Run `nodetool scrub` on the table.")
-                .or(() -> describeShortage(idle, heap))
+                .or(() -> describeShortageOfRest(idle, memtable))
                 .ifPresent(problem -> {
                     throw new JobBlockedException(problem);
                 });
@@ -183,13 +206,16 @@ public final class Absorber {
     }
 
     private boolean absorb(HeapMemtable memtable, SSTableReader sstable) {
+        AbsorbTask task = new AbsorbTask(memtable, sstable);
         try {
-            return new AbsorbTask(memtable, sstable).run(worker::pace);
+            return task.run(worker::pace);
         } catch (CorruptSSTableException e) {
             if (!isIoError(e)) {
                 damaged.add(sstable);
             }
             throw e;
+        } finally {
+            copiedShares.put(sstable, task.copiedShare());
         }
     }
 

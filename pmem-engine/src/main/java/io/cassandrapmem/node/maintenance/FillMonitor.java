@@ -270,7 +270,8 @@ public final class FillMonitor implements WriteThrottle {
                 .collect(Collectors.toList());
         List<HeapMemtable> fitting = List.copyOf(Collections2.filter(
                 largestFirst,
-                memtable -> tables.disks.roomBytes(memtable.table().writableFolders()) >= memtable.getLiveDataSize()));
+                memtable -> tables.disks.roomBytes(memtable.table().writableFolders())
+                        >= memtable.generation().rawBytes()));
         long minUsefulBytes = Math.min((long) (spillBelowBytes() * MARGIN_FRACTION), heap.freeBytes());
         return Stream.of(fitting, largestFirst)
                 .filter(choices -> choices.stream().mapToLong(sizes::get).sum() >= minUsefulBytes)

@@ -21,10 +21,10 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
 /**
- * Runs the background work of one heap on one thread: garbage collection, purging and defragmentation. A round gives
- * each kind of work, table and shard a bounded turn, and visits only what is due, so an idle round costs a few lookups.
- * Each kind of work is a separate job, so a failure of one kind does not stop the others. While the heap needs more
- * than one core, a {@link Crew} purges several shards at once.
+ * Runs the background work of one heap on one thread: garbage collection, purging, compression and
+ * defragmentation. A round gives each kind of work, table and shard a bounded turn, and visits only what is due, so an
+ * idle round costs a few lookups. Each kind of work is a separate job, so a failure of one kind does not stop the
+ * others. While the heap needs more than one core, a {@link Crew} purges several shards at once.
  *
  * <p>Only the worker's thread changes the mutable fields. Writing threads read the volatile {@link #strandedBytes}
  * through the {@link FillMonitor}.
@@ -44,6 +44,7 @@ public final class Maintenance {
     private final CoreShare coreShare;
     private final Crew crew;
     private final Defragmentation defragmentation;
+    private final CompressionUpkeep compression;
     private final FillMonitor fillMonitor;
     private final Job collecting;
     private final Job defragmenting;
@@ -67,6 +68,7 @@ public final class Maintenance {
         this.store = store;
         this.tables = tables;
         this.defragmentation = new Defragmentation(store.forest());
+        this.compression = new CompressionUpkeep(settings);
         this.fillMonitor = new FillMonitor(settings, store, tables, this::freeingBytes, this::wake);
         this.coreShare = CoreShare.of(store.heap());
         this.worker = new Worker("PmemMaintenance-" + settings.name, IDLE_NANOS, this::cores, this::round);
@@ -134,6 +136,7 @@ public final class Maintenance {
         collecting.attemptIfDue(this::collectGarbage);
         for (HeapMemtable memtable : tables.writableIn(store)) {
             memtable.table().purge.attemptIfDue(() -> purge(memtable));
+            memtable.table().compression.attemptIfDue(() -> compress(memtable));
         }
         // Defragmenting a shard can take minutes. Garbage is collected between its steps, so that the space of a
         // dropped table is not held up.
@@ -193,6 +196,16 @@ public final class Maintenance {
         } else {
             strandedBytes = Math.min(strandedBytes, bytes);
         }
+    }
+
+    private void compress(HeapMemtable memtable) {
+        TableGate gate = memtable.table().gate;
+        Generation generation = memtable.generation();
+        BooleanSupplier pace = () -> worker.pace() && !gate.isPaused() && !memtable.isSwitchedOut();
+        generation.whileHeld(() -> gate.tryTurn(() -> {
+            boolean isUnfinished = compression.recompressSome(generation, pace) || compression.reviewIfDue(generation);
+            moreIsDue |= isUnfinished;
+        }));
     }
 
     /**

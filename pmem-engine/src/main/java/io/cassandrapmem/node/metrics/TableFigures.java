@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.jspecify.annotations.Nullable;
 
@@ -42,6 +43,17 @@ final class TableFigures {
                     of -> of.table.usedBytes()
                             + of.hotCopy().map(Generation::sizeBytes).orElse(0L)
                             + of.tiered().map(TieredTable::deltaBytes).orElse(0L)),
+            Figure.bigint(
+                    "raw_bytes",
+                    of -> of.table.rawBytes()
+                            + of.hotCopy().map(Generation::rawBytes).orElse(0L)
+                            + of.tiered().map(TieredTable::deltaBytes).orElse(0L)),
+            Figure.integer(
+                    "dictionaries",
+                    of -> Stream.concat(
+                                    of.table.memtables().stream().map(HeapMemtable::generation), of.hotCopy().stream())
+                            .mapToInt(generation -> generation.compression().dictionaryCount())
+                            .sum()),
             Figure.integer("sstables", of -> of.cfs.getLiveSSTables().size()),
             Figure.flag("spilled", of -> of.table.writable().isPresent() && of.table.record.isSpilled()),
             Figure.bigint("spill_remaining_bytes", of -> of.table.node.spiller.remainingBytes(of.table)),

@@ -77,7 +77,7 @@ final class Estimates {
             Iterator<StoredPartition> partitions = scanKeys(generation, range);
             while (partitions.hasNext()) {
                 StoredPartition partition = partitions.next();
-                seen.bytes += partition.sizeBytes();
+                seen.bytes += partition.rawBytes();
                 if (++seen.partitions == SAMPLE_PARTITIONS && isHashed) {
                     scale[0] = range.left.size(range.right)
                             / range.left.size(partition.partitionKey().getToken());
@@ -86,7 +86,7 @@ final class Estimates {
             }
         });
         estimate.partitions += Math.min(Math.round(seen.partitions * scale[0]), generation.partitionCount());
-        estimate.bytes += Math.min(Math.round(seen.bytes * scale[0]), generation.sizeBytes());
+        estimate.bytes += Math.min(Math.round(seen.bytes * scale[0]), generation.rawBytes());
     }
 
     List<DecoratedKey> keySamples(Range<Token> range, int interval) {
@@ -104,7 +104,7 @@ final class Estimates {
     /**
      * Returns the histogram of a sample of each generation, scaled up to the generation's number of partitions.
      *
-     * @param measure {@link StoredPartition#sizeBytes} or {@link #cellsOf}, the only measures by which a sample groups
+     * @param measure {@link StoredPartition#rawBytes} or {@link #cellsOf}, the only measures by which a sample groups
      *     partitions
      */
     EstimatedHistogram histogram(ToLongFunction<StoredPartition> measure) {

@@ -42,7 +42,7 @@ final class HeapScanner extends AbstractUnfilteredPartitionIterator implements I
         this.selection = new ReadSelection(Slices.ALL, ColumnFilter.all(metadata), false);
         this.estimate = new Estimates(List.of(generation)).of(ranges);
         this.partitions = Iterators.filter(generation.scan(KeyRange.of(ranges)), partition -> {
-            scannedBytes += partition.sizeBytes();
+            scannedBytes += partition.rawBytes();
             return isIn(scope, partition);
         });
     }

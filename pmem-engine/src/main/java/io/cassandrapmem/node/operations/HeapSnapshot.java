@@ -80,7 +80,7 @@ final class HeapSnapshot {
     private TableSnapshot write(Function<Supplier<List<Descriptor>>, TableSnapshot> cassandraSnapshot) {
         try (HeapCapture capture = HeapCapture.of(table)) {
             List<HeapMemtable> memtables = capture.memtables();
-            table.node.disks.requireRoom(table.writableFolders(), table.usedBytes());
+            table.node.disks.requireRoom(table.writableFolders(), table.rawBytes());
             TableSnapshot snapshot = cassandraSnapshot.apply(() -> memtables.stream()
                     .flatMap(memtable -> export(memtable).stream())
                     .collect(Collectors.toList()));
@@ -115,7 +115,8 @@ final class HeapSnapshot {
     /** @param salvage whether to skip damaged data instead of failing */
     private List<Descriptor> export(HeapMemtable memtable, boolean salvage) {
         List<Descriptor> exported = new ArrayList<>();
-        try (SSTableDraft draft = table.node.disks.draft(table, table.writableFolders(), memtable.getLiveDataSize());
+        try (SSTableDraft draft = table.node.disks.draft(
+                        table, table.writableFolders(), memtable.generation().rawBytes());
                 ExportPass export = new ExportPass(memtable.generation(), () -> false)) {
             job.setRemainingBytesSource(export::remainingBytes);
             new TableExport(memtable, export, draft).write(salvage, IntervalSet.empty());

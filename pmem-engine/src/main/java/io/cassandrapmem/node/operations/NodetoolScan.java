@@ -13,11 +13,14 @@ import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.CommitBatch;
+import io.cassandrapmem.storage.store.Compression;
 import io.cassandrapmem.storage.store.Generation;
+import io.cassandrapmem.storage.store.Training;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Consumer;
 import org.apache.cassandra.db.compaction.OperationType;
 import org.apache.cassandra.db.rows.UnfilteredRowIterator;
@@ -96,6 +99,23 @@ final class NodetoolScan {
     }
 
     /**
+     * Frees the generation's compression dictionaries, which may hold pieces of deleted rows. The rows get a dictionary
+     * that is trained on what is stored now.
+     */
+    void renewDictionary() {
+        TableGate gate = memtable.table().gate;
+        Compression compression = generation.compression();
+        compression.review(current -> current.flatMap(
+                old -> Training.of(generation, ThreadLocalRandom.current()).replacement()));
+        while (!compression.isUniform() && !memtable.isSwitchedOut()) {
+            progress.inTurn(
+                    gate,
+                    () -> progress.advance(
+                            compression.recompressSome(() -> !gate.isPaused() && !memtable.isSwitchedOut())));
+        }
+    }
+
+    /**
      * Reads the whole generation, and throws at the first damage. Reading is enough to verify it: every word and block
      * that is read is tested against its check bits or checksum, and every row is decoded.
      */
@@ -107,6 +127,7 @@ final class NodetoolScan {
             progress.advance(partition.sizeBytes());
         });
         generation.verifyBookkeeping();
+        generation.compression().keepCopies();
         generation.indexes().verify();
     }
 

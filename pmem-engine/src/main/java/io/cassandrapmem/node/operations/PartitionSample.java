@@ -41,18 +41,18 @@ final class PartitionSample {
 
     PartitionSample(Generation generation) {
         this.partitionsWhenSampled = generation.partitionCount();
-        this.sizeBytesWhenSampled = generation.sizeBytes();
+        this.sizeBytesWhenSampled = generation.rawBytes();
     }
 
     void add(StoredPartition partition) {
-        List<Integer> buckets = List.of(bucketOf(partition.sizeBytes()), bucketOf(partition.estimateCells()));
+        List<Integer> buckets = List.of(bucketOf(partition.rawBytes()), bucketOf(partition.estimateCells()));
         groups.computeIfAbsent(buckets, absent -> new Group(partition)).count++;
         count++;
     }
 
     boolean stillDescribes(Generation generation) {
         return isNear(partitionsWhenSampled, generation.partitionCount())
-                && isNear(sizeBytesWhenSampled, generation.sizeBytes());
+                && isNear(sizeBytesWhenSampled, generation.rawBytes());
     }
 
     /**

@@ -40,7 +40,10 @@ final class Scrub {
         }
         table.node.disks.requireRoom(
                 table.writableFolders(),
-                damaged.stream().mapToLong(HeapMemtable::getLiveDataSize).max().orElse(0));
+                damaged.stream()
+                        .mapToLong(memtable -> memtable.generation().rawBytes())
+                        .max()
+                        .orElse(0));
         indexes.listIndexes().stream().filter(CassandraIndex.class::isInstance).forEach(this::markForRebuild);
         try {
             damaged.forEach(memtable -> table.node.spiller.spill(memtable, Spiller.Reason.SCRUB));

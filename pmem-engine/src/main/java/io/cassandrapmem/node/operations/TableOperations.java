@@ -133,6 +133,14 @@ public final class TableOperations implements ResidentTable {
     @Override
     public void compact(OperationType type) {
         walk(type, walk -> walk.purge(KeyRange.ALL));
+        if (type == OperationType.GARBAGE_COLLECT) {
+            walk(type, NodetoolScan::renewDictionary);
+            tiering.find(table)
+                    .filter(tiered -> tiered.hotGeneration()
+                            .filter(copy -> copy.compression().dictionaryCount() > 0)
+                            .isPresent())
+                    .ifPresent(tiered -> tiered.abandon("its compression dictionary may hold pieces of deleted rows"));
+        }
     }
 
     @Override
@@ -194,7 +202,7 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public EstimatedHistogram partitionSizes() {
-        return estimates().histogram(StoredPartition::sizeBytes);
+        return estimates().histogram(StoredPartition::rawBytes);
     }
 
     @Override

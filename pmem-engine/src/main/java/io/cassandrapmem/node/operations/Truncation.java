@@ -84,7 +84,7 @@ final class Truncation {
             throw refusal("the disk of the system keyspaces is full. Free some space there.");
         }
         try {
-            base.node.disks.requireRoom(base.writableFolders(), snapshot ? base.usedBytes() : 0);
+            base.node.disks.requireRoom(base.writableFolders(), snapshot ? base.rawBytes() : 0);
         } catch (JobBlockedException e) {
             throw refusal("for its snapshot " + e.getMessage());
         }

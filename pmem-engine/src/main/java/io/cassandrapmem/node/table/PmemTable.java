@@ -55,6 +55,7 @@ public final class PmemTable implements FileLedger.Owner {
     public final DataRemoval removal = new DataRemoval(this);
     public final Job absorb;
     public final Job purge;
+    public final Job compression;
 
     /** The indexes that {@link IndexRebuild} has a job for. */
     final Set<Index> rebuilding = ConcurrentHashMap.newKeySet();
@@ -80,6 +81,7 @@ public final class PmemTable implements FileLedger.Owner {
         this.ledger = ledger;
         this.absorb = node.jobs.create(Job.Kind.ABSORB, this);
         this.purge = node.jobs.create(Job.Kind.PURGE, this);
+        this.compression = node.jobs.create(Job.Kind.UPKEEP, this);
         this.upkeep = node.jobs.create(Job.Kind.UPKEEP, this);
         this.viewUpkeep = node.jobs.create(Job.Kind.UPKEEP, this);
         FileLedger.Owner last = ledger.recordedOwner(node.tableDirectories);
@@ -130,6 +132,7 @@ public final class PmemTable implements FileLedger.Owner {
         cfs = null;
         absorb.end();
         purge.end();
+        compression.end();
         viewUpkeep.end();
     }
 
@@ -229,6 +232,13 @@ public final class PmemTable implements FileLedger.Owner {
     /** The bytes that the table's generations occupy in their heaps. */
     public long usedBytes() {
         return memtables().stream().mapToLong(HeapMemtable::getLiveDataSize).sum();
+    }
+
+    /** Returns the sum of {@link Generation#rawBytes}, which is what an export of the table reserves on a disk. */
+    public long rawBytes() {
+        return memtables().stream()
+                .mapToLong(memtable -> memtable.generation().rawBytes())
+                .sum();
     }
 
     /**

@@ -91,7 +91,7 @@ public final class SpillTask {
     }
 
     public long sizeBytes() {
-        return memtable.getLiveDataSize();
+        return memtable.generation().rawBytes();
     }
 
     /**
@@ -197,10 +197,10 @@ public final class SpillTask {
                     "The heap in {} has {} free, so {} of {} move to SSTables",
                     heap.location(),
                     Sizes.format(heap.freeBytes()),
-                    Sizes.format(sizeBytes()),
+                    Sizes.format(memtable.getLiveDataSize()),
                     table());
         } else {
-            LOG.info("Spilling {} of {}", Sizes.format(sizeBytes()), memtable);
+            LOG.info("Spilling {} of {}", Sizes.format(memtable.getLiveDataSize()), memtable);
         }
     }
 

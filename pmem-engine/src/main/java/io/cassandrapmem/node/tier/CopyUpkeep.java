@@ -9,6 +9,7 @@ import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.PurgeRules;
 import io.cassandrapmem.storage.partition.StoredPartition;
 import io.cassandrapmem.storage.store.CommitBatch;
+import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.HotEntries;
 import java.util.Collections;
 import java.util.HashSet;
@@ -138,7 +139,9 @@ final class CopyUpkeep {
                 + Streams.stream(view.getAllMemtables())
                         .mapToLong(Memtable::getLiveDataSize)
                         .sum();
-        return (double) bytes / (double) Math.max(1, room.wholeLimitBytes(copy));
+        Generation held = copy.generation();
+        double storedPart = (held.sizeBytes() + 1.0) / (held.rawBytes() + 1.0);
+        return storedPart * (double) bytes / (double) Math.max(1, room.wholeLimitBytes(copy));
     }
 
     /** Copies further partitions, and returns true if the load has ended. */

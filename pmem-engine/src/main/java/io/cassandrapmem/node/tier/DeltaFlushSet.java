@@ -106,6 +106,6 @@ final class DeltaFlushSet implements Memtable.FlushablePartitionSet<Partition> {
 
     @Override
     public long dataSize() {
-        return generation.sizeBytes() + overflow.dataSize();
+        return generation.rawBytes() + overflow.dataSize();
     }
 }

@@ -2,6 +2,7 @@ package io.cassandrapmem.node.tier;
 
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.node.job.Damage;
+import io.cassandrapmem.node.maintenance.CompressionUpkeep;
 import io.cassandrapmem.node.maintenance.Worker;
 import java.util.ArrayList;
 import java.util.List;
@@ -37,11 +38,13 @@ final class Keeper {
 
     private final TieredHeap heap;
     private final Worker worker;
+    private final CompressionUpkeep compression;
     private double cores = URGENT_CORES;
     private boolean moreIsDue;
 
     Keeper(TieredHeap heap, String heapName) {
         this.heap = heap;
+        this.compression = new CompressionUpkeep(heap.home.settings());
         this.worker = new Worker("PmemHotCopy-" + heapName, IDLE_NANOS, () -> cores, this::round);
     }
 
@@ -68,6 +71,11 @@ final class Keeper {
         makeRoom(room, turn(URGENT_CORES));
         for (HotCopy copy : copies) {
             work(copy, room, () -> moreIsDue |= copy.upkeep.doUrgentWork(room, turn(URGENT_CORES)));
+            work(
+                    copy,
+                    room,
+                    () -> moreIsDue |= compression.recompressSome(copy.generation(), turn(URGENT_CORES))
+                            || compression.reviewIfDue(copy.generation()));
             work(copy, room, () -> moreIsDue |= copy.upkeep.doRoutineWork(room, turn(ROUTINE_CORES)));
         }
         admit(room);

@@ -28,8 +28,9 @@ import org.slf4j.LoggerFactory;
  * Deals with the deltas and the hot copy that one table has in one heap at the node's start, after the table has opened
  * and before the commit log is replayed. The replay is never shortened, so dropping all of them is always correct.
  *
- * <p>The copy is kept if it reflects exactly the table's SSTables. It also shows the deltas' writes, of which a periodic
- * commit log can lack the last. So each delta is either written as an SSTable, or its keys are invalidated in the copy.
+ * <p>The copy is kept if it reflects exactly the table's SSTables. It also shows the deltas' writes, of which a
+ * periodic commit log can lack the last. So each delta is either written as an SSTable, or its keys are invalidated in
+ * the copy.
  *
  * <p>Only the startup thread uses this class.
  */
@@ -48,8 +49,8 @@ final class TierRecovery {
     }
 
     /**
-     * Returns the generation that goes on as the table's hot copy, if any. The caller drops all others, and drops all if
-     * this method throws.
+     * Returns the generation that goes on as the table's hot copy, if any. The caller drops all others, and drops all
+     * if this method throws.
      */
     Optional<Generation> recover(List<Generation> stored) {
         stored.forEach(generation -> generation.useSchema(cfs.metadata::get));
@@ -91,7 +92,7 @@ final class TierRecovery {
         TableMetadata schema = cfs.metadata();
         try (SSTableTxnWriter writer = SSTableTxnWriter.create(
                 cfs,
-                cfs.newSSTableDescriptor(cfs.getDirectories().getWriteableLocationAsFile(delta.sizeBytes())),
+                cfs.newSSTableDescriptor(cfs.getDirectories().getWriteableLocationAsFile(delta.rawBytes())),
                 Math.max(1, delta.partitionCount()),
                 ActiveRepairService.UNREPAIRED_SSTABLE,
                 ActiveRepairService.NO_PENDING_REPAIR,

@@ -86,6 +86,10 @@ public final class Input {
         return position;
     }
 
+    byte[] array() {
+        return bytes;
+    }
+
     public int remaining() {
         return end - position;
     }

@@ -137,7 +137,7 @@ public final class Output {
     }
 
     /** Discards what has been written since {@code position}. */
-    void truncate(int position) {
+    public void truncate(int position) {
         assert position <= size : "the position is past the end of the content";
         size = position;
     }

@@ -101,7 +101,7 @@ public final class ProjectedRows implements RowSink {
     private boolean gatherCells(long deletedUpTo) {
         CellStamp stamp = row.stamp;
         boolean hasLiveCell = false;
-        for (int cells; (cells = row.nextRun(format.clusteringSize, offsets, lengths)) > 0; ) {
+        for (int cells; (cells = row.nextStreak(format.clusteringSize, offsets, lengths)) > 0; ) {
             if (projection.keepsEveryColumn && stamp.timestamp() > deletedUpTo && stamp.isLiveAt(nowSecond)) {
                 hasLiveCell = true;
                 continue;

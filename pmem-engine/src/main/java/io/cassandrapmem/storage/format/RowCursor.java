@@ -11,7 +11,7 @@ import org.apache.cassandra.db.DeletionTime;
  * Walks stored rows of a {@linkplain RowFormat#isFlat flat} format, and locates a row's values without copying them or
  * creating Cassandra's row and cell objects. The caller follows the {@link RowLayout}: first {@link #beginRow}, then
  * {@link #nextClusteringValue} once for each clustering column, then {@link #readHeader}, and then {@link #nextCell} or
- * {@link #nextRun} until the row has no more cells.
+ * {@link #nextStreak} until the row has no more cells.
  *
  * <p>Not thread-safe.
  */
@@ -27,7 +27,7 @@ final class RowCursor {
     private final BoundColumn[] columns;
     private final int clusteringSize;
     private final Input in = new Input(NO_ROW, 0, 0);
-    private final CellRuns runs = new CellRuns(in, stamp);
+    private final CellStreaks streaks = new CellStreaks(in, stamp);
 
     private int flags;
     private int cellsLeft;
@@ -42,7 +42,7 @@ final class RowCursor {
 
     void beginRow(byte[] bytes, int offset, int length) {
         in.moveTo(bytes, offset, length);
-        runs.reset();
+        streaks.reset();
         flags = in.readByte();
         if (in.readLength() != clusteringSize) {
             throw in.malformed("the row's clustering is not the table's");
@@ -75,34 +75,34 @@ final class RowCursor {
     /** Moves to the next cell. Returns false if the row has no more cells. */
     boolean nextCell() {
         if (cellsLeft == 0) {
-            runs.expectEndOfRun();
+            streaks.expectEndOfStreak();
             in.expectEnd();
             return false;
         }
         cellsLeft--;
-        columnId = runs.beginColumn(columns.length);
-        skipValue(runs.readLength(columns[columnId]));
+        columnId = streaks.beginColumn(columns.length);
+        skipValue(streaks.readLength(columns[columnId]));
         return true;
     }
 
     /**
-     * Moves to the last cell of the next run. The cells of a run share the {@link #stamp}, and their columns have
+     * Moves to the last cell of the next streak. The cells of a streak share the {@link #stamp}, and their columns have
      * consecutive ids. Stores the place of each cell's value at the index {@code base} plus the column's id.
      *
-     * @return the number of cells in the run; 0 if the row has no more cells
+     * @return the number of cells in the streak; 0 if the row has no more cells
      */
-    int nextRun(int base, int[] offsets, int[] lengths) {
+    int nextStreak(int base, int[] offsets, int[] lengths) {
         if (!nextCell()) {
             return 0;
         }
         offsets[base + columnId] = valueOffset;
         lengths[base + columnId] = valueLength;
-        int further = runs.beginRestOfRun(columns.length);
+        int further = streaks.beginRestOfStreak(columns.length);
         if (further > cellsLeft) {
-            throw in.malformed("a run has more items than the row has columns");
+            throw in.malformed("a streak has more items than the row has columns");
         }
         for (int id = columnId + 1; id <= columnId + further; id++) {
-            int length = runs.readLength(columns[id]);
+            int length = streaks.readLength(columns[id]);
             offsets[base + id] = in.position();
             lengths[base + id] = length;
             in.skip(length);

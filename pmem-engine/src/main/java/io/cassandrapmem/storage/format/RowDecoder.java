@@ -42,7 +42,7 @@ final class RowDecoder {
     private final Input in;
     private final CellStamp stamp = new CellStamp();
 
-    private final CellRuns runs;
+    private final CellStreaks streaks;
 
     /**
      * The earliest second at which any part of the row counts as deleted, as {@link BTreeRow} defines it. Computing it
@@ -55,7 +55,7 @@ final class RowDecoder {
     RowDecoder(BoundColumn[] columns, Input in) {
         this.columns = columns;
         this.in = in;
-        this.runs = new CellRuns(in, stamp);
+        this.streaks = new CellStreaks(in, stamp);
     }
 
     /** @param filter the columns that a read fetches, or null to decode the row for merging and storing again */
@@ -142,7 +142,7 @@ final class RowDecoder {
         int keptCount = 0;
         int previousRank = -1;
         for (int i = 0; i < count; i++) {
-            BoundColumn column = columns[runs.beginColumn(columns.length)];
+            BoundColumn column = columns[streaks.beginColumn(columns.length)];
             if (column.rank <= previousRank || column.metadata.isStatic() != isStatic) {
                 throw in.malformed("column " + column.metadata + " is out of place");
             }
@@ -154,13 +154,13 @@ final class RowDecoder {
                 kept[keptCount++] = data;
             }
         }
-        runs.expectEndOfRun();
+        streaks.expectEndOfStreak();
         return toBTree(kept, keptCount);
     }
 
     /** Returns null if the column is not fetched, or a DROP removed the cell. */
     private @Nullable Cell<?> readSimple(BoundColumn column, boolean isFetched) {
-        int lengthBytes = runs.readLength(column);
+        int lengthBytes = streaks.readLength(column);
         if (!isFetched || column.isDroppedAt(stamp.timestamp())) {
             in.skip(lengthBytes);
             return null;
@@ -170,7 +170,7 @@ final class RowDecoder {
 
     /** Returns null if the column is not fetched, or has neither a cell nor a deletion that survives a DROP. */
     private @Nullable ComplexColumnData readComplex(BoundColumn column, boolean isFetched) {
-        runs.expectEndOfRun();
+        streaks.expectEndOfStreak();
         DeletionTime deletion = in.readDeletionTime(stamp.timestamp());
         if (!isFetched || column.isDroppedAt(deletion.markedForDeleteAt())) {
             deletion = DeletionTime.LIVE;
@@ -179,7 +179,7 @@ final class RowDecoder {
         Object[] kept = newLeaf(isFetched ? count : 0);
         int keptCount = 0;
         for (int i = 0; i < count; i++) {
-            runs.beginCell();
+            streaks.beginCell();
             if (!isFetched || column.isDroppedAt(stamp.timestamp())) {
                 in.skip(in.readLength());
                 in.skip(in.readLength());
@@ -188,7 +188,7 @@ final class RowDecoder {
                 kept[keptCount++] = newCell(column, path, in.readValue(in.readLength()));
             }
         }
-        runs.expectEndOfRun();
+        streaks.expectEndOfStreak();
 
         if (!deletion.isLive()) {
             minDeletionTime = Long.MIN_VALUE;

@@ -23,7 +23,7 @@ import org.apache.cassandra.db.rows.Row;
 
 /** Writes one row in the {@link RowLayout}, in a single pass. Each row needs a new encoder. Not thread-safe. */
 final class RowEncoder {
-    private static final int NO_RUN = -1;
+    private static final int NO_STREAK = -1;
 
     private final ColumnDictionary dictionary;
     private final Output out;
@@ -32,11 +32,11 @@ final class RowEncoder {
     /** The id of the column being written. */
     private int id = -1;
 
-    /** The tag of the open run, including its count of items so far. */
-    private int runTag;
+    /** The tag of the open streak, including its count of items so far. */
+    private int streakTag;
 
-    /** Where the open run's tag is in the output, or {@link #NO_RUN} if the next item must start a new run. */
-    private int runTagPosition = NO_RUN;
+    /** Where the open streak's tag is in the output, or {@link #NO_STREAK} if the next item must start a new streak. */
+    private int streakTagPosition = NO_STREAK;
 
     RowEncoder(ColumnDictionary dictionary, Output out) {
         this.dictionary = dictionary;
@@ -122,13 +122,13 @@ final class RowEncoder {
 
     private void writeComplex(ComplexColumnData data, int idChange) {
         beginItem(idChange);
-        runTagPosition = NO_RUN;
+        streakTagPosition = NO_STREAK;
         out.writeDeletionTime(data.complexDeletion(), stamp.timestamp());
         out.writeUnsignedVInt(data.cellsCount());
         for (Cell<?> cell : data) {
             writeElement(cell);
         }
-        runTagPosition = NO_RUN;
+        streakTagPosition = NO_STREAK;
     }
 
     private <V> void writeElement(Cell<V> cell) {
@@ -151,21 +151,21 @@ final class RowEncoder {
     }
 
     /**
-     * Adds an item to the open run, or starts a new run. The item joins the open run if that run is not full, agrees
-     * with the item on {@code EXPLICIT_LENGTHS}, and the item needs no new id, timestamp or expiry.
+     * Adds an item to the open streak, or starts a new streak. The item joins the open streak if that streak is not
+     * full, agrees with the item on {@code EXPLICIT_LENGTHS}, and the item needs no new id, timestamp or expiry.
      *
      * @param tag the tag bits that the item needs
      */
     private void beginItem(int tag) {
-        boolean joinsRun = runTagPosition != NO_RUN
-                && tag == (runTag & EXPLICIT_LENGTHS)
-                && (runTag & EXTRA_ITEMS_MASK) != EXTRA_ITEMS_MASK;
-        if (joinsRun) {
-            out.setByte(runTagPosition, ++runTag);
+        boolean joinsStreak = streakTagPosition != NO_STREAK
+                && tag == (streakTag & EXPLICIT_LENGTHS)
+                && (streakTag & EXTRA_ITEMS_MASK) != EXTRA_ITEMS_MASK;
+        if (joinsStreak) {
+            out.setByte(streakTagPosition, ++streakTag);
             return;
         }
-        runTag = tag;
-        runTagPosition = out.size();
+        streakTag = tag;
+        streakTagPosition = out.size();
         out.writeByte(tag);
         if ((tag & NEW_ID) != 0) {
             out.writeUnsignedVInt(id);

@@ -7,6 +7,7 @@ import io.cassandrapmem.art.tree.Cursor;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Subtree;
+import io.cassandrapmem.storage.format.Compressor;
 import java.util.Iterator;
 import org.apache.cassandra.db.Clustering;
 import org.apache.cassandra.db.Slice;
@@ -20,20 +21,20 @@ import org.jspecify.annotations.Nullable;
 final class CellEstimate {
     private static final int MAX_READ_BYTES = 8 << 10;
     /**
-     * The space that a row of a wide partition takes beyond its entry: block rounding and a share of the tree nodes.
+     * The space that a run of a wide partition takes beyond its entry: block rounding and a share of the tree nodes.
      */
-    private static final int ROW_OVERHEAD_BYTES = 16;
+    private static final int RUN_OVERHEAD_BYTES = 16;
 
     private CellEstimate() {}
 
-    static long of(TableContext table, Entry partition, View view) {
+    static long of(TableContext table, Compressor compressor, Entry partition, View view) {
         if (partition.subtreeCount() > 0) {
-            return ofWide(table, partition.subtree(0), view);
+            return ofWide(table, compressor, partition.subtree(0), view);
         }
         if (!partition.isWhole()) {
             return table.format().metadata().regularColumns().size();
         }
-        PartitionContent content = PartitionRows.contentOf(table, partition, view);
+        PartitionContent content = PartitionRows.contentOf(table, compressor, partition, view);
         long cells = cellsOf(content.row(Clustering.STATIC_CLUSTERING, null));
         for (Iterator<Row> rows = content.rows(Slice.ALL, false, null); rows.hasNext(); ) {
             cells += cellsOf(rows.next());
@@ -41,21 +42,26 @@ final class CellEstimate {
         return cells;
     }
 
-    private static long ofWide(TableContext table, Subtree rows, View view) {
+    private static long ofWide(TableContext table, Compressor compressor, Subtree rows, View view) {
         // Sample from the end, because the first entry may be the static row, which is not typical of the other rows.
         Cursor cursor = rows.cursor(view, Scan.from(null, true, false));
         long cells = 0;
         long storedBytes = 0;
         int readBytes = 0;
-        for (Entry row = cursor.next(0); row != null; row = cursor.next(0)) {
+        for (Entry entry = cursor.next(0); entry != null; entry = cursor.next(0)) {
             if (readBytes >= MAX_READ_BYTES) {
                 return Math.round((double) cells * rows.sizeBytes() / storedBytes);
             }
-            cells += row.isWhole()
-                    ? cellsOf(table.format().decodeRow(row.array(), row.valueOffset(), row.valueLength()))
-                    : table.format().metadata().regularColumns().size();
-            storedBytes += (long) row.valueOffset() + row.storedValueLength() + ROW_OVERHEAD_BYTES;
-            readBytes += row.isWhole() ? row.array().length : Commit.MAX_BLOCK_BYTES;
+            Run run = new Run(entry);
+            if (run.plainBytes > Commit.MAX_BLOCK_BYTES) {
+                cells += table.format().metadata().regularColumns().size();
+            } else {
+                for (StoredRow row : run.content(view, compressor).rows) {
+                    cells += cellsOf(row.decode(table.format(), null));
+                }
+            }
+            storedBytes += (long) entry.valueOffset() + entry.storedValueLength() + RUN_OVERHEAD_BYTES;
+            readBytes += Math.min(entry.valueOffset() + run.plainBytes, Commit.MAX_BLOCK_BYTES);
         }
         return cells;
     }

@@ -4,26 +4,20 @@ import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Location;
-import io.cassandrapmem.art.tree.Subtree;
 import io.cassandrapmem.art.tree.Tree;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.ExpiredCells;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Output;
 import io.cassandrapmem.storage.format.RowFormat;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.Iterator;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.apache.cassandra.db.Clustering;
-import org.apache.cassandra.db.ClusteringBound;
 import org.apache.cassandra.db.ClusteringComparator;
 import org.apache.cassandra.db.DeletionTime;
 import org.apache.cassandra.db.RangeTombstone;
-import org.apache.cassandra.db.RangeTombstoneList;
 import org.apache.cassandra.db.RegularAndStaticColumns;
 import org.apache.cassandra.db.Slice;
 import org.apache.cassandra.db.filter.ColumnFilter;
@@ -75,10 +69,14 @@ final class PartitionEdit {
     private final byte[] key;
     private final Location location;
     private final RowFormat format;
+    private final Compressor compressor;
     private final ClusteringComparator comparator;
     private final List<IndexEdit> indexEdits;
     private final boolean wasWide;
+    /** The size of the value before this edit, if it were not compressed. */
     private final int packedBytes;
+
+    private final long savedBytesBefore;
     /** The seconds of the listings that {@link #save} replaces in the purge queue, or {@link TimeBounds#NEVER}. */
     private long listedExpirySecond;
 
@@ -102,6 +100,7 @@ final class PartitionEdit {
         this.tree = tree;
         this.key = key;
         this.format = format;
+        this.compressor = tree.table.compressor();
         this.indexEdits = tree.indexEdits(commit, key);
         this.comparator = format.metadata().comparator;
         Entry entry = location.entry(isBrief ? SmallPartition.MAX_BYTES : Tree.MAX_VALUE_BYTES);
@@ -114,10 +113,11 @@ final class PartitionEdit {
         } else {
             Input in = PartitionHeader.input(entry);
             header = PartitionHeader.read(in);
-            content = header.content(entry, in, format, commit);
+            content = header.content(entry, in, format, compressor, commit);
         }
         existed = entry != null;
-        packedBytes = entry == null ? 0 : entry.valueLength();
+        savedBytesBefore = header.savedBytes;
+        packedBytes = entry == null || header.wide ? 0 : entry.valueLength() + (int) header.savedBytes;
         wasWide = header.wide;
         listedExpirySecond = header.expirySecond;
         listedTombstoneSecond = header.tombstoneSecond;
@@ -200,56 +200,8 @@ final class PartitionEdit {
         if (slice.isEmpty(comparator) || isShadowed(range)) {
             return;
         }
-        // Merge the new tombstone in pieces, so that the stored tombstones that it overlaps are never all in memory.
-        ClusteringBound<?> start = slice.start();
-        while (true) {
-            BoundedSlice<RangeTombstone> overlapped = BoundedSlice.ofRanges(
-                    content.ranges(Slice.make(start, slice.end()), false), BoundedSlice.Budget.BACKGROUND.maxItems);
-            ClusteringBound<?> end = overlapped.reachesEnd
-                    ? slice.end()
-                    : overlapped.last().deletedSlice().end();
-            mergeRange(new RangeTombstone(Slice.make(start, end), range.deletionTime()), overlapped.items);
-            if (overlapped.reachesEnd) {
-                break;
-            }
-            start = end.invert();
-        }
+        new RangeMerge(content, comparator).add(range);
         sweepWithinBudget(slice);
-    }
-
-    private void mergeRange(RangeTombstone range, List<RangeTombstone> overlapped) {
-        RangeTombstoneList merged = new RangeTombstoneList(comparator, overlapped.size() + 2);
-        overlapped.forEach(merged::add);
-        merged.add(range);
-        Set<RangeTombstone> missing = joinAdjacent(merged);
-        for (RangeTombstone old : overlapped) {
-            if (!missing.remove(old)) {
-                content.remove(old);
-            }
-        }
-        missing.forEach(content::put);
-    }
-
-    /**
-     * Joins adjacent ranges that have the same deletion time, and drops empty ranges. {@link RangeTombstoneList} splits
-     * a new range at the bounds of the ranges that it overwrites. If the pieces were stored, they would accumulate when
-     * an application repeatedly deletes a growing or sliding range.
-     */
-    private Set<RangeTombstone> joinAdjacent(RangeTombstoneList ranges) {
-        Deque<RangeTombstone> joined = new ArrayDeque<>();
-        for (RangeTombstone next : ranges) {
-            Slice slice = next.deletedSlice();
-            RangeTombstone last = joined.peekLast();
-            if (last != null
-                    && last.deletionTime().equals(next.deletionTime())
-                    && comparator.compare(last.deletedSlice().end(), slice.start()) == 0) {
-                slice = Slice.make(joined.removeLast().deletedSlice().start(), slice.end());
-            }
-            if (!slice.isEmpty(comparator)) {
-                joined.addLast(new RangeTombstone(slice, next.deletionTime()));
-            }
-        }
-        return new LinkedHashSet<>(joined);
     }
 
     /** Removes shadowed data from the rows of a slice that fit a write's budget, and leaves the rest to the purge. */
@@ -379,9 +331,9 @@ final class PartitionEdit {
         header.tombstoneSecond = TimeBounds.NEVER;
     }
 
-    /** Returns the current size of a wide partition's subtrees, or else the size of the value before this edit. */
-    long sizeBytes() {
-        return content instanceof WideContent ? ((WideContent) content).sizeBytes() : packedBytes;
+    /** Returns the uncompressed size of a wide partition as it is now, or of a packed one before this edit. */
+    long rawBytes() {
+        return content instanceof WideContent ? ((WideContent) content).rawBytes() : packedBytes;
     }
 
     /**
@@ -390,25 +342,20 @@ final class PartitionEdit {
      */
     void save() {
         assert header.wide == (content instanceof WideContent) : "The header and the content disagree";
-        if (header.wide && sizeBytes() < MIN_WIDE_BYTES) {
+        if (header.wide && rawBytes() < MIN_WIDE_BYTES) {
             pack();
         }
         if (content.isEmpty() && header.deletion.isLive() && !header.filling && !keepsEmpty) {
             remove();
         } else {
-            if (content instanceof PackedContent && ((PackedContent) content).hasRowLargerThan(MAX_PACKED_ROW_BYTES)) {
-                widen();
+            Output packed = header.wide ? null : encodePacked((PackedContent) content);
+            if (packed != null) {
+                location.put(packed.array(), packed.size());
+            } else {
+                putWide();
             }
-            Output value = encode();
-            if (content instanceof PackedContent
-                    && value.size() > MAX_PACKED_BYTES
-                    && ((PackedContent) content).items() > 1) {
-                widen();
-                value = encode();
-            }
-            location.put(
-                    value.array(), value.size(), header.wide ? ((WideContent) content).subtrees() : new Subtree[0]);
         }
+        tree.addSavedBytes(commit, header.savedBytes - savedBytesBefore);
         // Update the indexes after the partition, so that a reader that finds a new index entry also finds its row.
         indexEdits.forEach(IndexEdit::save);
         tree.queue.move(commit, PurgeQueue.EXPIRY, key, listedExpirySecond, header.expirySecond);
@@ -422,17 +369,44 @@ final class PartitionEdit {
             tree.partitions.put(commit, key, new byte[0]);
         }
         tree.partitions.remove(commit, key);
+        header.savedBytes = 0;
         header.expirySecond = TimeBounds.NEVER;
         header.tombstoneSecond = TimeBounds.NEVER;
     }
 
-    private Output encode() {
-        Output out = new Output((header.wide ? 0 : packedBytes) + 256);
+    /** Returns the entry's value, or null if the partition is too large to be packed. */
+    private @Nullable Output encodePacked(PackedContent packed) {
+        if (packed.hasRowLargerThan(MAX_PACKED_ROW_BYTES)) {
+            return null;
+        }
+        Output out = new Output(packedBytes + 256);
+        header.savedBytes = 0;
         header.write(out);
-        if (content instanceof PackedContent) {
-            ((PackedContent) content).write(out);
+        int start = out.size();
+        packed.write(out);
+        if (out.size() > MAX_PACKED_BYTES && packed.items() > 1) {
+            return null;
+        }
+        byte[] frame = compressor.compress(out.array(), start, out.size() - start);
+        if (frame != null) {
+            header.savedBytes = (long) out.size() - start - frame.length;
+            header.dictionaryId = compressor.currentId();
+            out.truncate(0);
+            header.write(out);
+            out.writeBytes(frame, 0, frame.length);
         }
         return out;
+    }
+
+    private void putWide() {
+        if (!header.wide) {
+            widen();
+        }
+        WideContent wide = (WideContent) content;
+        header.savedBytes = wide.runs().savedBytes();
+        Output out = new Output();
+        header.write(out);
+        location.put(out.array(), out.size(), wide.subtrees());
     }
 
     private void widen() {
@@ -441,7 +415,7 @@ final class PartitionEdit {
         Optional.ofNullable(content.row(Clustering.STATIC_CLUSTERING, null)).ifPresent(times::add);
         content.rows(Slice.ALL, false, null).forEachRemaining(times::add);
         content.ranges(Slice.ALL, false).forEachRemaining(range -> times.add(range.deletionTime()));
-        PartitionContent wide = WideContent.empty(format, commit);
+        PartitionContent wide = WideContent.empty(format, compressor, commit);
         content.copyTo(wide);
         content = wide;
         header.wide = true;

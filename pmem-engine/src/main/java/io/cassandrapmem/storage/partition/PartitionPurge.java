@@ -158,7 +158,7 @@ final class PartitionPurge {
      * with older data. The longer it is overdue, the less often it is retried.
      */
     private void relist(PartitionEdit edit, TimeBounds keptTimes) {
-        long delaySeconds = edit.sizeBytes() / BYTES_PER_DELAY_SECOND;
+        long delaySeconds = edit.rawBytes() / BYTES_PER_DELAY_SECOND;
         long gcBefore = rules.gcBeforeSecond();
         long overdue = gcBefore - keptTimes.tombstoneSecond;
         long tombstoneSecond = Math.max(

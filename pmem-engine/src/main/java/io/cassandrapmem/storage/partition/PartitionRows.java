@@ -6,6 +6,7 @@ import io.cassandrapmem.art.heap.Lease;
 import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.Input;
 import java.util.Collections;
@@ -65,14 +66,21 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
     }
 
     /** Reads a packed partition from an entry whose whole value has been copied. No lease is needed. */
-    static UnfilteredRowIterator of(TableContext table, DecoratedKey key, Entry entry, ReadSelection selection) {
+    static UnfilteredRowIterator of(
+            TableContext table, Compressor compressor, DecoratedKey key, Entry entry, ReadSelection selection) {
         assert entry.isWhole();
         Input in = PartitionHeader.input(entry);
         PartitionHeader header = PartitionHeader.read(in);
         if (header.wide) {
             throw new FormatException("A wide partition has no subtrees.");
         }
-        return of(table, key, header.deletion, PackedContent.read(table.format(), entry.array(), in), selection, null);
+        return of(
+                table,
+                key,
+                header.deletion,
+                header.packedContent(entry, in, table.format(), compressor),
+                selection,
+                null);
     }
 
     /**
@@ -80,16 +88,23 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
      * until this method returns, because the static row is read here outside {@link Lease#use}.
      */
     static UnfilteredRowIterator of(
-            TableContext table, DecoratedKey key, Entry entry, Pin pin, ReaderKind reader, ReadSelection selection) {
+            TableContext table,
+            Compressor compressor,
+            DecoratedKey key,
+            Entry entry,
+            Pin pin,
+            ReaderKind reader,
+            ReadSelection selection) {
         if (SmallPartition.isSmall(entry)) {
-            return of(table, key, entry, selection);
+            return of(table, compressor, key, entry, selection);
         }
         Lease lease = reader.lease(pin);
         try {
-            Input start = startOf(entry);
+            Input start = PartitionHeader.startOf(entry);
             PartitionHeader header = PartitionHeader.read(start);
-            Supplier<PartitionContent> content = Suppliers.memoize(() -> contentOf(table, entry.whole(lease), lease));
-            boolean mayHaveStaticRow = header.wide || PackedContent.hasStaticRow(start);
+            Supplier<PartitionContent> content =
+                    Suppliers.memoize(() -> contentOf(table, compressor, entry.whole(lease), lease));
+            boolean mayHaveStaticRow = header.wide || header.savedBytes > 0 || PackedContent.hasStaticRow(start);
             return of(table, key, header.deletion, content, mayHaveStaticRow, selection, lease);
         } catch (RuntimeException | Error e) {
             lease.close();
@@ -97,17 +112,9 @@ final class PartitionRows extends AbstractUnfilteredRowIterator {
         }
     }
 
-    /**
-     * Returns an input over the header and the first bytes after it. Works even if the entry's value was not loaded.
-     */
-    static Input startOf(Entry entry) {
-        byte[] start = entry.valueStart();
-        return new Input(start, 0, start.length);
-    }
-
-    static PartitionContent contentOf(TableContext table, Entry whole, View view) {
+    static PartitionContent contentOf(TableContext table, Compressor compressor, Entry whole, View view) {
         Input in = PartitionHeader.input(whole);
-        return PartitionHeader.read(in).content(whole, in, table.format(), view);
+        return PartitionHeader.read(in).content(whole, in, table.format(), compressor, view);
     }
 
     static UnfilteredRowIterator of(

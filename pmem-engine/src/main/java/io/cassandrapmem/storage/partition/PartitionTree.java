@@ -12,6 +12,7 @@ import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Tree;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Keys;
@@ -19,6 +20,7 @@ import io.cassandrapmem.storage.format.RowSink;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
@@ -40,8 +42,8 @@ import org.jspecify.annotations.Nullable;
  * partitions return no filling entry.
  *
  * <p>Any thread may call any method. Every change is made inside a commit, and so under the shard's lock. Reads take no
- * lock; they pin the shard. The only mutable field is {@link #indexes}, an immutable map that is replaced as a whole
- * under the generation's monitor.
+ * lock; they pin the shard. {@link #indexes} is an immutable map that is replaced as a whole under the generation's
+ * monitor.
  */
 public final class PartitionTree {
     /**
@@ -51,6 +53,8 @@ public final class PartitionTree {
     private static final int MIN_TIMESTAMP = 0;
 
     private static final int MIN_DELETION_SECOND = 1;
+    /** The register with the sum of {@link PartitionHeader#savedBytes} over the partitions. */
+    private static final int SAVED_BYTES = 2;
     /** A register has room for only the top 48 bits of a timestamp. Rounding down is safe for a lower bound. */
     private static final int TIMESTAMP_SHIFT = 16;
 
@@ -59,6 +63,9 @@ public final class PartitionTree {
     final PurgeQueue queue;
     /** The indexes that commits maintain, by slot number. */
     private volatile Map<Long, IndexTree> indexes = Map.of();
+
+    /** Changed only under the shard's lock. */
+    private final AtomicLong writtenBytes = new AtomicLong();
 
     public PartitionTree(TableContext table, Tree partitions, Tree queue) {
         assert partitions.shard().number() == queue.shard().number() : "One commit must be able to change both trees";
@@ -133,6 +140,7 @@ public final class PartitionTree {
             edit.header.round = table.repairs().round();
         }
         edit.save();
+        writtenBytes.setOpaque(writtenBytes.getPlain() + commit.allocatedBytes());
         lowerMinimum(commit, MIN_TIMESTAMP, (times.minTimestamp() - Long.MIN_VALUE) >>> TIMESTAMP_SHIFT);
         lowerMinimum(commit, MIN_DELETION_SECOND, Math.min(times.minDeletionSecond(), Commit.MAX_WORD));
     }
@@ -140,6 +148,12 @@ public final class PartitionTree {
     private void lowerMinimum(Commit commit, int register, long value) {
         partitions.setRegister(
                 commit, register, Math.max(partitions.register(commit, register), Commit.MAX_WORD - value));
+    }
+
+    void addSavedBytes(Commit commit, long bytes) {
+        if (bytes != 0) {
+            partitions.setRegister(commit, SAVED_BYTES, Math.max(0, partitions.register(commit, SAVED_BYTES) + bytes));
+        }
     }
 
     /** Removes a partition and its index entries, leaving no tombstone. Returns the ticket of the last commit. */
@@ -181,20 +195,32 @@ public final class PartitionTree {
 
     @Nullable
     UnfilteredRowIterator read(DecoratedKey decorated, byte[] key, ReaderKind reader, ReadSelection selection) {
+        Compressor compressor = table.compressor();
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
             EntryScan.requireLive(partitions);
             return entry == null || PartitionHeader.isFilling(entry)
                     ? null
-                    : PartitionRows.of(table, decorated, entry, pin, reader, selection);
+                    : PartitionRows.of(table, compressor, decorated, entry, pin, reader, selection);
         }
     }
 
     /** Returns the partition's approximate number of cells, or 0 if the partition does not exist. */
     long estimateCells(byte[] key) {
+        Compressor compressor = table.compressor();
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
-            return entry == null ? 0 : CellEstimate.of(table, entry, pin);
+            return entry == null ? 0 : CellEstimate.of(table, compressor, entry, pin);
+        }
+    }
+
+    void sample(byte[] key, int maxBytes, List<byte[]> sample) {
+        Compressor compressor = table.compressor();
+        try (Pin pin = partitions.shard().pin()) {
+            Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
+            if (entry != null && entry.isWhole()) {
+                ContentSample.add(PartitionRows.contentOf(table, compressor, entry, pin), maxBytes, sample);
+            }
         }
     }
 
@@ -203,10 +229,13 @@ public final class PartitionTree {
      * large. Returning null costs no more than reading a small partition.
      */
     public @Nullable SmallPartition readSmall(byte[] key) {
+        Compressor compressor = table.compressor();
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, SmallPartition.MAX_BYTES);
             EntryScan.requireLive(partitions);
-            return entry == null ? SmallPartition.absent(table.format()) : SmallPartition.of(table.format(), entry);
+            return entry == null
+                    ? SmallPartition.absent(table.format())
+                    : SmallPartition.of(table.format(), compressor, entry);
         }
     }
 
@@ -217,6 +246,7 @@ public final class PartitionTree {
      *     {@link SmallPartition#MAX_BYTES} to be read. The caller must then discard {@code rows}.
      */
     public boolean projectWide(byte[] key, Slices slices, int limit, RowSink rows) {
+        Compressor compressor = table.compressor();
         try (Pin pin = partitions.shard().pin()) {
             Entry entry = partitions.get(pin, key, 0);
             if (entry == null || entry.subtreeCount() == 0) {
@@ -225,7 +255,7 @@ public final class PartitionTree {
             // With a long key, even the header can lie beyond the first block, so load the whole entry.
             Input in = PartitionHeader.input(entry.whole(pin));
             PartitionHeader header = PartitionHeader.read(in);
-            WideContent content = (WideContent) header.content(entry, in, table.format(), pin);
+            WideContent content = (WideContent) header.content(entry, in, table.format(), compressor, pin);
             rows.begin(header.deletion);
             return !header.filling
                     && !content.hasRanges()
@@ -250,7 +280,9 @@ public final class PartitionTree {
     }
 
     private Iterator<StoredPartition> scan(KeyRange range, int maxValueBytes) {
-        return Iterators.transform(range.in(partitions, maxValueBytes), entry -> new StoredPartition(this, entry));
+        Compressor compressor = table.compressor();
+        return Iterators.transform(
+                range.in(partitions, maxValueBytes), entry -> new StoredPartition(this, compressor, entry));
     }
 
     /**
@@ -331,6 +363,16 @@ public final class PartitionTree {
     /** Returns the size of all blocks of the partitions and the purge queue. Indexes are not included. */
     public long sizeBytes() {
         return readPinned(view -> partitions.sizeBytes(view) + queue.sizeBytes(view));
+    }
+
+    /** Returns by how much the partitions would grow if their rows were stored one by one, and uncompressed. */
+    public long savedBytes() {
+        return readPinned(view -> partitions.register(view, SAVED_BYTES));
+    }
+
+    /** Returns about how much the updates since the heap was opened have written, including what they replaced. */
+    public long writtenBytes() {
+        return writtenBytes.getOpaque();
     }
 
     /** Returns a lower bound of every timestamp that was ever written to this tree. */

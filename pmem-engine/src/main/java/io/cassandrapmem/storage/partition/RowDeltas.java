@@ -60,19 +60,17 @@ final class RowDeltas {
         return subtree;
     }
 
-    static boolean mayHaveDeltas(Entry row) {
-        return row.storedValueLength() > SmallPartition.MAX_BYTES;
+    static boolean mayHaveDeltas(int rowBytes) {
+        return rowBytes > SmallPartition.MAX_BYTES;
     }
 
-    /** Decodes a stored row, and merges the row's deltas into it. The entry must be whole. */
-    Row decode(Entry row, @Nullable ColumnFilter filter) {
-        List<Entry> deltas = subtree.isEmpty() || !mayHaveDeltas(row)
-                ? List.of()
-                : of(format.decodeClustering(row.array(), row.valueOffset(), row.valueLength()));
+    /** Decodes a stored row, and merges the row's deltas into it. */
+    Row decode(StoredRow row, @Nullable ColumnFilter filter) {
+        List<Entry> deltas = subtree.isEmpty() || !mayHaveDeltas(row.length) ? List.of() : of(row.clustering(format));
         if (deltas.isEmpty()) {
-            return format.decodeRow(row.array(), row.valueOffset(), row.valueLength(), filter);
+            return row.decode(format, filter);
         }
-        Row merged = ExpiredCells.merge(decode(row), merge(deltas));
+        Row merged = ExpiredCells.merge(row.decode(format, null), merge(deltas));
         return filter == null ? merged : ExpiredCells.withoutTtls(merged);
     }
 
@@ -85,19 +83,19 @@ final class RowDeltas {
     }
 
     /**
-     * Stores an update as a delta of a stored row, without reading the row's value.
+     * Stores an update as a delta of a stored row of this size, without reading the row.
      *
      * @return false if nothing has changed, and the caller must rewrite the row
      */
-    boolean tryAdd(Entry row, Row update) {
-        if (!mayHaveDeltas(row) || !changesOnlyElementsAndValues(update)) {
+    boolean tryAdd(int rowBytes, Row update) {
+        if (!mayHaveDeltas(rowBytes) || !changesOnlyElementsAndValues(update)) {
             return false;
         }
         byte[] rowKey = keyOf(update.clustering());
         Entry last = last(rowKey);
         int earlierBytes = last == null ? 0 : earlierBytes(last) + last.storedValueLength();
         byte[] delta = format.encodeRow(update);
-        if ((long) earlierBytes + delta.length > row.storedValueLength() / ROW_BYTES_PER_DELTA_BYTE) {
+        if ((long) earlierBytes + delta.length > rowBytes / ROW_BYTES_PER_DELTA_BYTE) {
             return false;
         }
         subtree = last != null && last.storedValueLength() + delta.length <= SMALL_DELTA_BYTES

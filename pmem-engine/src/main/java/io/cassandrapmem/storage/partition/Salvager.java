@@ -10,6 +10,7 @@ import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Salvage;
 import io.cassandrapmem.art.tree.Sweep;
 import io.cassandrapmem.art.tree.Tree;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Keys;
@@ -36,6 +37,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     private final TableContext table;
+    private final Compressor compressor;
     private final Losses losses;
     private final List<Pin> pins = new ArrayList<>();
     private final Iterator<PinnedEntry> found;
@@ -54,6 +56,7 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
     /** Salvages from the table's partition trees, of which each shard has at most one. */
     public Salvager(TableContext table, List<Tree> trees, Losses losses) {
         this.table = table;
+        this.compressor = table.compressor();
         this.losses = losses;
         List<Iterator<PinnedEntry>> shards = new ArrayList<>();
         for (Tree tree : trees) {
@@ -71,6 +74,7 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
      */
     public Salvager(TableContext table, Collection<Sweep.Stray> strays, Losses losses) {
         this.table = table;
+        this.compressor = table.compressor();
         this.losses = losses;
         Map<Shard, Pin> byShard = new HashMap<>();
         strays.forEach(stray -> byShard.computeIfAbsent(stray.shard, Shard::pin));
@@ -123,9 +127,9 @@ public final class Salvager extends AbstractIterator<UnfilteredRowIterator> {
                 false);
         Input in = PartitionHeader.input(entry);
         PartitionHeader header = PartitionHeader.read(in);
-        PartitionContent content = header.content(entry, in, table.format(), pin);
+        PartitionContent content = header.content(entry, in, table.format(), compressor, pin);
         if (header.wide) {
-            return new WideRemains(table, key, pin, entry, all.columns, losses).rows(header.deletion);
+            return new WideRemains(table, compressor, key, pin, entry, all.columns, losses).rows(header.deletion);
         }
         // Decode the whole partition once before returning it, because the caller cannot undo a partition that it has
         // partly written out.

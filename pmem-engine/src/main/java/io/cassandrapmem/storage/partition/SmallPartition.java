@@ -1,6 +1,7 @@
 package io.cassandrapmem.storage.partition;
 
 import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
@@ -54,7 +55,7 @@ public final class SmallPartition {
     }
 
     /** Returns null if the entry's partition is not small, or is still being filled. */
-    static @Nullable SmallPartition of(RowFormat format, Entry entry) {
+    static @Nullable SmallPartition of(RowFormat format, Compressor compressor, Entry entry) {
         if (!isSmall(entry)) {
             return null;
         }
@@ -63,7 +64,10 @@ public final class SmallPartition {
         return header.filling
                 ? null
                 : new SmallPartition(
-                        format, header.deletion, PackedContent.read(format, entry.array(), in), entry.valueLength());
+                        format,
+                        header.deletion,
+                        header.packedContent(entry, in, format, compressor),
+                        entry.valueLength() + (int) header.savedBytes);
     }
 
     public RowFormat format() {
@@ -85,6 +89,7 @@ public final class SmallPartition {
         return PartitionRows.of(table, key, deletion, content, selection, null);
     }
 
+    /** Returns the uncompressed size. */
     public int sizeBytes() {
         return sizeBytes;
     }

@@ -2,7 +2,9 @@ package io.cassandrapmem.storage.partition;
 
 import com.google.common.collect.Iterators;
 import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.Keys;
+import java.util.List;
 import java.util.NavigableSet;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
@@ -40,12 +42,16 @@ public final class StoredPartition implements Partition {
     private static final long UNKNOWN = -1;
 
     private final PartitionTree tree;
+    /** Was obtained before the entry was read. */
+    private final Compressor compressor;
+
     private final Entry entry;
     private @Nullable DecoratedKey key;
     private long cells = UNKNOWN;
 
-    StoredPartition(PartitionTree tree, Entry entry) {
+    StoredPartition(PartitionTree tree, Compressor compressor, Entry entry) {
         this.tree = tree;
+        this.compressor = compressor;
         this.entry = entry;
     }
 
@@ -65,6 +71,24 @@ public final class StoredPartition implements Partition {
             bytes += entry.subtree(subtree).sizeBytes();
         }
         return bytes;
+    }
+
+    /** As {@link #sizeBytes}, plus what compression and runs save. */
+    public long rawBytes() {
+        return sizeBytes() + header().savedBytes;
+    }
+
+    /** Returns the work that stores this partition in its current form, or null if the partition has that form. */
+    public @Nullable Recompression recompression() {
+        PartitionHeader header = header();
+        return header.wide || header.dictionaryId != tree.table.compressor().currentId()
+                ? new Recompression(tree, entry.key())
+                : null;
+    }
+
+    /** Adds about {@code maxBytes} at most of what a dictionary would compress in this partition to {@code sample}. */
+    public void sample(int maxBytes, List<byte[]> sample) {
+        tree.sample(entry.key(), maxBytes, sample);
     }
 
     /** Returns the approximate number of cells, computed at the first call. No large row is read. */
@@ -116,7 +140,7 @@ public final class StoredPartition implements Partition {
     }
 
     private PartitionHeader header() {
-        return PartitionHeader.read(PartitionRows.startOf(entry));
+        return PartitionHeader.read(PartitionHeader.startOf(entry));
     }
 
     /** Reads the partition for background work. The caller must close the iterator. */
@@ -126,7 +150,7 @@ public final class StoredPartition implements Partition {
 
     private UnfilteredRowIterator read(ReaderKind reader, ReadSelection selection) {
         if (isCopied()) {
-            return PartitionRows.of(tree.table, partitionKey(), entry, selection);
+            return PartitionRows.of(tree.table, compressor, partitionKey(), entry, selection);
         }
         UnfilteredRowIterator rows = tree.read(partitionKey(), entry.key(), reader, selection);
         return rows != null ? rows : EmptyIterators.unfilteredRow(metadata(), partitionKey(), selection.reversed);

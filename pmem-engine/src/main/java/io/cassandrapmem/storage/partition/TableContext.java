@@ -1,5 +1,6 @@
 package io.cassandrapmem.storage.partition;
 
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.RowFormat;
 import org.apache.cassandra.db.rows.EncodingStats;
 
@@ -10,6 +11,12 @@ public interface TableContext {
      * always decode those bytes; a format obtained earlier may lack a column.
      */
     RowFormat format();
+
+    /**
+     * Returns the current compression dictionaries. Unlike the format, a reader must obtain them before it reads stored
+     * bytes. A writer must obtain them inside its commit.
+     */
+    Compressor compressor();
 
     /** Returns lower bounds of the timestamps and local deletion times in the partitions. */
     EncodingStats stats();

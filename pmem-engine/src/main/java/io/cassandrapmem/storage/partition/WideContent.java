@@ -1,14 +1,16 @@
 package io.cassandrapmem.storage.partition;
 
 import com.google.common.collect.AbstractIterator;
+import com.google.common.collect.Iterators;
+import com.google.common.collect.Lists;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Cursor;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.art.tree.Subtree;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.Keys;
-import io.cassandrapmem.storage.format.Output;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import java.util.ArrayList;
@@ -27,140 +29,192 @@ import org.apache.cassandra.db.rows.Row;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The content of a wide partition: a subtree of rows keyed by clustering, and a subtree of range tombstones keyed by
- * end bound. The range tombstones are disjoint, so they are also in the order of their start bounds. The static row is
- * in the subtree of rows, under the empty key. While any row has {@linkplain RowDeltas deltas}, there is a third
- * subtree for them. Every method that returns a row has merged the row's deltas into it.
+ * The content of a wide partition: a subtree of {@link Runs} of rows, and a subtree of range tombstones keyed by end
+ * bound. The range tombstones are disjoint, so they are also in the order of their start bounds. While any row has
+ * {@linkplain RowDeltas deltas}, there is a third subtree for them. Every method that returns a row has merged the
+ * row's deltas into it.
  *
- * <p>The subtrees are copy-on-write. A change replaces {@link #rows} or {@link #ranges} in this object only; readers
- * see the change once the caller stores {@link #subtrees} in the partition's entry. Not thread-safe, and usable only
- * while its view is open.
+ * <p>The subtrees are copy-on-write. A change replaces them in this object only; readers see the change once the caller
+ * stores {@link #subtrees} in the partition's entry. Changes to neighbouring rows gather in a {@link RunEdit}, which is
+ * saved before anything else reads the runs. Not thread-safe, and usable only while its view is open.
  */
 final class WideContent implements PartitionContent {
-    private static final byte[] STATIC_KEY = {};
-
     private final RowFormat format;
     private final ClusteringComparator comparator;
     private final View view;
     private final RowDeltas deltas;
-    private Subtree rows;
+    private final Runs runs;
     private Subtree ranges;
+    private @Nullable RunEdit edit;
 
-    private WideContent(RowFormat format, View view, Subtree rows, Subtree ranges, RowDeltas deltas) {
+    private WideContent(RowFormat format, View view, Runs runs, Subtree ranges, RowDeltas deltas) {
         this.format = format;
         this.comparator = format.metadata().comparator;
         this.view = view;
-        this.rows = rows;
+        this.runs = runs;
         this.ranges = ranges;
         this.deltas = deltas;
     }
 
-    static WideContent empty(RowFormat format, Commit commit) {
+    static WideContent empty(RowFormat format, Compressor compressor, Commit commit) {
         return new WideContent(
-                format, commit, Subtree.EMPTY, Subtree.EMPTY, new RowDeltas(format, commit, Subtree.EMPTY));
+                format,
+                commit,
+                new Runs(commit, compressor, Subtree.EMPTY, 0),
+                Subtree.EMPTY,
+                new RowDeltas(format, commit, Subtree.EMPTY));
     }
 
     /** The methods that change the content may be called only if {@code view} is a {@link Commit}. */
-    static WideContent of(RowFormat format, View view, Entry partition) {
+    static WideContent of(RowFormat format, Compressor compressor, View view, Entry partition, long savedBytes) {
         return new WideContent(
-                format, view, partition.subtree(0), partition.subtree(1), deltasOf(format, view, partition));
+                format,
+                view,
+                new Runs(view, compressor, partition.subtree(0), savedBytes),
+                partition.subtree(1),
+                deltasOf(format, view, partition));
     }
 
     static RowDeltas deltasOf(RowFormat format, View view, Entry partition) {
         return new RowDeltas(format, view, partition.subtreeCount() > 2 ? partition.subtree(2) : Subtree.EMPTY);
     }
 
-    Subtree[] subtrees() {
-        return deltas.subtree().isEmpty()
-                ? new Subtree[] {rows, ranges}
-                : new Subtree[] {rows, ranges, deltas.subtree()};
+    /** Returns the runs, with all changes so far. */
+    Runs runs() {
+        RunEdit unsaved = edit;
+        if (unsaved != null) {
+            edit = null;
+            unsaved.save();
+        }
+        return runs;
     }
 
-    long sizeBytes() {
-        return rows.sizeBytes() + ranges.sizeBytes() + deltas.subtree().sizeBytes();
+    Subtree[] subtrees() {
+        return deltas.subtree().isEmpty()
+                ? new Subtree[] {runs().subtree(), ranges}
+                : new Subtree[] {runs().subtree(), ranges, deltas.subtree()};
+    }
+
+    /** Returns the size that the subtrees would have if the rows in them were uncompressed and complete. */
+    long rawBytes() {
+        return runs().subtree().sizeBytes()
+                + runs.savedBytes()
+                + ranges.sizeBytes()
+                + deltas.subtree().sizeBytes();
     }
 
     void clear() {
-        rows = rows.clear(commit());
+        edit = null;
+        runs.clear();
         ranges = ranges.clear(commit());
         deltas.clear();
     }
 
     /** Returns whether reading the row would mean reading more than {@link SmallPartition#MAX_BYTES}. */
     boolean isLarge(Clustering<?> clustering) {
-        Entry entry = rows.get(view, key(clustering), 0);
-        return entry != null && entry.storedValueLength() > SmallPartition.MAX_BYTES;
+        byte[] key = key(clustering);
+        Run run = editCovering(key) == null ? runs.at(key) : null;
+        return run != null && run.plainBytes > SmallPartition.MAX_BYTES;
+    }
+
+    /** Returns the open edit if it has the say on this key. If not, the stored runs do, whether or not it is saved. */
+    private @Nullable RunEdit editCovering(byte[] key) {
+        return edit != null && edit.covers(key) ? edit : null;
     }
 
     @Override
     public @Nullable Row row(Clustering<?> clustering, @Nullable ColumnFilter filter) {
-        Entry entry = rows.get(view, key(clustering));
-        return entry == null ? null : decodeRow(entry, filter);
+        byte[] key = key(clustering);
+        RunEdit covering = editCovering(key);
+        StoredRow row;
+        if (covering != null) {
+            row = covering.rows.get(clustering);
+        } else {
+            Run run = runs.holding(key);
+            row = run == null
+                    ? null
+                    : run.rowCount == 1 ? runs.rowsOf(run).get(0) : sorted(run).get(clustering);
+        }
+        return row == null ? null : deltas.decode(row, filter);
+    }
+
+    private SortedRows sorted(Run run) {
+        return SortedRows.viewOf(format, runs.contentOf(run));
+    }
+
+    private Iterator<Run> runsIn(Slice slice, boolean reversed) {
+        return runs().between(
+                        slice.start().isBottom() ? null : key(slice.start()),
+                        slice.end().isTop() ? null : key(slice.end()),
+                        reversed);
+    }
+
+    /** @param run one of the slice's {@link #runsIn} */
+    private List<StoredRow> rowsIn(Run run, Slice slice) {
+        return run.rowCount == 1 ? runs.rowsOf(run) : sorted(run).in(slice);
     }
 
     @Override
     public Iterator<Row> rows(Slice slice, boolean reversed, @Nullable ColumnFilter filter) {
-        // The bottom bound's key sorts after the static row's empty key, so no slice includes the static row.
-        Cursor cursor = rows.cursor(view, Scan.from(key(slice.open(reversed)), false, !reversed));
-        byte[] stop = key(slice.close(reversed));
-        return new AbstractIterator<>() {
-            @Override
-            protected @Nullable Row computeNext() {
-                // The entry may lie beyond the slice, so load a large value only after comparing the key.
-                Entry entry = cursor.next(SmallPartition.MAX_BYTES);
-                return entry == null || (entry.compareKeyTo(stop) < 0) == reversed
-                        ? endOfData()
-                        : decodeRow(entry.whole(view), filter);
-            }
-        };
+        Iterator<StoredRow> rows = Iterators.concat(Iterators.transform(
+                runsIn(slice, reversed),
+                run -> (reversed ? Lists.reverse(rowsIn(run, slice)) : rowsIn(run, slice)).iterator()));
+        return Iterators.transform(rows, row -> deltas.decode(row, filter));
     }
 
     @Override
     public BoundedSlice<Row> firstRows(Slice slice, BoundedSlice.Budget budget) {
-        Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
-        byte[] stop = key(slice.end());
         List<Row> first = new ArrayList<>();
         long bytes = 0;
-        while (true) {
-            Entry entry = cursor.next(SmallPartition.MAX_BYTES);
-            if (entry == null || entry.compareKeyTo(stop) >= 0) {
-                return new BoundedSlice<>(first, true);
-            }
-            bytes += (long) entry.valueOffset() + entry.storedValueLength();
+        for (Iterator<Run> selected = runsIn(slice, false); selected.hasNext(); ) {
+            Run run = selected.next();
+            bytes += (long) run.entry.valueOffset() + run.plainBytes;
             boolean isNeededForProgress = first.isEmpty() && budget == BoundedSlice.Budget.BACKGROUND;
-            if (first.size() == budget.maxItems || (bytes > BoundedSlice.MAX_BYTES && !isNeededForProgress)) {
+            if (bytes > BoundedSlice.MAX_BYTES && !isNeededForProgress) {
                 return new BoundedSlice<>(first, false);
             }
-            first.add(decodeRow(entry.whole(view), null));
+            for (StoredRow row : rowsIn(run, slice)) {
+                if (first.size() == budget.maxItems) {
+                    return new BoundedSlice<>(first, false);
+                }
+                first.add(deltas.decode(row, null));
+            }
         }
+        return new BoundedSlice<>(first, true);
     }
 
     @Override
     public int staticRowBytes() {
-        Entry entry = rows.get(view, STATIC_KEY, 0);
-        return entry == null ? 0 : entry.storedValueLength();
+        Run run = runs().at(Runs.STATIC_KEY);
+        return run == null ? 0 : run.plainBytes;
     }
 
     /**
      * Adds the rows in {@code slices} to {@code into}, until {@code into} holds {@code limit} live rows.
      *
-     * @return false if that needs more than {@code maxBytes} to be read; {@code into} is then incomplete
+     * @return false if that needs more than {@code maxBytes} of rows; {@code into} is then incomplete
      */
     boolean project(Slices slices, int limit, int maxBytes, RowSink into) {
         int leftBytes = maxBytes;
-        for (Slice slice : slices) {
-            Cursor cursor = rows.cursor(view, Scan.after(key(slice.start())));
-            byte[] stop = key(slice.end());
-            while (into.count() < limit) {
-                Entry entry = cursor.next(leftBytes);
-                if (entry == null || entry.compareKeyTo(stop) >= 0) {
-                    break;
-                }
-                leftBytes -= entry.array().length;
-                if (!entry.isWhole() || leftBytes < 0) {
+        for (int i = 0; i < slices.size() && into.count() < limit; i++) {
+            Slice rest = slices.get(i);
+            Iterator<Run> selected = runsIn(rest, false);
+            while (into.count() < limit && selected.hasNext()) {
+                Run run = selected.next();
+                if (run.plainBytes > Math.max(leftBytes, Run.MAX_BYTES)) {
                     return false;
                 }
-                into.add(entry.array(), entry.valueOffset(), entry.valueLength());
+                List<StoredRow> rows = rowsIn(run, rest);
+                // Only the first run can have rows before the slice.
+                rest = Slice.make(ClusteringBound.BOTTOM, rest.end());
+                for (int next = 0; next < rows.size() && into.count() < limit; next++) {
+                    StoredRow row = rows.get(next);
+                    leftBytes -= row.length;
+                    if (leftBytes < 0) {
+                        return false;
+                    }
+                    into.add(row.bytes, row.offset, row.length);
+                }
             }
         }
         return true;
@@ -203,40 +257,59 @@ final class WideContent implements PartitionContent {
 
     @Override
     public boolean isEmpty() {
-        return rows.isEmpty() && ranges.isEmpty();
+        return runs().subtree().isEmpty() && ranges.isEmpty();
     }
 
     @Override
     public void put(Row row) {
         dropDeltas(row.clustering());
-        rows = rows.put(commit(), key(row.clustering()), format.encodeRow(row));
+        RunEdit open = editWithout(key(row.clustering()));
+        open.rows.put(row);
+        noteChange(open);
     }
 
     @Override
     public boolean mergeWithoutDecoding(Row update) {
         byte[] key = key(update.clustering());
-        Entry stored = rows.get(view, key, SmallPartition.MAX_BYTES);
-        if (stored != null && RowDeltas.mayHaveDeltas(stored)) {
-            return deltas.tryAdd(stored, update);
+        RunEdit open = editCovering(key);
+        if (open == null) {
+            Run run = RunEdit.choose(runs(), key);
+            if (run != null && RowDeltas.mayHaveDeltas(run.plainBytes)) {
+                return deltas.tryAdd(run.plainBytes, update);
+            }
+            open = RunEdit.begin(runs, format, key, run, true);
+            edit = open;
         }
-        byte[] merged = stored == null ? format.encodeRow(update) : mergeAsBytes(stored, update);
-        if (merged != null) {
-            rows = rows.put(commit(), key, merged);
+        boolean isMerged = open.rows.mergeWithoutDecoding(update);
+        if (isMerged) {
+            noteChange(open);
         }
-        return merged != null;
-    }
-
-    private byte @Nullable [] mergeAsBytes(Entry stored, Row update) {
-        Clustering<?> clustering = format.decodeClustering(stored.array(), stored.valueOffset(), stored.valueLength());
-        Output merged =
-                format.mergeAsBytes(stored.array(), stored.valueOffset(), stored.valueLength(), clustering, update);
-        return merged == null ? null : merged.toByteArray();
+        return isMerged;
     }
 
     @Override
     public void remove(Clustering<?> clustering) {
         dropDeltas(clustering);
-        rows = rows.remove(commit(), key(clustering));
+        RunEdit open = editWithout(key(clustering));
+        if (open.rows.remove(clustering)) {
+            noteChange(open);
+        }
+    }
+
+    /** Returns an edit that covers the key, for a caller that replaces or removes the key's row. */
+    private RunEdit editWithout(byte[] key) {
+        RunEdit open = editCovering(key);
+        if (open == null) {
+            open = RunEdit.begin(runs, format, key, RunEdit.choose(runs(), key), false);
+            edit = open;
+        }
+        return open;
+    }
+
+    private void noteChange(RunEdit open) {
+        if (open.changed()) {
+            runs();
+        }
     }
 
     private void dropDeltas(Clustering<?> clustering) {
@@ -256,13 +329,13 @@ final class WideContent implements PartitionContent {
     }
 
     private byte[] key(ClusteringPrefix<?> prefix) {
-        return prefix.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING
-                ? STATIC_KEY
-                : Keys.clustering(comparator, prefix);
+        return keyOf(format, prefix);
     }
 
-    private Row decodeRow(Entry entry, @Nullable ColumnFilter filter) {
-        return deltas.decode(entry, filter);
+    static byte[] keyOf(RowFormat format, ClusteringPrefix<?> prefix) {
+        return prefix.kind() == ClusteringPrefix.Kind.STATIC_CLUSTERING
+                ? Runs.STATIC_KEY
+                : Keys.clustering(format.metadata().comparator, prefix);
     }
 
     private RangeTombstone decodeRange(Entry entry) {

@@ -1,15 +1,18 @@
 package io.cassandrapmem.storage.partition;
 
 import com.google.common.collect.Iterators;
+import com.google.common.collect.Lists;
 import com.google.common.collect.PeekingIterator;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.View;
 import io.cassandrapmem.art.tree.Entry;
 import io.cassandrapmem.art.tree.Salvage;
 import io.cassandrapmem.art.tree.Subtree;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.format.RowFormat;
 import java.util.Iterator;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -35,6 +38,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class WideRemains {
     private final TableContext table;
+    private final Compressor compressor;
     private final RowFormat format;
     private final DecoratedKey key;
     private final View view;
@@ -44,12 +48,14 @@ final class WideRemains {
 
     WideRemains(
             TableContext table,
+            Compressor compressor,
             DecoratedKey key,
             View view,
             Entry partition,
             ColumnFilter columns,
             Salvager.Losses losses) {
         this.table = table;
+        this.compressor = compressor;
         this.format = table.format();
         this.key = key;
         this.view = view;
@@ -62,10 +68,12 @@ final class WideRemains {
         Slices doubtful = gapsInRanges();
         RowDeltas deltas = WideContent.deltasOf(format, view, partition);
         PeekingIterator<Row> rows = Iterators.peekingIterator(Iterators.filter(
-                readable(
-                        partition.subtree(0),
-                        entry -> deltas.decode(entry, columns),
-                        cause -> losses.accept(key, cause)),
+                Iterators.concat(Iterators.transform(
+                        readable(
+                                partition.subtree(0),
+                                entry -> rowsOf(entry, deltas),
+                                cause -> losses.accept(key, cause)),
+                        List::iterator)),
                 row -> !row.isEmpty() && (row.isStatic() || !doubtful.selects(row.clustering()))));
         Row staticRow = rows.hasNext() && rows.peek().isStatic()
                 ? rows.next().filter(columns, deletion, false, format.metadata())
@@ -81,6 +89,12 @@ final class WideRemains {
                 rows,
                 ranges(reportedAlready -> {}),
                 true);
+    }
+
+    /** Decodes all rows of a run at once, so that the run is kept or lost as a whole. */
+    private List<Row> rowsOf(Entry run, RowDeltas deltas) {
+        return List.copyOf(
+                Lists.transform(new Run(run).content(view, compressor).rows, row -> deltas.decode(row, columns)));
     }
 
     /** Returns the slices that a lost range tombstone may have covered, and reports each such loss. */

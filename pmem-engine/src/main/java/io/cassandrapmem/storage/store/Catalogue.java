@@ -50,6 +50,7 @@ import org.slf4j.LoggerFactory;
  * value  flags
  *        the generation's tag
  *        for a delta or a hot copy, the fields of its {@link Role}
+ *        the {@link CompressionState}
  *        the column dictionary, the table's description and the repair rounds, each as a length and that many bytes
  *        to the end, for each complete index: its definition as a length and that many bytes, then its slot
  * </pre>
@@ -74,7 +75,10 @@ final class Catalogue {
     /** Set if the entry contains a tag. Entries written in format 1 have none. */
     private static final int TAGGED = 0x02;
 
-    private static final int ALL_FLAGS = ORPHAN | TAGGED | Role.DELTA_FLAG | Role.HOT_FLAG;
+    /** Set if the entry contains a {@link CompressionState}. Entries written in format 1 have none. */
+    private static final int HAS_COMPRESSION = 0x10;
+
+    private static final int ALL_FLAGS = ORPHAN | TAGGED | HAS_COMPRESSION | Role.DELTA_FLAG | Role.HOT_FLAG;
 
     /** The tag of the catalogue's own entries. The tags of generations are negative. */
     private static final int OWN_TAG = 1;
@@ -113,6 +117,7 @@ final class Catalogue {
         final boolean orphan;
 
         final Role role;
+        final CompressionState compression;
 
         Item(
                 TableId table,
@@ -122,7 +127,9 @@ final class Catalogue {
                 RepairRounds repairs,
                 Map<String, Long> slots,
                 boolean orphan,
-                Role role) {
+                Role role,
+                CompressionState compression) {
+            this.compression = compression;
             this.role = role;
             this.repairs = repairs;
             this.slots = slots;
@@ -272,9 +279,10 @@ final class Catalogue {
 
     private static byte[] encode(Item item, int tag) {
         Output out = new Output();
-        out.writeByte(TAGGED | (item.orphan ? ORPHAN : 0) | item.role.flag());
+        out.writeByte(TAGGED | HAS_COMPRESSION | (item.orphan ? ORPHAN : 0) | item.role.flag());
         out.writeUnsignedVInt(Integer.toUnsignedLong(tag));
         item.role.write(out);
+        item.compression.write(out);
         out.writeSized(item.dictionary.encode());
         out.writeSized(item.description.bytes());
         out.writeSized(item.repairs.encode());
@@ -316,6 +324,8 @@ final class Catalogue {
             in.readUnsignedVInt();
         }
         Role role = Role.read(flags, in);
+        CompressionState compression =
+                (flags & HAS_COMPRESSION) != 0 ? CompressionState.read(in) : CompressionState.UNCONVERTED;
         return new Item(
                 TableId.fromUUID(new UUID(key.getLong(), key.getLong())),
                 key.getLong(),
@@ -324,7 +334,8 @@ final class Catalogue {
                 RepairRounds.decode(in.readSized()),
                 readSlots(in),
                 orphan,
-                role);
+                role,
+                compression);
     }
 
     private static Map<String, Long> readSlots(Input in) {

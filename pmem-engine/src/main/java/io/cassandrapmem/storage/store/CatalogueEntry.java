@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The in-memory copy of a generation's catalogue entry, and the operations that change the entry. No entry is stored
- * until the generation's first write, so a generation without writes takes no space. Until then, the role, repair rounds
- * and index slots are kept only in memory.
+ * until the generation's first write, so a generation without writes takes no space. Until then, the role, repair
+ * rounds and index slots are kept only in memory.
  *
  * <p>Invariants: a change to a stored entry is durable before the fields show it, and nothing is stored once the
  * generation is retired. Every change requires the generation's monitor. The fields are volatile and their values
@@ -25,6 +25,7 @@ final class CatalogueEntry {
     private volatile RepairRounds repairs = RepairRounds.NONE;
     private volatile Map<String, Long> slots = Map.of();
     private volatile Role role = Role.SOLE;
+    private volatile CompressionState compression = CompressionState.NEW;
     private volatile boolean retired;
 
     CatalogueEntry(Generation generation, Catalogue.@Nullable Item item) {
@@ -34,6 +35,7 @@ final class CatalogueEntry {
             repairs = item.repairs;
             slots = item.slots;
             role = item.role;
+            compression = item.compression;
         }
     }
 
@@ -77,7 +79,8 @@ final class CatalogueEntry {
                 repairs,
                 slots,
                 isOrphan(),
-                role));
+                role,
+                compression));
     }
 
     Role role() {
@@ -85,11 +88,19 @@ final class CatalogueEntry {
     }
 
     void setRole(Role next) {
-        amend(repairs, slots, isOrphan(), next);
+        amend(repairs, slots, isOrphan(), next, compression);
+    }
+
+    CompressionState compression() {
+        return compression;
+    }
+
+    void setCompression(CompressionState next) {
+        amend(repairs, slots, isOrphan(), role, next);
     }
 
     void setRepairs(RepairRounds next) {
-        amend(next, slots, isOrphan(), role);
+        amend(next, slots, isOrphan(), role, compression);
     }
 
     /**
@@ -98,12 +109,12 @@ final class CatalogueEntry {
     Optional<Long> setSlot(String definition, @Nullable Long slot) {
         Map<String, Long> next = new HashMap<>(slots);
         Long old = slot == null ? next.remove(definition) : next.put(definition, slot);
-        amend(repairs, Map.copyOf(next), isOrphan(), role);
+        amend(repairs, Map.copyOf(next), isOrphan(), role, compression);
         return Optional.ofNullable(old);
     }
 
     void markOrphan() {
-        amend(repairs, slots, true, role);
+        amend(repairs, slots, true, role, compression);
     }
 
     void retire() {
@@ -114,10 +125,24 @@ final class CatalogueEntry {
         retired = true;
     }
 
-    private void amend(RepairRounds nextRepairs, Map<String, Long> nextSlots, boolean orphan, Role nextRole) {
+    private void amend(
+            RepairRounds nextRepairs,
+            Map<String, Long> nextSlots,
+            boolean orphan,
+            Role nextRole,
+            CompressionState nextCompression) {
         assert Thread.holdsLock(generation);
         item().ifPresent(old -> save(new Catalogue.Item(
-                old.table, old.number, old.dictionary, old.description, nextRepairs, nextSlots, orphan, nextRole)));
+                old.table,
+                old.number,
+                old.dictionary,
+                old.description,
+                nextRepairs,
+                nextSlots,
+                orphan,
+                nextRole,
+                nextCompression)));
+        compression = nextCompression;
         role = nextRole;
         repairs = nextRepairs;
         slots = nextSlots;

@@ -8,6 +8,7 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.tree.Tree;
 import io.cassandrapmem.storage.format.ColumnDictionary;
+import io.cassandrapmem.storage.format.Compressor;
 import io.cassandrapmem.storage.format.Keys;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
@@ -30,6 +31,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
+import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.zip.CRC32C;
@@ -76,6 +78,7 @@ public final class Generation implements TableContext {
     private final CatalogueEntry catalogueEntry;
     private final GenerationIndexes indexes;
     private final ViewLog viewLog;
+    private final Compression compression;
     /** By shard number. An element is null until the first write to that shard. */
     private final AtomicReferenceArray<@Nullable PartitionTree> trees;
 
@@ -101,6 +104,7 @@ public final class Generation implements TableContext {
         this.catalogueEntry = new CatalogueEntry(this, item);
         this.indexes = new GenerationIndexes(this, catalogueEntry);
         this.viewLog = new ViewLog(store, number);
+        this.compression = new Compression(this, catalogueEntry);
     }
 
     /** Loads a generation from its catalogue entry. It uses the stored schema until {@link #useSchema} is called. */
@@ -172,6 +176,15 @@ public final class Generation implements TableContext {
 
     public ViewLog viewLog() {
         return viewLog;
+    }
+
+    public Compression compression() {
+        return compression;
+    }
+
+    @Override
+    public Compressor compressor() {
+        return compression.compressor();
     }
 
     public TableId tableId() {
@@ -345,17 +358,36 @@ public final class Generation implements TableContext {
      * keep working. {@link #checkCounters} reports the damage.
      */
     public long partitionCount() {
-        return trees().stream()
-                .mapToLong(tree -> unlessDamaged(tree::partitionCount, 0))
-                .sum();
+        return sum(PartitionTree::partitionCount);
     }
 
-    /** Returns the size of the partitions, purge queues and indexes. A damaged counter counts as 0. */
+    /** Returns the size of the partitions, purge queues, indexes and dictionaries. A damaged counter counts as 0. */
     public long sizeBytes() {
+        return partitionBytes() + unlessDamaged(indexes::sizeBytes, 0) + unlessDamaged(compression::sizeBytes, 0);
+    }
+
+    /** As {@link #sizeBytes}, plus what compression and runs save. Uncompressed SSTables would take about as much. */
+    public long rawBytes() {
+        return sizeBytes() + savedBytes();
+    }
+
+    long partitionBytes() {
+        return sum(PartitionTree::sizeBytes);
+    }
+
+    long savedBytes() {
+        return sum(PartitionTree::savedBytes);
+    }
+
+    /** See {@link PartitionTree#writtenBytes}. */
+    public long writtenBytes() {
+        return sum(PartitionTree::writtenBytes);
+    }
+
+    private long sum(ToLongFunction<PartitionTree> counter) {
         return trees().stream()
-                        .mapToLong(tree -> unlessDamaged(tree::sizeBytes, 0))
-                        .sum()
-                + unlessDamaged(indexes::sizeBytes, 0);
+                .mapToLong(tree -> unlessDamaged(() -> counter.applyAsLong(tree), 0))
+                .sum();
     }
 
     /** Returns true if the generation has no partition; false if it has any, or if a counter is damaged. */
@@ -368,6 +400,7 @@ public final class Generation implements TableContext {
         for (PartitionTree tree : trees()) {
             tree.partitionCount();
             tree.sizeBytes();
+            tree.savedBytes();
             tree.minTimestamp();
             tree.minDeletionSecond();
         }

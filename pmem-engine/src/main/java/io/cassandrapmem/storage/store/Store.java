@@ -2,6 +2,7 @@ package io.cassandrapmem.storage.store;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
+import io.cassandrapmem.art.heap.HeapOptions;
 import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Tree;
 import java.util.List;
@@ -56,27 +57,30 @@ public final class Store {
         void set(boolean occupied);
     }
 
-    private Store(Forest forest, Occupancy occupancy, Consumer<HeapException> onDamage) {
+    private Store(Forest forest, Occupancy occupancy, boolean isWritable, Consumer<HeapException> onDamage) {
         this.forest = forest;
         this.catalogue = new Catalogue(forest);
         this.occupancy = occupancy;
         for (Catalogue.Item item : catalogue.load(onDamage)) {
             live.put(item.number, new Generation(this, item));
         }
+        live.values().forEach(generation -> generation.compression().load(isWritable));
         lastNumber.set(live.isEmpty() ? 0 : live.lastKey());
     }
 
     /**
      * Opens a heap's tables for writing. Drops the trees that a crash has left behind: those of retired generations,
-     * and those of indexes that are not complete.
+     * of indexes that are not complete, and of dictionaries that the catalogue does not list.
      */
     public static Store open(Heap heap, Occupancy occupancy) {
-        Store store = new Store(new Forest(heap), occupancy, damage -> {
+        Store store = new Store(new Forest(heap), occupancy, true, damage -> {
             throw damage;
         });
         store.dropTrees((number, role) -> {
             Generation owner = store.live.get(number);
-            return owner == null || owner.indexes().isLeftover(role);
+            return owner == null
+                    || owner.indexes().isLeftover(role)
+                    || owner.compression().isLeftover(role);
         });
         occupancy.set(store.isOccupied());
         store.catalogue.keepCopies();
@@ -85,7 +89,7 @@ public final class Store {
 
     /** Opens the readable tables of a possibly damaged heap, and writes nothing. */
     public static Store inspect(Heap heap, Consumer<HeapException> onDamage) {
-        return new Store(new Forest(heap, onDamage), occupied -> {}, onDamage);
+        return new Store(new Forest(heap, onDamage), occupied -> {}, false, onDamage);
     }
 
     public Heap heap() {
@@ -99,6 +103,18 @@ public final class Store {
     /** Returns the live generations, oldest first. */
     public List<Generation> generations() {
         return List.copyOf(live.values());
+    }
+
+    /**
+     * Returns the raw size that each stored byte of the heap stands for, in the generations that a spill would write to
+     * SSTables. The first rows of a heap count for little. Takes no lock, and so may be called inside a commit.
+     */
+    public double expansion() {
+        List<Generation> spillable = soleGenerations();
+        long savedBytes = spillable.stream().mapToLong(Generation::savedBytes).sum();
+        long storedBytes =
+                spillable.stream().mapToLong(Generation::partitionBytes).sum();
+        return 1 + (double) savedBytes / (double) Math.max(storedBytes, HeapOptions.MIN_SIZE_BYTES);
     }
 
     /** Returns the live generations that are the only copy of their rows, oldest first. */
@@ -205,6 +221,7 @@ public final class Store {
                                 Long.parseLong(tree.name().substring(0, slash)),
                                 tree.name().substring(slash + 1))) {
                     forest.drop(tree);
+                    forest.untag(tree.name());
                 }
             }
         }

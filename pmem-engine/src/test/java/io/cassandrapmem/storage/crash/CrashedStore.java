@@ -51,6 +51,7 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
     public Map<Long, TableState> check() {
         assertThat(Check.findings(store.forest())).isEmpty();
         checkOwnersOfTrees();
+        store.generations().forEach(this::checkDictionaryCopies);
         Map<Long, TableState> found = new HashMap<>();
         store.generations().forEach(generation -> found.put(generation.number(), read(generation)));
         assertThat(found.entrySet().containsAll(lastSeen.entrySet()))
@@ -77,6 +78,7 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
             writeAgain(generation, random);
             SimulatedStore.purge(generation, clock);
             clock.takeVisits();
+            generation.compression().recompressSome(() -> random.nextInt(8) > 0);
         }
         store.forest().collectGarbage(random.nextInt(store.heap().shardCount()));
     }
@@ -113,6 +115,18 @@ final class CrashedStore implements CrashDriver.Recovered<TableState> {
             }
         }
         assertThat(uncountedBytes.values()).allMatch(bytes -> bytes == 0);
+    }
+
+    private void checkDictionaryCopies(Generation generation) {
+        long copies = IntStream.range(0, store.heap().shardCount())
+                .boxed()
+                .flatMap(shard -> store.forest().trees(shard).stream())
+                .filter(tree -> tree.name().startsWith(generation.number() + "/dictionary-"))
+                .filter(tree -> tree.get(new byte[0]) != null)
+                .count();
+        assertThat(copies)
+                .as("the copies of the listed dictionaries")
+                .isEqualTo(2L * generation.compression().dictionaryCount());
     }
 
     private TableState read(Generation generation) {

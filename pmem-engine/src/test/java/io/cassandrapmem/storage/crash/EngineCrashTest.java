@@ -37,7 +37,9 @@ class EngineCrashTest {
                             RECOVERY,
                             VIEW_RECORDS,
                             SHORT_PATH,
-                            DELTAS -> 10;
+                            DELTAS,
+                            RUNS -> 10;
+                    case DICTIONARIES -> 3;
                     case GROWTH, UPDATE_TOO_LARGE_FOR_A_RECORD -> 1;
                 };
         Soak.seeds(1, soakSeeds).forEach(seed -> IMAGES.addAndGet(scenario.run(new SimulatedMedium(kind), seed)));

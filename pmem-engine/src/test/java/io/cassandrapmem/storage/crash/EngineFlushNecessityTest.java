@@ -48,7 +48,7 @@ class EngineFlushNecessityTest {
 
         assertThatThrownBy(() -> LongStream.rangeClosed(1, MOST_SEEDS)
                         .forEach(seed -> scenario.run(new SimulatedMedium(kind).suppress(site::isAt), seed)))
-                .isInstanceOf(AssertionError.class)
-                .hasMessageStartingWith("Image ");
+                // If the image was taken during a checkpoint, the heap stops, and gives the failure as the cause.
+                .hasStackTraceContaining("AssertionError: Image ");
     }
 }

@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.cassandrapmem.art.medium.MediumKind;
 import io.cassandrapmem.art.sim.Fault;
 import io.cassandrapmem.art.sim.SimulatedMedium;
+import io.cassandrapmem.storage.model.Documents;
 import io.cassandrapmem.storage.model.FakeClock;
 import io.cassandrapmem.storage.model.LargeCollections;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /**
  * The workloads that the crash tests run. A scenario that aims at a particular condition, such as the growth of the
@@ -100,6 +102,61 @@ enum Scenario {
             run.passTimeAndPurge(5);
             table.writeOnShortPath(List.of(updates.remove(0, 3)));
             table.write(updates.fill(0, 50));
+        }
+    },
+
+    /** Runs grow at both ends and in the middle, are split, shrink, and are joined. */
+    RUNS {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            PlainUpdates updates = new PlainUpdates(run.clock);
+            Workload.Table table = run.create(updates);
+            table.write(updates.insert(0, IntStream.range(10, 70).map(row -> 2 * row), run.random, 150));
+            run.driver.crashOneIn(1);
+            for (int row : new int[] {200, 201, 1, 0, 41, 43, 45, 47}) {
+                table.writeOnShortPath(List.of(updates.insert(0, IntStream.of(row), run.random, 150)));
+            }
+            table.write(updates.delete(0, 22, 38));
+            table.write(updates.delete(0, 62, 112));
+        }
+    },
+
+    /** A dictionary is trained and used, replaced by another while writes go on, and given up. */
+    DICTIONARIES {
+        @Override
+        void play(Workload run) {
+            run.driver.crashOneIn(0);
+            run.driver.crashOneRecoveryIn(0);
+            run.open();
+            PlainUpdates updates = new PlainUpdates(run.clock);
+            Workload.Table table = run.create(updates);
+            for (int partition = 0; partition < 8; partition++) {
+                table.write(updates.insert(
+                        partition, IntStream.range(0, partition < 2 ? 100 : 3), () -> Documents.order(run.random)));
+            }
+            int oneIn = run.medium().kind() == MediumKind.FILE ? 1 : 12;
+            run.driver.crashOneIn(oneIn);
+            assertThat(table.review()).isTrue();
+            table.recompress();
+            assertThat(table.generation().sizeBytes())
+                    .isLessThan(table.generation().rawBytes() / 2);
+
+            table.write(updates.delete(0, 0, 99));
+            table.write(updates.delete(1, 10, 99));
+            run.driver.crashOneIn(0);
+            run.passTimeAndPurge(1);
+            run.driver.crashOneIn(1);
+            table.switchTo(Documents.anyDictionary(run.random));
+            table.write(updates.insert(3, IntStream.of(1), () -> Documents.order(run.random)));
+            run.driver.crashOneIn(oneIn);
+            table.recompress();
+            table.switchTo(null);
+            table.recompress();
+            assertThat(table.generation().compression().dictionaryCount()).isZero();
+            run.collectGarbage();
         }
     },
 

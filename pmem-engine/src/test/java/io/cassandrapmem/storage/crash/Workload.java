@@ -8,7 +8,9 @@ import io.cassandrapmem.art.sim.CrashDriver;
 import io.cassandrapmem.art.sim.Fault;
 import io.cassandrapmem.art.sim.History;
 import io.cassandrapmem.art.sim.SimulatedMedium;
+import io.cassandrapmem.storage.format.CompressionDictionary;
 import io.cassandrapmem.storage.format.RandomRows;
+import io.cassandrapmem.storage.model.Documents;
 import io.cassandrapmem.storage.model.FakeClock;
 import io.cassandrapmem.storage.model.Lens;
 import io.cassandrapmem.storage.model.MarkerIndex;
@@ -20,6 +22,7 @@ import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.GenerationIndexes;
 import io.cassandrapmem.storage.store.Store;
+import io.cassandrapmem.storage.store.Training;
 import io.cassandrapmem.storage.store.ViewLog;
 import java.util.ArrayList;
 import java.util.List;
@@ -72,7 +75,7 @@ final class Workload {
 
     void randomStep() {
         Table table = tables.get(random.nextInt(tables.size()));
-        switch (random.nextInt(40)) {
+        switch (random.nextInt(43)) {
             case 0 -> table.truncate();
             case 1, 2 -> table.alter();
             case 3, 4, 5 -> passTimeAndPurge(1 + random.nextInt(FakeClock.GRACE_SECONDS));
@@ -81,6 +84,8 @@ final class Workload {
             case 8 -> restart();
             case 9 -> table.rebuildIndex();
             case 10, 11, 12, 13 -> store.heap().tidy();
+            case 14 -> table.switchTo(Documents.anyDictionary(random));
+            case 15, 16 -> table.recompress();
             default -> table.write(table.source.update());
         }
     }
@@ -186,6 +191,23 @@ final class Workload {
         void alter() {
             source.alter();
             change(generation::schemaChanged);
+        }
+
+        /** Lets a training choose the dictionary, and returns whether that has changed the dictionary. */
+        boolean review() {
+            return generation.compression().review(Training.of(generation, random)::choose);
+        }
+
+        void switchTo(CompressionDictionary dictionary) {
+            generation.compression().switchTo(dictionary);
+        }
+
+        void recompress() {
+            SimulatedStore.recompress(generation);
+        }
+
+        Generation generation() {
+            return generation;
         }
 
         void rebuildIndex() {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Iterables;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.storage.model.Documents;
 import io.cassandrapmem.storage.model.FakeClock;
 import io.cassandrapmem.storage.model.PlainTable;
 import io.cassandrapmem.storage.model.SimulatedStore;
@@ -11,6 +12,7 @@ import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Store;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -23,8 +25,8 @@ import java.util.stream.IntStream;
 import org.apache.cassandra.db.rows.Cell;
 
 /**
- * A table with packed, wide and large partitions, and the rows that a read of it must return unless the engine reports
- * damage. Not thread-safe.
+ * A table with packed, wide and large partitions, of which some rows are compressed, and the rows that a read of it
+ * must return unless the engine reports damage. Not thread-safe.
  */
 final class Rows {
     private static final int PARTITIONS = 40;
@@ -52,6 +54,8 @@ final class Rows {
                     rows.insert(table, partition, row, valueBytes, random);
                 }
             }
+            // The first dictionary stays in use, and the second has yet to replace it.
+            table.generation().compression().switchTo(Documents.anyDictionary(random));
         }
         rows.deleteRange(table, WIDE, 20, 25);
         rows.deleteRange(table, WIDE, 40, 110);
@@ -105,6 +109,8 @@ final class Rows {
         }
         attempt(() -> deleteRange(table, random.nextInt(PARTITIONS), 1, 2));
         attempt(() -> SimulatedStore.purge(table.generation(), clock));
+        attempt(() -> table.generation().compression().keepCopies());
+        attempt(() -> table.generation().compression().recompressSome(() -> random.nextInt(30) > 0));
         int shard = random.nextInt(store.heap().shardCount());
         attempt(() -> store.forest().collectGarbage(shard));
         attempt(() -> store.forest().defragment(shard, 0, () -> true));
@@ -130,12 +136,16 @@ final class Rows {
             assertRows(table.values(found.unfilteredIterator()), expected.get(partition));
         });
         assertThat(inOrder.hasNext()).as("the scan ended early").isFalse();
+        table.generation().checkCounters();
         assertThat(table.generation().partitionCount()).isEqualTo(PARTITIONS);
     }
 
     private void insert(PlainTable table, int partition, int row, int valueBytes, Random random) {
         ByteBuffer value = ByteBuffer.allocate(valueBytes);
         random.nextBytes(value.array());
+        if (partition % 2 == 0 && row < 130) {
+            Arrays.fill(value.array(), 0, valueBytes / 2, (byte) row);
+        }
         table.usingTimestamp(++timestamp).insert(partition, IntStream.of(row), value, Cell.NO_TTL);
         expected.computeIfAbsent(partition, absent -> new TreeMap<>()).put(row, value);
     }

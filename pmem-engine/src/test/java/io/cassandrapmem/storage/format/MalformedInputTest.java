@@ -102,7 +102,7 @@ class MalformedInputTest {
                 Map.entry("00 00 01 1002 00000000", "not in the dictionary"),
                 Map.entry("00 00 02 00 00000000 1000 00000000", "out of place"),
                 Map.entry("01 01 00 00000000", "out of place"),
-                Map.entry("00 00 01 01 00000000", "a run lacks"),
+                Map.entry("00 00 01 01 00000000", "a streak lacks"),
                 Map.entry("00 00 01 1001 00 ffffffff07", "exceeds"),
                 Map.entry("00 00 01 40 0101 00000000", "out of range"),
                 Map.entry("00 00 00 00", "left over"));

@@ -80,6 +80,13 @@ public final class SimulatedStore implements AutoCloseable {
         }
     }
 
+    /** Finishes the pass that follows a change of the compression dictionary. */
+    public static void recompress(Generation generation) {
+        while (!generation.compression().isUniform()) {
+            generation.compression().recompressSome(() -> true);
+        }
+    }
+
     @Override
     public void close() {
         store.heap().close();

@@ -4,15 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
+import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.tree.Cursor;
+import io.cassandrapmem.art.tree.Entry;
+import io.cassandrapmem.art.tree.Scan;
 import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Keys;
+import io.cassandrapmem.storage.model.Documents;
 import io.cassandrapmem.storage.model.FakeClock;
 import io.cassandrapmem.storage.model.Lens;
 import io.cassandrapmem.storage.model.RandomUpdates;
 import io.cassandrapmem.storage.model.SimulatedStore;
 import io.cassandrapmem.storage.model.StockTable;
 import io.cassandrapmem.storage.store.Generation;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.NavigableSet;
 import java.util.Random;
@@ -38,6 +44,10 @@ final class ModelRun implements AutoCloseable {
     Generation generation;
 
     private final StockTable stock = new StockTable();
+    /** Separate from {@link #random}, so that compression does not change a seed's updates. */
+    private final Random compressionRandom;
+
+    private final boolean compresses;
 
     ModelRun(long seed) {
         this(seed, false);
@@ -45,6 +55,8 @@ final class ModelRun implements AutoCloseable {
 
     ModelRun(long seed, boolean isFlat) {
         random = new Random(new SplittableRandom(seed).nextLong());
+        compressionRandom = new Random(seed);
+        compresses = seed % 3 != 0;
         updates = new RandomUpdates(random, clock, 8, isFlat);
         machine = new SimulatedStore(seed % 4 == 0 ? MediumKind.FILE : MediumKind.DAX);
         generation = machine.store().newGeneration(updates::table);
@@ -57,7 +69,37 @@ final class ModelRun implements AutoCloseable {
             generation.put(update);
         }
         stock.put(update);
+        if (compresses) {
+            changeCompression();
+        }
         return update.partitionKey();
+    }
+
+    /** Sometimes changes the dictionary, and sometimes continues the pass by a few commits. */
+    private void changeCompression() {
+        switch (compressionRandom.nextInt(24)) {
+            case 0 -> generation.compression().switchTo(null);
+            case 1, 2, 3 -> generation.compression().switchTo(Documents.anyDictionary(compressionRandom));
+            case 4, 5, 6, 7, 8, 9 -> generation.compression().recompressSome(() -> compressionRandom.nextInt(12) > 0);
+            default -> {}
+        }
+    }
+
+    /** Returns a wide partition's runs, or none if the partition is absent or packed. */
+    static List<Run> runsOf(Generation generation, DecoratedKey key) {
+        List<Run> runs = new ArrayList<>();
+        for (PartitionTree tree : generation.trees()) {
+            try (Pin pin = tree.partitions.shard().pin()) {
+                Entry partition = tree.partitions.get(pin, Keys.partition(key));
+                if (partition != null && partition.subtreeCount() > 0) {
+                    Cursor cursor = partition.subtree(0).cursor(pin, Scan.ASCENDING);
+                    for (Entry run = cursor.next(0); run != null; run = cursor.next(0)) {
+                        runs.add(new Run(run));
+                    }
+                }
+            }
+        }
+        return runs;
     }
 
     void alter() {
@@ -138,7 +180,17 @@ final class ModelRun implements AutoCloseable {
         machine.assertSound();
         List<StoredPartition> all = Lists.newArrayList(generation.scan(KeyRange.ALL));
         assertThat(generation.partitionCount()).isEqualTo(all.size());
+        assertThat(generation.rawBytes() - generation.sizeBytes())
+                .isEqualTo(all.stream()
+                        .mapToLong(partition -> partition.rawBytes() - partition.sizeBytes())
+                        .sum());
         for (StoredPartition partition : all) {
+            if (isWide(generation, partition.partitionKey())) {
+                assertThat(partition.rawBytes() - partition.sizeBytes())
+                        .isEqualTo(runsOf(generation, partition.partitionKey()).stream()
+                                .mapToLong(Run::savedBytes)
+                                .sum());
+            }
             try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
                 ImmutableBTreePartition whole = ImmutableBTreePartition.create(rows);
                 checkMinima(whole.staticRow());

@@ -80,6 +80,8 @@ class PurgeModelTest {
         assertThat(Lens.RAW.contents(table, run.generation.scan(KeyRange.ALL))).isEqualTo(live);
         assertThat(run.generation.partitionCount()).isEqualTo(live.size());
 
+        run.generation.compression().switchTo(null);
+        SimulatedStore.recompress(run.generation);
         Generation fresh = run.machine.store().newGeneration(() -> table);
         long hysteresisBytes = 0;
         for (StoredPartition partition : Lists.newArrayList(run.generation.scan(KeyRange.ALL))) {

@@ -34,7 +34,7 @@ class FlushCountTest {
         INSERT(2.90, (table, n) -> table.insert(n, IntStream.of(0), VALUE, Cell.NO_TTL)),
         OVERWRITE(2.02, (table, n) -> table.insert(0, IntStream.of(0), VALUE, Cell.NO_TTL)),
         BATCH_OF_TEN_ROWS(2.02, (table, n) -> table.insert(0, IntStream.range(0, 10), VALUE, Cell.NO_TTL)),
-        APPEND_TO_A_WIDE_PARTITION(5.02, (table, n) -> table.insert(0, IntStream.of(n), VALUE, Cell.NO_TTL)),
+        APPEND_TO_A_WIDE_PARTITION(4.84, (table, n) -> table.insert(0, IntStream.of(n), VALUE, Cell.NO_TTL)),
         DELETE(4.71, PlainTable::deletePartition),
         INSERT_WITH_TTL(4.83, (table, n) -> table.insert(n, IntStream.of(0), VALUE, 60)),
         OVERWRITE_WITH_TTL(2.02, (table, n) -> table.insert(0, IntStream.of(0), VALUE, 60));

@@ -189,8 +189,8 @@ class HotEntriesTest {
         // After the flags comes the random tag, of five bytes.
         assertThat(storedValues(Catalogue.TREE))
                 .satisfiesExactly(
-                        copy -> assertThat(copy).matches("0a.{10}" + "01" + "000000000000002a.*"),
-                        delta -> assertThat(delta).matches("06.{10}" + "00000000000004d2" + "38.*"));
+                        copy -> assertThat(copy).matches("1a.{10}" + "01" + "000000000000002a.*"),
+                        delta -> assertThat(delta).matches("16.{10}" + "00000000000004d2" + "38.*"));
         assertThat(storedValues(Store.treeName(hot.generation.number(), Generation.PARTITIONS)))
                 .containsExactly("300000");
     }

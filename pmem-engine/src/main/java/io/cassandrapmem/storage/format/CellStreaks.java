@@ -8,24 +8,24 @@ import static io.cassandrapmem.storage.format.RowLayout.NEW_TIMESTAMP;
 import static io.cassandrapmem.storage.format.StoredColumn.VARIABLE_WIDTH;
 
 /**
- * Reads the run headers of one row in the {@link RowLayout}. The caller begins each item here, and then reads the
+ * Reads the streak headers of one row in the {@link RowLayout}. The caller begins each item here, and then reads the
  * item's content from the same {@link Input}. Once an item has begun, the {@link CellStamp} holds that item's timestamp
  * and expiry. Not thread-safe.
  */
-final class CellRuns {
+final class CellStreaks {
     private final Input in;
     private final CellStamp stamp;
 
     /** The id of the column being read. */
     private long id = -1;
 
-    /** The tag of the current run. */
+    /** The tag of the current streak. */
     private int tag;
 
-    /** The number of items of the current run that have not begun yet. */
+    /** The number of items of the current streak that have not begun yet. */
     private int itemsLeft;
 
-    CellRuns(Input in, CellStamp stamp) {
+    CellStreaks(Input in, CellStamp stamp) {
         this.in = in;
         this.stamp = stamp;
     }
@@ -45,10 +45,10 @@ final class CellRuns {
     }
 
     /**
-     * Begins all further items of the current run, which must be simple columns, and returns their number. Their ids
+     * Begins all further items of the current streak, which must be simple columns, and returns their number. Their ids
      * follow that of the current column, and are less than {@code dictionarySize}.
      */
-    int beginRestOfRun(int dictionarySize) {
+    int beginRestOfStreak(int dictionarySize) {
         int columns = itemsLeft;
         itemsLeft = 0;
         id += columns;
@@ -75,9 +75,9 @@ final class CellRuns {
         return hasLength ? in.readLength() : column.widthBytes;
     }
 
-    void expectEndOfRun() {
+    void expectEndOfStreak() {
         if (itemsLeft != 0) {
-            throw in.malformed("a run lacks " + itemsLeft + " of its items");
+            throw in.malformed("a streak lacks " + itemsLeft + " of its items");
         }
     }
 
