@@ -31,6 +31,14 @@ public final class Rows {
         return count;
     }
 
+    /** Reads the next value, and returns whether it has exactly these bytes. */
+    public boolean nextEquals(byte[] expected) {
+        int length = result.getInt();
+        expect(length >= 0, "a missing value");
+        result.position(result.position() + length);
+        return result.slice(result.position() - length, length).equals(ByteBuffer.wrap(expected));
+    }
+
     /** Reads the next value, and returns its last eight bytes (all bytes of a shorter value) as a big-endian number. */
     public long next() {
         int length = result.getInt();

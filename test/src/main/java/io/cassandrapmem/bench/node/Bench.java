@@ -54,6 +54,8 @@ public final class Bench {
         cases.put("expiry", (site, meter) -> new SingleNodeCases(site, meter, pace, report).expiry());
         cases.put("growth", (site, meter) -> new SingleNodeCases(site, meter, pace, report).growth());
         cases.put("restart", (site, meter) -> new RestartCase(site, pace, report).run());
+        Path documents = option("documents").isEmpty() ? null : Path.of(option("documents"));
+        cases.put("density", (site, meter) -> new DensityCase(site, meter, pace, report, documents).run());
         cases.put("tiered", (site, meter) -> new TieredCases(site, meter, pace, report).whole());
         cases.put("tiered-quorum", (site, meter) -> new QuorumCase(site, meter, pace).runWithDiskCopy());
         cases.put("skewed", (site, meter) -> new TieredCases(site, meter, pace, report).skewed());

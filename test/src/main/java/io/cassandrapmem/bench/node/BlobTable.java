@@ -6,7 +6,7 @@ import io.cassandrapmem.bench.client.Writes;
 import java.io.IOException;
 import java.util.concurrent.ThreadLocalRandom;
 
-/** Partitions with one value each. As a workload, the table inserts a partition with a random key. */
+/** Partitions with one value of random bytes each. As a workload, the table inserts a partition with a random key. */
 final class BlobTable implements Writes {
     private final byte[] insert;
     private final byte[] value;
@@ -20,6 +20,7 @@ final class BlobTable implements Writes {
 
     @Override
     public void write(int stream, Request request) {
+        ThreadLocalRandom.current().nextBytes(value);
         request.execute(insert, Request.Level.ONE, 2)
                 .value(ThreadLocalRandom.current().nextLong(), Long.BYTES)
                 .value(value);

@@ -47,6 +47,15 @@ record Contender(String name, boolean isEngine, String memtable, List<Server> se
                 : 0;
     }
 
+    /** Returns the size of stock's only table with the default compression, and restores the table's options. */
+    long lz4Bytes(String table) throws IOException {
+        Server server = servers.get(0);
+        server.client().run("ALTER TABLE " + table + " WITH compression = {'class': 'LZ4Compressor'}");
+        compact(Site.KEYSPACE);
+        server.client().run("ALTER TABLE " + table + " WITH " + tableOptions());
+        return server.fileBytes(Site.KEYSPACE);
+    }
+
     /** Puts a stock contender's tables into their best state for reads. */
     void compact(String keyspace) {
         if (!isEngine) {

@@ -29,7 +29,7 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
         Contender stock = tables.add(STOCK, false, site.onDisk("--stock"), pace.partitions());
         double rows = (double) tables.of(engine).rows();
         report.add(ENGINE, "bytes per row", (double) serverOf(engine).heapFigure("used_bytes") / rows);
-        report.add(STOCK, "bytes per row", (double) compressedBytes(stock, tables.of(stock)) / rows);
+        report.add(STOCK, "bytes per row", (double) stock.lz4Bytes(tables.of(stock).table) / rows);
         tables.warmUp();
         for (Mix mix : Mix.values()) {
             for (Result top : tables.compare(mix, Tables.MANY)) {
@@ -154,17 +154,6 @@ record SingleNodeCases(Site site, Meter meter, Pace pace, Report report) {
         for (Mix mix : Mix.values()) {
             tables.compare(mix, Tables.MANY);
         }
-    }
-
-    /**
-     * Returns the size of a stock table with Cassandra's default compression, and then restores the table's options.
-     */
-    private static long compressedBytes(Contender stock, Insanity table) throws IOException {
-        Server server = serverOf(stock);
-        server.client().run("ALTER TABLE " + table.table + " WITH compression = {'class': 'LZ4Compressor'}");
-        stock.compact(KEYSPACE);
-        server.client().run("ALTER TABLE " + table.table + " WITH " + stock.tableOptions());
-        return server.fileBytes(KEYSPACE);
     }
 
     /**
