@@ -59,12 +59,9 @@ public final class Census {
      * wrong.
      */
     public void finish() {
-        try {
-            // Nothing else loads the log's floor when a closed heap is inspected, but the next open for writing does.
-            // Without this load, that open could refuse a heap that the census had just reported as sound.
-            CheckedWord.load(medium, Layout.LOG_FLOOR);
-        } catch (HeapDamagedException e) {
-            findings.accept(e);
+        checkFloor(Layout.LOG_FLOOR);
+        for (int shard = 0; shard < heap.shardCount(); shard++) {
+            checkFloor(Layout.ringFloor(shard));
         }
         long[] usedBytes = new long[heap.shardCount()];
         for (int page = 0; page < reached.length; page++) {
@@ -87,6 +84,18 @@ public final class Census {
             } catch (HeapDamagedException e) {
                 findings.accept(e);
             }
+        }
+    }
+
+    /**
+     * Reports a journal's floor if the word is damaged. Nothing else loads a floor when a closed heap is inspected, but
+     * the next open for writing does, and would refuse a heap that the census had reported as sound.
+     */
+    private void checkFloor(long address) {
+        try {
+            CheckedWord.load(medium, address);
+        } catch (HeapDamagedException e) {
+            findings.accept(e);
         }
     }
 

@@ -85,13 +85,14 @@ class BitFlipTest {
         assertThat(refused).isStrictlyBetween(flips / 2, flips);
     }
 
-    @Test
-    void inAnyWordOfTheSuperblockThatOpeningReads() {
-        SimulatedMedium original = new SimulatedMedium(MediumKind.FILE);
+    @ParameterizedTest
+    @EnumSource(names = {"DAX", "FILE"})
+    void inAnyWordOfTheSuperblockThatOpeningReads(MediumKind kind) {
+        SimulatedMedium original = new SimulatedMedium(kind);
         Store store = open(original);
         Rows.writtenTo(store, random);
         store.heap().close();
-        SimulatedMedium opened = original.copyTo(MediumKind.FILE);
+        SimulatedMedium opened = original.copyTo(kind);
         Store.open(Heap.open(recordingLoads(opened), opened.options()), occupied -> {});
 
         int[] words = loads.stream()
