@@ -16,7 +16,6 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
@@ -55,11 +54,8 @@ public final class Absorber {
      */
     private final Set<SSTableReader> damaged = Collections.newSetFromMap(new WeakHashMap<>());
 
-    /**
-     * The share of each SSTable that an unfinished attempt has left in the heap. An absorb can outrun the training of a
-     * dictionary and run out of room; its next attempt then needs room only for the rest. Used by the worker's thread.
-     */
-    private final Map<SSTableReader, Double> copiedShares = new WeakHashMap<>();
+    /** Only the worker's thread uses this object. */
+    private final PartialCopies partialCopies = new PartialCopies();
 
     /** An absorb does not yield to clients, because their reads are slower until the absorb has ended. */
     private final Worker worker = new Worker("PmemAbsorb", IDLE_NANOS, () -> awaited.isEmpty() ? 0.5 : 1, this::round);
@@ -129,8 +125,9 @@ public final class Absorber {
     }
 
     private Optional<String> describeShortageOfRest(Collection<SSTableReader> sstables, HeapMemtable memtable) {
+        long generation = memtable.generation().number();
         double needBytes = sstables.stream()
-                .mapToDouble(sstable -> (1 - copiedShares.getOrDefault(sstable, 0.0))
+                .mapToDouble(sstable -> partialCopies.missingShare(sstable.descriptor, generation)
                         * (double) AbsorbTask.needBytes(sstable, memtable.home().settings()))
                 .sum();
         return describeShortage((long) needBytes, memtable.generation().store().heap());
@@ -215,7 +212,7 @@ public final class Absorber {
             }
             throw e;
         } finally {
-            copiedShares.put(sstable, task.copiedShare());
+            partialCopies.record(sstable.descriptor, memtable.generation().number(), task.copiedShare());
         }
     }
 
