@@ -2,6 +2,7 @@ package io.cassandrapmem.node.lifecycle;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.hash.Hashing;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Witness;
 import io.cassandrapmem.node.disk.DurableFile;
@@ -21,7 +22,6 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import java.util.zip.CRC32C;
 import org.apache.cassandra.io.util.File;
 import org.apache.cassandra.schema.TableId;
 import org.apache.cassandra.utils.SyncUtil;
@@ -310,8 +310,6 @@ final class HeapRecords implements Witness, Store.Occupancy {
     }
 
     private static String checksum(String facts) {
-        CRC32C crc = new CRC32C();
-        crc.update(facts.getBytes(UTF_8));
-        return Long.toHexString(crc.getValue());
+        return Long.toHexString(Hashing.crc32c().hashString(facts, UTF_8).padToLong());
     }
 }

@@ -1,5 +1,6 @@
 package io.cassandrapmem.storage.store;
 
+import com.google.common.hash.Hashing;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapFullException;
 import io.cassandrapmem.art.heap.Pin;
@@ -12,7 +13,6 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -45,9 +45,7 @@ final class DictionaryCopies {
     }
 
     static int checksumOf(byte[] dictionary) {
-        CRC32C crc = new CRC32C();
-        crc.update(dictionary);
-        return (int) crc.getValue();
+        return Hashing.crc32c().hashBytes(dictionary).asInt();
     }
 
     /** Returns whether a generation's tree with this role holds a dictionary that the state does not list. */

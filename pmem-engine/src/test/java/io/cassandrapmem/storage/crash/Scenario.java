@@ -90,9 +90,7 @@ enum Scenario {
     DELTAS {
         @Override
         void play(Workload run) {
-            run.driver.crashOneIn(0);
-            run.driver.crashOneRecoveryIn(0);
-            run.open();
+            run.openWithoutCrashes();
             LargeCollections updates = new LargeCollections(run.random, run.clock);
             Workload.Table table = run.create(Source.of(updates));
             table.write(updates.fill(0, LargeCollections.ELEMENTS));
@@ -109,9 +107,7 @@ enum Scenario {
     RUNS {
         @Override
         void play(Workload run) {
-            run.driver.crashOneIn(0);
-            run.driver.crashOneRecoveryIn(0);
-            run.open();
+            run.openWithoutCrashes();
             PlainUpdates updates = new PlainUpdates(run.clock);
             Workload.Table table = run.create(updates);
             table.write(updates.insert(0, IntStream.range(10, 70).map(row -> 2 * row), run.random, 150));
@@ -128,9 +124,7 @@ enum Scenario {
     DICTIONARIES {
         @Override
         void play(Workload run) {
-            run.driver.crashOneIn(0);
-            run.driver.crashOneRecoveryIn(0);
-            run.open();
+            run.openWithoutCrashes();
             PlainUpdates updates = new PlainUpdates(run.clock);
             Workload.Table table = run.create(updates);
             for (int partition = 0; partition < 8; partition++) {
@@ -164,9 +158,7 @@ enum Scenario {
     VIEW_RECORDS {
         @Override
         void play(Workload run) {
-            run.driver.crashOneIn(0);
-            run.driver.crashOneRecoveryIn(0);
-            run.open();
+            run.openWithoutCrashes();
             SmallUpdates updates = new SmallUpdates(run.random, run.clock);
             Workload.Table table = run.create(updates);
             int records = 140;
@@ -234,9 +226,7 @@ enum Scenario {
     UPDATE_TOO_LARGE_FOR_A_RECORD {
         @Override
         void play(Workload run) {
-            run.driver.crashOneIn(0);
-            run.driver.crashOneRecoveryIn(0);
-            run.open();
+            run.openWithoutCrashes();
             SmallUpdates updates = new SmallUpdates(run.random, run.clock);
             Workload.Table table = run.create(updates);
             table.write(updates.rows(17, 1 << 20));

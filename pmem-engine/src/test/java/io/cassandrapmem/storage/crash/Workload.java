@@ -63,6 +63,13 @@ final class Workload {
         tables.forEach(Table::reopen);
     }
 
+    /** Like {@link #open}, but nothing crashes until the scenario asks the driver for crashes. */
+    void openWithoutCrashes() {
+        driver.crashOneIn(0);
+        driver.crashOneRecoveryIn(0);
+        open();
+    }
+
     SimulatedMedium medium() {
         return medium;
     }
