@@ -19,7 +19,12 @@ public final class CompressionDictionary {
     /** Nothing larger is compressed. The limit bounds a writer's time under a shard's lock, and a reader's memory. */
     public static final int MAX_PLAIN_BYTES = 1 << 20;
 
-    private static final int LEVEL = 3;
+    /**
+     * A negative level leaves the literals without Huffman coding. Frames are then about a third larger than at level 3,
+     * but decompress in a fifth less time, and every read of a compressed row waits for that.
+     */
+    private static final int LEVEL = -1;
+
     private static final int MIN_SAVED_BYTES = 16;
     private static final int MIN_SAVED_DIVISOR = 8;
     private static final int MIN_PLAIN_BYTES = 48;
