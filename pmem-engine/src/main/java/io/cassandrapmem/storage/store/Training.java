@@ -41,8 +41,11 @@ public final class Training {
     /** What a piece takes besides its content: a leaf's header, a key, rounding and a share of the nodes. */
     private static final int ENTRY_BYTES = 48;
 
-    /** Decompression slows every read, so a first dictionary must leave at most this part of the space. */
-    private static final double TAKE_BELOW = 2.0 / 3;
+    /**
+     * A first dictionary must leave at most this part of the space, because compression slows every read and write.
+     * The rows of cassandra-stress keep about two thirds of their size, and a dictionary slows their updates by a ninth.
+     */
+    private static final double TAKE_BELOW = 0.6;
 
     private static final double KEEP_BELOW = 0.8;
     /** A change recompresses the table, so a dictionary must leave at most this part of what the current one leaves. */

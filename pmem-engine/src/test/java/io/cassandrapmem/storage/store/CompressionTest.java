@@ -49,6 +49,7 @@ import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Follows a table's compression dictionaries from their training to their freeing. */
@@ -84,6 +85,19 @@ class CompressionTest {
         fill(CompressionTest::noise);
 
         assertThat(review()).isFalse();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"840, false", "1000, true"})
+    void aFirstDictionaryMustSaveTwoFifthsOfTheSpace(int zerosOf2000Bytes, boolean isTaken) {
+        fill(source -> {
+            byte[] value = new byte[2000];
+            source.nextBytes(value);
+            Arrays.fill(value, 0, zerosOf2000Bytes, (byte) 0);
+            return ByteBuffer.wrap(value);
+        });
+
+        assertThat(review()).isEqualTo(isTaken);
     }
 
     @Test
