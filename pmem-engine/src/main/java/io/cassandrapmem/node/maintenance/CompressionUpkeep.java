@@ -5,6 +5,8 @@ import io.cassandrapmem.storage.format.CompressionDictionary;
 import io.cassandrapmem.storage.store.Compression;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Training;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Map;
 import java.util.Optional;
 import java.util.WeakHashMap;
@@ -17,12 +19,13 @@ import org.slf4j.LoggerFactory;
 /**
  * Decides when the generations that one thread looks after get a <b>review</b>, which chooses their compression
  * dictionary anew, and carries out the pass that follows a change. A review is due once a table may have changed by
- * half. After a review, the generation gets none for a hundred times as long as that one took.
+ * half. After a review, the generation gets none for a hundred times the CPU time that the review took.
  *
  * <p>Not thread-safe.
  */
 public final class CompressionUpkeep {
     private static final Logger LOG = LoggerFactory.getLogger(CompressionUpkeep.class);
+    private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     private static final int REST_FACTOR = 100;
     private static final long COPY_CHECK_NANOS = TimeUnit.MINUTES.toNanos(1);
 
@@ -52,18 +55,19 @@ public final class CompressionUpkeep {
     /**
      * Reviews a generation if that is due. The caller must hold the generation.
      *
+     * @param pace called while the table is sampled; may sleep, and returns false to have the review hurry
      * @return whether the dictionary has changed
      */
-    public boolean reviewIfDue(Generation generation) {
-        long startNanos = System.nanoTime();
+    public boolean reviewIfDue(Generation generation, BooleanSupplier pace) {
         History history = historyOf(generation);
         if (!isOn || !generation.compression().isUniform() || !history.beginReviewIfDue(generation)) {
             return false;
         }
+        long startCpuNanos = THREADS.getCurrentThreadCpuTime();
         boolean hasChanged = generation
                 .compression()
-                .review(current ->
-                        Training.of(generation, ThreadLocalRandom.current()).choose(current));
+                .review(current -> Training.of(generation, ThreadLocalRandom.current(), pace)
+                        .choose(current));
         if (hasChanged) {
             Optional<CompressionDictionary> current = generation.compression().current();
             LOG.info(
@@ -71,7 +75,7 @@ public final class CompressionUpkeep {
                     generation.format().metadata(),
                     current.isPresent() ? "has a new compression dictionary" : "no longer gains from compression");
         }
-        history.nextReviewNanos = System.nanoTime() + REST_FACTOR * (System.nanoTime() - startNanos);
+        history.nextReviewNanos = System.nanoTime() + REST_FACTOR * (THREADS.getCurrentThreadCpuTime() - startCpuNanos);
         return hasChanged;
     }
 

@@ -203,7 +203,8 @@ public final class Maintenance {
         Generation generation = memtable.generation();
         BooleanSupplier pace = () -> worker.pace() && !gate.isPaused() && !memtable.isSwitchedOut();
         generation.whileHeld(() -> gate.tryTurn(() -> {
-            boolean isUnfinished = compression.recompressSome(generation, pace) || compression.reviewIfDue(generation);
+            boolean isUnfinished =
+                    compression.recompressSome(generation, pace) || compression.reviewIfDue(generation, pace);
             moreIsDue |= isUnfinished;
         }));
     }

@@ -75,7 +75,7 @@ final class Keeper {
                     copy,
                     room,
                     () -> moreIsDue |= compression.recompressSome(copy.generation(), turn(URGENT_CORES))
-                            || compression.reviewIfDue(copy.generation()));
+                            || compression.reviewIfDue(copy.generation(), turn(URGENT_CORES)));
             work(copy, room, () -> moreIsDue |= copy.upkeep.doRoutineWork(room, turn(ROUTINE_CORES)));
         }
         admit(room);

@@ -3,6 +3,7 @@ package io.cassandrapmem.storage.store;
 import com.github.luben.zstd.Zstd;
 import com.github.luben.zstd.ZstdDictTrainer;
 import com.github.luben.zstd.ZstdException;
+import com.google.common.annotations.VisibleForTesting;
 import com.google.common.collect.Iterators;
 import com.google.common.primitives.Bytes;
 import io.cassandrapmem.storage.format.CompressionDictionary;
@@ -14,6 +15,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Random;
+import java.util.function.BooleanSupplier;
 import org.apache.cassandra.db.PartitionPosition;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -43,7 +45,8 @@ public final class Training {
 
     /**
      * A first dictionary must leave at most this part of the space, because compression slows every read and write.
-     * The rows of cassandra-stress keep about two thirds of their size, and a dictionary slows their updates by a ninth.
+     * The rows of cassandra-stress keep about two thirds of their size, and a dictionary slows their updates by a
+     * ninth.
      */
     private static final double TAKE_BELOW = 0.6;
 
@@ -63,6 +66,15 @@ public final class Training {
 
     /** Samples the partitions that follow a random token. The caller must hold the generation. */
     public static Training of(Generation generation, Random random) {
+        return of(generation, random, () -> false);
+    }
+
+    /**
+     * Samples with pauses for clients.
+     *
+     * @param pace called between partitions; may sleep, and returns false to have the rest sampled without a pause
+     */
+    public static Training of(Generation generation, Random random, BooleanSupplier pace) {
         PartitionPosition start = generation
                 .format()
                 .metadata()
@@ -77,10 +89,12 @@ public final class Training {
         int bytesOfEach = SAMPLE_BYTES / (int) Math.max(1, Math.min(generation.partitionCount(), MIN_PARTITIONS));
         List<byte[]> sample = new ArrayList<>();
         long bytes = 0;
+        boolean isPaced = true;
         for (int seen = 0; seen < MAX_SAMPLE_PIECES && bytes < SAMPLE_BYTES && partitions.hasNext(); seen++) {
             int before = sample.size();
             partitions.next().sample(bytesOfEach, sample);
             bytes += sizeOf(sample.subList(before, sample.size()));
+            isPaced = isPaced && pace.getAsBoolean();
         }
         // The held-back pieces must come from other partitions than the rest, unless the sample has all partitions.
         // Otherwise the strings of the sampled partitions would make each new dictionary seem better than the last.
@@ -106,16 +120,22 @@ public final class Training {
     }
 
     private Optional<CompressionDictionary> trainedBelow(double share) {
-        return Optional.ofNullable(isPromising() ? train() : null).filter(trained -> shareOfSpace(trained) < share);
+        return Optional.ofNullable(isPromising(share) ? train() : null)
+                .filter(trained -> shareOfSpace(trained) < share);
     }
 
-    /** Compresses the held-back pieces as one, which gains about as much as a dictionary, and needs no training. */
-    private boolean isPromising() {
+    /**
+     * Returns whether a dictionary might leave less than this share of the space. A training cannot pause for clients,
+     * so this first compresses the held-back pieces as one, which gains about as much in a fiftieth of the time. That
+     * is too rough to choose between two good dictionaries, so the bar is never higher than for a first dictionary.
+     */
+    @VisibleForTesting
+    boolean isPromising(double share) {
         if (sizeOf(forTraining) + sizeOf(heldBack) < MIN_SAMPLE_BYTES) {
             return false;
         }
         long savedBytes = sizeOf(heldBack) - Zstd.compress(Bytes.concat(heldBack.toArray(byte[][]::new))).length;
-        return (double) savedBytes > (1 - KEEP_BELOW) * (double) plainSpace();
+        return (double) savedBytes > (1 - Math.max(share, TAKE_BELOW)) * (double) plainSpace();
     }
 
     private @Nullable CompressionDictionary train() {

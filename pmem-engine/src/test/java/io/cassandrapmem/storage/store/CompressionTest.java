@@ -90,14 +90,26 @@ class CompressionTest {
     @ParameterizedTest
     @CsvSource({"840, false", "1000, true"})
     void aFirstDictionaryMustSaveTwoFifthsOfTheSpace(int zerosOf2000Bytes, boolean isTaken) {
-        fill(source -> {
-            byte[] value = new byte[2000];
-            source.nextBytes(value);
-            Arrays.fill(value, 0, zerosOf2000Bytes, (byte) 0);
-            return ByteBuffer.wrap(value);
-        });
+        fill(source -> partlyZeros(source, zerosOf2000Bytes));
 
         assertThat(review()).isEqualTo(isTaken);
+    }
+
+    @Test
+    void aTableThatWouldSaveAThirdIsNotTrainedOnForAFirstDictionary() {
+        fill(source -> partlyZeros(source, 700));
+
+        Training training = Training.of(generation(), random);
+
+        assertThat(training.isPromising(0.6)).isFalse();
+        assertThat(training.replacement()).isPresent();
+    }
+
+    private static ByteBuffer partlyZeros(Random source, int zerosOf2000Bytes) {
+        byte[] value = new byte[2000];
+        source.nextBytes(value);
+        Arrays.fill(value, 0, zerosOf2000Bytes, (byte) 0);
+        return ByteBuffer.wrap(value);
     }
 
     @Test
