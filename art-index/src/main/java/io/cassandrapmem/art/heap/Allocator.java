@@ -53,6 +53,9 @@ final class Allocator {
 
     private final BitSet evacuating = new BitSet();
     private final BitSet quarantined = new BitSet();
+    /** The owned pages in which no block has become free since an {@link Erasure}. */
+    private final BitSet erased = new BitSet();
+
     private final AtomicInteger pages = new AtomicInteger();
 
     Allocator(int shard, Medium medium, PendingWords words, PagePool pool, PageLists lists) {
@@ -217,6 +220,7 @@ final class Allocator {
      * being evacuated. A quarantined page is left alone.
      */
     void relistOrGiveBack(int page, int sizeClass) {
+        erased.clear(page);
         if (quarantined.get(page)) {
             return;
         }
@@ -244,6 +248,36 @@ final class Allocator {
             quarantined.set(page);
             unlist(page, sizeClass);
         }
+    }
+
+    /** Receives each part of a page. */
+    interface PartVisitor {
+        /** A part is taken if it is a block that is allocated or held. */
+        void visit(long address, int sizeBytes, boolean isTaken);
+    }
+
+    boolean isErased(int page) {
+        return erased.get(page);
+    }
+
+    /** Passes all parts of a page to the eraser. Returns false, and does nothing, unless the shard has blocks there. */
+    boolean tryErase(int page, PartVisitor eraser) {
+        long entry = words.get(Layout.directoryWord(page));
+        if (Layout.shardOf(entry) != shard) {
+            return false;
+        }
+        int sizeClass = Layout.sizeClassOf(entry);
+        int blockBytes = SizeClass.bytes(sizeClass);
+        long end = Layout.page(page + 1);
+        long address = Layout.page(page);
+        for (; address + blockBytes <= end; address += blockBytes) {
+            long block = block(address, sizeClass);
+            eraser.visit(
+                    address, blockBytes, ((words.get(wordOf(block)) | held.get(wordOf(block))) & bitOf(block)) != 0);
+        }
+        eraser.visit(address, (int) (end - address), false);
+        erased.set(page);
+        return true;
     }
 
     /** Stops allocating from a page, so that it can be emptied. */

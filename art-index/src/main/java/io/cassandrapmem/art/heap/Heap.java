@@ -44,13 +44,15 @@ public final class Heap implements AutoCloseable {
     private static final int LEASE_IDLE_ROUNDS_WHEN_NEARLY_FULL = 15;
 
     private final Medium medium;
-    private final FailStop failStop;
+    final FailStop failStop;
     /** Filled by the constructor, and never changed afterwards. */
     private final List<Shard> shards = new ArrayList<>();
 
-    private final Space space;
+    final Space space;
     private final CacheWatch cacheWatch;
     private final long keptCachedBytes;
+    /** The part of the heap's size that the log takes. */
+    private final long logBytes;
     /** Null if the heap was opened {@linkplain HeapOptions#withoutThreads without threads}. */
     private final @Nullable ScheduledExecutorService threads;
 
@@ -77,6 +79,7 @@ public final class Heap implements AutoCloseable {
         this.space = new Space(medium, identityCheck, failStop, shards, shardCount, limitBytes, executor);
         this.cacheWatch = new CacheWatch(medium);
         this.keptCachedBytes = options.keptCachedBytes;
+        this.logBytes = state == ShutdownState.LOG ? options.logBytes : 0;
         Journal log = state == ShutdownState.LOG
                 ? new LogJournal(
                         JournalArea.log(medium, medium.log().sizeBytes()),
@@ -277,6 +280,24 @@ public final class Heap implements AutoCloseable {
         return space.usableBytes();
     }
 
+    /** Returns the size of all segments that are in use, without the medium's own metadata. */
+    public long mappedBytes() {
+        return Layout.extent(space.extents());
+    }
+
+    /**
+     * Lets the segments and the log together take up to this size, in place of the size and the limit that the heap was
+     * opened with. A heap never shrinks, and keeps its number of shards.
+     */
+    public void resize(long sizeBytes) {
+        space.setLimit(Math.min(sizeBytes, HeapOptions.MAX_SIZE_BYTES) - logBytes);
+    }
+
+    /** Releases the freed blocks that can be reused, in the shards that no writer holds. */
+    void releaseFreed() {
+        shards.forEach(Shard::tryReleaseFreed);
+    }
+
     /**
      * Makes every acknowledged commit as durable as the medium allows, whatever the configured {@link Durability}. Then
      * advances the trust counter, so that {@link #open} refuses every earlier copy of the heap as stale. Call this
@@ -304,10 +325,8 @@ public final class Heap implements AutoCloseable {
         }
         space.tidy();
         int leaseRounds = freeBytes() < usableBytes() / 8 ? LEASE_IDLE_ROUNDS_WHEN_NEARLY_FULL : LEASE_IDLE_ROUNDS;
-        for (Shard shard : shards) {
-            shard.leases.forEach(lease -> lease.revokeIfIdleFor(leaseRounds));
-            shard.tryReleaseFreed();
-        }
+        shards.forEach(shard -> shard.leases.forEach(lease -> lease.revokeIfIdleFor(leaseRounds)));
+        releaseFreed();
         if (++rounds % ROUNDS_PER_COUNTER_ADVANCE == 0 || witnessFailure().isPresent()) {
             space.advanceTrustCounter();
         }

@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapLostException;
 import io.cassandrapmem.art.HeapRefusedException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.NavigableMap;
@@ -53,8 +54,9 @@ final class IdentityCheck {
      */
     static IdentityCheck forNewHeap(Medium medium, Witness witness, long heapId) {
         if (witness.read().isPresent()) {
-            throw new HeapException("The heap in " + medium.location() + " is missing: there is no " + medium.placeOf(0)
-                    + ", but " + witness.location() + " records one. Is its file system mounted?" + REMEDY);
+            throw new HeapLostException(
+                    "The heap in " + medium.location() + " is missing: there is no " + medium.placeOf(0) + ", but "
+                            + witness.location() + " records one. Is its file system mounted?" + REMEDY);
         }
         return new IdentityCheck(medium, witness, heapId, 0);
     }

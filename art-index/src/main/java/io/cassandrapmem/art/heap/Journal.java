@@ -31,4 +31,7 @@ interface Journal {
      * Makes every appended commit durable in place, so that nothing is left to replay. No append may be in progress.
      */
     void drain();
+
+    /** Overwrites the blocks that the records of earlier commits carry. The caller need not hold the shard's lock. */
+    void erase();
 }

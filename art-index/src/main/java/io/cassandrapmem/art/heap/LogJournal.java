@@ -3,6 +3,7 @@ package io.cassandrapmem.art.heap;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.locks.Condition;
@@ -53,6 +54,8 @@ final class LogJournal implements Journal {
     private volatile long applied;
     /** The durable floor. Written under {@code checkpointLock}, and read without it. */
     private volatile long floor;
+    /** The position at which the latest {@link #erase} began, or -1 if none has finished. */
+    private volatile long erasedAt = -1;
 
     LogJournal(JournalArea log, FailStop failStop, long nonce, Executor background, LongConsumer syncListener) {
         this.syncListener = syncListener;
@@ -164,18 +167,22 @@ final class LogJournal implements Journal {
                 applied = end;
             });
         } finally {
-            lock.lock();
-            try {
-                hasLeader = false;
-                groupDone.signalAll();
-            } finally {
-                lock.unlock();
-            }
+            resign();
         }
         if (applied - floor > log.capacityLines / 2) {
             checkpointer.request();
         }
         syncListener.accept(syncNanos[0]);
+    }
+
+    private void resign() {
+        lock.lock();
+        try {
+            hasLeader = false;
+            groupDone.signalAll();
+        } finally {
+            lock.unlock();
+        }
     }
 
     /** Writes a group of records to the log without syncing it. Returns the position after the last record. */
@@ -189,9 +196,11 @@ final class LogJournal implements Journal {
                 filled = 0;
             }
             if (padded > batch.length) {
-                log.write(position, record.array(), record.lengthBytes());
+                log.write(position, Arrays.copyOf(record.array(), padded), padded);
             } else {
                 System.arraycopy(record.array(), 0, batch, filled, record.lengthBytes());
+                // The padding must not carry bytes of an earlier group into an erased log.
+                Arrays.fill(batch, filled + record.lengthBytes(), filled + padded, (byte) 0);
                 filled += padded;
             }
             position += record.lines();
@@ -227,6 +236,51 @@ final class LogJournal implements Journal {
     @Override
     public long prepareBlockReuse() {
         return applied;
+    }
+
+    /** Zeroes one lap of the log, a piece at a time. New records may overtake the zeros, and then do the same job. */
+    @Override
+    public void erase() {
+        long start = tail;
+        if (start == erasedAt) {
+            return;
+        }
+        await(start);
+        checkpoint();
+        long end = start + log.capacityLines;
+        for (long position = start; position < end; ) {
+            position = zeroSome(position, end);
+            // The lock is not fair, so the commits that have queued meanwhile could otherwise wait for the whole lap.
+            await(tail);
+        }
+        erasedAt = start;
+    }
+
+    /** Acts as the leader, who alone writes to the log. Returns the position after the zeros. */
+    private long zeroSome(long position, long end) {
+        lock.lock();
+        try {
+            while (hasLeader) {
+                groupDone.awaitUninterruptibly();
+            }
+            failStop.requireWritable();
+            hasLeader = true;
+        } finally {
+            lock.unlock();
+        }
+        try {
+            long from = Math.max(position, applied);
+            int lines = (int) Math.max(0, Math.min(end - from, batch.length / Layout.LINE_BYTES));
+            assert lines == 0 || from + lines - floor <= log.capacityLines : "replay needs these records";
+            Arrays.fill(batch, (byte) 0);
+            failStop.guard(() -> {
+                log.write(from, batch, lines * Layout.LINE_BYTES);
+                medium.log().sync();
+            });
+            return from + lines;
+        } finally {
+            resign();
+        }
     }
 
     @Override

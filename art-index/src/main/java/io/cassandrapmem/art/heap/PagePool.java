@@ -26,6 +26,9 @@ final class PagePool {
 
     @GuardedBy("this")
     private final BitSet free = new BitSet();
+    /** The pages that were all zeros when they last entered the pool. */
+    @GuardedBy("this")
+    private final BitSet erased = new BitSet();
     /** No free page has a lower number than this. */
     @GuardedBy("this")
     private int lowestFree;
@@ -62,8 +65,35 @@ final class PagePool {
             throw new IllegalStateException("Page " + page + " is free already");
         }
         free.set(page);
+        erased.clear(page);
         lowestFree = Math.min(lowestFree, page);
         freePages = freePages + 1;
+    }
+
+    synchronized boolean isErased(int page) {
+        return free.get(page) && erased.get(page);
+    }
+
+    /** Takes a page out of the pool while the eraser runs. Returns false, and does nothing, if the page is not free. */
+    boolean tryErase(int page, Runnable eraser) {
+        synchronized (this) {
+            if (!free.get(page)) {
+                return false;
+            }
+            free.clear(page);
+            freePages = freePages - 1;
+        }
+        boolean isDone = false;
+        try {
+            eraser.run();
+            isDone = true;
+            return true;
+        } finally {
+            synchronized (this) {
+                give(page);
+                erased.set(page, isDone);
+            }
+        }
     }
 
     /**

@@ -45,6 +45,11 @@ final class PendingFrees {
         return batches.isEmpty() && filling.blocks.isEmpty();
     }
 
+    /** @param ticket the newest ticket at an earlier call of {@link #release}, which has ended a batch there */
+    boolean hasReleasedUpTo(long ticket) {
+        return batches.isEmpty() || batches.getFirst().ticket > ticket;
+    }
+
     /** Releases the batches that were freed by commits up to this ticket and that no reader can still reach. */
     void release(long ticket) {
         if (!filling.blocks.isEmpty()) {

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapLostException;
 import io.cassandrapmem.art.medium.Medium;
 import java.util.ArrayList;
 import java.util.List;
@@ -38,7 +39,7 @@ final class Recovery {
     /** Throws if the heap was open with process durability when the machine went down, so that any page may be lost. */
     void requireSameBoot(String bootId) {
         if (lastState == ShutdownState.VOLATILE && CheckedWord.load(medium, Layout.BOOT) != bootHash(bootId)) {
-            throw new HeapException(
+            throw new HeapLostException(
                     "The heap in " + medium.location()
                             + " was open under `durability: process` when the machine went down, so any"
                             + " part of it may be missing. `pmemtool export` saves what is readable; then start empty and refill from replicas (`pmemtool reset`).");

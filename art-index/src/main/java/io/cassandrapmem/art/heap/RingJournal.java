@@ -11,8 +11,8 @@ import io.cassandrapmem.art.medium.PendingFault;
  * hundreds of commits.
  *
  * <p>{@code floor <= tail} and {@code tail - floor <= capacity} always hold, and every record before {@code tail} is
- * flushed and applied. Not thread-safe: the shard's lock guards all state. Only {@link #await}, which does nothing, is
- * called without that lock.
+ * flushed and applied. Not thread-safe: the shard's lock guards all state. Only {@link #await} and {@link #erase},
+ * which do nothing, are called without that lock.
  */
 final class RingJournal implements Journal {
     private static final int MAX_RECORD_BYTES = Layout.RING_BYTES / 2;
@@ -161,6 +161,11 @@ final class RingJournal implements Journal {
     public long prepareBlockReuse() {
         drain();
         return floor;
+    }
+
+    @Override
+    public void erase() {
+        // A ring's records carry no blocks.
     }
 
     @Override

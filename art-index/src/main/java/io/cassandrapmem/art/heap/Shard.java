@@ -9,6 +9,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import javax.annotation.concurrent.GuardedBy;
 
@@ -40,9 +41,9 @@ public final class Shard {
     final Set<Lease> leases = ConcurrentHashMap.newKeySet();
 
     final Allocator allocator;
+    final Journal journal;
 
     private final int number;
-    private final Journal journal;
     private final FailStop failStop;
     private final ReentrantLock lock = new ReentrantLock();
     /** The threads that hold or await the lock for work of any length, for which {@link #tryCommit} does not wait. */
@@ -299,6 +300,35 @@ public final class Shard {
         }
     }
 
+    /** Returns a ticket for {@link #tryReleaseUpTo}, which stands for every block that has been freed so far. */
+    long closeFreedBatch() {
+        lock.lock();
+        try {
+            journal.await(lastTicket);
+            releaseFreed();
+            return lastTicket;
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Returns whether every block that was freed before {@link #closeFreedBatch} has now been released. */
+    boolean tryReleaseUpTo(long ticket) {
+        return underLock(() -> {
+            releaseFreed();
+            return pendingFrees.hasReleasedUpTo(ticket);
+        });
+    }
+
+    boolean underLock(BooleanSupplier briefWork) {
+        lock.lock();
+        try {
+            return briefWork.getAsBoolean();
+        } finally {
+            lock.unlock();
+        }
+    }
+
     private void releaseFreed() {
         assert isLockedByCurrentThread();
         if (!pendingFrees.isEmpty()) {
@@ -331,12 +361,7 @@ public final class Shard {
      * waiting for the lock, and closes the pin only after it has got the lock and its commit has been refused.
      */
     private boolean haveReadersLeft(long epoch) {
-        lock.lock();
-        try {
-            return epochs.hasPassed(epoch);
-        } finally {
-            lock.unlock();
-        }
+        return underLock(() -> epochs.hasPassed(epoch));
     }
 
     private void locked(Runnable work) {

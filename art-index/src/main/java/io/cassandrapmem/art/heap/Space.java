@@ -40,9 +40,9 @@ final class Space implements PagePool.Supply {
     private final FailStop failStop;
     private final List<Shard> shards;
     private final int shardCount;
-    private final long limitBytes;
     private final BackgroundTask grower;
     private final LastFailure lastGrowthFailure;
+    private volatile long limitBytes;
     /** The number of extents in use, excluding a segment that is being added. Written under the monitor. */
     private volatile int extents;
 
@@ -180,6 +180,12 @@ final class Space implements PagePool.Supply {
         } else {
             refreshExtentsToCome();
         }
+    }
+
+    /** Takes the monitor, so that a growth which has found no room within the old limit cannot have the last word. */
+    synchronized void setLimit(long bytes) {
+        limitBytes = bytes;
+        refreshExtentsToCome();
     }
 
     /** Asks the medium how far the heap can grow. The answer changes as other users fill or free the file system. */

@@ -2,6 +2,7 @@ package io.cassandrapmem.art.heap;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.medium.Medium;
+import java.util.OptionalLong;
 
 /**
  * Reads a shard's blocks. A {@link Pin} or a {@link Lease} shows the commits that have been applied. A {@link Commit}
@@ -27,6 +28,13 @@ public abstract class View {
      */
     public long word(long address) {
         return CheckedWord.load(medium, address);
+    }
+
+    /** As {@link #word}, for eight bytes that need not be a word, and that no pending commit changes. */
+    public final OptionalLong tryWord(long address) {
+        long word = rawLong(address);
+        long value = CheckedWord.uncheckedValue(word);
+        return CheckedWord.seal(address, value) == word ? OptionalLong.of(value) : OptionalLong.empty();
     }
 
     /** Eight immutable bytes, unchecked, in little-endian order. */

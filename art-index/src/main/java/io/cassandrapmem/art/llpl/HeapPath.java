@@ -44,7 +44,9 @@ public final class HeapPath {
      */
     public MediumKind kind() {
         if (isDevice()) {
-            return deviceKind();
+            Devdax device = new Devdax(path);
+            device.requireAccess();
+            return device.isPersistent() ? MediumKind.DAX : MediumKind.MEMORY;
         }
         Path existing = nearestExisting();
         if (!Files.isDirectory(existing) || !Files.isWritable(existing)) {
@@ -147,10 +149,14 @@ public final class HeapPath {
         Linux.Descriptor directory = Linux.open(path);
         if (!directory.tryLock()) {
             directory.close();
-            throw new HeapRefusedException(
-                    "The heap in " + path + " is in use by another process. Stop that one, or name another directory.");
+            throw inUse(path);
         }
         return directory;
+    }
+
+    static HeapRefusedException inUse(Path heap) {
+        return new HeapRefusedException(
+                "The heap in " + heap + " is in use by another process. Stop that one, or name another directory.");
     }
 
     /**
@@ -188,20 +194,6 @@ public final class HeapPath {
     private static int numberOf(Path file) {
         Matcher name = SEGMENT.matcher(file.getFileName().toString());
         return name.matches() ? Integer.parseInt(name.group(1)) : -1;
-    }
-
-    /**
-     * A dax device is persistent if an NVDIMM bus provides it. Otherwise it is volatile CXL or soft-reserved memory.
-     */
-    private MediumKind deviceKind() {
-        try {
-            Path node =
-                    Path.of("/sys/bus/dax/devices").resolve(path.getFileName()).toRealPath();
-            return node.toString().contains("/ndbus") ? MediumKind.DAX : MediumKind.MEMORY;
-        } catch (IOException e) {
-            throw new HeapException(
-                    path + " is not a devdax device that the kernel knows. `daxctl list` shows those that are.", e);
-        }
     }
 
     @Override

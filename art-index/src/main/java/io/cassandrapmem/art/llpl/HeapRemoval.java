@@ -21,7 +21,7 @@ public final class HeapRemoval {
      * @return the new folder, or empty if there was no file to move
      */
     public static Optional<Path> setAside(HeapPath heap, String folderName, Runnable first) {
-        if (heap.isDevice() && holdsPool(heap)) {
+        if (heap.isDevice() && new Devdax(heap.path()).holdsPool()) {
             throw new HeapException(
                     "A heap on a device cannot be set aside. Save its rows with `pmemtool export`, clear it"
                             + " with `pmempool rm " + heap + "`, and try again.");
@@ -51,7 +51,7 @@ public final class HeapRemoval {
 
     /** Deletes a heap's files, and no other file of their directory. Throws if a process has the heap open. */
     public static void delete(HeapPath heap) {
-        if (heap.isDevice() && holdsPool(heap)) {
+        if (heap.isDevice() && new Devdax(heap.path()).holdsPool()) {
             throw new HeapException("A heap on a device cannot be deleted. Clear it with `pmempool rm " + heap + "`.");
         }
         if (Files.isDirectory(heap.path())) {
@@ -72,10 +72,5 @@ public final class HeapRemoval {
             files.add(heap.log());
         }
         return files;
-    }
-
-    private static boolean holdsPool(HeapPath device) {
-        Pmdk.require();
-        return com.intel.pmem.llpl.Heap.exists(device.toString());
     }
 }

@@ -98,7 +98,9 @@ public final class LlplMedium implements Medium {
     private LlplMedium load() {
         try {
             if (path.isDevice()) {
-                Segment.openDevice(path.path(), shutdownCheck).ifPresent(this::map);
+                if (new Devdax(path.path()).holdsPool()) {
+                    map(Segment.openDevice(path.path(), shutdownCheck));
+                }
             } else if (Files.isDirectory(path.path())) {
                 lock();
                 path.segments().forEach(file -> map(Segment.examine(file)));

@@ -32,6 +32,12 @@ public final class Pmdk {
         return Optional.ofNullable(PROBLEM);
     }
 
+    /** Returns false if the platform itself saves the CPU's caches at a power loss. PMDK must have loaded. */
+    public static boolean needsFlushes() {
+        require();
+        return !Flush.IS_NEEDLESS;
+    }
+
     static void require() {
         if (PROBLEM != null) {
             throw new HeapException(PROBLEM);

@@ -11,7 +11,6 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
-import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
@@ -113,18 +112,15 @@ final class Segment implements AutoCloseable {
                 () -> new Segment(file, null, base, label.sizeBytes, label.listOffset));
     }
 
-    /** Opens a devdax device. Returns empty if the device holds no pool, and throws if its pool was never finished. */
-    static Optional<Segment> openDevice(Path device, ShutdownCheck check) {
-        if (!Heap.exists(device.toString())) {
-            return Optional.empty();
-        }
+    /** Opens the pool on a devdax device. Throws if the pool was never finished. */
+    static Segment openDevice(Path device, ShutdownCheck check) {
         Heap pool = callLlpl("open", device, () -> check.openDevice(device));
         return closingOnFailure(() -> Pmdk.close(pool), () -> {
             if (pool.getRoot() == 0) {
                 throw new HeapException(device
                         + " holds an LLPL heap that was never finished. Clear it with `pmempool rm " + device + "`.");
             }
-            return Optional.of(new Segment(device, pool, Pmdk.base(pool), pool.size(), pool.getRoot()));
+            return new Segment(device, pool, Pmdk.base(pool), pool.size(), pool.getRoot());
         });
     }
 
@@ -221,7 +217,11 @@ final class Segment implements AutoCloseable {
                 damage.initCause(e);
                 throw damage;
             }
-            throw new HeapException("PMDK cannot " + action + " " + file + ": " + e.getMessage(), e);
+            String remedy = String.valueOf(e.getMessage()).contains("checking the pool file for bad blocks failed")
+                    ? ". On a devdax device, that check reads the `resource` files under /sys/bus/nd/devices, which"
+                            + " only root may read. Make this user their owner."
+                    : "";
+            throw new HeapException("PMDK cannot " + action + " " + file + ": " + e.getMessage() + remedy, e);
         }
     }
 

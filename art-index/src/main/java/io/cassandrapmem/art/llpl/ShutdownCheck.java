@@ -4,6 +4,7 @@ import com.intel.pmem.llpl.Heap;
 import com.sun.jna.Function;
 import com.sun.jna.ptr.IntByReference;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapLostException;
 import io.cassandrapmem.art.medium.MediumKind;
 import java.nio.file.Path;
 import java.util.function.Supplier;
@@ -64,7 +65,7 @@ final class ShutdownCheck {
             return Heap.openHeap(file.toString());
         } catch (com.intel.pmem.llpl.HeapException e) {
             if (messageContains(e, NO_COUNTER) || messageContains(e, "ADR failure")) {
-                throw new HeapException(
+                throw new HeapLostException(
                         file + " was in use on NVDIMMs that have since lost power unsafely, or it was moved from them"
                                 + " without a drain, so acknowledged writes may be missing. Move it back and drain the node,"
                                 + " or save its rows with `pmemtool export` and start empty (`pmemtool reset`). PMDK says: "

@@ -6,6 +6,9 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,6 +21,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class SyncedLogFile implements LogFile, AutoCloseable {
     private static final int ZEROS_BYTES = 1 << 20;
+    /** The log holds rows, so it gets the mode that PMDK gives the segments. */
+    private static final Set<PosixFilePermission> MODE = PosixFilePermissions.fromString("rw-------");
 
     private final Path path;
     private final boolean writable;
@@ -47,16 +52,24 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
         }
         // Sync even if the size was already right: the process that wrote the file may have died before syncing it.
         if (sizeBytes > 0) {
+            // An earlier release or a copy may have left the log readable by others.
+            io("set the mode of", () -> Files.setPosixFilePermissions(path, MODE));
             io("open", this::file);
             descriptor().sync();
         }
-        Linux.sync(path.resolveSibling("."));
+        // A heap on a device has neither a directory nor a log.
+        if (Files.isDirectory(path.resolveSibling("."))) {
+            Linux.sync(path.resolveSibling("."));
+        }
     }
 
     private void replace(long sizeBytes) {
         close();
         io("resize", () -> {
             Files.deleteIfExists(path);
+            if (sizeBytes > 0) {
+                Files.createFile(path, PosixFilePermissions.asFileAttribute(MODE));
+            }
             // Write zeros instead of calling fallocate: the first sync of a block that was allocated but never written
             // also has to sync file system metadata.
             byte[] zeros = new byte[ZEROS_BYTES];

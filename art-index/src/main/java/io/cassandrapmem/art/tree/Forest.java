@@ -4,11 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Commit;
+import io.cassandrapmem.art.heap.Erasure;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.Pin;
 import io.cassandrapmem.art.heap.Priority;
 import io.cassandrapmem.art.heap.Shard;
 import io.cassandrapmem.art.heap.View;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -17,6 +19,7 @@ import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -182,6 +185,25 @@ public final class Forest {
             heap.shard(shard).await(ticket);
         }
         return true;
+    }
+
+    /**
+     * Frees all garbage, and then overwrites what is left of removed entries and dropped trees. The parameters are
+     * those of {@link Erasure}.
+     */
+    public void erase(Duration patience, LongConsumer progress) {
+        for (int shard = 0; shard < heap.shardCount(); shard++) {
+            while (collectGarbage(shard)) {
+                progress.accept(0);
+            }
+        }
+        new Erasure(heap, Forest::usedBytes, patience).run(progress);
+    }
+
+    /** A block can pass the checks of both a node and a leaf by chance. The greater length is safe in either case. */
+    private static int usedBytes(View view, long block) {
+        int length = Math.max(Node.lengthAt(view, block), Leaf.lengthAt(view, block));
+        return length == 0 ? Commit.MAX_BLOCK_BYTES : length;
     }
 
     /**

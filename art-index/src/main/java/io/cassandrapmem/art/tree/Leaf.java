@@ -1,5 +1,6 @@
 package io.cassandrapmem.art.tree;
 
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Commit;
 import io.cassandrapmem.art.heap.View;
@@ -196,6 +197,16 @@ final class Leaf {
         return (int) INT.get(block, (isLink(block) ? LINK_HEADER_BYTES : LAST_HEADER_BYTES) + COUNTS_BYTES);
     }
 
+    /** Returns the length of the leaf's block at an address, or 0 if the block there is a node or is damaged. */
+    static int lengthAt(View view, long address) {
+        int length = claimedLength(view, address);
+        try {
+            return isPossible(length) ? readBlock(view, address).length : 0;
+        } catch (HeapDamagedException e) {
+            return 0;
+        }
+    }
+
     /** Passes the address of each of the leaf's blocks to {@code action}, after verifying the block's checksum. */
     static void forEachBlock(View view, long leaf, LongConsumer action) {
         long address = Ref.address(leaf);
@@ -215,8 +226,8 @@ final class Leaf {
     }
 
     private static byte[] loadAndCheck(View view, long address) {
-        int length = (int) (view.rawLong(address) >>> (LENGTH * Byte.SIZE)) & (TAGGED_FLAG - 1);
-        if (length <= LAST_HEADER_BYTES || length > Commit.MAX_BLOCK_BYTES) {
+        int length = claimedLength(view, address);
+        if (!isPossible(length)) {
             throw view.damage(address, "a block claims a length of " + length);
         }
         byte[] block = new byte[length];
@@ -225,6 +236,14 @@ final class Leaf {
             throw view.damage(address, "a block fails its checksum");
         }
         return block;
+    }
+
+    private static int claimedLength(View view, long address) {
+        return (int) (view.rawLong(address) >>> (LENGTH * Byte.SIZE)) & (TAGGED_FLAG - 1);
+    }
+
+    private static boolean isPossible(int length) {
+        return length > LAST_HEADER_BYTES && length <= Commit.MAX_BLOCK_BYTES;
     }
 
     private static boolean isLink(byte[] block) {

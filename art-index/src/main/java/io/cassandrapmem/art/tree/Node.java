@@ -62,6 +62,12 @@ final class Node {
         return view.word(Ref.address(node));
     }
 
+    /** Returns the length of the node in a block of any kind, or 0 if the block holds no intact node. */
+    static int lengthAt(View view, long block) {
+        int capacity = capacity(view.tryWord(block).orElse(0));
+        return Arrays.binarySearch(CAPACITIES, capacity) < 0 ? 0 : (HEADER_WORDS + capacity) * Long.BYTES;
+    }
+
     static int depth(long header) {
         return (int) (header >>> CAPACITY_BITS);
     }

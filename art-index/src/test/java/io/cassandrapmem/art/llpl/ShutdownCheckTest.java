@@ -55,8 +55,7 @@ class ShutdownCheckTest {
     void aDeviceWithoutACounterOpensAlthoughItsCheckWasOn() {
         write();
         turnCheckOn();
-        try (Segment device = Segment.openDevice(segment(), new ShutdownCheck(MediumKind.MEMORY))
-                .orElseThrow()) {
+        try (Segment device = Segment.openDevice(segment(), new ShutdownCheck(MediumKind.MEMORY))) {
             assertThat(device.extents()).isPositive();
         }
     }

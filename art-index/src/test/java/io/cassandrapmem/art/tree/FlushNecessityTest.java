@@ -35,6 +35,9 @@ class FlushNecessityTest {
             entry("Ring.persistAll flush", by(Scenario.RECOVERY, DAX)),
             entry("Ring.writePiece flush", by(Scenario.CREATION_AND_SHUTDOWN, DAX)),
             entry("Heap.secure sync", new Proof(FILE, FlushNecessityTest::securedCommitSurvivesPowerLoss)),
+            entry("Erasure.zero flush", byErasure(DAX, Durability.POWER)),
+            entry("Erasure.run sync", byErasure(FILE, Durability.PROCESS)),
+            entry("LogJournal.zeroSome sync", byErasure(FILE, Durability.POWER)),
             entry("Heap.shutDown sync", by(Scenario.DURABILITY_CHANGES, FILE)),
             entry("LogJournal.checkpoint sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)),
             entry("LogJournal.lead sync", by(Scenario.CREATION_AND_SHUTDOWN, FILE)),
@@ -79,6 +82,10 @@ class FlushNecessityTest {
         assertThat(new Forest(left).trees(0))
                 .extracting(tree -> Bytes.text(tree.get(Bytes.of("key"))))
                 .containsExactly("value");
+    }
+
+    private static Proof byErasure(MediumKind kind, Durability durability) {
+        return new Proof(kind, medium -> ErasureTest.assertLastValueIsErased(medium, durability));
     }
 
     private static Proof by(Scenario scenario, MediumKind kind) {
