@@ -13,8 +13,10 @@ import org.apache.cassandra.io.sstable.SSTableId;
 import org.apache.cassandra.net.Message;
 import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.schema.TableId;
+import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.ClientState;
 import org.apache.cassandra.transport.Message.Request;
+import org.apache.cassandra.utils.OutputHandler;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,6 +52,12 @@ public interface Engine {
 
     /** Called once from {@code CassandraDaemon.setup}, on the main thread, after the commit log has been replayed. */
     void commitLogReplayed();
+
+    /**
+     * Returns whether the node must stay out of the ring and closed to clients, because it lacks rows. Called from
+     * {@code StorageService.initServer} and {@code CassandraDaemon.startClientTransports}, on the main thread.
+     */
+    boolean isOutOfService();
 
     /**
      * Called at the end of each {@code StorageService.drain()}, with the monitor of {@code StorageService} held. For
@@ -133,5 +141,8 @@ public interface Engine {
          * @throws ConfigurationException to refuse the start
          */
         Engine start(Map<String, ParameterizedClass> configurations);
+
+        /** Called through {@link OfflineHooks#verify}, in a tool in which the engine is never started. */
+        boolean verify(Map<String, ParameterizedClass> configurations, TableMetadata table, OutputHandler output);
     }
 }

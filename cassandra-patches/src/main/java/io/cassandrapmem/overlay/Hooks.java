@@ -315,7 +315,8 @@ public final class Hooks {
     /** A read that tracks repaired data needs to know each row's SSTable, which a hot copy does not record. */
     private static @Nullable TieredMemtable tieredMemtable(
             ColumnFamilyStore table, ReadExecutionController controller) {
-        Memtable current = table.getCurrentMemtable();
+        // A table has no memtable in an offline tool.
+        Memtable current = DatabaseDescriptor.isDaemonInitialized() ? table.getCurrentMemtable() : null;
         return current instanceof TieredMemtable && !controller.isTrackingRepairedStatus()
                 ? (TieredMemtable) current
                 : null;

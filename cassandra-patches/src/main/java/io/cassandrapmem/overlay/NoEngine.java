@@ -98,6 +98,11 @@ final class NoEngine implements Engine {
     }
 
     @Override
+    public boolean isOutOfService() {
+        return false;
+    }
+
+    @Override
     public boolean owns(Path file) {
         return false;
     }

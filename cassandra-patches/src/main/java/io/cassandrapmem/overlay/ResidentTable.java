@@ -87,10 +87,10 @@ public interface ResidentTable {
     }
 
     /**
-     * Waits until each spill of the table has ended or failed. Called from {@code ColumnFamilyStore.forceBlockingFlush}
-     * for {@code nodetool flush}, on a JMX thread.
+     * Waits until each spill of the table has ended or failed, and applies the guardrails of a flush. Called from
+     * {@code ColumnFamilyStore.forceBlockingFlush} for {@code nodetool flush}, on a JMX thread.
      */
-    default void awaitSpills() {}
+    default void flush() {}
 
     /**
      * Opens a {@link Capture} of the table, which the caller must close. Called from:
@@ -193,6 +193,19 @@ public interface ResidentTable {
      */
     default EstimatedHistogram cellCounts() {
         return new EstimatedHistogram();
+    }
+
+    /**
+     * Estimates the uncompressed bytes in the heap that incremental repair has covered. Called from the gauges of
+     * {@code TableMetrics}, on the thread that reads the metric.
+     */
+    default long repairedBytes() {
+        return 0;
+    }
+
+    /** As {@link #repairedBytes}, for all other bytes in the heap. */
+    default long unrepairedBytes() {
+        return 0;
     }
 
     /**

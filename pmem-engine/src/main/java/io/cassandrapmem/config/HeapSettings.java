@@ -27,6 +27,7 @@ public final class HeapSettings {
     private static final Pattern YES = Pattern.compile("true|yes|on", Pattern.CASE_INSENSITIVE);
     private static final Pattern NO = Pattern.compile("false|no|off", Pattern.CASE_INSENSITIVE);
     private static final String WHEN_FULL = "when_full";
+    private static final String WHEN_LOST = "when_lost";
     private static final String COMMIT_LOG = "commit_log";
     private static final String SHORT_PATH = "short_path";
     private static final String COMPRESSION = "compression";
@@ -37,6 +38,7 @@ public final class HeapSettings {
             SIZE,
             DURABILITY,
             WHEN_FULL,
+            WHEN_LOST,
             SAVE_ON_DRAIN,
             COMMIT_LOG,
             SHORT_PATH,
@@ -52,6 +54,14 @@ public final class HeapSettings {
         REJECT
     }
 
+    /** What a start does if the heap's rows are lost. */
+    public enum WhenLost {
+        /** The node does not start. */
+        REFUSE,
+        /** The node starts empty and out of service, repairs the heap's tables, and joins the ring. */
+        REFILL
+    }
+
     /** The name of the configuration in {@code cassandra.yaml}. */
     public final String name;
 
@@ -59,6 +69,7 @@ public final class HeapSettings {
     public final long sizeBytes;
     public final Durability durability;
     public final WhenFull whenFull;
+    public final WhenLost whenLost;
 
     /** Whether a drain saves a copy of the heap in the data directory. */
     public final boolean saveOnDrain;
@@ -95,6 +106,7 @@ public final class HeapSettings {
         destageAfter = destageAfter(given.getOrDefault(DESTAGE_AFTER, "5m"));
         durability = choice(DURABILITY, diskCopy ? Durability.PROCESS : Durability.POWER, Durability.values());
         whenFull = choice(WHEN_FULL, WhenFull.SPILL, WhenFull.values());
+        whenLost = choice(WHEN_LOST, WhenLost.REFUSE, WhenLost.values());
         saveOnDrain = flag(SAVE_ON_DRAIN, false);
         commitLog = flag(COMMIT_LOG, diskCopy);
         shortPath = flag(SHORT_PATH, true);

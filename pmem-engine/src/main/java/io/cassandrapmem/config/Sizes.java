@@ -20,7 +20,7 @@ public final class Sizes {
      * Returns the size in bytes, or empty if the text is not a size. A size too large for a {@code long} gives
      * {@link Long#MAX_VALUE}.
      */
-    static OptionalLong parse(String text) {
+    public static OptionalLong parse(String text) {
         Matcher size = SIZE.matcher(text);
         if (!size.matches()) {
             return OptionalLong.empty();

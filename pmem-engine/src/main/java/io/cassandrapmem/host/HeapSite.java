@@ -1,10 +1,13 @@
 package io.cassandrapmem.host;
 
 import com.google.common.primitives.Longs;
+import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.HeapOptions;
+import io.cassandrapmem.art.llpl.Devdax;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.config.Sizes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -30,6 +33,9 @@ public final class HeapSite {
     /** The bytes available to a heap here, including the bytes that an existing heap at this path already occupies. */
     public final long roomBytes;
 
+    /** The size of the whole file system or device. */
+    public final long capacityBytes;
+
     private final HeapPath path;
 
     /** @throws HeapException if no heap can be written there */
@@ -37,15 +43,22 @@ public final class HeapSite {
         this.path = path;
         this.medium = path.kind();
         if (path.isDevice()) {
-            Path size = Path.of("/sys/bus/dax/devices")
-                    .resolve(path.path().getFileName())
-                    .resolve("size");
             fileSystem = "devdax";
-            roomBytes = Long.parseLong(Files.readString(size).strip());
+            roomBytes = new Devdax(path.path()).sizeBytes();
+            capacityBytes = roomBytes;
         } else {
             FileStore store = Files.getFileStore(path.nearestExisting());
             fileSystem = store.type();
             roomBytes = store.getUsableSpace() + path.sizeBytes();
+            capacityBytes = store.getTotalSpace();
+        }
+    }
+
+    /** Throws a {@link HeapException} if even the smallest heap does not fit. */
+    public void requireRoom() {
+        if (roomBytes <= HeapOptions.MIN_SIZE_BYTES) {
+            throw new HeapException(path + " has no room for a heap, which needs more than "
+                    + Sizes.format(HeapOptions.MIN_SIZE_BYTES) + ". Free some space, or name another directory.");
         }
     }
 

@@ -95,7 +95,7 @@ class HeapSettingsTest {
                 Arguments.of(
                         "sise",
                         "1g",
-                        "unknown parameter 'sise'. Did you mean size? The parameters are directory, size, durability, when_full, save_on_drain, commit_log, short_path, compression, disk_copy, destage_after."),
+                        "unknown parameter 'sise'. Did you mean size? The parameters are directory, size, durability, when_full, when_lost, save_on_drain, commit_log, short_path, compression, disk_copy, destage_after."),
                 Arguments.of("SIZE", "2g", "the parameter size is given twice. Keep one."),
                 Arguments.of("size", null, "the parameter size is required. Add it, as in `size: 64GiB`."),
                 Arguments.of(

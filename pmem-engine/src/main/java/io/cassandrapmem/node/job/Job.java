@@ -48,6 +48,8 @@ public final class Job {
         INDEX_BUILD,
         SAVE,
         RESTORE,
+        /** Repairs the tables of a heap that has started empty, and joins the ring. */
+        REFILL,
         /** Frees space, deletes files, or writes the node's records. */
         UPKEEP;
 

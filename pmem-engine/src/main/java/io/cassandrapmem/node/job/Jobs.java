@@ -26,6 +26,7 @@ public final class Jobs {
 
     private final Set<Job> listed = ConcurrentHashMap.newKeySet();
     private final AtomicLong lastNumber = new AtomicLong();
+    private final AtomicLong damageReports = new AtomicLong();
     private final ScheduledExecutorPlus timer = executorFactory().scheduled(false, "PmemTimer");
     private final ExecutorPlus longWork = executorFactory().pooled("PmemJob", THREADS);
     /** Separate from {@link #longWork}, so that the deletion of a file never waits behind a long export. */
@@ -86,7 +87,13 @@ public final class Jobs {
      * that found the damage.
      */
     public void reportDamage(Throwable damage) {
+        damageReports.incrementAndGet();
         upkeep.execute(() -> FailurePolicies.damageFound(damage));
+    }
+
+    /** Returns how often damage has been reported since the node started. */
+    public long damageReports() {
+        return damageReports.get();
     }
 
     /**

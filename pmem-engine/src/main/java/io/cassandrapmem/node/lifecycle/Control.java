@@ -9,12 +9,14 @@ import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.table.Spiller;
 import io.cassandrapmem.node.tier.Tiering;
 import io.cassandrapmem.overlay.Pause;
-import java.io.IOException;
-import java.util.Collection;
+import java.io.IOError;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import org.apache.cassandra.db.ColumnFamilyStore;
+import org.apache.cassandra.db.Keyspace;
+import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.StorageService;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -29,14 +31,16 @@ public final class Control implements ControlMBean {
 
     private final PmemTables tables;
     private final Tiering tiering;
-    private final Collection<OpenHeap> heaps;
     private final Absorber absorber;
+    private final Refiller refiller;
+    private final Sizing sizing;
     private final Metrics metrics;
 
-    Control(PmemTables tables, Tiering tiering, Collection<OpenHeap> heaps, Absorber absorber, Metrics metrics) {
+    Control(PmemTables tables, Tiering tiering, Absorber absorber, Refiller refiller, Sizing sizing, Metrics metrics) {
         this.tables = tables;
         this.tiering = tiering;
-        this.heaps = heaps;
+        this.refiller = refiller;
+        this.sizing = sizing;
         this.absorber = absorber;
         this.metrics = metrics;
     }
@@ -86,26 +90,46 @@ public final class Control implements ControlMBean {
 
     @Override
     public void join() {
-        List<String> due = heaps.stream()
-                .flatMap(heap -> heap.refill.tablesToRepair().stream())
-                .collect(Collectors.toList());
-        if (!due.isEmpty()) {
-            throw new IllegalStateException("The node stays out of service, because " + String.join(", ", due)
-                    + " would lack rows. Run `nodetool repair --full KEYSPACE` on this node for each of those keyspaces."
-                    + " To serve without the rows, run `pmemtool join --incomplete`.");
-        }
-        joinIncomplete();
+        refiller.join(true);
     }
 
     @Override
     public void joinIncomplete() {
+        refiller.joinIncomplete(true);
+    }
+
+    @Override
+    public boolean beginRefill() {
+        return refiller.request();
+    }
+
+    @Override
+    public List<String> getUserTables() {
+        return Sizing.userTables().stream().map(Control::nameOf).sorted().collect(Collectors.toList());
+    }
+
+    @Override
+    public Map<String, @Nullable Object> estimate(String name) {
+        ColumnFamilyStore table = Sizing.userTables().stream()
+                .filter(metadata -> nameOf(metadata).equals(name))
+                .map(Keyspace::openAndGetStore)
+                .findAny()
+                .orElseThrow(() -> new IllegalArgumentException("There is no table " + name + "."));
         try {
-            StorageService.instance.joinRing();
-            StorageService.instance.startNativeTransport();
-        } catch (IOException | RuntimeException e) {
-            LOG.error("Cannot join the ring", e);
-            throw new IllegalStateException("Cannot join the ring: " + e.getMessage());
+            return sizing.estimate(table);
+        } catch (RuntimeException | IOError e) {
+            LOG.error("Cannot sample {}", name, e);
+            throw new IllegalStateException("Cannot sample " + name + ": " + e.getMessage());
         }
+    }
+
+    private static String nameOf(TableMetadata table) {
+        return table.keyspace + "." + table.name;
+    }
+
+    @Override
+    public long resize(String heap, long sizeBytes) {
+        return sizing.resize(heap, sizeBytes);
     }
 
     @Override

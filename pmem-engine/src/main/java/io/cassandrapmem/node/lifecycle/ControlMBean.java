@@ -44,6 +44,31 @@ public interface ControlMBean {
     /** Like {@link #join}, but joins even if tables still need a repair. */
     void joinIncomplete();
 
+    /**
+     * Makes a node that was started out of service repair the tables that lack rows, and then join the ring. The work
+     * goes on in the background, as a job of the kind {@code refill}.
+     *
+     * @return false if the node is in service already
+     * @throws IllegalStateException if a table that lacks rows has no other replica
+     */
+    boolean beginRefill();
+
+    /** All tables and views outside the system keyspaces. */
+    List<String> getUserTables();
+
+    /**
+     * Flushes a table, samples its SSTables, and returns these figures: {@code keyspace_name}, {@code table_name},
+     * {@code sstable_bytes}, {@code heap_bytes} and {@code kept_in_sstables_because}.
+     */
+    Map<String, @Nullable Object> estimate(String table);
+
+    /**
+     * Raises the size of a memtable configuration's heap, until the node's next start.
+     *
+     * @return the bytes that the heap can now hold
+     */
+    long resize(String heap, long sizeBytes);
+
     /** Returns the approximate bytes that the table's spills have yet to write. */
     long bytesToSpill(String table);
 

@@ -9,6 +9,7 @@ import io.cassandrapmem.host.MemoryBudget;
 import io.cassandrapmem.node.disk.CommitLogFiles;
 import io.cassandrapmem.node.disk.SSTableDraft;
 import io.cassandrapmem.node.job.Jobs;
+import io.cassandrapmem.node.table.HeapEligibility;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.overlay.Engine;
 import io.cassandrapmem.overlay.Hooks;
@@ -25,7 +26,9 @@ import java.util.stream.Stream;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.config.ParameterizedClass;
 import org.apache.cassandra.exceptions.ConfigurationException;
+import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.service.StorageService;
+import org.apache.cassandra.utils.OutputHandler;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -38,9 +41,7 @@ public final class EngineStarter implements Engine.Provider {
 
     @Override
     public Engine start(Map<String, ParameterizedClass> configurations) {
-        List<Path> dataDirectories = Stream.of(DatabaseDescriptor.getAllDataFileLocations())
-                .map(Path::of)
-                .collect(Collectors.toList());
+        List<Path> dataDirectories = dataDirectories();
         List<HeapSettings> all = validate(pmemConfigurations(configurations), HeapRecords.occupied(dataDirectories));
         all.forEach(EngineStarter::requireCompleteArchive);
         PmemTables tables =
@@ -64,6 +65,24 @@ public final class EngineStarter implements Engine.Provider {
         StorageService.instance.addPreShutdownHook(engine::beginDrain);
         shutDownWithNode(engine::shutDown);
         return engine;
+    }
+
+    /** Any heap with rows may hold some of the table's, because the table may be on its way out of that heap. */
+    @Override
+    public boolean verify(Map<String, ParameterizedClass> configurations, TableMetadata table, OutputHandler output) {
+        List<String> occupied = HeapRecords.occupied(dataDirectories());
+        boolean hasBeenInHeap = HeapEligibility.isAskedFor(table)
+                || HeapRecords.tablesWithLedger(dataDirectories()).contains(table.id);
+        return validate(pmemConfigurations(configurations), occupied).stream()
+                .filter(settings -> hasBeenInHeap && occupied.contains(settings.name))
+                .map(settings -> OfflineVerification.run(settings, table, output))
+                .reduce(true, Boolean::logicalAnd);
+    }
+
+    private static List<Path> dataDirectories() {
+        return Stream.of(DatabaseDescriptor.getAllDataFileLocations())
+                .map(Path::of)
+                .collect(Collectors.toList());
     }
 
     /**

@@ -40,6 +40,7 @@ import org.slf4j.LoggerFactory;
  *   <li>{@code NAME.refill}: exists from a {@link HeapReset} until the node has joined the ring again, and lists the
  *       tables that lack rows.
  *   <li>{@code NAME.reset}: exists from a reset until the SSTables of the heap's tables have been set aside.
+ *   <li>{@code NAME.replicated}: exists while the keyspace of each of the heap's tables has other replicas.
  *   <li>{@code NAME.disk-copy}: exists if the heap was last opened with {@code disk_copy: true}.
  *   <li>{@code NAME.replace}: asks the next start for a {@link HeapReplacement}.
  *   <li>{@code NAME.replaced}: the ids of the heaps that have been replaced, so that they are not taken for another
@@ -47,8 +48,8 @@ import org.slf4j.LoggerFactory;
  * </ul>
  *
  * <p>This object is immutable and has no lock; all state is in the files. In a running node each file has one writer at
- * a time: the heap writes the witness, the {@link Store} writes the marker, and {@link Refill} writes the two files
- * of a reset.
+ * a time: the heap writes the witness, the {@link Store} writes the marker, and {@link Refill} writes the files
+ * of a reset and of replication.
  */
 final class HeapRecords implements Witness, Store.Occupancy {
     private static final Logger LOG = LoggerFactory.getLogger(HeapRecords.class);
@@ -70,6 +71,7 @@ final class HeapRecords implements Witness, Store.Occupancy {
     private final Path saved;
     private final Path refill;
     private final Path reset;
+    private final Path replicated;
     private final Path diskCopy;
     private final Path replace;
     private final Path replaced;
@@ -86,6 +88,7 @@ final class HeapRecords implements Witness, Store.Occupancy {
         this.saved = witness.resolveSibling(stem + ".saved");
         this.refill = witness.resolveSibling(stem + REFILL_SUFFIX);
         this.reset = witness.resolveSibling(stem + ".reset");
+        this.replicated = witness.resolveSibling(stem + ".replicated");
         this.diskCopy = witness.resolveSibling(stem + ".disk-copy");
         this.replace = witness.resolveSibling(stem + ".replace");
         this.replaced = witness.resolveSibling(stem + REPLACED_SUFFIX);
@@ -157,10 +160,22 @@ final class HeapRecords implements Witness, Store.Occupancy {
     }
 
     void setDiskCopy(boolean isOn) {
-        if (isOn && !Files.exists(diskCopy)) {
-            DurableFile.replace(diskCopy, "");
-        } else if (!isOn && Files.exists(diskCopy)) {
-            DurableFile.delete(diskCopy);
+        setExists(diskCopy, isOn);
+    }
+
+    boolean wasReplicated() {
+        return Files.exists(replicated);
+    }
+
+    void setReplicated(boolean isReplicated) {
+        setExists(replicated, isReplicated);
+    }
+
+    private static void setExists(Path file, boolean exists) {
+        if (exists && !Files.exists(file)) {
+            DurableFile.replace(file, "");
+        } else if (!exists && Files.exists(file)) {
+            DurableFile.delete(file);
         }
     }
 

@@ -1,6 +1,8 @@
 package io.cassandrapmem.node.lifecycle;
 
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
+import io.cassandrapmem.art.HeapLostException;
 import io.cassandrapmem.art.HeapRefusedException;
 import io.cassandrapmem.art.llpl.HeapCopy;
 import io.cassandrapmem.art.llpl.HeapPath;
@@ -8,6 +10,8 @@ import io.cassandrapmem.art.llpl.HeapRemoval;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.node.job.Damage;
 import io.cassandrapmem.storage.format.FormatException;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.slf4j.Logger;
@@ -18,6 +22,9 @@ import org.slf4j.LoggerFactory;
  * replaces it with an empty one. That loses no row, unless the heap still holds rows from a time without
  * {@code disk_copy}. Such a heap is never replaced, and neither is a heap that may be somebody else's.
  *
+ * <p>Under {@code when_lost: refill}, a lost heap with the only copy of this node's rows is {@linkplain HeapReset
+ * reset}.
+ *
  * <p>Only the startup thread uses this class.
  */
 final class HeapReplacement {
@@ -26,8 +33,10 @@ final class HeapReplacement {
     private final HeapSettings settings;
     private final HeapRecords records;
     private final HeapPath path;
+    private final List<Path> dataDirectories;
 
-    HeapReplacement(HeapSettings settings, HeapRecords records) {
+    HeapReplacement(HeapSettings settings, HeapRecords records, List<Path> dataDirectories) {
+        this.dataDirectories = dataDirectories;
         this.settings = settings;
         this.records = records;
         this.path = new HeapPath(settings.directory);
@@ -41,7 +50,7 @@ final class HeapReplacement {
     Optional<OpenHeap> open(Supplier<OpenHeap> opening) {
         boolean isDispensable = settings.diskCopy ? !records.holdsRows() : records.holdsOnlyCopies();
         if (!isDispensable || !records.hasHadHeap()) {
-            return Optional.of(opening.get());
+            return Optional.of(openOrReset(opening));
         }
         String problem;
         try {
@@ -61,6 +70,31 @@ final class HeapReplacement {
             problem = withoutRemedy(e);
         }
         return replace(problem, opening);
+    }
+
+    private OpenHeap openOrReset(Supplier<OpenHeap> opening) {
+        try {
+            return opening.get();
+        } catch (HeapLostException | HeapDamagedException e) {
+            if (!Refill.isUnattended(settings)) {
+                throw e;
+            }
+            if (!records.wasReplicated()) {
+                throw noRefill(e, "it has no record that every keyspace in the heap has another replica");
+            }
+            if (Boolean.getBoolean(Refill.SERVE_INCOMPLETE)) {
+                throw noRefill(e, "with " + HeapReset.SERVE_INCOMPLETE + " it would serve without the rows");
+            }
+            LOG.error("The node resets its heap, and refills the heap from its replicas. {}", withoutRemedy(e));
+            HeapReset.run(settings.name, path, dataDirectories)
+                    .forEach(folder -> LOG.warn("Set aside, to be deleted after the refill: {}", folder));
+            return opening.get();
+        }
+    }
+
+    private static HeapException noRefill(HeapException loss, String reason) {
+        return new HeapException(
+                loss.getMessage() + " The node does not refill the heap by itself, because " + reason + ".", loss);
     }
 
     private Optional<OpenHeap> replace(String problem, Supplier<OpenHeap> opening) {

@@ -21,6 +21,8 @@ public final class HeapReset {
     public static final String OUT_OF_SERVICE = Refill.OUT_OF_SERVICE;
     /** The JVM option with which a node may start after a reset, if it has no replicas. */
     public static final String SERVE_INCOMPLETE = "-D" + Refill.SERVE_INCOMPLETE + "=true";
+    /** The JVM option with which a node resets a lost heap and refills itself, as under {@code when_lost: refill}. */
+    public static final String UNATTENDED = "-D" + Refill.UNATTENDED + "=true";
 
     private static final DateTimeFormatter TAG = DateTimeFormatter.ofPattern(
                     "'before-reset-'yyyyMMdd'T'HHmmss.SSS", Locale.ROOT)

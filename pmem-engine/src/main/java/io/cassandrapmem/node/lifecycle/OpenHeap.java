@@ -38,8 +38,8 @@ import org.slf4j.LoggerFactory;
 /**
  * The heap of one memtable configuration, from the node's start until its drain.
  *
- * <p>Thread-safe: all fields are final. This object's monitor only serializes {@link #shutDown}, which both the drain
- * and the JVM's shutdown hook may call, and is taken before the monitor of {@link SavedHeap}.
+ * <p>Thread-safe: the only mutable field is volatile. This object's monitor only serializes {@link #shutDown}, which
+ * both the drain and the JVM's shutdown hook may call, and is taken before the monitor of {@link SavedHeap}.
  */
 final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     private static final Logger LOG = LoggerFactory.getLogger(OpenHeap.class);
@@ -57,6 +57,9 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     private final Maintenance maintenance;
     private final CommitQueue commitQueue;
 
+    /** The configured size, or the size that a resize has set since. */
+    private volatile long sizeBytes;
+
     private OpenHeap(
             HeapSettings settings,
             Store store,
@@ -67,6 +70,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
             HeapTimers timers,
             long openMillis) {
         this.settings = settings;
+        this.sizeBytes = settings.sizeBytes;
         this.store = store;
         this.saved = saved;
         this.refill = refill;
@@ -92,7 +96,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         HeapRecords records = new HeapRecords(settings.name, tables.dataDirectories);
         HeapTimers timers = new HeapTimers(settings);
         try {
-            return new HeapReplacement(settings, records)
+            return new HeapReplacement(settings, records, tables.dataDirectories)
                     .open(() -> open(settings, limitBytes, tables, records, timers));
         } catch (HeapException e) {
             throw settings.refusal(String.valueOf(e.getMessage()));
@@ -219,6 +223,27 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
     @Override
     public boolean isSaved() {
         return saved.exists();
+    }
+
+    @Override
+    public boolean hasFailedToSave() {
+        return saved.hasFailed();
+    }
+
+    @Override
+    public boolean lacksRoomToSave() {
+        return saved.lacksRoom(store.heap());
+    }
+
+    @Override
+    public long sizeBytes() {
+        return sizeBytes;
+    }
+
+    void resize(long bytes) {
+        store.heap().resize(bytes);
+        sizeBytes = bytes;
+        LOG.info("The heap in {} has the size {} until the next start", settings.directory, Sizes.format(bytes));
     }
 
     @Override

@@ -7,6 +7,7 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.node.job.Damage;
 import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.maintenance.Absorber;
+import io.cassandrapmem.node.maintenance.GuardrailChecks;
 import io.cassandrapmem.node.maintenance.Worker;
 import io.cassandrapmem.node.metrics.Metrics;
 import io.cassandrapmem.node.operations.IncrementalRepairs;
@@ -66,6 +67,8 @@ final class PmemEngine implements Engine {
     private final MemtableSelector selector;
     private final Metrics metrics;
     private final Absorber absorber;
+    private final Refiller refiller;
+    private final GuardrailChecks guardrailChecks;
     private final LoadReporter load;
     private final Map<OpenHeap, Job> refills;
     private final Worker reviews = new Worker("PmemReview", REVIEW_NANOS, () -> 1, this::review);
@@ -80,6 +83,8 @@ final class PmemEngine implements Engine {
                 heaps.values().stream().map(heap -> heap.figures).collect(Collectors.toList()), tables, tiering);
         this.selector = new MemtableSelector(heaps, tables, tiering);
         this.absorber = new Absorber(tables);
+        this.refiller = new Refiller(heaps.values(), tables.jobs);
+        this.guardrailChecks = new GuardrailChecks(tables);
         this.load = new LoadReporter(tables);
         this.refills = Maps.toMap(
                 heaps.values(), heap -> tables.jobs.create(Job.Kind.UPKEEP, Job.Subject.of(heap.settings().name, "")));
@@ -120,11 +125,15 @@ final class PmemEngine implements Engine {
         if (!heaps.isEmpty()) {
             LocalSessions.registerListener(new IncrementalRepairs(tables));
             absorber.start();
+            refiller.start();
+            guardrailChecks.start();
             heaps.forEach(heap -> heap.tier().ifPresent(TieredHeap::startKeeping));
             load.update();
             reviews.start();
         }
-        MBeanWrapper.instance.registerMBean(new Control(tables, tiering, heaps, absorber, metrics), ControlMBean.NAME);
+        MBeanWrapper.instance.registerMBean(
+                new Control(tables, tiering, absorber, refiller, new Sizing(heaps, tables), metrics),
+                ControlMBean.NAME);
     }
 
     /**
@@ -141,6 +150,11 @@ final class PmemEngine implements Engine {
         load.update();
         metrics.followTables();
         return false;
+    }
+
+    @Override
+    public boolean isOutOfService() {
+        return refiller.isOutOfService();
     }
 
     @Override
@@ -176,8 +190,8 @@ final class PmemEngine implements Engine {
     @Override
     public ResidentTable table(ColumnFamilyStore cfs) {
         return tables.find(cfs)
-                .<ResidentTable>map(
-                        table -> new TableOperations(table, tiering, dropData -> selector.unload(table, dropData)))
+                .<ResidentTable>map(table ->
+                        new TableOperations(table, tiering, heaps, dropData -> selector.unload(table, dropData)))
                 .orElse(ResidentTable.NONE);
     }
 
@@ -207,7 +221,7 @@ final class PmemEngine implements Engine {
     @Override
     public boolean takeMessage(
             Message<?> message, int sizeBytes, @Nullable RequestCallback<?> callback, EventLoop loop) {
-        return !heaps.isEmpty() && PeerMessages.take(message, sizeBytes, callback, loop);
+        return !heaps.isEmpty() && !isOutOfService() && PeerMessages.take(message, sizeBytes, callback, loop);
     }
 
     @Override
@@ -227,6 +241,8 @@ final class PmemEngine implements Engine {
         reviews.stop();
         tables.spiller.stop();
         absorber.stop();
+        refiller.stop();
+        guardrailChecks.stop();
         tables.jobs.stop();
         tables.all().forEach(PmemTable::closeRecords);
         org.apache.cassandra.utils.Throwables.maybeFail(org.apache.cassandra.utils.Throwables.perform(

@@ -20,19 +20,24 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Keeps a node whose heap was {@linkplain HeapReset reset} from answering reads as if it still had all its rows. After
- * the reset, the node may start only out of service (outside the ring, and closed to clients) until the operator tells
- * it to join. It joins only after the heap's tables have been repaired, unless the operator overrides that.
+ * the reset, the node may start only out of service (outside the ring, and closed to clients) until the {@link
+ * Refiller} joins the ring. The node joins only after the heap's tables have been repaired, unless the operator
+ * overrides that.
  *
  * <p>The first start after a reset lists the tables that have lost rows. A table is durably removed from that list when
  * it has been restored or repaired.
  *
- * <p>The startup thread and then the review thread change the list, under this object's monitor. They write the list to
- * the file first, and then publish it in {@link #lacking}, which JMX and metrics threads read without the monitor.
+ * <p>The startup thread, and then the review and refill threads, change the list, under this object's monitor. They
+ * write the list to the file first, and then publish it in {@link #lacking}, which JMX and metrics threads read without
+ * the monitor.
  */
 final class Refill {
     static final String OUT_OF_SERVICE = "-Dcassandra.join_ring=false -Dcassandra.start_native_transport=false";
     /** The system property that lets a node serve without its lost rows, for a node that has no other replicas. */
     static final String SERVE_INCOMPLETE = "cassandrapmem.serve_incomplete";
+
+    /** The system property that stands for {@code when_lost: refill} in one start. */
+    static final String UNATTENDED = "cassandrapmem.refill";
 
     private static final Logger LOG = LoggerFactory.getLogger(Refill.class);
 
@@ -53,12 +58,24 @@ final class Refill {
         boolean outOfService = !CassandraRelevantProperties.JOIN_RING.getBoolean()
                 && CassandraRelevantProperties.START_NATIVE_TRANSPORT.isPresent()
                 && !CassandraRelevantProperties.START_NATIVE_TRANSPORT.getBoolean();
-        if (records.awaitsRefill() && !outOfService && !Boolean.getBoolean(SERVE_INCOMPLETE)) {
+        if (keepsNodeOutOfService() && !outOfService && !isUnattended()) {
             throw settings.refusal("its heap was reset, and the node would answer reads without the rows it has lost."
                     + " Start it with " + OUT_OF_SERVICE
-                    + ", then run `nodetool repair --full KEYSPACE` and `pmemtool join`."
+                    + ", then run `pmemtool refill`, or `nodetool repair --full KEYSPACE` and `pmemtool join`."
                     + " If there are no replicas, start it with -D" + SERVE_INCOMPLETE + "=true.");
         }
+    }
+
+    boolean keepsNodeOutOfService() {
+        return isPending() && !Boolean.getBoolean(SERVE_INCOMPLETE);
+    }
+
+    boolean isUnattended() {
+        return isUnattended(settings);
+    }
+
+    static boolean isUnattended(HeapSettings settings) {
+        return settings.whenLost == HeapSettings.WhenLost.REFILL || Boolean.getBoolean(UNATTENDED);
     }
 
     /** Returns whether this start will move the table's SSTables to a snapshot, unless they are a restored backup. */
@@ -112,6 +129,7 @@ final class Refill {
      */
     synchronized void review() {
         if (!records.awaitsRefill()) {
+            recordReplication();
             return;
         }
         if (StorageService.instance.isNormal()) {
@@ -129,6 +147,18 @@ final class Refill {
         }
     }
 
+    /** A start must decide whether to reset a lost heap before it has the schema or the ring, and so needs a record. */
+    private void recordReplication() {
+        if (StorageService.instance.isNormal()) {
+            records.setReplicated(StorageService.instance.getTokenMetadata().getSizeOfAllEndpoints() > 1
+                    && tables.inUse().stream()
+                            .filter(table -> table.heapName().equals(settings.name))
+                            .flatMap(table -> table.bound().stream())
+                            .allMatch(cfs ->
+                                    cfs.keyspace.getReplicationStrategy().getReplicationFactor().fullReplicas > 1));
+        }
+    }
+
     boolean isPending() {
         return records.awaitsRefill();
     }
@@ -142,7 +172,7 @@ final class Refill {
                 .collect(Collectors.toList());
     }
 
-    private List<ColumnFamilyStore> lackingTables() {
+    List<ColumnFamilyStore> lackingTables() {
         return lacking.stream()
                 .map(tables::of)
                 .filter(PmemTable::isOpen)

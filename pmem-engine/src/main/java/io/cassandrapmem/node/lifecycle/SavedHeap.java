@@ -74,12 +74,25 @@ final class SavedHeap {
         return copy.holdsHeap();
     }
 
+    boolean hasFailed() {
+        return job.problem().isPresent();
+    }
+
+    /** Returns whether a drain would now fail to save the heap, for lack of disk space. */
+    boolean lacksRoom(Heap open) {
+        return isWanted(open) && !exists() && roomBytes() < open.mappedBytes();
+    }
+
+    private boolean isWanted(Heap open) {
+        return settings.saveOnDrain && open.kind() == MediumKind.MEMORY && !heap.isDevice();
+    }
+
     /**
      * Saves a heap that takes no more writes, if its settings ask for that. A failure is not thrown: it is logged and
      * stays listed as a failed job.
      */
     synchronized void save(Heap open) {
-        if (settings.saveOnDrain && open.kind() == MediumKind.MEMORY && !heap.isDevice()) {
+        if (isWanted(open)) {
             if (!job.attempt(() -> makeCopy(open))) {
                 LOG.error(
                         "The heap in {} {} Remove the cause, and run `nodetool drain` again.",

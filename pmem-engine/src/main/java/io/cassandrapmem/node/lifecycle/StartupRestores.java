@@ -14,6 +14,7 @@ import io.cassandrapmem.node.operations.TableRestore;
 import io.cassandrapmem.node.table.HeapEligibility;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
+import io.cassandrapmem.node.table.TableRecord;
 import io.cassandrapmem.storage.store.Generation;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -197,7 +198,7 @@ final class StartupRestores {
         }
         selector.unclaimed(table.id).forEach(StartupRestores::retireAndDiscard);
         table.ledger.orphaned().forEach(table.ledger::forget);
-        table.record.setSpilled(false);
+        table.record.setSpill(TableRecord.Spill.NONE);
     }
 
     private List<Generation> rowsOf(PmemTable table) {

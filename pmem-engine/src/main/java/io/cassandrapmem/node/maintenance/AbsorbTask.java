@@ -30,7 +30,7 @@ import org.apache.cassandra.utils.concurrent.OpOrder;
  */
 final class AbsorbTask {
     private static final int BYTES_PER_TURN = 512 << 10;
-    private static final int ENTRY_BYTES = 64;
+    private static final int ENTRY_BYTES = 48;
     /**
      * An absorb leaves the heap's usable size divided by this number free, which is well above the level at which a
      * spill starts.
@@ -62,9 +62,9 @@ final class AbsorbTask {
     static long needBytes(SSTableReader sstable, HeapSettings settings) {
         long plainBytes = sstable.uncompressedLength() * 5 / 4;
         long rowBytes = sstable.uncompressedLength() / Math.max(1, sstable.getTotalRows());
-        return settings.compression && rowBytes < CompressionDictionary.MAX_PLAIN_BYTES
-                ? Math.min(plainBytes, 2 * sstable.onDiskLength() + ENTRY_BYTES * sstable.estimatedKeys())
-                : plainBytes;
+        boolean mayCompress = settings.compression && rowBytes < CompressionDictionary.MAX_PLAIN_BYTES;
+        return (mayCompress ? Math.min(plainBytes, 2 * sstable.onDiskLength()) : plainBytes)
+                + ENTRY_BYTES * sstable.estimatedKeys();
     }
 
     /** Returns the free space that absorbs may use. */

@@ -5,6 +5,7 @@ import com.google.common.collect.ConcurrentHashMultiset;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Multiset;
 import com.google.common.collect.Ordering;
+import com.google.common.collect.Streams;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
@@ -45,6 +46,7 @@ public final class Absorber {
     private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
     private final PmemTables tables;
+    private final OutgrownTables outgrown;
     /** The tables that an operator waits for, which are absorbed at full speed. */
     private final Multiset<PmemTable> awaited = ConcurrentHashMultiset.create();
 
@@ -62,6 +64,7 @@ public final class Absorber {
 
     public Absorber(PmemTables tables) {
         this.tables = tables;
+        this.outgrown = new OutgrownTables(tables);
     }
 
     public void start() {
@@ -138,11 +141,13 @@ public final class Absorber {
                 ? Optional.empty()
                 : Optional.of("its SSTables need about " + Sizes.format(needBytes) + ", and the heap can spare "
                         + Sizes.format(AbsorbTask.roomBytes(heap))
-                        + ". They stay in use. Raise `size`, or delete data.");
+                        + ". They stay in use. Raise the size with `pmemtool resize`, or delete data.");
     }
 
-    private static long uncompressedBytes(Collection<SSTableReader> sstables) {
-        return sstables.stream().mapToLong(SSTableReader::uncompressedLength).sum();
+    static long uncompressedBytes(Iterable<SSTableReader> sstables) {
+        return Streams.stream(sstables)
+                .mapToLong(SSTableReader::uncompressedLength)
+                .sum();
     }
 
     /**
@@ -150,6 +155,7 @@ public final class Absorber {
      * once.
      */
     private boolean round() {
+        outgrown.review();
         AtomicBoolean absorbedAny = new AtomicBoolean();
         for (PmemTable table : tables.inUse()) {
             Optional<HeapMemtable> target = table.writable()

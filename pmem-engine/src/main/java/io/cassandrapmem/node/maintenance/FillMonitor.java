@@ -148,7 +148,7 @@ public final class FillMonitor implements WriteThrottle {
             return;
         }
         warnRarely(
-                "The heap in {} is filling up: {} of {} are free. {} Delete data, or raise `size` if its file system has room.",
+                "The heap in {} is filling up: {} of {} are free. {} Delete data, or raise `size` with `pmemtool resize`.",
                 heap.location(),
                 Sizes.format(heap.freeBytes()),
                 Sizes.format(heap.usableBytes()),

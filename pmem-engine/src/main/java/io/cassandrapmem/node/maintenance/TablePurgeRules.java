@@ -23,6 +23,7 @@ import org.apache.cassandra.utils.concurrent.OpOrder;
 public final class TablePurgeRules implements PurgeRules {
     private final Generation generation;
     private final ColumnFamilyStore table;
+    private final boolean foldsDeltas;
     private final long nowSecond = FBUtilities.nowInSeconds();
 
     public TablePurgeRules(HeapMemtable memtable) {
@@ -30,8 +31,18 @@ public final class TablePurgeRules implements PurgeRules {
     }
 
     public TablePurgeRules(ColumnFamilyStore table, Generation generation) {
+        this(table, generation, false);
+    }
+
+    private TablePurgeRules(ColumnFamilyStore table, Generation generation, boolean foldsDeltas) {
         this.generation = generation;
         this.table = table;
+        this.foldsDeltas = foldsDeltas;
+    }
+
+    /** Returns the rules of a compaction that an operator has asked for, which may cost more than a routine purge. */
+    public static TablePurgeRules ofCompaction(HeapMemtable memtable) {
+        return new TablePurgeRules(memtable.cfs(), memtable.generation(), true);
     }
 
     @Override
@@ -49,6 +60,11 @@ public final class TablePurgeRules implements PurgeRules {
     @Override
     public boolean onlyRepaired() {
         return table.getCompactionStrategyManager().onlyPurgeRepairedTombstones();
+    }
+
+    @Override
+    public boolean foldsDeltas() {
+        return foldsDeltas;
     }
 
     @Override

@@ -44,10 +44,15 @@ public final class Worker {
         LockSupport.unpark(thread);
     }
 
-    /** Stops the thread and waits for it to end, so that none of its commits is in progress on return. */
-    public void stop() {
+    /** Makes the thread end soon, and does not wait for that. */
+    public void requestStop() {
         stopping = true;
         wake();
+    }
+
+    /** Stops the thread and waits for it to end, so that none of its commits is in progress on return. */
+    public void stop() {
+        requestStop();
         Uninterruptibles.joinUninterruptibly(thread);
     }
 

@@ -30,11 +30,17 @@ public final class HeapFigures {
                     "failed_jobs",
                     of -> JobFigures.countFailed(
                             of.jobs, subject -> subject.heapName().equals(of.settings.name))),
+            Figure.bigint("damage_reports", of -> of.jobs.damageReports()),
+            Figure.flag("disk_copy", of -> of.settings.diskCopy),
             Figure.flag("saved", of -> of.source.isSaved()),
+            Figure.flag("save_failed", of -> of.source.hasFailedToSave()),
+            Figure.flag("lacks_room_to_save", of -> of.source.lacksRoomToSave()),
             Figure.flag("awaits_refill", of -> of.source.awaitsRefill()),
             Figure.text("tables_to_repair", of -> Strings.emptyToNull(String.join(", ", of.source.tablesToRepair()))),
+            Figure.integer("repairs_due", of -> of.source.tablesToRepair().size()),
             Figure.bigint("open_millis", of -> of.openMillis),
-            Figure.bigint("capacity_bytes", of -> of.settings.sizeBytes),
+            Figure.bigint("capacity_bytes", of -> of.source.sizeBytes()),
+            Figure.bigint("usable_bytes", of -> of.heap.usableBytes()),
             Figure.bigint("used_bytes", of -> of.heap.usedBytes()),
             Figure.bigint("fragmented_bytes", HeapFigures::fragmentedBytes),
             Figure.bigint("free_bytes", of -> of.heap.freeBytes()),
@@ -61,6 +67,14 @@ public final class HeapFigures {
 
         /** Returns whether a drain has saved a copy of the heap, and the copy still exists. */
         boolean isSaved();
+
+        boolean hasFailedToSave();
+
+        /** Returns whether a drain should save the heap, and would find too little disk space. */
+        boolean lacksRoomToSave();
+
+        /** Returns the configured size, or the size that a resize has set since. */
+        long sizeBytes();
 
         /**
          * Returns whether the heap started empty, and the node has not yet joined the cluster with the heap refilled.

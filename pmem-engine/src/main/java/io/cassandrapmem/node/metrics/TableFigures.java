@@ -56,6 +56,8 @@ final class TableFigures {
                             .sum()),
             Figure.integer("sstables", of -> of.cfs.getLiveSSTables().size()),
             Figure.flag("spilled", of -> of.table.writable().isPresent() && of.table.record.isSpilled()),
+            Figure.flag(
+                    "spilled_for_room", of -> of.table.writable().isPresent() && of.table.record.isSpilledForRoom()),
             Figure.bigint("spill_remaining_bytes", of -> of.table.node.spiller.remainingBytes(of.table)),
             Figure.bigint(
                     "absorb_remaining_bytes",
@@ -78,9 +80,8 @@ final class TableFigures {
             Figure.bigint("short_path_replica_hits", of -> of.table.replicaRequests.hits()),
             Figure.bigint("short_path_replica_misses", of -> of.table.replicaRequests.misses()),
             Figure.ratio("short_path_hit_rate", of -> rate(of.table.requests.hits(), of.table.requests.misses())),
-            Figure.text(
-                    "kept_in_sstables_because",
-                    of -> HeapEligibility.obstacle(of.cfs.metadata()).orElse(null)),
+            Figure.flag("kept_in_sstables", of -> of.whyKeptInSSTables().isPresent()),
+            Figure.text("kept_in_sstables_because", of -> of.whyKeptInSSTables().orElse(null)),
             Figure.text(
                     "hot_copy",
                     of -> of.ifTiered(
@@ -88,6 +89,9 @@ final class TableFigures {
             Figure.text(
                     "hot_copy_off_because",
                     of -> of.ifTiered(tiered -> tiered.obstacle().orElse(null))),
+            Figure.flag(
+                    "hot_copy_is_off",
+                    of -> of.tiered().flatMap(TieredTable::obstacle).isPresent()),
             Figure.flag(
                     "hot_copy_is_whole",
                     of -> of.tiered().flatMap(TieredTable::coverage).equals(Optional.of(Coverage.WHOLE))),
@@ -100,6 +104,9 @@ final class TableFigures {
             Figure.bigint("hot_evictions", of -> of.ifTiered(tiered -> tiered.counts.evictions.sum())),
             Figure.bigint("hot_abandons", of -> of.ifTiered(tiered -> tiered.counts.abandons.sum())),
             Figure.bigint("delta_bytes", of -> of.ifTiered(TieredTable::deltaBytes)),
+            Figure.flag(
+                    "delta_is_overdue",
+                    of -> of.tiered().filter(TieredTable::isDeltaOverdue).isPresent()),
             Figure.bigint(
                     "delta_age_millis",
                     of -> of.ifTiered(tiered -> tiered.deltaAge().toMillis())));
@@ -136,6 +143,15 @@ final class TableFigures {
             return null;
         }
         return (long) due;
+    }
+
+    private Optional<String> whyKeptInSSTables() {
+        boolean lacksHeap = HeapEligibility.asksForDiskCopy(cfs.metadata())
+                && !table.isInHeap()
+                && tiered().flatMap(TieredTable::home).isEmpty();
+        return HeapEligibility.obstacle(cfs.metadata())
+                .or(() -> Optional.of("its heap could not be made; the log says why")
+                        .filter(reason -> lacksHeap));
     }
 
     /** Returns empty unless the table's schema asks for a disk copy. */

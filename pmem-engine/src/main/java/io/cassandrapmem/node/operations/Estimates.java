@@ -70,23 +70,42 @@ final class Estimates {
     }
 
     private static void add(Generation generation, Range<Token> range, Estimate estimate) {
-        boolean isHashed = !range.left.getPartitioner().preservesOrder();
         Estimate seen = new Estimate();
+        double scale = sample(generation, range, SAMPLE_PARTITIONS, partition -> {
+            seen.bytes += partition.rawBytes();
+            seen.partitions++;
+        });
+        estimate.partitions += Math.min(Math.round(seen.partitions * scale), generation.partitionCount());
+        estimate.bytes += Math.min(Math.round(seen.bytes * scale), generation.rawBytes());
+    }
+
+    /** Passes on the first partitions of a range, and returns how many of the range's partitions each stands for. */
+    static double sample(Generation generation, Range<Token> range, int count, Consumer<StoredPartition> sample) {
+        boolean isHashed = !range.left.getPartitioner().preservesOrder();
         double[] scale = {1};
         untilDamage(generation, () -> {
             Iterator<StoredPartition> partitions = scanKeys(generation, range);
-            while (partitions.hasNext()) {
+            for (long seen = 1; partitions.hasNext(); seen++) {
                 StoredPartition partition = partitions.next();
-                seen.bytes += partition.rawBytes();
-                if (++seen.partitions == SAMPLE_PARTITIONS && isHashed) {
+                sample.accept(partition);
+                if (seen == count && isHashed) {
                     scale[0] = range.left.size(range.right)
                             / range.left.size(partition.partitionKey().getToken());
                     break;
                 }
             }
         });
-        estimate.partitions += Math.min(Math.round(seen.partitions * scale[0]), generation.partitionCount());
-        estimate.bytes += Math.min(Math.round(seen.bytes * scale[0]), generation.rawBytes());
+        return scale[0];
+    }
+
+    /** Returns the raw bytes that incremental repair has covered, or those that it has not. */
+    long bytes(boolean repaired) {
+        long[] bytes = {0};
+        forEachGeneration(generation -> {
+            double share = RepairedShare.of(generation);
+            bytes[0] += Math.round((double) generation.rawBytes() * (repaired ? share : 1 - share));
+        });
+        return bytes[0];
     }
 
     List<DecoratedKey> keySamples(Range<Token> range, int interval) {

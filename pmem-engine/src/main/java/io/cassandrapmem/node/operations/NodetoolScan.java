@@ -6,6 +6,7 @@ import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.node.job.Damage;
 import io.cassandrapmem.node.maintenance.TablePurgeRules;
 import io.cassandrapmem.node.maintenance.TaskProgress;
+import io.cassandrapmem.node.table.FlushGuardrails;
 import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.TableGate;
 import io.cassandrapmem.storage.format.FormatException;
@@ -79,7 +80,7 @@ final class NodetoolScan {
             return;
         }
         TableGate gate = memtable.table().gate;
-        PurgeRules rules = new TablePurgeRules(memtable);
+        PurgeRules rules = TablePurgeRules.ofCompaction(memtable);
         PeekingIterator<StoredPartition> partitions = Iterators.peekingIterator(generation.scan(range));
         while (partitions.hasNext() && !memtable.isSwitchedOut()) {
             progress.inTurn(gate, () -> {
@@ -94,6 +95,19 @@ final class NodetoolScan {
                         progress.advance(partitions.next().sizeBytes());
                     }
                 }
+            });
+        }
+    }
+
+    void checkGuardrails() {
+        FlushGuardrails guardrails = memtable.table().node.guardrails;
+        if (guardrails.leastBytes() < Long.MAX_VALUE) {
+            generation.scanKeys(KeyRange.ALL).forEachRemaining(partition -> {
+                guardrails.check(partition, () -> {
+                    progress.advance(0);
+                    return true;
+                });
+                progress.advance(partition.sizeBytes());
             });
         }
     }

@@ -4,7 +4,9 @@ import com.google.common.collect.Lists;
 import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.node.disk.OrphanSnapshot;
 import io.cassandrapmem.node.job.Damage;
+import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.table.HeapMemtable;
+import io.cassandrapmem.node.table.MemtableHeap;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.tier.TieredTable;
 import io.cassandrapmem.node.tier.Tiering;
@@ -22,6 +24,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.compaction.OperationType;
@@ -45,12 +48,15 @@ import org.jspecify.annotations.Nullable;
 public final class TableOperations implements ResidentTable {
     private final PmemTable table;
     private final Tiering tiering;
+    private final Collection<? extends MemtableHeap> heaps;
     private final Consumer<Boolean> unloading;
 
     /**
      * @param unloading detaches the table from the engine. Its argument is true if the table's data is to be dropped.
      */
-    public TableOperations(PmemTable table, Tiering tiering, Consumer<Boolean> unloading) {
+    public TableOperations(
+            PmemTable table, Tiering tiering, Collection<? extends MemtableHeap> heaps, Consumer<Boolean> unloading) {
+        this.heaps = heaps;
         this.tiering = tiering;
         this.table = table;
         this.unloading = unloading;
@@ -95,7 +101,17 @@ public final class TableOperations implements ResidentTable {
     }
 
     @Override
-    public void awaitSpills() {
+    public void flush() {
+        awaitSpills();
+        // As on stock, a guardrail never fails a flush. The job logs any damage that the check meets.
+        Job check = table.node.jobs.create(Job.Kind.UPKEEP, table);
+        table.writable()
+                .ifPresent(memtable ->
+                        check.attempt(() -> table.node.guardrails.checkWritten(memtable.generation(), () -> true)));
+        check.end();
+    }
+
+    private void awaitSpills() {
         // Incremental backups, which keep a table out of the heap, may have been enabled since the engine's last
         // periodic check.
         table.writable().ifPresent(HeapMemtable::leaveIfMisplaced);
@@ -132,14 +148,18 @@ public final class TableOperations implements ResidentTable {
 
     @Override
     public void compact(OperationType type) {
+        if (type == OperationType.GARBAGE_COLLECT) {
+            GarbageCollection.requirePurgeable(table);
+        }
         walk(type, walk -> walk.purge(KeyRange.ALL));
+        walk(type, NodetoolScan::checkGuardrails);
         if (type == OperationType.GARBAGE_COLLECT) {
             walk(type, NodetoolScan::renewDictionary);
-            tiering.find(table)
-                    .filter(tiered -> tiered.hotGeneration()
-                            .filter(copy -> copy.compression().dictionaryCount() > 0)
-                            .isPresent())
-                    .ifPresent(tiered -> tiered.abandon("its compression dictionary may hold pieces of deleted rows"));
+            tiering.find(table).filter(tiered -> tiered.home().isPresent()).ifPresent(tiered -> {
+                table.cfs().forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
+                tiered.abandon("garbagecollect erases removed values, which the copy may hold");
+            });
+            GarbageCollection.eraseFreedSpace(table, heaps);
         }
     }
 
@@ -208,6 +228,16 @@ public final class TableOperations implements ResidentTable {
     @Override
     public EstimatedHistogram cellCounts() {
         return estimates().histogram(Estimates::cellsOf);
+    }
+
+    @Override
+    public long repairedBytes() {
+        return estimates().bytes(true);
+    }
+
+    @Override
+    public long unrepairedBytes() {
+        return estimates().bytes(false);
     }
 
     private Estimates estimates() {

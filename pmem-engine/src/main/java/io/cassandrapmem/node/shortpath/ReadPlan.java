@@ -12,6 +12,9 @@ import org.apache.cassandra.cql3.statements.SelectStatement;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.ReadCommand;
+import org.apache.cassandra.db.ReadQuery;
+import org.apache.cassandra.db.SinglePartitionReadCommand;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.guardrails.Guardrails;
 import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
@@ -87,13 +90,18 @@ final class ReadPlan extends StatementPlan {
             ClientRequestSizeMetrics.recordReadResponseMetrics(rows, restrictions, select.getSelection());
         } else {
             Turn.join(call.loop);
-            partition.recordScan(projected);
+            partition.recordScan(projected, () -> commandOf(call));
             rows = projector.resultOf(projected);
         }
         return () -> {
-            CoordinatorMetrics.recordRead(call, true, null);
+            CoordinatorMetrics.recordReadAlone(call);
             call.answer(rows);
         };
+    }
+
+    private ReadCommand commandOf(ClientCall call) {
+        ReadQuery query = select.getQuery(call.options, call.options.getNowInSeconds(call.state));
+        return ((SinglePartitionReadCommand.Group) query).queries.get(0);
     }
 
     /** Returns null if the answer needs more than copying values, such as a paging state or a tombstone warning. */

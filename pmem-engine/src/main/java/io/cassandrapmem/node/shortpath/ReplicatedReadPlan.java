@@ -38,9 +38,9 @@ import org.apache.cassandra.transport.messages.ResultMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Prepares the reads of one SELECT that must wait, for other replicas or for this node's files, and makes their results.
- * The plan serves a first page that is also the last. Such a read can still move to the ordinary path, so the plan
- * declines any read that a guardrail would report: the guardrail would report it twice.
+ * Prepares the reads of one SELECT that must wait, for other replicas or for this node's files, and makes their
+ * results. The plan serves a first page that is also the last. Such a read can still move to the ordinary path, so the
+ * plan declines any read that a guardrail would report: the guardrail would report it twice.
  *
  * <p>Thread-safe. All event loops share a plan.
  */
@@ -169,7 +169,7 @@ final class ReplicatedReadPlan {
                 if (rows.count() >= page.fullRows) {
                     return null;
                 }
-                partition.recordScan(rows);
+                partition.recordScan(rows, () -> command);
                 return new CopiedData(rows, digest.value());
             }
             if (!partition.hasFewerRowsThan(page.fullRows)) {

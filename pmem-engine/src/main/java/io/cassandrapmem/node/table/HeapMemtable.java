@@ -87,6 +87,7 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog
         this.indexes = new MemtableIndexes(this, generation);
         this.views = new ViewUpdates(generation.viewLog(), table.gate);
         table.setHeapName(settings.name);
+        generation.growth().watchFrom(table.node.guardrails::leastBytes);
     }
 
     public MemtableIndexes indexes() {
@@ -242,8 +243,9 @@ public final class HeapMemtable extends AbstractMemtableWithCommitlog
                 generation.put(update, viewUpdates);
             }
         } catch (HeapFullException e) {
-            String problem = "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. "
-                    + e.getMessage() + " Delete or truncate data, raise `size`, or set `when_full: spill`.";
+            String problem =
+                    "A write of " + update.dataSize() + " bytes to " + metadata() + " was refused. " + e.getMessage()
+                            + " Delete or truncate data, raise `size` with `pmemtool resize`, or set `when_full: spill`.";
             home.throttle().refused(problem);
             throw new WriteRefusedException(problem);
         }

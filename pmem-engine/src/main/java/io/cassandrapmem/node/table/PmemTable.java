@@ -5,6 +5,7 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import io.cassandrapmem.node.disk.FileLedger;
 import io.cassandrapmem.node.job.Job;
+import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.storage.store.Generation;
 import java.nio.file.Path;
 import java.util.List;
@@ -56,6 +57,9 @@ public final class PmemTable implements FileLedger.Owner {
     public final Job absorb;
     public final Job purge;
     public final Job compression;
+    public final Job guardrails;
+    /** Estimates whether the table, which has outgrown its heap, fits again. */
+    public final Job sizing;
 
     /** The indexes that {@link IndexRebuild} has a job for. */
     final Set<Index> rebuilding = ConcurrentHashMap.newKeySet();
@@ -69,7 +73,7 @@ public final class PmemTable implements FileLedger.Owner {
     private volatile String heapName = "";
     private volatile String tableName = "";
     private volatile List<Path> folders = List.of();
-    /** Whether an operator wants the SSTables of a spilled table back in the heap. */
+    /** Whether the SSTables of a spilled table are wanted back in the heap. */
     private volatile boolean recalled;
     /** The live SSTables when {@link #keepRecords} last updated the ledger. Only the thread of that method uses it. */
     private Set<Descriptor> recordedSSTables = Set.of();
@@ -82,6 +86,8 @@ public final class PmemTable implements FileLedger.Owner {
         this.absorb = node.jobs.create(Job.Kind.ABSORB, this);
         this.purge = node.jobs.create(Job.Kind.PURGE, this);
         this.compression = node.jobs.create(Job.Kind.UPKEEP, this);
+        this.guardrails = node.jobs.create(Job.Kind.UPKEEP, this);
+        this.sizing = node.jobs.create(Job.Kind.UPKEEP, this);
         this.upkeep = node.jobs.create(Job.Kind.UPKEEP, this);
         this.viewUpkeep = node.jobs.create(Job.Kind.UPKEEP, this);
         FileLedger.Owner last = ledger.recordedOwner(node.tableDirectories);
@@ -130,10 +136,7 @@ public final class PmemTable implements FileLedger.Owner {
 
     void unbind() {
         cfs = null;
-        absorb.end();
-        purge.end();
-        compression.end();
-        viewUpkeep.end();
+        List.of(absorb, purge, compression, guardrails, sizing, viewUpkeep).forEach(Job::end);
     }
 
     /**
@@ -285,9 +288,13 @@ public final class PmemTable implements FileLedger.Owner {
         absorb.end();
     }
 
-    /** Durably marks the table as spilled, so that its SSTables are not absorbed until the next {@link #recall}. */
-    void keepSpilled() {
-        record.setSpilled(true);
+    /**
+     * Durably marks the table as spilled, so that its SSTables are not absorbed until the next {@link #recall}. A table
+     * that an operator keeps in SSTables stays there, even if a full heap spills it again.
+     */
+    void keepSpilled(boolean isRequested) {
+        boolean isKept = isRequested || (!wantsAbsorb() && !record.isSpilledForRoom());
+        record.setSpill(isKept ? TableRecord.Spill.ON_REQUEST : TableRecord.Spill.FOR_ROOM);
         recalled = false;
     }
 
@@ -346,6 +353,16 @@ public final class PmemTable implements FileLedger.Owner {
                 }
             });
         }
+    }
+
+    /**
+     * Waits until the heap has no record of the view updates of any write that has ended. Such a record holds the
+     * written values.
+     *
+     * @throws JobBlockedException if the updates do not become durable in time
+     */
+    public void removeViewRecords() {
+        withWritableViewUpdates(ViewUpdates::removeEnded);
     }
 
     /**

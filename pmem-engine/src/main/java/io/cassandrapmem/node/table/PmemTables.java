@@ -26,6 +26,7 @@ public final class PmemTables {
     public final Jobs jobs;
     public final DiskBudget disks;
     public final Spiller spiller;
+    public final FlushGuardrails guardrails = new FlushGuardrails();
     /**
      * All the data directories, including the directory of the local system keyspaces. Any of them may hold the node's
      * records.

@@ -210,7 +210,7 @@ public final class SpillTask {
         synchronized (cfs.getTracker()) {
             boolean leaves = memtable.isMisplaced();
             if (!leaves && (attemptReasons.contains(Reason.FULL_HEAP) || attemptReasons.contains(Reason.REQUEST))) {
-                table().keepSpilled();
+                table().keepSpilled(attemptReasons.contains(Reason.REQUEST));
             }
             if (!memtable.isSwitchedOut()) {
                 memtable.switchToSuccessor(leaves);

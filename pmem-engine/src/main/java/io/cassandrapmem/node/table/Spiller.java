@@ -43,7 +43,7 @@ public final class Spiller {
 
     /** Why a generation is to be spilled. */
     public enum Reason {
-        /** The generation's heap is nearly full. As after a {@link #REQUEST}, the SSTables are not absorbed again. */
+        /** The generation's heap is nearly full. The SSTables are absorbed again once they fit with a wide margin. */
         FULL_HEAP,
         /**
          * An operator asks for the spill, or an index build lacks heap space. The SSTables are not absorbed again until

@@ -4,6 +4,7 @@ import io.cassandrapmem.node.disk.DurableFile;
 import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.db.commitlog.CommitLog;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
@@ -15,6 +16,7 @@ import org.apache.cassandra.exceptions.ConfigurationException;
  *
  * <pre>
  * spilled                       the table's SSTables are not absorbed until an operator asks
+ * spilled for room              instead: they are also absorbed once they fit with a wide margin
  * replay after SEGMENT:OFFSET   commit log replay skips the table's entries up to this position
  * settled                       all earlier memtables have been flushed, so replay skips the table while in a heap
  * </pre>
@@ -30,11 +32,24 @@ public final class TableRecord {
     public static final String SUFFIX = ".table";
 
     private static final Pattern TEXT =
-            Pattern.compile("(spilled\n)?(?:replay after (\\d{1,18}):(\\d{1,9})\n)?(settled\n)?");
+            Pattern.compile("(spilled(?: for room)?\n|)(?:replay after (\\d{1,18}):(\\d{1,9})\n)?(settled\n)?");
+
+    /** Why the table's SSTables are not absorbed. */
+    public enum Spill {
+        NONE(""),
+        ON_REQUEST("spilled\n"),
+        FOR_ROOM("spilled for room\n");
+
+        private final String line;
+
+        Spill(String line) {
+            this.line = line;
+        }
+    }
 
     private final Path file;
 
-    private volatile boolean spilled;
+    private volatile Spill spill;
     private volatile boolean settled;
     private volatile CommitLogPosition floor = CommitLogPosition.NONE;
     /** Whether the file may differ from the fields, after a failed write or after {@link #forget}. */
@@ -48,7 +63,10 @@ public final class TableRecord {
             throw new ConfigurationException(
                     file + " is damaged. Delete it, start the node, and repair the table with that id.", false);
         }
-        spilled = text.group(1) != null;
+        spill = Stream.of(Spill.values())
+                .filter(kind -> kind.line.equals(text.group(1)))
+                .findAny()
+                .orElseThrow();
         settled = text.group(4) != null;
         if (text.group(2) != null) {
             floor = new CommitLogPosition(Long.parseLong(text.group(2)), Integer.parseInt(text.group(3)));
@@ -56,7 +74,11 @@ public final class TableRecord {
     }
 
     public boolean isSpilled() {
-        return spilled;
+        return spill != Spill.NONE;
+    }
+
+    public boolean isSpilledForRoom() {
+        return spill == Spill.FOR_ROOM;
     }
 
     boolean isSettled() {
@@ -71,7 +93,7 @@ public final class TableRecord {
         return settled ? CommitLog.instance.getCurrentPosition() : floor;
     }
 
-    public synchronized void setSpilled(boolean value) {
+    public synchronized void setSpill(Spill value) {
         save(value, settled, floor);
     }
 
@@ -81,7 +103,10 @@ public final class TableRecord {
      * @param isAllInOneGeneration whether one generation holds all the table's rows, which clears the spilled flag
      */
     synchronized void settle(boolean isAllInOneGeneration) {
-        save(spilled && !isAllInOneGeneration, true, settled ? floor : CommitLog.instance.getCurrentPosition());
+        save(
+                isAllInOneGeneration ? Spill.NONE : spill,
+                true,
+                settled ? floor : CommitLog.instance.getCurrentPosition());
     }
 
     /**
@@ -90,7 +115,7 @@ public final class TableRecord {
      */
     public synchronized void unsettle() {
         if (settled) {
-            save(spilled, false, floor);
+            save(spill, false, floor);
         }
     }
 
@@ -99,13 +124,13 @@ public final class TableRecord {
      * takes a write.
      */
     public synchronized void leaveHeap() {
-        save(false, false, replayFloor());
+        save(Spill.NONE, false, replayFloor());
     }
 
     /** Clears the state of a table that has been dropped. The next {@link #flush} deletes the file. */
     synchronized void forget() {
-        fileMayDiffer |= spilled || settled || !floor.equals(CommitLogPosition.NONE);
-        spilled = false;
+        fileMayDiffer |= isSpilled() || settled || !floor.equals(CommitLogPosition.NONE);
+        spill = Spill.NONE;
         settled = false;
         floor = CommitLogPosition.NONE;
     }
@@ -115,18 +140,18 @@ public final class TableRecord {
     }
 
     synchronized void flush() {
-        save(spilled, settled, floor);
+        save(spill, settled, floor);
     }
 
     @GuardedBy("this")
-    private void save(boolean nextSpilled, boolean nextSettled, CommitLogPosition nextFloor) {
-        if (!fileMayDiffer && nextSpilled == spilled && nextSettled == settled && nextFloor.equals(floor)) {
+    private void save(Spill nextSpill, boolean nextSettled, CommitLogPosition nextFloor) {
+        if (!fileMayDiffer && nextSpill == spill && nextSettled == settled && nextFloor.equals(floor)) {
             return;
         }
         String replay = nextFloor.equals(CommitLogPosition.NONE)
                 ? ""
                 : "replay after " + nextFloor.segmentId + ":" + nextFloor.position + "\n";
-        String text = (nextSpilled ? "spilled\n" : "") + replay + (nextSettled ? "settled\n" : "");
+        String text = nextSpill.line + replay + (nextSettled ? "settled\n" : "");
         fileMayDiffer = true;
         if (text.isEmpty()) {
             DurableFile.delete(file);
@@ -134,7 +159,7 @@ public final class TableRecord {
             DurableFile.replace(file, text);
         }
         fileMayDiffer = false;
-        spilled = nextSpilled;
+        spill = nextSpill;
         settled = nextSettled;
         floor = nextFloor;
     }

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.NavigableSet;
 import java.util.TreeSet;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import javax.annotation.concurrent.GuardedBy;
 import org.apache.cassandra.batchlog.Batch;
@@ -125,13 +126,35 @@ final class ViewUpdates {
      *
      * @throws JobBlockedException if the commit log does not sync in time
      */
+    @SuppressWarnings("GuardedBy") // The lambda runs on this thread, under the monitor.
     synchronized void sendAllAndAwaitSync() {
         sendEndedWrites(resend -> {
             resend.run();
             return true;
         });
-        long startNanos = System.nanoTime();
-        while (removedBefore < sentBefore && !CommitLog.instance.hasSyncedSince(sentNanos)) {
+        await(() -> removedBefore == sentBefore || CommitLog.instance.hasSyncedSince(sentNanos));
+    }
+
+    /**
+     * Reviews until the records of the writes that have ended by now are removed.
+     *
+     * @throws JobBlockedException if the commit log does not sync in time
+     */
+    void removeEnded() {
+        long end;
+        synchronized (activeWrites) {
+            end = endedBefore();
+        }
+        await(() -> {
+            synchronized (this) {
+                review();
+                return removedBefore >= end;
+            }
+        });
+    }
+
+    private static void await(BooleanSupplier areUpdatesDurable) {
+        for (long startNanos = System.nanoTime(); !areUpdatesDurable.getAsBoolean(); ) {
             if (System.nanoTime() - startNanos > SYNC_LIMIT_NANOS) {
                 throw new JobBlockedException(
                         "the commit log, which holds updates of the table's views, does not sync.");

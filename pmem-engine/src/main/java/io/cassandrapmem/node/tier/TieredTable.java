@@ -319,6 +319,13 @@ public final class TieredTable {
                 .toList();
     }
 
+    /** Returns whether a delta is so old that its flush must be failing or far behind. */
+    public boolean isDeltaOverdue() {
+        return home().filter(heap ->
+                        deltaAge().compareTo(heap.home.settings().destageAfter.plusMinutes(5)) > 0)
+                .isPresent();
+    }
+
     @Override
     public String toString() {
         return cfs.metadata().toString();

@@ -55,8 +55,11 @@ final class PartitionEdit {
     /** A brief edit merges no further row once it has written this much. */
     private static final int MAX_BRIEF_BYTES = 128 << 10;
 
+    final byte[] key;
     final PartitionHeader header;
     PartitionContent content;
+    /** See {@link PurgeRules#foldsDeltas}. */
+    boolean sweepFoldsDeltas;
 
     /** Whether the key had an entry before this edit. */
     final boolean existed;
@@ -66,15 +69,14 @@ final class PartitionEdit {
 
     private final Commit commit;
     private final PartitionTree tree;
-    private final byte[] key;
     private final Location location;
     private final RowFormat format;
     private final Compressor compressor;
     private final ClusteringComparator comparator;
     private final List<IndexEdit> indexEdits;
     private final boolean wasWide;
-    /** The size of the value before this edit, if it were not compressed. */
-    private final int packedBytes;
+    /** The size of a packed partition's value as it is stored, if it were not compressed. */
+    private int packedBytes;
 
     private final long savedBytesBefore;
     /** The seconds of the listings that {@link #save} replaces in the purge queue, or {@link TimeBounds#NEVER}. */
@@ -231,9 +233,13 @@ final class PartitionEdit {
     void sweep(Row row, UnaryOperator<@Nullable Row> purge) {
         Row live = unshadowed(row);
         Row kept = live == null ? null : purge.apply(live);
-        if (!isSame(kept, row) || !format.metadata().droppedColumns.isEmpty()) {
+        if (!isSame(kept, row) || !format.metadata().droppedColumns.isEmpty() || (sweepFoldsDeltas && hasDeltas(row))) {
             store(row.clustering(), row, kept);
         }
+    }
+
+    private boolean hasDeltas(Row row) {
+        return content instanceof WideContent && ((WideContent) content).hasDeltas(row.clustering());
     }
 
     @SuppressWarnings(
@@ -331,7 +337,7 @@ final class PartitionEdit {
         header.tombstoneSecond = TimeBounds.NEVER;
     }
 
-    /** Returns the uncompressed size of a wide partition as it is now, or of a packed one before this edit. */
+    /** Returns the uncompressed size of a wide partition as it is now, or of a packed one as it was last saved. */
     long rawBytes() {
         return content instanceof WideContent ? ((WideContent) content).rawBytes() : packedBytes;
     }
@@ -351,6 +357,7 @@ final class PartitionEdit {
             Output packed = header.wide ? null : encodePacked((PackedContent) content);
             if (packed != null) {
                 location.put(packed.array(), packed.size());
+                packedBytes = packed.size() + (int) header.savedBytes;
             } else {
                 putWide();
             }

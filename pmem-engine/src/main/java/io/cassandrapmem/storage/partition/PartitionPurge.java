@@ -63,6 +63,7 @@ final class PartitionPurge {
         RowFormat format = tree.table.format();
         TableMetadata metadata = format.metadata();
         PartitionEdit edit = new PartitionEdit(commit, tree, key, format);
+        edit.sweepFoldsDeltas = rules.foldsDeltas();
         DeletionPurger purger = rules.onlyRepaired() && !tree.table.repairs().isRepaired(key, edit.header.round)
                 ? (timestamp, deletionSecond) -> false
                 : rules.purgerFor(Keys.decodePartition(key, metadata.partitioner));

@@ -140,6 +140,7 @@ public final class PartitionTree {
             edit.header.round = table.repairs().round();
         }
         edit.save();
+        table.growth().written(edit.key, edit.rawBytes());
         writtenBytes.setOpaque(writtenBytes.getPlain() + commit.allocatedBytes());
         lowerMinimum(commit, MIN_TIMESTAMP, (times.minTimestamp() - Long.MIN_VALUE) >>> TIMESTAMP_SHIFT);
         lowerMinimum(commit, MIN_DELETION_SECOND, Math.min(times.minDeletionSecond(), Commit.MAX_WORD));

@@ -7,6 +7,11 @@ import org.apache.cassandra.db.DeletionPurger;
 public interface PurgeRules {
     /** Returns rules under which a purge frees expired values and shadowed data, and removes no tombstone. */
     static PurgeRules keepingTombstones(long nowSecond) {
+        return ofWholeTable(nowSecond, 0);
+    }
+
+    /** Returns the rules for a generation whose tombstones shadow no data elsewhere. */
+    static PurgeRules ofWholeTable(long nowSecond, long gcBeforeSecond) {
         return new PurgeRules() {
             @Override
             public long nowSecond() {
@@ -15,12 +20,12 @@ public interface PurgeRules {
 
             @Override
             public long gcBeforeSecond() {
-                return 0;
+                return gcBeforeSecond;
             }
 
             @Override
             public DeletionPurger purgerFor(DecoratedKey key) {
-                return (timestamp, deletionSecond) -> false;
+                return (timestamp, deletionSecond) -> deletionSecond < gcBeforeSecond;
             }
         };
     }
@@ -32,6 +37,14 @@ public interface PurgeRules {
 
     /** Returns true if a partition's tombstones must be kept until an incremental repair has covered the partition. */
     default boolean onlyRepaired() {
+        return false;
+    }
+
+    /**
+     * Returns true if a large row that has deltas is rewritten even if nothing else in it is purged. Until it is
+     * rewritten, such a row still holds the values that the deltas have overwritten.
+     */
+    default boolean foldsDeltas() {
         return false;
     }
 

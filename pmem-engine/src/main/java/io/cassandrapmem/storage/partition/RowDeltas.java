@@ -123,6 +123,10 @@ final class RowDeltas {
         of(clustering).forEach(delta -> subtree = subtree.remove(commit(), delta.key()));
     }
 
+    boolean hasAny(Clustering<?> clustering) {
+        return last(keyOf(clustering)) != null;
+    }
+
     void clear() {
         subtree = subtree.clear(commit());
     }

@@ -22,4 +22,6 @@ public interface TableContext {
     EncodingStats stats();
 
     RepairRounds repairs();
+
+    GrowthWatch growth();
 }

@@ -312,6 +312,10 @@ final class WideContent implements PartitionContent {
         }
     }
 
+    boolean hasDeltas(Clustering<?> clustering) {
+        return !deltas.subtree().isEmpty() && isLarge(clustering) && deltas.hasAny(clustering);
+    }
+
     private void dropDeltas(Clustering<?> clustering) {
         if (!deltas.subtree().isEmpty() && isLarge(clustering)) {
             deltas.drop(clustering);

@@ -111,7 +111,8 @@ public final class Compression {
         return state().checksums.size();
     }
 
-    long sizeBytes() {
+    /** Returns the size of the stored dictionaries. */
+    public long sizeBytes() {
         return state().checksums.entrySet().stream()
                 .mapToLong(
                         listed -> copiesOf(listed.getKey(), listed.getValue()).sizeBytes())

@@ -13,6 +13,7 @@ import io.cassandrapmem.storage.format.Keys;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.EntryScan;
+import io.cassandrapmem.storage.partition.GrowthWatch;
 import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.partition.PartitionTree;
 import io.cassandrapmem.storage.partition.ReadSelection;
@@ -84,6 +85,7 @@ public final class Generation implements TableContext {
 
     private final AtomicLong minTimestamp = new AtomicLong(Long.MAX_VALUE);
     private final AtomicLong minDeletionSecond = new AtomicLong(Cell.NO_DELETION_TIME);
+    private final GrowthWatch growth = new GrowthWatch();
     private final HoldCount holds = new HoldCount(this::dropTrees);
 
     private volatile Supplier<TableMetadata> schema;
@@ -185,6 +187,11 @@ public final class Generation implements TableContext {
     @Override
     public Compressor compressor() {
         return compression.compressor();
+    }
+
+    @Override
+    public GrowthWatch growth() {
+        return growth;
     }
 
     public TableId tableId() {

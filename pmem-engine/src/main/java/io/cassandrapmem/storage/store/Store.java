@@ -5,6 +5,9 @@ import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.heap.HeapOptions;
 import io.cassandrapmem.art.tree.Forest;
 import io.cassandrapmem.art.tree.Tree;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.Objects;
@@ -12,9 +15,12 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiPredicate;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -36,6 +42,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class Store {
     private static final Logger LOG = LoggerFactory.getLogger(Store.class);
+    private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
     private final Forest forest;
     private final Catalogue catalogue;
@@ -181,6 +188,35 @@ public final class Store {
     /** Drops the trees of discarded generations that an earlier attempt has left, so that their space comes back. */
     public void retryDrops() {
         undropped.forEach(this::dropTreesOf);
+    }
+
+    /**
+     * Overwrites what is left of everything that has been removed from the heap, retired generations included.
+     *
+     * @param patience how long to wait for a reader that still uses removed data
+     * @param progress is told the bytes that are done, and may throw to end the erasure
+     * @throws HeapException if removed data may be left
+     */
+    public void erase(Duration patience, LongConsumer progress) {
+        Set<Long> retired = retiredWithTrees();
+        for (long startNanos = System.nanoTime(); !Collections.disjoint(retired, retiredWithTrees()); ) {
+            if (System.nanoTime() - startNanos > patience.toNanos()) {
+                throw new HeapException("Removed rows in the heap in " + heap().location() + " are not erased, because"
+                        + " a long read still uses them. Try again when no repair, stream or snapshot runs.");
+            }
+            LockSupport.parkNanos(POLL_NANOS);
+            progress.accept(0);
+        }
+        forest.erase(patience, progress);
+    }
+
+    private Set<Long> retiredWithTrees() {
+        return IntStream.range(0, heap().shardCount())
+                .mapToObj(forest::trees)
+                .flatMap(Collection::stream)
+                .filter(tree -> tree.name().contains("/") && ownerOf(tree).isEmpty())
+                .map(tree -> Long.parseLong(tree.name().substring(0, tree.name().indexOf('/'))))
+                .collect(Collectors.toSet());
     }
 
     /** Drops the trees of a discarded generation. If that fails, {@link #retryDrops} tries again. */

@@ -17,12 +17,25 @@ class EngineFlushNecessityTest {
     private static final int MOST_SEEDS = 3;
 
     /**
-     * The call sites that no scenario here depends on. They matter only under {@code durability: process}, or when a
-     * heap moves to another kind of medium, and the tests of {@code art-index} cover those cases. Each value is the
-     * index of the site among the sites of that name.
+     * The call sites that no scenario here depends on. They matter only under {@code durability: process}, when a
+     * heap moves to another kind of medium, or to an erasure, and the tests of {@code art-index} cover those cases.
+     * Each value is the index of the site among the sites of that name.
      */
     private static final Map<String, Integer> UNCOVERED_SITES = Map.of(
-            "Heap.secure sync", 0, "Heap.shutDown sync", 0, "Recovery.recover sync", 1, "RedoRecord.replay flush", 0);
+            "Heap.secure sync",
+            0,
+            "Heap.shutDown sync",
+            0,
+            "Recovery.recover sync",
+            1,
+            "RedoRecord.replay flush",
+            0,
+            "Erasure.run sync",
+            0,
+            "Erasure.zero flush",
+            0,
+            "LogJournal.zeroSome sync",
+            0);
 
     static List<CallSite> sites() {
         List<CallSite> sites = new ArrayList<>(CallSite.all());

@@ -6,6 +6,7 @@ import static org.apache.cassandra.metrics.ClientRequestsMetricsHolder.writeMetr
 import static org.apache.cassandra.metrics.ClientRequestsMetricsHolder.writeMetricsForLevel;
 
 import com.codahale.metrics.Meter;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.apache.cassandra.db.ConsistencyLevel;
 import org.apache.cassandra.db.partitions.PartitionUpdate;
@@ -14,11 +15,31 @@ import org.apache.cassandra.exceptions.RequestFailureException;
 import org.apache.cassandra.exceptions.RequestTimeoutException;
 import org.apache.cassandra.metrics.ClientRequestMetrics;
 import org.apache.cassandra.metrics.ClientRequestSizeMetrics;
+import org.apache.cassandra.net.MessagingService;
+import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 
 /** Updates the metrics that Cassandra's {@code StorageProxy} updates for a request that has ended. Stateless. */
 public final class CoordinatorMetrics {
+    /** The dynamic snitch keeps only about a hundred samples, and takes a lock for each that it is offered. */
+    private static final int READS_PER_SNITCH_SAMPLE = 16;
+
     private CoordinatorMetrics() {}
+
+    /** Records a read that this node has answered at once, from its own rows. */
+    public static void recordReadAlone(ClientCall call) {
+        recordRead(call, true, null);
+        if (ThreadLocalRandom.current().nextInt(READS_PER_SNITCH_SAMPLE) == 0) {
+            tellSnitchOfLocalRead(call);
+        }
+    }
+
+    static void tellSnitchOfLocalRead(ClientCall call) {
+        long nanos = System.nanoTime() - call.time.startedAtNanos();
+        MessagingService.instance()
+                .latencySubscribers
+                .add(FBUtilities.getBroadcastAddressAndPort(), nanos, TimeUnit.NANOSECONDS);
+    }
 
     /** Records a read. The failure is null if the read has succeeded. */
     public static void recordRead(ClientCall call, boolean isReplica, @Nullable RequestExecutionException failure) {

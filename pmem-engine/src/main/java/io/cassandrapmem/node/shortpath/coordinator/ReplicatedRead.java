@@ -31,7 +31,6 @@ import org.apache.cassandra.net.RequestCallback;
 import org.apache.cassandra.service.StorageProxy;
 import org.apache.cassandra.service.reads.NeverSpeculativeRetryPolicy;
 import org.apache.cassandra.transport.messages.ResultMessage;
-import org.apache.cassandra.utils.FBUtilities;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -123,10 +122,7 @@ public final class ReplicatedRead {
 
     private void askFirstContacts() {
         if (data != null) {
-            long localNanos = System.nanoTime() - call.time.startedAtNanos();
-            MessagingService.instance()
-                    .latencySubscribers
-                    .add(FBUtilities.getBroadcastAddressAndPort(), localNanos, TimeUnit.NANOSECONDS);
+            CoordinatorMetrics.tellSnitchOfLocalRead(call);
         }
         // The plan has more contacts than the quorum only if the table always speculates. Cassandra does not count that
         // as speculation if every live replica is a contact.

@@ -2,6 +2,7 @@ package io.cassandrapmem.node.shortpath.replica;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.primitives.Ints;
 import io.cassandrapmem.art.heap.CacheWatch;
 import io.cassandrapmem.node.table.RowSource;
 import io.cassandrapmem.node.table.ShortPathMemtable;
@@ -9,10 +10,12 @@ import io.cassandrapmem.storage.format.ReadDigest;
 import io.cassandrapmem.storage.format.RowFormat;
 import io.cassandrapmem.storage.format.RowSink;
 import io.cassandrapmem.storage.partition.SmallPartition;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import org.apache.cassandra.config.DatabaseDescriptor;
 import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
+import org.apache.cassandra.db.ReadCommand;
 import org.apache.cassandra.db.SinglePartitionReadCommand;
 import org.apache.cassandra.db.Slices;
 import org.apache.cassandra.db.StorageHook;
@@ -142,10 +145,19 @@ public final class LocalPartition {
         return isComplete;
     }
 
-    /** Updates the metrics that Cassandra's local read would have updated, after a successful scan. */
-    public void recordScan(RowSink rows) {
+    /**
+     * Updates the metrics that Cassandra's local read would have updated, after a successful scan.
+     *
+     * @param command called only while {@code nodetool profileload} samples the table
+     */
+    public void recordScan(RowSink rows, Supplier<ReadCommand> command) {
         TableMetrics metrics = table.metric;
-        metrics.readLatency.addNano(System.nanoTime() - startNanos);
+        long nanos = System.nanoTime() - startNanos;
+        metrics.readLatency.addNano(nanos);
+        if (metrics.topLocalReadQueryTime.isEnabled()) {
+            metrics.topLocalReadQueryTime.addSample(
+                    command.get().toCQLString(), Ints.saturatedCast(TimeUnit.NANOSECONDS.toMicros(nanos)));
+        }
         ScanTally.LIVE_ROWS.update(metrics.liveScannedHistogram, rows.count());
         ScanTally.TOMBSTONES.update(metrics.tombstoneScannedHistogram, rows.tombstones());
         if (small == null || !small.isAbsent()) {

@@ -134,7 +134,7 @@ public final class PeerMessages {
                 command.isDigestQuery() && !message.trackWarnings() ? partition.scanForDigest(command, null) : null;
         if (digest != null) {
             MessagingService.instance().send(message.responseWith(digestResponse(digest.value())), message.from());
-            partition.recordScan(digest);
+            partition.recordScan(digest, () -> command);
             return true;
         }
         return partition.isSmall()
