@@ -13,12 +13,17 @@ public final class YamlText {
     private YamlText() {}
 
     public static String render(Object value) {
-        return syntax().dump(value);
+        return syntax(DumperOptions.FlowStyle.BLOCK).dump(value);
+    }
+
+    /** Returns a map between braces, without a line break. */
+    public static String renderInOneLine(Map<?, ?> value) {
+        return syntax(DumperOptions.FlowStyle.FLOW).dump(value).strip();
     }
 
     /** Throws SnakeYAML's own exception if the text is not YAML. */
     public static @Nullable Object parse(String text) {
-        return syntax().load(text);
+        return syntax(DumperOptions.FlowStyle.BLOCK).load(text);
     }
 
     /** Returns the value under a path of keys, or null if the path does not exist. */
@@ -36,9 +41,9 @@ public final class YamlText {
         return value instanceof Map ? (Map<?, ?>) value : Map.of();
     }
 
-    private static Yaml syntax() {
+    private static Yaml syntax(DumperOptions.FlowStyle flow) {
         DumperOptions style = new DumperOptions();
-        style.setDefaultFlowStyle(DumperOptions.FlowStyle.BLOCK);
+        style.setDefaultFlowStyle(flow);
         style.setSplitLines(false);
         return new Yaml(new SafeConstructor(new LoaderOptions()), new Representer(style), style);
     }

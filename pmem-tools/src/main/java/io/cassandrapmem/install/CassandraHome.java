@@ -52,6 +52,16 @@ final class CassandraHome {
         return root.resolve("lib/pmem");
     }
 
+    /** Returns the scripts that set a class path: the node's, and then those that Cassandra's tools read instead. */
+    List<Path> classPathScripts() {
+        return Stream.concat(
+                        Stream.of(environment),
+                        Stream.of("", "bin", "tools/bin")
+                                .map(folder -> root.resolve(folder).resolve("cassandra.in.sh"))
+                                .filter(Files::isRegularFile))
+                .collect(Collectors.toList());
+    }
+
     /** Returns Cassandra's own jar and those of its libraries. */
     List<Path> jars() throws IOException {
         List<Path> jars = new ArrayList<>();
@@ -122,8 +132,8 @@ final class CassandraHome {
     }
 
     /**
-     * Resolves a path that the installation names. If a package is staged under another root, as when a container image is
-     * built, then its absolute paths lie under that root too.
+     * Resolves a path that the installation names. If a package is staged under another root, as when a container image
+     * is built, then its absolute paths lie under that root too.
      */
     private Path locate(Path path) {
         Path top = root.resolve("../../..").normalize();

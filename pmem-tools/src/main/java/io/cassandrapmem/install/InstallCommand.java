@@ -40,6 +40,12 @@ public final class InstallCommand implements Action {
             description = "An engine parameter (default: size=4GiB, in Cassandra's first data directory). Repeatable.")
     List<KeyValue> givenParameters = new ArrayList<>();
 
+    @Option(
+            names = "--unchecked",
+            description =
+                    "Does not look at the heap's directory, because the node will run elsewhere, as from an image.")
+    boolean unchecked;
+
     @Option(names = "--dry-run", description = "Prints the changes, and makes none.")
     boolean dryRun;
 
@@ -84,7 +90,9 @@ public final class InstallCommand implements Action {
         console.print("Found " + home + ".");
 
         InstallPlan recovery = new InstallPlan();
-        new UserFile(home.environment).planToRecover(recovery);
+        for (Path script : home.classPathScripts()) {
+            new UserFile(script).planToRecover(recovery);
+        }
         new UserFile(home.yaml).planToRecover(recovery);
         new EngineFolder(home).planToRecover(recovery);
         if (!recovery.isEmpty()) {
@@ -95,7 +103,8 @@ public final class InstallCommand implements Action {
         try {
             InstallPlan plan = uninstall
                     ? Uninstallation.plan(home, console)
-                    : Installation.plan(home, parameters, new EngineJars(home, sources, scratch, console).gather());
+                    : Installation.plan(
+                            home, parameters, !unchecked, new EngineJars(home, sources, scratch, console).gather());
             plan.run(dryRun, console);
         } finally {
             MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);

@@ -19,7 +19,11 @@ final class MarkedFile {
     private static final String END = "# <<< cassandra-pmem";
     private static final String LINES = " *" + BEGIN + "(?s:.*?)" + END + "[^\\r\\n]*";
     /** If the file did not end in a line break, a block at its end starts with a line break and ends without one. */
-    private static final Pattern BLOCK = Pattern.compile("(?m:^)" + LINES + "\\r?\\n|(?:\\r?\\n)?" + LINES + "\\z");
+    private static final String WHOLE_LINES = "(?m:^)" + LINES + "\\r?\\n|(?:\\r?\\n)?" + LINES + "\\z";
+    /** A block between YAML's braces starts within a line, and ends with the indent of the rest of that line. */
+    private static final String AFTER_BRACE = "(?<=\\{) " + BEGIN + "(?s:.*?)\\n( *)" + END + "[^\\r\\n]*\\r?\\n\\1?";
+
+    private static final Pattern BLOCK = Pattern.compile(AFTER_BRACE + "|" + WHOLE_LINES);
 
     final Path path;
     final String text;
@@ -55,6 +59,13 @@ final class MarkedFile {
         return insert(text, offset, indent, content);
     }
 
+    /** As {@link #withBlockAt}, for an offset just after an opening brace. */
+    String withBlockAfterBrace(int offset, int indent, String content) {
+        assert !hasBlock() && text.charAt(offset - 1) == '{' : path;
+        return text.substring(0, offset) + " " + block(text, indent, content).stripLeading() + lineBreakOf(text)
+                + " ".repeat(indent) + text.substring(offset);
+    }
+
     /** Returns the text with a new block in place of the old block, or at the end if the file has no block. */
     String withBlock(String content) {
         Matcher old = BLOCK.matcher(text);
@@ -62,15 +73,23 @@ final class MarkedFile {
     }
 
     private static String insert(String text, int offset, int indent, String content) {
-        String lineBreak = text.contains("\r\n") ? "\r\n" : "\n";
-        String block = (BEGIN + ": scripts/install --uninstall removes this block\n" + content + END)
-                .lines()
-                .map(line -> " ".repeat(indent) + line)
-                .collect(Collectors.joining(lineBreak));
+        String lineBreak = lineBreakOf(text);
+        String block = block(text, indent, content);
         boolean atLineStart = offset == 0 || text.charAt(offset - 1) == '\n';
         return text.substring(0, offset)
                 + (atLineStart ? block + lineBreak : lineBreak + block)
                 + text.substring(offset);
+    }
+
+    private static String block(String text, int indent, String content) {
+        return (BEGIN + ": scripts/install --uninstall removes this block\n" + content + END)
+                .lines()
+                .map(line -> " ".repeat(indent) + line)
+                .collect(Collectors.joining(lineBreakOf(text)));
+    }
+
+    private static String lineBreakOf(String text) {
+        return text.contains("\r\n") ? "\r\n" : "\n";
     }
 
     /** Plans to write {@code next} to the file, unless the file already has that text. */

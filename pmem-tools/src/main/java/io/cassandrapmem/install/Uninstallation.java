@@ -34,14 +34,15 @@ final class Uninstallation {
 
         InstallPlan plan = new InstallPlan();
         yaml.planToRemove(plan);
-        MarkedFile environment = new MarkedFile(home.environment, StandardCharsets.ISO_8859_1);
-        environment.plan(
-                plan, "Remove the engine from the class path in " + environment.path, environment.withoutBlock());
+        for (Path path : home.classPathScripts()) {
+            MarkedFile script = new MarkedFile(path, StandardCharsets.ISO_8859_1);
+            script.plan(plan, "Remove the engine from the class path in " + path, script.withoutBlock());
+        }
         new EngineFolder(home).planToDelete(plan);
-        if (!heaps.isEmpty()) {
-            plan.advise("The heap holds no rows. To free its space, delete all of these files together:");
-            heaps.forEach(heap -> plan.advise("  " + heap + "/{segment-*,log}"));
-            node.recordFolders().forEach(folder -> plan.advise("  " + folder + "/*.{witness,table,saved}"));
+        if (!heaps.isEmpty() || !node.recordFolders().isEmpty()) {
+            plan.advise("No heap holds rows, but its files may hold removed values. Delete all of these together:");
+            heaps.forEach(heap -> plan.advise("  " + heap + "/{segment-*,log,before-reset-*}"));
+            node.recordFolders().forEach(folder -> plan.advise("  " + folder + ", with any saved copy of a heap"));
         }
         return plan;
     }

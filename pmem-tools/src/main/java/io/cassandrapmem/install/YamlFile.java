@@ -3,29 +3,26 @@ package io.cassandrapmem.install;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.collect.ImmutableMap;
+import com.google.common.collect.LinkedHashMultimap;
 import com.google.common.collect.Maps;
+import com.google.common.collect.Multimap;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
 import io.cassandrapmem.overlay.Hooks;
 import java.io.IOException;
-import java.io.StringReader;
+import java.nio.charset.Charset;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-import org.yaml.snakeyaml.DumperOptions;
-import org.yaml.snakeyaml.Yaml;
 import org.yaml.snakeyaml.error.YAMLException;
-import org.yaml.snakeyaml.nodes.MappingNode;
-import org.yaml.snakeyaml.nodes.Node;
-import org.yaml.snakeyaml.nodes.NodeTuple;
-import org.yaml.snakeyaml.nodes.ScalarNode;
 
 /**
  * A user's {@code cassandra.yaml}. The file is edited as text, so that comments and layout stay. Each edited text is
@@ -43,8 +40,28 @@ final class YamlFile {
 
     YamlFile(CassandraHome home) throws IOException {
         this.home = home;
-        this.file = new MarkedFile(home.yaml, UTF_8);
+        this.file = new MarkedFile(home.yaml, charsetOf(new UserFile(home.yaml).source()));
         this.settings = parse(file.text);
+    }
+
+    /** As Cassandra does, takes a file for UTF-16 if it starts with that encoding's byte order mark. */
+    private static Charset charsetOf(Path yaml) throws IOException {
+        byte[] start = Arrays.copyOf(Files.readAllBytes(yaml), 2);
+        return Stream.of(StandardCharsets.UTF_16LE, StandardCharsets.UTF_16BE)
+                .filter(charset -> Arrays.equals(start, "\uFEFF".getBytes(charset)))
+                .findAny()
+                .orElse(UTF_8);
+    }
+
+    /** Returns Cassandra's own directories other than the data directories, with the names of their settings. */
+    Multimap<Path, String> privateDirectories() {
+        Multimap<Path, String> directories = LinkedHashMultimap.create();
+        for (String usual : List.of("commitlog", "hints", "saved_caches", "cdc_raw")) {
+            Object given = settings.get(usual + "_directory");
+            home.placesOf(given == null ? home.storage.resolve(usual) : Path.of(given.toString()))
+                    .forEach(place -> directories.put(place, usual + "_directory"));
+        }
+        return directories;
     }
 
     /** The default heap lies in the first data directory, so that it is on the SSTables' disk and is kept or wiped with them. */
@@ -99,10 +116,13 @@ final class YamlFile {
         }
         Map<String, ?> entry =
                 Map.of(NAME, ImmutableMap.of("class_name", Hooks.MEMTABLE_CLASS, "parameters", parameters));
-        String next = inserted(entry)
-                .filter(text -> Objects.equals(
-                                entry.get(NAME), configurationsIn(parse(text)).get(NAME))
-                        && keepsAllElse(text))
+        YamlInsertion insertion = new YamlInsertion(file);
+        // A setting that is an alias or an explicit null has no place for an entry, and is repeated as a whole.
+        String next = Stream.concat(
+                        insertion.under(List.of(MEMTABLE, CONFIGURATIONS), entry),
+                        insertion.atTopLevel(Map.of(MEMTABLE, wholeSettingWith(entry))))
+                .filter(text -> addsOnly(entry, text))
+                .findFirst()
                 .orElseThrow(() -> new Refusal("cannot add to the memtable setting as " + file.path
                         + " writes it. Put this under its configurations by hand, and run again:\n"
                         + YamlText.render(entry).stripTrailing()));
@@ -128,52 +148,21 @@ final class YamlFile {
         file.plan(plan, "Remove the memtable configuration " + NAME + " from " + file.path, next);
     }
 
-    /** Returns the text with the entry under {@code memtable.configurations}, adding missing keys. Empty if a key is in flow style. */
-    private Optional<String> inserted(Map<String, ?> entry) {
-        Optional<NodeTuple> memtable = find(new Yaml().compose(new StringReader(file.text)), MEMTABLE);
-        if (memtable.isEmpty()) {
-            return Optional.of(file.withBlock(YamlText.render(Map.of(MEMTABLE, Map.of(CONFIGURATIONS, entry)))));
-        }
-        Optional<NodeTuple> configurations = find(memtable.get().getValueNode(), CONFIGURATIONS);
-        return configurations.isPresent()
-                ? insertedUnder(configurations.get(), entry)
-                : insertedUnder(memtable.get(), Map.of(CONFIGURATIONS, entry));
+    private Map<?, ?> wholeSettingWith(Map<String, ?> entry) {
+        Map<Object, Object> configurations = new LinkedHashMap<>(configurationsIn(settings));
+        configurations.putAll(entry);
+        Map<Object, Object> memtable = new LinkedHashMap<>(YamlText.mapAt(settings, MEMTABLE));
+        memtable.put(CONFIGURATIONS, configurations);
+        return memtable;
     }
 
-    private Optional<String> insertedUnder(NodeTuple parent, Map<String, ?> content) {
-        Node value = parent.getValueNode();
-        int indent;
-        if (value instanceof MappingNode && ((MappingNode) value).getFlowStyle() == DumperOptions.FlowStyle.BLOCK) {
-            indent = ((MappingNode) value)
-                    .getValue()
-                    .get(0)
-                    .getKeyNode()
-                    .getStartMark()
-                    .getColumn();
-        } else if (value instanceof ScalarNode
-                && ((ScalarNode) value).getValue().isEmpty()) {
-            indent = parent.getKeyNode().getStartMark().getColumn() + 2;
-        } else {
-            return Optional.empty();
+    private boolean addsOnly(Map<String, ?> entry, String text) {
+        try {
+            Object added = YamlText.at(YamlText.parse(text), MEMTABLE, CONFIGURATIONS, NAME);
+            return Objects.equals(entry.get(NAME), added) && keepsAllElse(text);
+        } catch (YAMLException unsuitablePlace) {
+            return false;
         }
-        int lineBreak = file.text.indexOf(
-                '\n',
-                file.text.offsetByCodePoints(0, parent.getKeyNode().getEndMark().getIndex()));
-        return Optional.of(
-                file.withBlockAt(lineBreak < 0 ? file.text.length() : lineBreak + 1, indent, YamlText.render(content)));
-    }
-
-    /** Finds a key in a mapping. If the key occurs twice, returns the last occurrence, as YAML parsers do. */
-    private static Optional<NodeTuple> find(@Nullable Node mapping, String key) {
-        return !(mapping instanceof MappingNode)
-                ? Optional.empty()
-                : ((MappingNode) mapping)
-                        .getValue().stream()
-                                .filter(tuple -> tuple.getKeyNode() instanceof ScalarNode
-                                        && ((ScalarNode) tuple.getKeyNode())
-                                                .getValue()
-                                                .equals(key))
-                                .reduce((earlier, later) -> later);
     }
 
     private boolean keepsAllElse(String text) {

@@ -1,17 +1,19 @@
 package io.cassandrapmem.local;
 
+import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.cli.YamlText;
 import io.cassandrapmem.config.HeapSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Tells other tools the ports and directories of a node that {@code scripts/node} has made. */
+/** Gives other tools the ports, the directories and the start of a node that {@code scripts/node} has made. */
 public final class LocalNode {
     private final NodeDirectory directory;
     private final Map<?, ?> configuration;
@@ -33,6 +35,25 @@ public final class LocalNode {
 
     public boolean isRunning() {
         return NodeProcess.find(directory).isPresent();
+    }
+
+    /** Starts the node with a JVM option that is not remembered. Does not wait for the node to serve CQL. */
+    public void startWith(String jvmOption) throws IOException {
+        new NodeStart(directory, RememberedOptions.load(directory), jvmOption).run();
+    }
+
+    /** Makes later starts use this size. Returns false for a heap whose parameters do not come from {@code --pmem}. */
+    public boolean rememberSize(String heap, String size) throws IOException {
+        if (!heap.equals("pmem")) {
+            return false;
+        }
+        NodeOptions options = RememberedOptions.load(directory);
+        options.update(Program.populate(new StartOptions(), "--pmem", HeapSettings.SIZE + "=" + size));
+        Path file = directory.rememberedOptions();
+        Path next = Files.writeString(
+                file.resolveSibling(file.getFileName() + ".next"), RememberedOptions.render(directory, options));
+        Files.move(next, file, StandardCopyOption.ATOMIC_MOVE);
+        return true;
     }
 
     public int jmxPort() throws IOException {

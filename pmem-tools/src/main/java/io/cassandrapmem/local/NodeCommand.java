@@ -59,6 +59,9 @@ public final class NodeCommand {
             options.update(given);
             NodeProcess node = new NodeStart(directory, options).run();
             console.print("Started " + describe(directory, node, options));
+            if (options.hasJmxOverTls()) {
+                console.note("warning: with TLS, Cassandra opens its JMX port on every interface.");
+            }
             if (options.isStock() && Files.exists(options.heap(directory))) {
                 console.note("warning: plain Cassandra does not see the rows in " + options.heap(directory)
                         + ". If a table is still on pmem, stop the node and start it with --no-stock.");

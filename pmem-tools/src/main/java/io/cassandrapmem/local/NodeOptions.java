@@ -71,6 +71,10 @@ final class NodeOptions {
         return !jvmOptions.containsValue("-Dcassandra.start_native_transport=false");
     }
 
+    boolean hasJmxOverTls() {
+        return jvmOptions.containsValue("-Dcom.sun.management.jmxremote.ssl=true");
+    }
+
     boolean isStock() {
         return stock;
     }

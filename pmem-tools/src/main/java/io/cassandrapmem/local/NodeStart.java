@@ -19,8 +19,10 @@ final class NodeStart {
     private final NodeDirectory directory;
     private final NodeOptions options;
     private final Ports ports;
+    private final List<String> jvmOptionsOfThisStart;
 
-    NodeStart(NodeDirectory directory, NodeOptions options) {
+    NodeStart(NodeDirectory directory, NodeOptions options, String... jvmOptionsOfThisStart) {
+        this.jvmOptionsOfThisStart = List.of(jvmOptionsOfThisStart);
         this.directory = directory;
         this.options = options;
         this.ports = new Ports(options);
@@ -92,9 +94,10 @@ final class NodeStart {
     }
 
     private boolean isReady(NodeProcess node, long logStartBytes) throws IOException {
-        return options.servesCql()
-                ? node.listensOn(ports.cql())
-                : NodeDirectory.readFrom(directory.systemLog(), logStartBytes).contains("Startup complete");
+        if (options.servesCql() && jvmOptionsOfThisStart.isEmpty()) {
+            return node.listensOn(ports.cql());
+        }
+        return NodeDirectory.readFrom(directory.systemLog(), logStartBytes).contains("Startup complete");
     }
 
     /**
@@ -108,6 +111,7 @@ final class NodeStart {
         // In a session of its own, the node outlives the terminal and its Ctrl-C.
         List<String> command = new ArrayList<>(List.of("setsid"));
         command.addAll(JvmCommand.of(directory, options, System::getProperty));
+        command.addAll(command.indexOf(JvmCommand.MAIN_CLASS), jvmOptionsOfThisStart);
         return new ProcessBuilder(command)
                 .directory(directory.root().toFile())
                 .redirectInput(new File("/dev/null"))

@@ -5,6 +5,7 @@ import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.HelpOption;
 import io.cassandrapmem.cli.Program;
 import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.TlsOptions;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -31,6 +32,9 @@ public final class NodetoolCommand implements Action {
     @Option(names = "--dir", paramLabel = "D", description = "The node's directory.")
     Optional<Path> root = Optional.empty();
 
+    @Mixin
+    TlsOptions tls;
+
     @Unmatched
     List<String> forNodetool = new ArrayList<>();
 
@@ -55,6 +59,7 @@ public final class NodetoolCommand implements Action {
                     "cassandra.config", directory.cassandraYaml().toUri().toString());
             System.setProperty("cassandra.storagedir", directory.toString());
         }
+        tls.apply();
         words.addAll(forNodetool);
         // NodeTool.main exits the JVM with nodetool's own status.
         NodeTool.main(words.toArray(new String[0]));

@@ -1,11 +1,10 @@
 package io.cassandrapmem.tool;
 
-import io.cassandrapmem.art.heap.HeapOptions;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.Pmdk;
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
-import io.cassandrapmem.cli.Refusal;
+import io.cassandrapmem.cli.UserPath;
 import io.cassandrapmem.cli.YamlText;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.config.Sizes;
@@ -18,6 +17,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** Says what medium a directory is, what a heap there can promise, and which settings to use. */
@@ -28,8 +28,14 @@ final class DoctorCommand implements Action {
     @Parameters(paramLabel = "DIR", description = "A directory, which need not exist yet, or a devdax device.")
     Path directory;
 
+    @Option(
+            names = "--test",
+            description = "Also tries a scratch heap there: writes, kills the writer, recovers, and measures latency.")
+    boolean runsTrial;
+
     @Override
     public void run(Console console) throws IOException {
+        UserPath.requireNoVariable(directory);
         HeapPath path = new HeapPath(directory);
         HeapSite site = new HeapSite(path);
         console.print("Directory  " + path + (path.holdsHeap() ? ", which holds a heap" : ""));
@@ -42,10 +48,7 @@ final class DoctorCommand implements Action {
                         .map(problem -> problem + " scripts/node and scripts/install fetch it.")
                         .orElse("loads"));
         site.cautions().forEach(caution -> console.print("Caution    " + caution));
-        if (site.roomBytes <= HeapOptions.MIN_SIZE_BYTES) {
-            throw new Refusal(path + " has no room for a heap, which needs more than "
-                    + Sizes.format(HeapOptions.MIN_SIZE_BYTES) + ". Free some space, or name another directory.");
-        }
+        site.requireRoom();
 
         Map<String, String> parameters = new LinkedHashMap<>();
         parameters.put(HeapSettings.DIRECTORY, path.toString());
@@ -63,6 +66,9 @@ final class DoctorCommand implements Action {
         console.print(parameters.entrySet().stream()
                 .map(parameter -> "--pmem " + quoted(parameter.toString()))
                 .collect(Collectors.joining(" ", "  ", "")));
+        if (runsTrial) {
+            HeapTrial.run(path, console);
+        }
     }
 
     private static List<String> promiseOf(HeapSite site) throws IOException {

@@ -2,15 +2,14 @@ package io.cassandrapmem.tool;
 
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
-import io.cassandrapmem.cli.Refusal;
 import java.io.IOException;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /**
- * Puts a refilled node back in service. {@code nodetool join} cannot do that, because Cassandra treats every node that has
- * tokens as already joined.
+ * Puts a refilled node back in service. {@code nodetool join} cannot do that, because Cassandra treats every node that
+ * has tokens as already joined.
  */
 @Command(
         name = "join",
@@ -31,8 +30,6 @@ final class JoinCommand implements Action {
                 node.control.join();
             }
             console.print("The node is in the ring, and serves clients.");
-        } catch (IllegalStateException e) {
-            throw new Refusal(String.valueOf(e.getMessage()), e);
         }
     }
 }

@@ -1,13 +1,14 @@
 package io.cassandrapmem.tool;
 
-import com.google.common.collect.Lists;
+import static java.util.Objects.requireNonNull;
+
+import com.google.common.base.Throwables;
 import io.cassandrapmem.cli.Action;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.node.lifecycle.ControlMBean;
 import java.io.IOException;
-import java.lang.reflect.UndeclaredThrowableException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -15,7 +16,6 @@ import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.ToLongBiFunction;
-import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
@@ -74,7 +74,7 @@ abstract class MoveCommand implements Action {
     @Override
     public void run(Console console) throws IOException {
         try (RunningNode node = address.connect()) {
-            for (String table : select(node.control.getTables(), operands)) {
+            for (String table : TableNames.select(node.control.getTables(), TableNames.IN_A_HEAP, operands)) {
                 move(node.control, table, console);
                 console.print(table + " " + outcome + ".");
             }
@@ -90,38 +90,9 @@ abstract class MoveCommand implements Action {
                 console.note(
                         doing + " " + table + ": " + Sizes.format(bytesLeft.applyAsLong(control, table)) + " to go");
             }
-        } catch (CompletionException | UndeclaredThrowableException e) {
-            Throwable cause = e.getCause();
-            throw new Refusal(
-                    cause instanceof IllegalStateException || cause instanceof IllegalArgumentException
-                            ? String.valueOf(cause.getMessage())
-                            : "the node stopped answering. No row is lost; run this again once it is back.",
-                    e);
+        } catch (CompletionException e) {
+            Throwables.throwIfInstanceOf(requireNonNull(e.getCause()), Refusal.class);
+            throw e;
         }
-    }
-
-    /**
-     * Returns those of {@code tables} that the operands name.
-     *
-     * @param operands nothing, a keyspace, a keyspace and some of its tables, or tables as {@code keyspace.table}
-     */
-    static List<String> select(List<String> tables, List<String> operands) {
-        if (operands.isEmpty()) {
-            return tables;
-        }
-        String first = operands.get(0);
-        List<String> named = first.contains(".")
-                ? operands
-                : operands.size() > 1
-                        ? Lists.transform(operands.subList(1, operands.size()), table -> first + "." + table)
-                        : tables.stream()
-                                .filter(table -> table.startsWith(first + "."))
-                                .collect(Collectors.toList());
-        if (named.isEmpty() || !tables.containsAll(named)) {
-            throw new Refusal("'" + String.join(" ", operands)
-                    + "' names something other than tables in a heap without a disk copy, which are "
-                    + (tables.isEmpty() ? "none" : String.join(", ", tables)) + ". See --help.");
-        }
-        return named;
     }
 }

@@ -12,13 +12,16 @@ import picocli.CommandLine.Mixin;
         footer = {
             "",
             "\"scripts/pmemtool COMMAND --help\" lists a command's options.",
-            "On a stopped node only reset and restore change files, and they delete no rows."
+            "On a stopped node only reset, refill and restore change files, and they delete no rows."
         },
         subcommands = {
             StatusCommand.class,
             MoveCommand.Spill.class,
             MoveCommand.Absorb.class,
+            EstimateCommand.class,
+            ResizeCommand.class,
             RestoreCommand.class,
+            RefillCommand.class,
             JoinCommand.class,
             DoctorCommand.class,
             InfoCommand.class,

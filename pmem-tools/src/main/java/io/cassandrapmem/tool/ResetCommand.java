@@ -64,13 +64,21 @@ final class ResetCommand implements Action {
                     console,
                     "scripts/nodetool --dir " + node.root(),
                     "scripts/pmemtool join --dir " + node.root(),
+                    "scripts/pmemtool refill --dir " + node.root(),
                     options -> "scripts/node start --dir " + node.root() + options.replaceAll("(^| )-D", " --jvm -D"));
         } else {
             List<Path> data = operands.subList(1, operands.size());
             requireDataDirectories(data);
             String name = configurationName(configuration, data);
             reset(name, operands.get(0), data, console);
-            printSteps(name, data, console, "nodetool", "pmemtool join", options -> "cassandra " + options);
+            printSteps(
+                    name,
+                    data,
+                    console,
+                    "nodetool",
+                    "pmemtool join",
+                    "cassandra " + HeapReset.UNATTENDED,
+                    options -> "cassandra " + options);
         }
     }
 
@@ -105,7 +113,13 @@ final class ResetCommand implements Action {
     }
 
     private static void printSteps(
-            String name, List<Path> data, Console console, String nodetool, String join, UnaryOperator<String> start) {
+            String name,
+            List<Path> data,
+            Console console,
+            String nodetool,
+            String join,
+            String refill,
+            UnaryOperator<String> start) {
         StoppedNode node = new StoppedNode(data);
         if (!node.heapsAwaitingRefill().contains(name)) {
             console.print(
@@ -124,7 +138,9 @@ final class ResetCommand implements Action {
                         "At that start, the SSTables of its tables become a snapshot: they may hold rows whose tombstones",
                         "were in the heap. Until it has joined the ring again, the node starts only out of service.",
                         "",
-                        "To refill it from replicas:",
+                        "To refill it from replicas, which the node then does by itself:",
+                        "  " + refill,
+                        "Or step by step:",
                         "  " + start.apply(HeapReset.OUT_OF_SERVICE),
                         repairs,
                         "  " + join,

@@ -79,13 +79,11 @@ final class RestoreCommand implements Action {
         String typed = Iterables.getLast(operands);
         String snapshot = typed.contains("/") ? UserPath.of(typed).toString() : UserInput.value(typed);
         try (RunningNode node = address.connect()) {
-            String table = Iterables.getOnlyElement(
-                    MoveCommand.select(node.control.getTables(), operands.subList(0, operands.size() - 1)));
+            String table = Iterables.getOnlyElement(TableNames.select(
+                    node.control.getTables(), TableNames.IN_A_HEAP, operands.subList(0, operands.size() - 1)));
             String saved = node.control.restore(table, snapshot);
             console.print(table + " has the rows of " + snapshot + " on this node. Its former rows are in the snapshot "
                     + saved + ".");
-        } catch (IllegalStateException | IllegalArgumentException e) {
-            throw new Refusal(String.valueOf(e.getMessage()), e);
         }
     }
 

@@ -70,7 +70,8 @@ final class StatusCommand implements Action {
             console.print("  RESET: "
                     + (heap.hasNonNull("tables_to_repair")
                             ? "run `nodetool repair --full` for "
-                                    + heap.path("tables_to_repair").asText() + ", then `pmemtool join`."
+                                    + heap.path("tables_to_repair").asText()
+                                    + ", then `pmemtool join`. `pmemtool refill` does both."
                             : "no repair is due. Run `pmemtool join`."));
         }
         if (heap.path("saved").asBoolean()) {
@@ -103,7 +104,7 @@ final class StatusCommand implements Action {
         rows.add("Table", "Partitions", "Raw", "Used", "SSTables", "Purge due", "Short path");
         for (JsonNode table : shown) {
             rows.add(
-                    nameOf(table),
+                    TableNames.of(table),
                     count(table, "partitions"),
                     size(table, "raw_bytes"),
                     size(table, "used_bytes"),
@@ -130,7 +131,7 @@ final class StatusCommand implements Action {
         rows.add("Table", "Hot copy", "Hit rate", "Fills", "Evictions", "Abandons", "Delta", "Delta's age");
         for (JsonNode table : tiered) {
             rows.add(
-                    nameOf(table),
+                    TableNames.of(table),
                     table.path("hot_copy").asText(),
                     percent(table, "hot_hit_rate"),
                     count(table, "hot_fills"),
@@ -166,7 +167,7 @@ final class StatusCommand implements Action {
 
     private static String noteOn(JsonNode table, List<JsonNode> jobs) {
         for (JsonNode job : jobs) {
-            if (job.hasNonNull("problem") && job.path("table_name").asText().equals(nameOf(table))) {
+            if (job.hasNonNull("problem") && job.path("table_name").asText().equals(TableNames.of(table))) {
                 return job.path("kind").asText() + " " + job.path("state").asText() + ", see below";
             }
         }
@@ -182,6 +183,9 @@ final class StatusCommand implements Action {
         if (table.hasNonNull("kept_in_sstables_because")) {
             return "kept in SSTables: " + table.path("kept_in_sstables_because").asText();
         }
+        if (table.path("spilled_for_room").asBoolean()) {
+            return "spilled, until it fits with a wide margin or `pmemtool absorb`";
+        }
         return table.path("spilled").asBoolean() ? "spilled, until `pmemtool absorb`" : "";
     }
 
@@ -191,11 +195,6 @@ final class StatusCommand implements Action {
         }
         return count(heap, event + "s") + "; lately " + count(heap, event + "_p50_micros") + " us at the median, "
                 + count(heap, event + "_p99_micros") + " us at p99";
-    }
-
-    private static String nameOf(JsonNode table) {
-        return table.path("keyspace_name").asText() + "."
-                + table.path("table_name").asText();
     }
 
     private static String size(JsonNode figures, String name) {

@@ -27,6 +27,7 @@ import io.cassandrapmem.storage.store.Store;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
+import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -61,7 +62,7 @@ class InstallCommandTest {
 
             # The end
             """;
-    private static final String[] ON_DISK = {"--pmem", "directory=/var/lib/my heap"};
+    private static final String[] ON_DISK = {"--pmem", "directory=/var/lib/my heap", "--unchecked"};
 
     private static final int AT_REMOVEDIR = 0x200;
     private static final int EINVAL = 22;
@@ -96,6 +97,19 @@ class InstallCommandTest {
                 "cluster_name: Mine\n# memtable:\n",
                 "cluster_name: Mine",
                 "memtable:\nnum_tokens: 4\n",
+                "---\ncluster_name: Mine\n...\n# After the end\n",
+                "%YAML 1.1\r\n---\r\n" + USUAL.replace("\n", "\r\n") + "...",
+                "  cluster_name: Mine\n  num_tokens: 4\n",
+                "cluster_name: |\n  Mine",
+                "memtable: {configurations: {trie: {class_name: TrieMemtable}}} # one line\nnum_tokens: 4\n",
+                "memtable:\r\n  configurations: {\r\n    trie: {class_name: TrieMemtable}\r\n  }\r\n",
+                "memtable: {}",
+                "memtable: !!map {  configurations: {}}",
+                "{\"cluster_name\": \"Mine\"}\n",
+                "memtable: null\n",
+                "memtable:\n  configurations: ~\n",
+                "mine: &mine\n  trie: {class_name: TrieMemtable}\nmemtable:\n  configurations: *mine\n",
+                "mine: &mine\n  memtable:\n    configurations:\n      trie:\n        inherits: default\n<<: *mine\n",
                 "num_tokens: 4\r\nmemtable:\r\n  configurations:",
                 "");
     }
@@ -113,13 +127,15 @@ class InstallCommandTest {
                         Hooks.MEMTABLE_CLASS,
                         "parameters",
                         Map.of("directory", "/var/lib/my heap", "size", "4GiB")));
-        assertThat(Files.readString(yaml).lines()).containsAll(original.lines().toList());
+        assertThat(Files.readString(yaml).lines())
+                .containsAll(
+                        original.lines().filter(line -> !line.contains("{")).toList());
         assertThat(home.resolve("lib/pmem/overlay/overlay.jar")).exists();
         assertThat(environment).content(StandardCharsets.ISO_8859_1).contains("lib/pmem/overlay/*", "lib/pmem/pmdk");
 
         Map<Path, String> installed = files();
         assertThat(install(ON_DISK)).contains("nothing to change");
-        assertThat(install()).contains("nothing to change");
+        assertThat(install("--unchecked")).contains("nothing to change");
         assertThat(install("--uninstall", "--dry-run")).contains("Delete", "dry run");
         assertThat(files()).isEqualTo(installed);
 
@@ -155,11 +171,70 @@ class InstallCommandTest {
         assertThat(files()).isEqualTo(before);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"UTF-16LE", "UTF-16BE"})
+    void aYamlInUtf16StaysSo(Charset charset) throws IOException {
+        Files.writeString(yaml, "\uFEFF" + USUAL, charset);
+        Map<Path, String> before = files();
+
+        install(ON_DISK);
+        assertThat(yaml).content(charset).contains(Hooks.MEMTABLE_CLASS, "cluster_name");
+
+        install("--uninstall");
+        assertThat(files()).isEqualTo(before);
+    }
+
+    @Test
+    void aPlaceThatCannotHoldAHeapIsRefused() throws IOException {
+        Path commitLog = Files.createDirectory(top.resolve("log"));
+        write(yaml, USUAL + "commitlog_directory: " + commitLog + "\n");
+        Map.of(
+                        yaml,
+                        "is not a directory",
+                        "/proc/heap",
+                        "/proc",
+                        commitLog,
+                        "commitlog_directory",
+                        Files.createSymbolicLink(top.resolve("link"), commitLog) + "/heap",
+                        "commitlog_directory",
+                        home.resolve("data/hints"),
+                        "hints_directory",
+                        home.resolve("data/data"),
+                        "is a data directory",
+                        "$HOME/heap",
+                        "has $HOME in its name",
+                        top + "/${USER}/heap",
+                        "has ${USER} in its name",
+                        "/dev/dax99.9",
+                        "not a devdax device")
+                .forEach((place, message) -> assertThatCode(() ->
+                                assertRefused(message, "--pmem", "directory=" + place, "--pmem", "durability=process"))
+                        .doesNotThrowAnyException());
+        assertRefused("is more than all of", "--pmem", "size=7TiB", "--pmem", "durability=process");
+
+        install("--pmem", "size=7TiB", "--pmem", "durability=process", "--unchecked");
+        assertRefused("is more than all of");
+    }
+
+    @Test
+    void cassandrasToolsGetTheEngineToo() throws IOException {
+        List<Path> scripts = List.of(
+                write(home.resolve("bin/cassandra.in.sh"), "CLASSPATH=a\n"),
+                write(home.resolve("tools/bin/cassandra.in.sh"), "CLASSPATH=b\n"));
+        Map<Path, String> before = files();
+
+        install(ON_DISK);
+        assertThat(scripts).allSatisfy(script -> assertThat(script).content().contains("lib/pmem/overlay/*"));
+
+        install("--uninstall");
+        assertThat(files()).isEqualTo(before);
+    }
+
     @Test
     void aDryRunShowsTheChangesAndMakesNone() throws IOException {
         Map<Path, String> before = files();
 
-        assertThat(install("--dry-run", ON_DISK[0], ON_DISK[1]))
+        assertThat(install("--dry-run", ON_DISK[0], ON_DISK[1], ON_DISK[2]))
                 .contains("lib/pmem", "CLASSPATH=", "size: 4GiB", "dry run");
         assertThat(files()).isEqualTo(before);
     }
@@ -172,10 +247,10 @@ class InstallCommandTest {
         write(environment, Files.readString(environment, StandardCharsets.ISO_8859_1) + "\nLATER=1\n");
         Files.move(top.resolve("release/lib/overlay/overlay.jar"), top.resolve("release/lib/overlay/newer.jar"));
 
-        install();
+        install("--unchecked");
         assertThat(yaml).usingCharset(UTF_8).hasContent(edited);
         assertThat(home.resolve("lib/pmem/overlay").toFile().list()).containsExactly("newer.jar");
-        assertRefused("configures the engine already", "--pmem", "size=8GiB");
+        assertRefused("configures the engine already", "--pmem", "size=8GiB", "--unchecked");
 
         install("--uninstall");
         assertThat(yaml).usingCharset(UTF_8).hasContent(USUAL + "num_tokens: 8\n");
@@ -194,7 +269,7 @@ class InstallCommandTest {
                 "CASSANDRA_CONF=/etc/cassandra\ncassandra_storagedir=/var/lib/cassandra\n");
         configureIn(top.resolve("etc/cassandra"));
 
-        install("--pmem", "durability=process");
+        install("--pmem", "durability=process", "--unchecked");
         assertThat(yaml).content(UTF_8).contains("directory: /var/lib/cassandra/data/pmem-heaps/pmem.heap");
 
         write(top.resolve("var/lib/cassandra/data/pmem-heaps/pmem-holds-rows.db"), "");
@@ -207,7 +282,7 @@ class InstallCommandTest {
                 yaml,
                 "data_file_directories: [/srv/one, /srv/two]\nlocal_system_data_file_directory: " + top + "/system\n");
 
-        install();
+        install("--unchecked");
         assertThat(yaml).content(UTF_8).contains("directory: /srv/one/pmem-heaps/pmem.heap");
 
         write(top.resolve("system/pmem-heaps/pmem-holds-rows.db"), "");
@@ -220,8 +295,6 @@ class InstallCommandTest {
         assertRefused("Did you mean --dry-run?", "--dryrun");
         assertRefused("durability=process", "--pmem", "directory=/dev/shm/heap");
         assertRefused("--conf", "--conf", top.toString());
-        write(yaml, "memtable: {configurations: {trie: {class_name: TrieMemtable}}}\n");
-        assertRefused("by hand", ON_DISK);
         write(yaml, USUAL.replace("skiplist", "pmem"));
         assertRefused("has a memtable configuration 'pmem'", ON_DISK);
         write(yaml, "a: [\n");
