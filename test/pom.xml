@@ -65,7 +65,26 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
-          <!-- ReleaseTest installs the engine into this earlier Cassandra, for which the overlay must be rebuilt. -->
+          <execution>
+            <id>fetch-exporter</id>
+            <phase>generate-test-resources</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <skip>${maven.test.skip}</skip>
+              <outputDirectory>${project.build.directory}/exporter</outputDirectory>
+              <stripVersion>true</stripVersion>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>io.prometheus.jmx</groupId>
+                  <artifactId>jmx_prometheus_javaagent</artifactId>
+                  <version>1.0.1</version>
+                </artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
+          <!-- ReleaseTest installs the engine into earlier releases of Cassandra, for which the overlay must be rebuilt. -->
           <execution>
             <id>fetch-earlier-cassandra</id>
             <phase>generate-test-resources</phase>
@@ -76,6 +95,17 @@
               <skip>${maven.test.skip}</skip>
               <outputDirectory>${project.build.directory}/earlier-cassandra</outputDirectory>
               <artifactItems>
+                <artifactItem>
+                  <groupId>org.apache.cassandra</groupId>
+                  <artifactId>cassandra-all</artifactId>
+                  <version>5.0.7</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.cassandra</groupId>
+                  <artifactId>cassandra-all</artifactId>
+                  <version>5.0.7</version>
+                  <classifier>sources</classifier>
+                </artifactItem>
                 <artifactItem>
                   <groupId>org.apache.cassandra</groupId>
                   <artifactId>cassandra-all</artifactId>

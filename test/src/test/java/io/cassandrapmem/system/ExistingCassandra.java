@@ -42,6 +42,11 @@ final class ExistingCassandra implements AutoCloseable {
                 -javaagent:$(echo lib/jamm-*.jar) -Dcassandra-foreground=yes -Dcassandra.storagedir=data -Dcassandra.logdir=logs \\
                 -cp "$CLASSPATH" org.apache.cassandra.service.CassandraDaemon
             """;
+    private static final String TOOL_LAUNCHER = """
+            cd "$1" && . bin/cassandra.in.sh && config=$2 && shift 2
+            exec "$0" "@$config/cassandra-jvm.options" "-Dlogback.configurationFile=$config/logback-tools.xml" \\
+                -XX:TieredStopAtLevel=1 -Xmx256m -Dcassandra.storagedir=data -cp "$CLASSPATH" "$@"
+            """;
 
     final Path home = Folders.createIn(Medium.FILE.parent);
     final Cql cql = new Cql(Node.ADDRESS);
@@ -55,6 +60,9 @@ final class ExistingCassandra implements AutoCloseable {
             }
         }
         changeTo(cassandraJar);
+        Files.writeString(
+                Files.createDirectories(home.resolve("bin")).resolve("cassandra.in.sh"),
+                "CASSANDRA_HOME=$PWD CLASSPATH=\"$PWD/conf:$PWD/lib/*\"\n");
         Path conf = Files.createDirectories(home.resolve("conf"));
         Files.writeString(conf.resolve("cassandra.yaml"), YAML);
         Files.writeString(
@@ -90,6 +98,19 @@ final class ExistingCassandra implements AutoCloseable {
         return process.isAlive();
     }
 
+    /** Runs the class behind an {@code sstable*} script. Those scripts do not read {@code cassandra-env.sh}. */
+    Script runTool(String simpleClassName, String... arguments) {
+        Stream<String> launch = Stream.of(
+                "sh",
+                "-c",
+                TOOL_LAUNCHER,
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                home.toString(),
+                Script.ROOT.resolve("config").toString(),
+                "org.apache.cassandra.tools." + simpleClassName);
+        return Script.run(Stream.concat(launch, Stream.of(arguments)).toList());
+    }
+
     String output() throws IOException {
         return Files.readString(home.resolve("output"));
     }
@@ -107,7 +128,7 @@ final class ExistingCassandra implements AutoCloseable {
 
     /** The name and checksum of each file of the installation. */
     List<String> installedFiles() {
-        return Stream.of("conf", "lib")
+        return Stream.of("bin", "conf", "lib")
                 .flatMap(folder -> Folders.filesUnder(home.resolve(folder)).stream())
                 .filter(file -> !file.endsWith("apache-cassandra.jar"))
                 .map(file -> file + " " + Folders.checksum(file))

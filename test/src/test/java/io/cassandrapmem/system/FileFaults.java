@@ -63,19 +63,7 @@ final class FileFaults {
             throw new UncheckedIOException(e);
         }
         control.order(ByteOrder.nativeOrder());
-        Script.run(List.of(
-                        "cc",
-                        "-shared",
-                        "-fPIC",
-                        "-Wall",
-                        "-Wextra",
-                        "-Werror",
-                        "-U_FORTIFY_SOURCE",
-                        "-o",
-                        library.toString(),
-                        Script.ROOT.resolve("test/src/test/c/faults.c").toString(),
-                        "-ldl"))
-                .orFail();
+        Script.compileLibrary("faults.c", library);
         node.startThrough(List.of(
                 "env",
                 "LD_PRELOAD=" + library,

@@ -84,6 +84,10 @@ final class Jmx implements AutoCloseable {
         return count(tableMetric(keyspace, table, metric));
     }
 
+    Object tableValue(String keyspace, String table, String metric) {
+        return attribute(METRICS + tableMetric(keyspace, table, metric), "Value");
+    }
+
     /** Returns the count in each bucket of a table's histogram. */
     long[] tableBuckets(String keyspace, String table, String metric) {
         return (long[]) invoke(METRICS + tableMetric(keyspace, table, metric), "values");
@@ -167,7 +171,7 @@ final class Jmx implements AutoCloseable {
         }
     }
 
-    private Object invoke(String bean, String operation, Object... arguments) {
+    Object invoke(String bean, String operation, Object... arguments) {
         try {
             MBeanServerConnection server = connector.getMBeanServerConnection();
             ObjectName name = new ObjectName(bean);

@@ -92,6 +92,7 @@ class ReleaseTest {
             assertThat(node.tryStart()).isFalse();
             assertThat(node.output()).contains("built for Cassandra 5.0.8", "scripts/install");
             run("install", home).orFail();
+            assertTheOfflineToolsTellTheTruth(node);
             node.start();
             table.assertIntact();
             assertThat(table.usage().getInt("sstables")).isZero();
@@ -104,6 +105,36 @@ class ReleaseTest {
             assertThat(node.installedFiles()).isEqualTo(original);
             node.start();
             table.assertIntact();
+        }
+    }
+
+    private static void assertTheOfflineToolsTellTheTruth(ExistingCassandra node) throws IOException {
+        String[] table = {SampleTable.KEYSPACE, "moved"};
+        assertThat(node.runTool("StandaloneVerifier", "-f", table[0], table[1]).orFail())
+                .containsPattern("Verified [1-9]\\d* partitions of .*moved in the heap")
+                .doesNotContain("Invalid memtable", "Exception", "WARNING");
+        for (String tool : List.of("StandaloneUpgrader", "StandaloneSSTableUtil")) {
+            assertThat(node.runTool(tool, table).orFail())
+                    .containsOnlyOnce("moved keeps its rows in a pmem heap")
+                    .doesNotContain("Exception");
+        }
+
+        Path segment = node.home.resolve("data/data/pmem-heaps/pmem.heap/segment-0000");
+        Path aside = Files.move(segment, segment.resolveSibling("aside"));
+        Script verify = node.runTool("StandaloneVerifier", "-f", table[0], table[1]);
+        Files.move(aside, segment);
+        assertThat(verify.status()).isOne();
+        assertThat(verify.output()).contains("are not verified");
+    }
+
+    @Test
+    void theEngineCanBeRebuiltForTheOldestCassandraThatTheInstallerAccepts() throws IOException {
+        String sources = EARLIER.resolve("cassandra-all-5.0.7-sources.jar").toString();
+        try (ExistingCassandra node =
+                new ExistingCassandra(release.resolve("lib/cassandra"), EARLIER.resolve("cassandra-all-5.0.7.jar"))) {
+            assertThat(run("install", node.home.toString(), "--sources", sources)
+                            .orFail())
+                    .contains("Rebuilding the overlay for Cassandra 5.0.7", "Done.");
         }
     }
 

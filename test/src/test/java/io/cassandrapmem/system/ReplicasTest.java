@@ -88,6 +88,7 @@ class ReplicasTest {
                         "everywhere.repaired", "memtable = 'pmem' AND speculative_retry = 'NONE'",
                         "everywhere.errors", "memtable = 'pmem' AND speculative_retry = '10ms'",
                         "everywhere.stock_errors", "speculative_retry = '10ms'",
+                        "everywhere.tracked", "memtable = 'pmem'",
                         "everywhere.dropped", "memtable = 'pmem'",
                         "everywhere.backlog", "memtable = 'pmem'")
                 .forEach((table, options) -> engine.cql()
@@ -217,6 +218,36 @@ class ReplicasTest {
             }
         }
         NODES.forEach(node -> node.nodetool("enablehandoff"));
+    }
+
+    @Test
+    void theMetricsOfRepairedDataAndItsTrackingTellTheTruth() {
+        String table = "everywhere.tracked";
+        IntStream.range(0, 400).forEach(k -> run(engine, ALL, WRITE, table, "old", k));
+        assertThat(percentRepaired()).isZero();
+        engine.nodetool("repair", EVERYWHERE, "tracked");
+        await().until(() -> percentRepaired() == 100);
+        IntStream.range(300, 400).forEach(k -> run(engine, ALL, WRITE, table, "new", k));
+        assertThat(percentRepaired()).isBetween(70.0, 80.0);
+        assertThat(engine.nodetool("info")).doesNotContainPattern("Percent Repaired +: 100");
+
+        // The stock replica reads the repaired row from an SSTable. A further row makes the digests differ.
+        await().until(() -> stock.nodetool("tablestats", table).contains("Percent repaired: 100"));
+        engineJmx.invoke("org.apache.cassandra.db:type=StorageProxy", "enableRepairedDataTrackingForPartitionReads");
+        engineJmx.invoke(
+                "org.apache.cassandra.db:type=StorageProxy", "enableReportingUnconfirmedRepairedDataMismatches");
+        MessageFault.DROP_REQUESTS.during(
+                stock, () -> run(engine, ONE, "INSERT INTO %s (k, c) VALUES (?, 1)", table, 0));
+        run(engine, ALL, READ, table, 0);
+        engineJmx.invoke("org.apache.cassandra.db:type=StorageProxy", "disableRepairedDataTrackingForPartitionReads");
+
+        await().until(() -> engineJmx.tableCount(EVERYWHERE, "tracked", "RepairedDataInconsistenciesUnconfirmed") > 0);
+        assertThat(engineJmx.tableCount(EVERYWHERE, "tracked", "RepairedDataInconsistenciesConfirmed"))
+                .isZero();
+    }
+
+    private static double percentRepaired() {
+        return (Double) engineJmx.tableValue(EVERYWHERE, "tracked", "PercentRepaired");
     }
 
     @Test

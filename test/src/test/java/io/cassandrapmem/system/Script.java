@@ -58,4 +58,16 @@ public record Script(List<String> command, int status, String output) {
                 .isZero();
         return output;
     }
+
+    /** Compiles a file of {@code test/src/test/c} for LD_PRELOAD, and returns the library. */
+    static Path compileLibrary(String source, Path library) {
+        List<String> command =
+                new ArrayList<>(List.of("cc -shared -fPIC -Wall -Wextra -Werror -U_FORTIFY_SOURCE -o".split(" ")));
+        command.addAll(List.of(
+                library.toString(),
+                ROOT.resolve("test/src/test/c").resolve(source).toString(),
+                "-ldl"));
+        run(command).orFail();
+        return library;
+    }
 }

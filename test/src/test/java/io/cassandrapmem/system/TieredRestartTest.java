@@ -66,6 +66,8 @@ class TieredRestartTest {
         }
         operations.forEach((name, operation) -> operation.accept(new String[] {name}));
         eventually(() -> assertThat(tables.get("imported").figure("hot_fills")).isGreaterThanOrEqualTo(100));
+        // garbagecollect drops the copy, to erase removed values.
+        eventually(() -> assertThat(loads()).hasSize(tables.size() + 1));
         tables.get("flushed").put(0, 100, k -> 7, 0);
 
         node.killAndStart();
@@ -76,10 +78,15 @@ class TieredRestartTest {
             assertThat(table.figure("hot_fills")).as("fills of %s", table).isZero();
             table.assertHolds(0, 100, table.name.equals("flushed") ? k -> 7 : SMALL);
         }
-        assertThat(node.log().lines().filter(line -> line.contains("holds the whole table")))
-                .as("one load of each table, before the kill")
-                .hasSameSizeAs(tables.keySet());
+        assertThat(loads()).as("no load after the kill").hasSize(tables.size() + 1);
         tiers.verify(tables.keySet().toArray(String[]::new));
+    }
+
+    private List<String> loads() {
+        return node.log()
+                .lines()
+                .filter(line -> line.contains("holds the whole table"))
+                .toList();
     }
 
     @Test
