@@ -67,6 +67,8 @@ class IndexDifferentialTest {
             spell();
         }
         assertInTheHeapAlone();
+        // If CREATE INDEX meets a running compaction, stock's SAI can leave the new SSTable out of all indexes.
+        node.nodetool("disableautocompaction", KEYSPACE, "sai_reference");
         for (Trial trial : trials) {
             if (trial.indexed.kind == IndexedTable.Kind.STATIC_SAI) {
                 continue;
@@ -77,6 +79,8 @@ class IndexDifferentialTest {
             trial.twins.run(trial.indexed.create(name));
         }
         spell();
+        // Stock's snapshot fails on an SSTable whose index has been dropped and created again since a restart.
+        node.nodetool("compact", KEYSPACE, "sai_reference");
         trials.forEach(trial -> trial.twins.run(new Step.TableChange(Fragment.cql("TRUNCATE $table"))));
         spell();
 
