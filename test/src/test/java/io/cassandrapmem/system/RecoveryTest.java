@@ -2,7 +2,6 @@ package io.cassandrapmem.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
 
 import com.datastax.oss.driver.api.core.DriverException;
 import io.cassandrapmem.art.heap.Durability;
@@ -142,7 +141,7 @@ class RecoveryTest {
         NODE.nodetool("repair", "--full", SampleTable.KEYSPACE);
         assertThat(RECORDS.resolve("pmem.refill")).exists();
         NODE.tryPmemtool("join").orFail();
-        await().until(() -> Files.notExists(RECORDS.resolve("pmem.refill")));
+        assertThat(RECORDS.resolve("pmem.refill")).doesNotExist();
         assertThat(table.select(table.toString())).isEmpty();
         assertThat(spilled.select(spilled.toString())).isEmpty();
         assertThat(NODE.snapshotFiles(SampleTable.KEYSPACE, spilled.name, "before-reset-[^/]*"))

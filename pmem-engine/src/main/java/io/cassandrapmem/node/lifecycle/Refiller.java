@@ -168,5 +168,7 @@ final class Refiller {
             LOG.error("Cannot join the ring", e);
             throw new IllegalStateException("Cannot join the ring: " + e.getMessage());
         }
+        // Otherwise a stop before the next periodic review would make the next start wait for a join again.
+        refills.forEach(Refill::review);
     }
 }
