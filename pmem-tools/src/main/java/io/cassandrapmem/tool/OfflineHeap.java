@@ -4,7 +4,6 @@ import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
-import io.cassandrapmem.art.llpl.PrivateMedium;
 import io.cassandrapmem.cli.Console;
 import io.cassandrapmem.cli.Refusal;
 import io.cassandrapmem.host.OpenFiles;
@@ -43,9 +42,7 @@ public final class OfflineHeap implements AutoCloseable {
         path = new HeapPath(directory);
         findings = new Findings(console);
         heap = Heap.inspect(
-                path.isDevice() ? LlplMedium.open(path) : PrivateMedium.open(path, Heap::firstExtentOf, findings::add),
-                findings::add,
-                assumeExact);
+                LlplMedium.openToInspect(path, Heap::firstExtentOf, findings::add), findings::add, assumeExact);
         try {
             store = Store.inspect(heap, findings::add);
         } catch (RuntimeException e) {

@@ -5,13 +5,16 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.medium.LogFile;
 import io.cassandrapmem.art.medium.Medium;
 import io.cassandrapmem.art.medium.MediumKind;
+import io.cassandrapmem.art.medium.NoLog;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.function.ToIntFunction;
 import javax.annotation.concurrent.GuardedBy;
 import org.jspecify.annotations.Nullable;
 
@@ -60,7 +63,7 @@ public final class LlplMedium implements Medium {
 
     private volatile LongSupplier leaveFreeBytes = () -> 0;
 
-    private LlplMedium(HeapPath path, MediumKind kind) {
+    LlplMedium(HeapPath path, MediumKind kind) {
         this.path = path;
         this.kind = kind;
         this.log = new SyncedLogFile(path.log(), true);
@@ -84,6 +87,15 @@ public final class LlplMedium implements Medium {
         return PrivateMedium.open(path, segment -> 0, damage -> {
             throw damage;
         });
+    }
+
+    /**
+     * Opens a stopped node's heap for a reader that must change no file. The arguments are those of {@link
+     * PrivateMedium#open}. A device cannot be mapped privately, so recovery writes to a heap on a device.
+     */
+    public static Medium openToInspect(
+            HeapPath path, ToIntFunction<Medium> firstExtentOf, Consumer<HeapException> findings) {
+        return path.isDevice() ? open(path) : PrivateMedium.open(path, firstExtentOf, findings);
     }
 
     /**
@@ -396,7 +408,7 @@ public final class LlplMedium implements Medium {
 
     @Override
     public LogFile log() {
-        return log;
+        return path.isDevice() ? new NoLog(location()) : log;
     }
 
     @Override

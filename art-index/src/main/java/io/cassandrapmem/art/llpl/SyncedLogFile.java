@@ -57,10 +57,7 @@ final class SyncedLogFile implements LogFile, AutoCloseable {
             io("open", this::file);
             descriptor().sync();
         }
-        // A heap on a device has neither a directory nor a log.
-        if (Files.isDirectory(path.resolveSibling("."))) {
-            Linux.sync(path.resolveSibling("."));
-        }
+        Linux.sync(path.resolveSibling("."));
     }
 
     private void replace(long sizeBytes) {

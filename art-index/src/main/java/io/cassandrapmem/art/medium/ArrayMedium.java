@@ -1,6 +1,5 @@
 package io.cassandrapmem.art.medium;
 
-import io.cassandrapmem.art.HeapException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
@@ -87,7 +86,7 @@ public final class ArrayMedium implements Medium {
 
     @Override
     public LogFile log() {
-        return new NoLog();
+        return new NoLog(LOCATION);
     }
 
     @Override
@@ -105,44 +104,5 @@ public final class ArrayMedium implements Medium {
     @Override
     public void close() {
         extents.clear();
-    }
-
-    /** A heap in memory has no log, and only ever sets the log's size to 0. */
-    private static final class NoLog implements LogFile {
-        @Override
-        public String location() {
-            return LOCATION;
-        }
-
-        @Override
-        public long sizeBytes() {
-            return 0;
-        }
-
-        @Override
-        public void resize(long sizeBytes) {
-            if (sizeBytes > 0) {
-                throw refusal();
-            }
-        }
-
-        @Override
-        public void read(long position, byte[] into, int offset, int length) {
-            throw refusal();
-        }
-
-        @Override
-        public void write(long position, byte[] from, int offset, int length) {
-            throw refusal();
-        }
-
-        @Override
-        public void sync() {
-            throw refusal();
-        }
-
-        private static HeapException refusal() {
-            return new HeapException("A heap on " + LOCATION + " has no log.");
-        }
     }
 }

@@ -4,14 +4,11 @@ import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Heap;
 import io.cassandrapmem.art.llpl.HeapPath;
 import io.cassandrapmem.art.llpl.LlplMedium;
-import io.cassandrapmem.art.llpl.PrivateMedium;
 import io.cassandrapmem.config.HeapSettings;
 import io.cassandrapmem.storage.format.FormatException;
-import io.cassandrapmem.storage.partition.KeyRange;
 import io.cassandrapmem.storage.store.Generation;
 import io.cassandrapmem.storage.store.Store;
 import java.util.function.Consumer;
-import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.schema.TableMetadata;
 import org.apache.cassandra.utils.OutputHandler;
 
@@ -25,8 +22,7 @@ final class OfflineVerification {
         Consumer<HeapException> fail = finding -> {
             throw finding;
         };
-        try (Heap heap = Heap.inspect(
-                path.isDevice() ? LlplMedium.open(path) : PrivateMedium.open(path, Heap::firstExtentOf, fail), fail)) {
+        try (Heap heap = Heap.inspect(LlplMedium.openToInspect(path, Heap::firstExtentOf, fail), fail)) {
             long partitions = Store.inspect(heap, fail).soleGenerations().stream()
                     .filter(generation -> generation.tableId().equals(table.id))
                     .mapToLong(OfflineVerification::verify)
@@ -40,12 +36,7 @@ final class OfflineVerification {
     }
 
     private static long verify(Generation generation) {
-        generation.scan(KeyRange.ALL).forEachRemaining(partition -> {
-            try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
-                rows.forEachRemaining(row -> {});
-            }
-        });
-        generation.verifyBookkeeping();
+        generation.verify(bytes -> {});
         return generation.partitionCount();
     }
 }

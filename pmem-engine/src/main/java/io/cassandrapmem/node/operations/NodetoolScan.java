@@ -24,7 +24,6 @@ import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Consumer;
 import org.apache.cassandra.db.compaction.OperationType;
-import org.apache.cassandra.db.rows.UnfilteredRowIterator;
 import org.apache.cassandra.dht.Range;
 import org.apache.cassandra.dht.Token;
 import org.slf4j.Logger;
@@ -129,20 +128,10 @@ final class NodetoolScan {
         }
     }
 
-    /**
-     * Reads the whole generation, and throws at the first damage. Reading is enough to verify it: every word and block
-     * that is read is tested against its check bits or checksum, and every row is decoded.
-     */
+    /** Throws at the first damage that {@link Generation#verify} finds. Else mends the copies of the dictionaries. */
     void verify() {
-        generation.scan(KeyRange.ALL).forEachRemaining(partition -> {
-            try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
-                rows.forEachRemaining(row -> progress.advance(0));
-            }
-            progress.advance(partition.sizeBytes());
-        });
-        generation.verifyBookkeeping();
+        generation.verify(progress::advance);
         generation.compression().keepCopies();
-        generation.indexes().verify();
     }
 
     /** Returns the generation's memtable if it is damaged. */

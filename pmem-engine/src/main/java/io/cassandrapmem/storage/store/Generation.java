@@ -30,6 +30,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.function.LongConsumer;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.function.ToLongFunction;
@@ -415,10 +416,20 @@ public final class Generation implements TableContext {
     }
 
     /**
-     * Reads, and thereby checks for damage, the structures that reads of partitions and indexes do not touch: the
-     * counters, the purge queues and the view log.
+     * Reads the partitions, indexes, counters, purge queues and view log, and throws at the first damage. Reading is
+     * enough to verify them: every word and block that is read is tested against its check bits or checksum, and every
+     * row is decoded.
+     *
+     * @param progress is given 0 after each row, and a partition's size after that partition
      */
-    public void verifyBookkeeping() {
+    public void verify(LongConsumer progress) {
+        scan(KeyRange.ALL).forEachRemaining(partition -> {
+            try (UnfilteredRowIterator rows = partition.unfilteredIterator()) {
+                rows.forEachRemaining(row -> progress.accept(0));
+            }
+            progress.accept(partition.sizeBytes());
+        });
+        indexes.verify();
         checkCounters();
         for (Tree queue : store.trees(Store.treeName(number, PURGE_QUEUE))) {
             new EntryScan(queue, null, true, true, entry -> false, 0).forEachRemaining(checked -> {});

@@ -215,7 +215,7 @@ public final class GenerationIndexes {
     }
 
     /** Reads every entry of every complete index, and thereby checks the entries for damage. */
-    public void verify() {
+    void verify() {
         catalogueEntry
                 .slots()
                 .keySet()
