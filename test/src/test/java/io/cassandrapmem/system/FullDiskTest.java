@@ -78,7 +78,8 @@ class FullDiskTest {
                 "--set", """
                 memtable={configurations: {
                   growing: {class_name: io.cassandrapmem.PmemMemtable, parameters: {directory: %s/heap-disk/heap, size: 1GiB, durability: process}},
-                  sharing: {class_name: io.cassandrapmem.PmemMemtable, parameters: {directory: %s/pmem-heaps/sharing.heap, size: 4GiB, durability: process}}}}""".formatted(NODE.scratch(), data));
+                  copied: {class_name: io.cassandrapmem.PmemMemtable, parameters: {directory: %s/copied, size: 48MiB, disk_copy: true}},
+                  sharing: {class_name: io.cassandrapmem.PmemMemtable, parameters: {directory: %s/pmem-heaps/sharing.heap, size: 4GiB, durability: process}}}}""".formatted(NODE.scratch(), NODE.scratch(), data));
         NODE.cql().createKeyspace(KEYSPACE);
     }
 
@@ -204,6 +205,35 @@ class FullDiskTest {
         assertThat(Stream.of(first, second).flatMap(data -> Folders.pathsUnder(data).stream()))
                 .noneMatch(path -> path.endsWith("refused"));
         table.assertHolds(0, 200, ROW);
+    }
+
+    @Test
+    void anEstimateFlushesATableOnlyIfTheDisksHaveRoom() throws IOException {
+        Blobs inHeap = blobs("measured", "pmem");
+        Blobs unflushed = blobs("unflushed", "default");
+        inHeap.put(0, 20, ROW, 0);
+        unflushed.put(0, 20, ROW, 0);
+        try (Closeable full = fillDataDisks()) {
+            NODE.tryPmemtool("estimate", KEYSPACE, inHeap.name).orFail();
+            assertThat(NODE.tryPmemtool("estimate", KEYSPACE, unflushed.name).output())
+                    .contains("Cannot sample ks.unflushed", "Free some space");
+            assertThat(jmx.servesClients()).isTrue();
+        }
+        assertThat(NODE.tryPmemtool("estimate", KEYSPACE, unflushed.name).orFail())
+                .containsPattern("ks.unflushed +1.9\\d MiB");
+    }
+
+    @Test
+    void garbagecollectFlushesATableWithADiskCopyOnlyIfTheDisksHaveRoom() throws IOException {
+        Blobs table = blobs("collected", "copied");
+        table.put(0, 10, ROW, 0);
+        try (Closeable full = fillDataDisks()) {
+            assertThat(NODE.tryNodetool("garbagecollect", KEYSPACE).output())
+                    .contains("are not erased", "Free some space");
+        }
+        NODE.nodetool("garbagecollect", KEYSPACE);
+        assertThat(NODE.sstables(KEYSPACE, table.name)).isNotEmpty();
+        table.assertHolds(0, 10, ROW);
     }
 
     @ParameterizedTest(name = "with durable_writes = {0}")

@@ -3,8 +3,11 @@ package io.cassandrapmem.system;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import java.io.Closeable;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
@@ -24,6 +27,41 @@ class RefillTest {
                 // The replica has too little free disk space to export all its rows at once.
                 cluster.start(replica, "--set", "min_free_space_per_drive=46MiB");
                 refill(replica, cluster.add());
+            }
+        }
+    }
+
+    @Test
+    void aNodeWithAFullDiskStaysOutOfServiceAndRefillsItselfOnceTheDiskIsFreed() throws IOException {
+        IntUnaryOperator rows = k -> k == 0 ? 10_000_000 : 10_000;
+        try (Cluster cluster = new Cluster("--set", "min_free_space_per_drive=5MiB")) {
+            Node replica = cluster.add();
+            Node node = cluster.create();
+            try (SmallDisks disks = new SmallDisks(node)) {
+                Path disk = disks.mount(node.directory().resolve("data"), 200);
+                cluster.start(node, "--pmem", "when_lost=refill", "--set", "disk_failure_policy=stop");
+                replica.cql().createKeyspace("ks", 2);
+                Blobs table = new Blobs(replica, "t", "memtable = 'pmem'");
+                Cluster.awaitAgreement(replica, node);
+                table.put(0, ROWS, rows, 0);
+                await().until(() ->
+                        disk.resolve("pmem-heaps/pmem.replicated").toFile().exists());
+                node.stop();
+                Folders.delete(node.heap());
+
+                CompletableFuture<Script> start;
+                // The disk has room for the system tables, but not for the streamed rows.
+                try (Closeable full = SmallDisks.fill(disk, 8 << 20)) {
+                    start = CompletableFuture.supplyAsync(node::tryStart);
+                    await().atMost(Duration.ofMinutes(2))
+                            .until(() -> node.tryPmemtool("status").output().contains("The repair of ks.t failed"));
+                    assertThat(start).isNotDone();
+                }
+
+                start.join().orFail();
+                node.awaitAbsorbed("ks", "t");
+                replica.stop();
+                table.on(node).assertHolds(0, ROWS, rows);
             }
         }
     }

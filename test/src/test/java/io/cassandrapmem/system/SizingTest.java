@@ -10,6 +10,7 @@ import com.datastax.oss.driver.api.core.cql.PreparedStatement;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -56,6 +57,7 @@ class SizingTest {
                 insert("k, c, v"),
                 20_000,
                 n -> List.of(n < 2000 ? 0 : n, n, Blobs.value(n, n < 2000 ? 2000 : 60))),
+        HUGE_ROWS("k int PRIMARY KEY, v blob", insert("k, v"), 4, n -> List.of(n, Blobs.value(n, 10_000_000))),
         DELETED_RANGES(
                 "k int, c text, v int, PRIMARY KEY (k, c)",
                 "DELETE FROM %s WHERE k = ? AND c > ? AND c < ?",
@@ -125,6 +127,23 @@ class SizingTest {
         assertThat(NODE.tryPmemtool("estimate", "shapes", "absent").output()).contains("other than the node's tables");
     }
 
+    @Test
+    void theEstimateOfATableWithADamagedSSTableNamesTheFileAndGivesNoFigure() throws IOException {
+        Blobs table = new Blobs(NODE, "damaged", "memtable = 'default'");
+        table.put(0, 10, k -> 1000, 0);
+        NODE.nodetool("flush", KEYSPACE, table.name);
+        Path data = NODE.sstables(KEYSPACE, table.name).get(0);
+        Folders.damage(data, Blobs.value(5, 1000));
+
+        Script estimate = NODE.tryPmemtool("estimate", KEYSPACE, table.name);
+
+        assertThat(estimate.status()).isOne();
+        assertThat(estimate.output())
+                .contains("Cannot sample ks.damaged", data.getFileName().toString())
+                .doesNotContain("Set `size");
+        NODE.cql().execute("DROP TABLE " + table);
+    }
+
     private static void fill(Shape shape) {
         String table = "shapes." + shape.table();
         NODE.cql()
@@ -140,7 +159,7 @@ class SizingTest {
                     .session()
                     .executeAsync(write.bind(shape.values.apply(n).toArray()))
                     .toCompletableFuture());
-            if (n % 100 == 0) {
+            if (n % 100 == 0 || shape == Shape.HUGE_ROWS) {
                 pending.forEach(CompletableFuture::join);
                 pending.clear();
             }

@@ -18,6 +18,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.apache.cassandra.config.DatabaseDescriptor;
+import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.compaction.CompactionManager;
 import org.apache.cassandra.io.util.File;
 
@@ -107,6 +108,16 @@ public final class DiskBudget {
         if (roomBytes < bytes) {
             throw new JobBlockedException("it needs " + Sizes.format(bytes) + " of disk, and the data directories have "
                     + Sizes.format(roomBytes) + " to spare. Free some space there.");
+        }
+    }
+
+    /**
+     * Throws a {@link JobBlockedException} unless each of a table's folders has room for the whole current memtable.
+     * Cassandra divides a flush among the folders by token, and a flush that fails triggers the disk failure policy.
+     */
+    public void requireRoomToFlush(ColumnFamilyStore table) {
+        for (File folder : table.getDirectories().getCFDirectories()) {
+            requireRoom(List.of(folder.toPath()), table.getCurrentMemtable().getLiveDataSize());
         }
     }
 

@@ -7,6 +7,7 @@ import io.cassandrapmem.config.Sizes;
 import io.cassandrapmem.host.MemoryBudget;
 import io.cassandrapmem.node.maintenance.HeapEstimate;
 import io.cassandrapmem.node.table.HeapEligibility;
+import io.cassandrapmem.node.table.HeapMemtable;
 import io.cassandrapmem.node.table.PmemTable;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.storage.format.Keys;
@@ -43,6 +44,9 @@ final class Sizing {
     Map<String, @Nullable Object> estimate(ColumnFamilyStore cfs) {
         TableMetadata table = cfs.metadata();
         long usedBytes = tables.find(cfs).map(PmemTable::usedBytes).orElse(0L);
+        if (!(cfs.getCurrentMemtable() instanceof HeapMemtable)) {
+            tables.disks.requireRoomToFlush(cfs);
+        }
         // The sample comes from SSTables, which lack the newest rows of a table that is not in a heap.
         cfs.forceBlockingFlush(ColumnFamilyStore.FlushReason.INTERNALLY_FORCED);
         Map<String, @Nullable Object> figures = new LinkedHashMap<>();

@@ -9,6 +9,7 @@ import io.cassandrapmem.storage.store.Store;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
+import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.compaction.OperationType;
 
 /** The steps by which {@code nodetool garbagecollect} erases removed values, apart from the purge. Has no state. */
@@ -23,6 +24,20 @@ final class GarbageCollection {
         if (table.isInHeap() && !table.settle()) {
             throw notErased(table, "the table is still moving into its heap. Try again after `nodetool flush`.");
         }
+    }
+
+    /**
+     * Moves the newest rows of a table with a disk copy out of the heap.
+     *
+     * @throws IllegalStateException if the data directories have no room for those rows
+     */
+    static void flushDelta(PmemTable table) {
+        try {
+            table.node.disks.requireRoomToFlush(table.cfs());
+        } catch (JobBlockedException e) {
+            throw notErased(table, String.valueOf(e.getMessage()));
+        }
+        table.cfs().forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
     }
 
     /**

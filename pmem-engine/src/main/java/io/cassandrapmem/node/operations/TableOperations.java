@@ -24,7 +24,6 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import org.apache.cassandra.db.ColumnFamilyStore;
 import org.apache.cassandra.db.DecoratedKey;
 import org.apache.cassandra.db.commitlog.CommitLogPosition;
 import org.apache.cassandra.db.compaction.OperationType;
@@ -156,7 +155,7 @@ public final class TableOperations implements ResidentTable {
         if (type == OperationType.GARBAGE_COLLECT) {
             walk(type, NodetoolScan::renewDictionary);
             tiering.find(table).filter(tiered -> tiered.home().isPresent()).ifPresent(tiered -> {
-                table.cfs().forceBlockingFlush(ColumnFamilyStore.FlushReason.USER_FORCED);
+                GarbageCollection.flushDelta(table);
                 tiered.abandon("garbagecollect erases removed values, which the copy may hold");
             });
             GarbageCollection.eraseFreedSpace(table, heaps);
