@@ -1,15 +1,22 @@
 package io.cassandrapmem.storage.format;
 
+import static io.cassandrapmem.storage.format.Output.BIG_ENDIAN_LONG;
 import static io.cassandrapmem.storage.format.RowDifferences.GROUP_BYTES;
 import static io.cassandrapmem.storage.format.RowDifferences.MAX_GROUPS;
 import static io.cassandrapmem.storage.format.RowDifferences.NEW_LENGTH;
 
+import com.google.common.primitives.Ints;
+
 /**
  * Turns {@link RowDifferences} back into rows, which lie one after the other in one array. A row is expanded when it or
- * a later row is first asked for, because a slice often needs only the start of a series. Not thread-safe.
+ * a later row is first asked for, because a slice often needs only the start of a series.
+ *
+ * <p>Expanding takes much of the time of a slice, so this class reads the input's array directly, and copies longs. Not
+ * thread-safe.
  */
 public final class RowExpansion {
-    private final Input in;
+    private final byte[] series;
+    private final int seriesEnd;
     private final int totalBytes;
     /** Has a spare end, so that a group can be copied as one long, whatever its length. */
     private final byte[] rows;
@@ -17,13 +24,17 @@ public final class RowExpansion {
     private final int[] starts;
 
     private int expanded;
+    /** The index in {@link #series} of the first row that has not been expanded. */
+    private int position;
 
     /**
      * @param in holds the series, and nothing after it
      * @param totalBytes the size that all rows together must have
      */
     public RowExpansion(Input in, int count, int totalBytes) {
-        this.in = in;
+        this.series = in.array();
+        this.position = in.position();
+        this.seriesEnd = position + in.remaining();
         this.totalBytes = totalBytes;
         this.rows = new byte[totalBytes + GROUP_BYTES];
         this.starts = new int[in.checkedLength(count) + 1];
@@ -35,56 +46,95 @@ public final class RowExpansion {
 
     /** Returns the index in {@link #array} at which the row with this number starts, and the row before it ends. */
     public int startOf(int row) {
-        while (expanded < row) {
-            expandNext();
+        if (expanded < row) {
+            expandBefore(row);
         }
         return starts[row];
     }
 
-    private void expandNext() {
+    /** Adds the rows from number {@code from} up to number {@code to}, exclusive, and returns their total size. */
+    public int addTo(RowSink sink, int from, int to) {
+        int end = startOf(to);
+        for (int row = from; row < to; row++) {
+            sink.add(rows, starts[row], starts[row + 1] - starts[row]);
+        }
+        return end - starts[from];
+    }
+
+    private void expandBefore(int row) {
+        int at = position;
         int start = starts[expanded];
         int previousLength = expanded == 0 ? 0 : start - starts[expanded - 1];
-        int tag = in.readByte();
-        long length = (tag & NEW_LENGTH) == 0 ? previousLength : in.readUnsignedVInt();
-        if (tag > (NEW_LENGTH | MAX_GROUPS) || length < 1 || length > totalBytes - start) {
-            throw in.malformed("a row of a run has the tag " + tag + " and the length " + length);
-        }
-        int covered = Math.min((tag & MAX_GROUPS) * GROUP_BYTES, Math.min((int) length, previousLength));
-        readRow(start - previousLength, start, covered, (int) length);
-        if (expanded + 2 == starts.length) {
-            if (start + length != totalBytes) {
-                throw in.malformed("the rows of a run have " + (start + length) + " bytes instead of " + totalBytes);
+        for (int next = expanded; next < row; next++) {
+            int tag = byteAt(at++);
+            int length = previousLength;
+            if (tag > MAX_GROUPS) {
+                Input in = new Input(series, at, seriesEnd - at);
+                length = Ints.saturatedCast(in.readUnsignedVInt());
+                at = in.position();
             }
-            in.expectEnd();
+            if (tag > (NEW_LENGTH | MAX_GROUPS) || length < 1 || length > totalBytes - start) {
+                throw new FormatException("A row of a run has the tag " + tag + " and the length " + length + ".");
+            }
+            int covered = Math.min((tag & MAX_GROUPS) * GROUP_BYTES, Math.min(length, previousLength));
+            at = readGroups(at, start - previousLength, start, covered);
+            if (covered < length) {
+                at = readRest(at, start + covered, length - covered);
+            }
+            previousLength = length;
+            start += length;
+            starts[next + 1] = start;
         }
-        starts[++expanded] = start + (int) length;
+        if (row == starts.length - 1 && (start != totalBytes || at != seriesEnd)) {
+            throw new FormatException(
+                    "The rows of a run do not fill the run, or do not have " + totalBytes + " bytes.");
+        }
+        position = at;
+        expanded = row;
     }
 
-    /** Reads the input's array directly, and copies longs, because this method takes much of the time of a slice. */
-    private void readRow(int previous, int start, int covered, int length) {
-        byte[] bytes = in.array();
-        int at = in.position();
-        int end = at + in.remaining();
+    /** Writes the first {@code covered} bytes of a row, and returns the index in the series after the row's groups. */
+    private int readGroups(int groupsAt, int previous, int start, int covered) {
+        int at = groupsAt;
         for (int from = 0; from < covered; from += GROUP_BYTES) {
-            int mask = at < end ? bytes[at++] & 0xFF : -1;
-            if (mask >>> Math.min(GROUP_BYTES, covered - from) != 0 || Integer.bitCount(mask) > end - at) {
-                throw in.malformed("a row of a run ends early, or changes a byte that the row before it does not have");
+            int mask = byteAt(at++);
+            long group = (long) BIG_ENDIAN_LONG.get(rows, previous + from);
+            if (mask != 0) {
+                if (mask >>> Math.min(GROUP_BYTES, covered - from) != 0 || Integer.bitCount(mask) > seriesEnd - at) {
+                    throw new FormatException("A row of a run ends early, or changes a byte beyond the row before it.");
+                }
+                do {
+                    int shift = Byte.SIZE * (GROUP_BYTES - 1 - Integer.numberOfTrailingZeros(mask));
+                    group = (group & ~(0xFFL << shift)) | ((series[at++] & 0xFFL) << shift);
+                    mask &= mask - 1;
+                } while (mask != 0);
             }
-            copyLong(rows, previous + from, start + from);
-            for (; mask != 0; mask &= mask - 1) {
-                rows[start + from + Integer.numberOfTrailingZeros(mask)] = bytes[at++];
-            }
+            BIG_ENDIAN_LONG.set(rows, start + from, group);
         }
-        int rest = length - covered;
-        in.skip(at - in.position() + rest);
-        if (rest <= Long.BYTES && at <= bytes.length - Long.BYTES) {
-            copyLong(bytes, at, start + covered);
-        } else {
-            System.arraycopy(bytes, at, rows, start + covered, rest);
-        }
+        return at;
     }
 
-    private void copyLong(byte[] from, int fromIndex, int toIndex) {
-        Output.BIG_ENDIAN_LONG.set(rows, toIndex, (long) Output.BIG_ENDIAN_LONG.get(from, fromIndex));
+    /** Copies the end of a row, and returns the index in the series after the row. */
+    private int readRest(int at, int to, int length) {
+        if (length > seriesEnd - at) {
+            throw endsEarly();
+        }
+        if (length <= Long.BYTES && at <= series.length - Long.BYTES) {
+            BIG_ENDIAN_LONG.set(rows, to, (long) BIG_ENDIAN_LONG.get(series, at));
+        } else {
+            System.arraycopy(series, at, rows, to, length);
+        }
+        return at + length;
+    }
+
+    private int byteAt(int index) {
+        if (index >= seriesEnd) {
+            throw endsEarly();
+        }
+        return series[index] & 0xFF;
+    }
+
+    private static FormatException endsEarly() {
+        return new FormatException("A run ends early.");
     }
 }

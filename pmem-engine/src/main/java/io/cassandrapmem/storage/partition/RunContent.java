@@ -5,6 +5,7 @@ import io.cassandrapmem.storage.format.Input;
 import io.cassandrapmem.storage.format.Output;
 import io.cassandrapmem.storage.format.RowDifferences;
 import io.cassandrapmem.storage.format.RowExpansion;
+import io.cassandrapmem.storage.format.RowSink;
 import java.util.AbstractList;
 import java.util.List;
 import java.util.RandomAccess;
@@ -43,6 +44,19 @@ final class RunContent {
             throw new FormatException("A run has a row of " + encoded.length + " bytes instead of " + plainBytes + ".");
         }
         return new RunContent(List.of(encoded), plainBytes, encoded);
+    }
+
+    /**
+     * Adds the rows from index {@code from} up to the greater index {@code to}, exclusive, to a sink, and returns their
+     * total size. Makes no object for a row. The content must have been {@linkplain #decode decoded}.
+     */
+    int addTo(RowSink sink, int from, int to) {
+        if (rows instanceof ExpandedRows) {
+            return ((ExpandedRows) rows).expansion.addTo(sink, from, to);
+        }
+        assert rows.size() == 1 && from == 0 && to == 1;
+        sink.add(encoded.bytes, encoded.offset, encoded.length);
+        return encoded.length;
     }
 
     boolean isWorthCompressing() {

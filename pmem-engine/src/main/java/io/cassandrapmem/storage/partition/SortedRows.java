@@ -4,6 +4,7 @@ import io.cassandrapmem.storage.format.RowFormat;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.cassandra.db.Clustering;
+import org.apache.cassandra.db.ClusteringBound;
 import org.apache.cassandra.db.ClusteringComparator;
 import org.apache.cassandra.db.ClusteringPrefix;
 import org.apache.cassandra.db.Slice;
@@ -69,10 +70,15 @@ final class SortedRows {
     }
 
     List<StoredRow> in(Slice slice) {
-        // A bound never compares equal to a row's clustering, so the search always returns an insertion point.
-        int from = slice.start().isBottom() ? 0 : ~search(slice.start());
-        int to = slice.end().isTop() ? rows.size() : ~search(slice.end());
+        int from = countBefore(slice.start());
+        int to = countBefore(slice.end());
         return from == 0 && to == rows.size() ? rows : rows.subList(from, Math.max(from, to));
+    }
+
+    /** Returns the number of rows that sort before a bound. */
+    int countBefore(ClusteringBound<?> bound) {
+        // A bound never compares equal to a row's clustering, so the search always returns an insertion point.
+        return bound.isBottom() ? 0 : bound.isTop() ? rows.size() : ~search(bound);
     }
 
     void put(Row row) {

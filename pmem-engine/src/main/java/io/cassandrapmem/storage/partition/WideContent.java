@@ -204,20 +204,37 @@ final class WideContent implements PartitionContent {
                 if (run.plainBytes > Math.max(leftBytes, Run.MAX_BYTES)) {
                     return false;
                 }
-                List<StoredRow> rows = rowsIn(run, rest);
+                leftBytes -= project(run, rest, limit, into);
+                if (leftBytes < 0) {
+                    return false;
+                }
                 // Only the first run can have rows before the slice.
                 rest = Slice.make(ClusteringBound.BOTTOM, rest.end());
-                for (int next = 0; next < rows.size() && into.count() < limit; next++) {
-                    StoredRow row = rows.get(next);
-                    leftBytes -= row.length;
-                    if (leftBytes < 0) {
-                        return false;
-                    }
-                    into.add(row.bytes, row.offset, row.length);
-                }
             }
         }
         return true;
+    }
+
+    /**
+     * Adds a run's rows in a slice until {@code into} holds {@code limit} live rows, and returns their total size.
+     *
+     * @param run one of the slice's {@link #runsIn}
+     */
+    private int project(Run run, Slice slice, int limit, RowSink into) {
+        RunContent content = runs.contentOf(run);
+        if (run.rowCount == 1) {
+            return content.addTo(into, 0, 1);
+        }
+        SortedRows rows = SortedRows.viewOf(format, content);
+        int next = rows.countBefore(slice.start());
+        int end = rows.countBefore(slice.end());
+        int bytes = 0;
+        while (next < end && into.count() < limit) {
+            int count = Math.min(end - next, limit - into.count());
+            bytes += content.addTo(into, next, next + count);
+            next += count;
+        }
+        return bytes;
     }
 
     @Override
