@@ -25,6 +25,7 @@ final class Connection implements AutoCloseable {
     private static final int HAS_WARNINGS = 0x08;
     private static final byte ERROR = 0x00;
 
+    private final String address;
     private final SocketChannel socket;
     private final SelectionKey readiness;
     private final ByteBuffer out = ByteBuffer.allocateDirect(BUFFER_BYTES);
@@ -39,6 +40,7 @@ final class Connection implements AutoCloseable {
 
     /** Connects, and registers with the selector. The selection key's attachment is this connection. */
     Connection(String address, Selector selector) throws IOException {
+        this.address = address;
         socket = SocketChannel.open(new InetSocketAddress(address, PORT));
         socket.setOption(StandardSocketOptions.TCP_NODELAY, true).configureBlocking(false);
         readiness = socket.register(selector, SelectionKey.OP_READ, this);
@@ -68,7 +70,7 @@ final class Connection implements AutoCloseable {
     /** Reads what has arrived, and passes each complete response to the listener. */
     void receive(Listener listener) throws IOException {
         if (socket.read(in) < 0) {
-            throw new EOFException("The node has closed the connection.");
+            throw new EOFException("The node " + address + " has closed the connection.");
         }
         in.flip();
         while (in.remaining() >= HEADER_BYTES && in.remaining() - HEADER_BYTES >= in.getInt(in.position() + 5)) {
@@ -80,7 +82,7 @@ final class Connection implements AutoCloseable {
             }
             if (in.get(start + 4) == ERROR) {
                 throw new IllegalStateException(
-                        "The node answered with error " + body.getInt() + ": " + readString(body));
+                        "The node " + address + " answered with error " + body.getInt() + ": " + readString(body));
             }
             listener.onResponse(in.getShort(start + 2), body.slice());
         }

@@ -85,9 +85,9 @@ public final class Bench {
         for (Map.Entry<String, Case> selected : selectedCases().entrySet()) {
             String name = selected.getKey();
             try (Site site = new Site(scripts, disk.resolve(name), medium.resolve(name))) {
-                selected.getValue().run(site, new Meter(name, pace, selection, report, profiler));
+                isComplete &= succeeds(name, selected.getValue(), site);
             } catch (IOException | UncheckedIOException | IllegalStateException e) {
-                report.warn("The case '" + name + "' has failed: " + e.getMessage());
+                report.warn("Cannot set up or clean up the case '" + name + "': " + e.getMessage());
                 isComplete = false;
             }
             report.writeJson(Path.of(option("json")), setting());
@@ -104,6 +104,20 @@ public final class Bench {
         if (report.isEmpty()) {
             throw new IllegalStateException("no measurement has that --workload and --contender."
                     + " The tables in docs/benchmarks.md have the names.");
+        }
+    }
+
+    /** Runs a case. If the case fails, copies its nodes' logs to the folder of the JSON file. */
+    private boolean succeeds(String name, Case selected, Site site) throws IOException {
+        try {
+            selected.run(site, new Meter(name, pace, selection, report, profiler));
+            return true;
+        } catch (IOException | UncheckedIOException | IllegalStateException e) {
+            report.warn("The case '" + name + "' has failed: " + e.getMessage());
+            for (Path log : site.copyLogs(option("json").replaceFirst("(\\.json)?$", "-" + name))) {
+                report.note("A node's log is in " + log + ".");
+            }
+            return false;
         }
     }
 

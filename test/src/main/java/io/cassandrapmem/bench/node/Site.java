@@ -1,5 +1,7 @@
 package io.cassandrapmem.bench.node;
 
+import static java.nio.file.StandardCopyOption.REPLACE_EXISTING;
+
 import io.cassandrapmem.bench.client.Client;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -54,6 +56,18 @@ final class Site implements AutoCloseable {
         client.run("CREATE KEYSPACE IF NOT EXISTS " + name
                 + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': " + replicas + "}");
         client.awaitSchemaAgreement();
+    }
+
+    /** Copies the log of each node that has one to {@code PREFIX-ADDRESS.log}, and returns the copies. */
+    List<Path> copyLogs(String prefix) throws IOException {
+        List<Path> copies = new ArrayList<>();
+        for (Server server : servers) {
+            Path log = server.directory.resolve("logs/system.log");
+            if (Files.exists(log)) {
+                copies.add(Files.copy(log, Path.of(prefix + "-" + server.address + ".log"), REPLACE_EXISTING));
+            }
+        }
+        return copies;
     }
 
     private Server create(Path parent) {
