@@ -19,7 +19,7 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -46,25 +46,26 @@ public final class EngineStarter implements Engine.Provider {
         all.forEach(EngineStarter::requireCompleteArchive);
         PmemTables tables =
                 new PmemTables(new Jobs(), dataDirectories, file -> HeapRecords.locate(file, dataDirectories));
-        Map<String, OpenHeap> heaps = new TreeMap<>();
+        Map<String, OpenHeap> heaps = new ConcurrentSkipListMap<>();
+        EarlyExit exit = EarlyExit.runs(() -> OpenHeap.shutDownAll(heaps.values()));
         try {
             HeapRecords.tablesWithLedger(dataDirectories).forEach(tables::of);
             for (HeapSettings settings : all) {
-                OpenHeap.open(settings, limitBytes(settings, all), tables)
+                OpenHeap.open(settings, limitBytes(settings, all), tables, exit)
                         .ifPresent(heap -> heaps.put(settings.name, heap));
             }
             StartupRestores.markDeleted(tables);
             for (Path directory : heaps.isEmpty() ? List.<Path>of() : dataDirectories) {
                 SSTableDraft.deleteLeftovers(directory);
             }
+            PmemEngine engine = new PmemEngine(heaps, tables);
+            shutDownWithNode(engine, exit);
+            return engine;
         } catch (ConfigurationException | HeapException | IOException | UncheckedIOException e) {
-            heaps.values().forEach(OpenHeap::close);
             throw new ConfigurationException(e instanceof IOException ? e.toString() : e.getMessage(), false);
+        } finally {
+            exit.allow();
         }
-        PmemEngine engine = new PmemEngine(heaps, tables);
-        StorageService.instance.addPreShutdownHook(engine::beginDrain);
-        shutDownWithNode(engine::shutDown);
-        return engine;
     }
 
     /** Any heap with rows may hold some of the table's, because the table may be on its way out of that heap. */
@@ -161,18 +162,15 @@ public final class EngineStarter implements Engine.Provider {
         }
     }
 
-    private static void shutDownWithNode(Runnable shutDown) {
-        StorageService.instance.addPostShutdownHook(shutDown);
-        // If the start fails after this point, the node never drains. Without this hook, the heaps would then look as
-        // if the node had crashed.
-        Runtime.getRuntime()
-                .addShutdownHook(new Thread(
-                        () -> {
-                            if (!StorageService.instance.isDaemonSetupCompleted()
-                                    && !StorageService.instance.isInitialized()) {
-                                shutDown.run();
-                            }
-                        },
-                        "PmemShutdown"));
+    private static void shutDownWithNode(PmemEngine engine, EarlyExit exit) {
+        StorageService node = StorageService.instance;
+        node.addPreShutdownHook(engine::beginDrain);
+        node.addPostShutdownHook(engine::shutDown);
+        exit.runInstead(() -> {
+            // Later in the start, Cassandra's own shutdown hook drains the node.
+            if (!node.isDaemonSetupCompleted() && !node.isInitialized()) {
+                engine.shutDown();
+            }
+        });
     }
 }

@@ -25,12 +25,14 @@ import io.cassandrapmem.node.tier.TieredHeap;
 import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Store;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.DoubleSupplier;
+import org.apache.cassandra.utils.Throwables;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -92,19 +94,24 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
      * @return empty if the configuration has {@code disk_copy: true}, and its tables must do without a heap
      * @throws ConfigurationException if the heap cannot be used, which refuses the node's start
      */
-    static Optional<OpenHeap> open(HeapSettings settings, long limitBytes, PmemTables tables) {
+    static Optional<OpenHeap> open(HeapSettings settings, long limitBytes, PmemTables tables, EarlyExit exit) {
         HeapRecords records = new HeapRecords(settings.name, tables.dataDirectories);
         HeapTimers timers = new HeapTimers(settings);
         try {
             return new HeapReplacement(settings, records, tables.dataDirectories)
-                    .open(() -> open(settings, limitBytes, tables, records, timers));
+                    .open(() -> open(settings, limitBytes, tables, records, timers, exit));
         } catch (HeapException e) {
             throw settings.refusal(String.valueOf(e.getMessage()));
         }
     }
 
     private static OpenHeap open(
-            HeapSettings settings, long limitBytes, PmemTables tables, HeapRecords records, HeapTimers timers) {
+            HeapSettings settings,
+            long limitBytes,
+            PmemTables tables,
+            HeapRecords records,
+            HeapTimers timers,
+            EarlyExit exit) {
         long startNanos = System.nanoTime();
         HeapPath path = new HeapPath(settings.directory);
         // Rows from a time without disk_copy keep the default durability of that time until they have been spilled.
@@ -123,7 +130,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
                     && !StartupRestores.replacedIn(settings.name, tables).contains(true)) {
                 refill.requireOutOfService();
             }
-            saved.restoreIfHeapIsGone();
+            exit.allowDuring(saved::restoreIfHeapIsGone);
             forgetIfLostAndRestored(settings, records, tables);
             heap = Heap.open(
                     LlplMedium.open(path),
@@ -270,7 +277,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
      * Stops maintenance and writes, and saves the heap if it is configured to be saved, even if it cannot be shut down
      * cleanly. The heap stays mapped, because a drained node still answers nodetool.
      */
-    synchronized void shutDown() {
+    private synchronized void shutDown() {
         try {
             tier().ifPresent(TieredHeap::stop);
             maintenance.stop();
@@ -280,12 +287,8 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
         }
     }
 
-    /**
-     * Shuts the heap down and closes it, when the node's start is refused after this heap has opened. Opening the heap
-     * deleted its saved copy, so the heap must be saved again.
-     */
-    void close() {
-        shutDown();
-        store.heap().close();
+    /** Shuts every heap down, even if that fails for one of them. */
+    static void shutDownAll(Collection<OpenHeap> heaps) {
+        Throwables.maybeFail(Throwables.perform(null, heaps.stream().map(heap -> heap::shutDown)));
     }
 }

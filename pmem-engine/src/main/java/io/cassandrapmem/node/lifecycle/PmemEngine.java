@@ -30,6 +30,7 @@ import io.netty.channel.EventLoop;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Collection;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -76,7 +77,7 @@ final class PmemEngine implements Engine {
     private final CountDownLatch tablesOpen = new CountDownLatch(1);
 
     PmemEngine(Map<String, OpenHeap> heaps, PmemTables tables) {
-        this.heaps = heaps.values();
+        this.heaps = List.copyOf(heaps.values());
         this.tables = tables;
         this.tiering = new Tiering(tables);
         this.metrics = new Metrics(
@@ -245,7 +246,6 @@ final class PmemEngine implements Engine {
         guardrailChecks.stop();
         tables.jobs.stop();
         tables.all().forEach(PmemTable::closeRecords);
-        org.apache.cassandra.utils.Throwables.maybeFail(org.apache.cassandra.utils.Throwables.perform(
-                null, heaps.stream().map(heap -> heap::shutDown)));
+        OpenHeap.shutDownAll(heaps);
     }
 }
