@@ -17,7 +17,8 @@ import javax.annotation.concurrent.GuardedBy;
  *
  * <p>Commits are synced in groups. A thread that waits for a ticket and finds no sync in progress becomes the
  * <b>leader</b>: it writes all queued records, syncs the log once, and applies them, whichever shards they belong to. A
- * <b>checkpoint</b> syncs the whole heap and then moves the floor, which frees space in the log.
+ * <b>checkpoint</b> syncs the whole heap and then moves the floor, which frees space in the log. Meanwhile the leaders
+ * follow the {@link CheckpointPace}.
  *
  * <p>No word changes in place before its record is durable. So whatever mix of old and new pages a power loss leaves,
  * replay from the floor rewrites everything that has changed since the last checkpoint.
@@ -39,6 +40,7 @@ final class LogJournal implements Journal {
     /** The buffer in which records are gathered into few large writes. Only the current leader uses it. */
     private final byte[] batch;
 
+    private final CheckpointPace pace = new CheckpointPace();
     private final Object checkpointLock = new Object();
     private final ReentrantLock lock = new ReentrantLock();
     private final Condition groupDone = lock.newCondition();
@@ -155,6 +157,7 @@ final class LogJournal implements Journal {
     private void lead(List<RedoRecord> group) {
         long[] syncNanos = new long[1];
         try {
+            pace.awaitTurn(applied);
             failStop.guard(() -> {
                 assert !lock.isHeldByCurrentThread() : "appends must not wait for a sync";
                 long end = write(group);
@@ -216,10 +219,16 @@ final class LogJournal implements Journal {
             failStop.guard(() -> {
                 long position = applied;
                 assert position >= floor : "the floor must not move back";
-                medium.sync();
-                log.moveFloor(position);
-                log.syncFloor();
-                floor = position;
+                long full = floor + log.capacityLines;
+                try {
+                    pace.follow(position, full, 0);
+                    medium.sync(done -> pace.follow(position, full, done));
+                    log.moveFloor(position);
+                    log.syncFloor();
+                    floor = position;
+                } finally {
+                    pace.end();
+                }
             });
         }
     }

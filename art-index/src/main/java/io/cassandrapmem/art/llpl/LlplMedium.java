@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.DoubleConsumer;
 import java.util.function.LongSupplier;
 import java.util.function.ToIntFunction;
 import javax.annotation.concurrent.GuardedBy;
@@ -43,6 +44,8 @@ public final class LlplMedium implements Medium {
     private static final long SPARE_BYTES = 1 << 20;
     /** The first segment may have this size even if that leaves less free space than {@link #leaveFree} asks for. */
     private static final long FIRST_SEGMENT_BYTES = 32 << 20;
+    /** A large heap is synced in about this many pieces, because even a piece without changes may flush the disk. */
+    private static final int SYNC_PIECES = 256;
 
     private final HeapPath path;
     private final MediumKind kind;
@@ -255,8 +258,26 @@ public final class LlplMedium implements Medium {
 
     @Override
     public void sync() {
-        if (kind == MediumKind.FILE) {
-            finishedSegments.forEach(Segment::sync);
+        sync(done -> {});
+    }
+
+    /** Syncs in pieces, so that a sync of the log finds at most one piece ahead of it in the disk's queue. */
+    @Override
+    public void sync(DoubleConsumer progress) {
+        if (kind != MediumKind.FILE) {
+            return;
+        }
+        List<Segment> segments = finishedSegments;
+        long totalBytes = segments.stream().mapToLong(Segment::sizeBytes).sum();
+        long pieceBytes = Math.max(EXTENT_BYTES, (totalBytes / SYNC_PIECES) & -EXTENT_BYTES);
+        long doneBytes = 0;
+        for (Segment segment : segments) {
+            for (long offset = 0; offset < segment.sizeBytes(); offset += pieceBytes) {
+                long length = Math.min(pieceBytes, segment.sizeBytes() - offset);
+                segment.sync(offset, length);
+                doneBytes += length;
+                progress.accept((double) doneBytes / totalBytes);
+            }
         }
     }
 

@@ -152,7 +152,15 @@ final class Segment implements AutoCloseable {
     }
 
     void sync() {
-        Linux.syncMapping(file, base, sizeBytes);
+        sync(0, sizeBytes);
+    }
+
+    void sync(long offset, long length) {
+        Linux.syncMapping(file, base + offset, length);
+    }
+
+    long sizeBytes() {
+        return sizeBytes;
     }
 
     /**

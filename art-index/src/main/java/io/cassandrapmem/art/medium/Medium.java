@@ -2,6 +2,7 @@ package io.cassandrapmem.art.medium;
 
 import io.cassandrapmem.art.HeapDamagedException;
 import java.util.BitSet;
+import java.util.function.DoubleConsumer;
 import java.util.function.LongSupplier;
 
 /**
@@ -74,6 +75,15 @@ public interface Medium extends AutoCloseable {
 
     /** Writes every page back. Does nothing except on {@link MediumKind#FILE}. */
     void sync();
+
+    /**
+     * Like {@link #sync()}, and reports the progress if the medium syncs in pieces.
+     *
+     * @param progress is called after each piece with the share of the medium that is done, from 0 to 1
+     */
+    default void sync(DoubleConsumer progress) {
+        sync();
+    }
 
     /**
      * Returns which parts of an extent a load would have to read from a disk. Bit n stands for the

@@ -13,6 +13,8 @@ import java.io.IOException;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Random;
+import java.util.function.Consumer;
+import java.util.function.DoubleConsumer;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
@@ -65,6 +67,7 @@ public final class SimulatedMedium implements Medium {
     private Predicate<StackWalker.StackFrame> suppressed;
 
     private boolean syncsFail;
+    private volatile Consumer<DoubleConsumer> syncPieces = progress -> {};
     private WitnessFault witnessFault = WitnessFault.NONE;
     private Observer observer = new Observer() {};
 
@@ -174,6 +177,11 @@ public final class SimulatedMedium implements Medium {
         syncsFail = value;
     }
 
+    /** Sets what a sync in pieces does before it makes anything durable. Other threads may use the medium meanwhile. */
+    public void duringSyncInPieces(Consumer<DoubleConsumer> reportProgress) {
+        syncPieces = reportProgress;
+    }
+
     public synchronized void failWitness(WitnessFault value) {
         witnessFault = value;
     }
@@ -268,6 +276,12 @@ public final class SimulatedMedium implements Medium {
         if (kind == MediumKind.FILE) {
             sync(heap::persistAll);
         }
+    }
+
+    @Override
+    public void sync(DoubleConsumer progress) {
+        syncPieces.accept(progress);
+        sync();
     }
 
     @Override
