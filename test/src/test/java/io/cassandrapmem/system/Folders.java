@@ -55,7 +55,11 @@ final class Folders {
 
     /** Inverts one byte in each copy of a value that a file holds. The value must have at least 232 bytes. */
     static void damage(Path path, ByteBuffer value) throws IOException {
-        String part = new String(value.array(), 200, 32, StandardCharsets.ISO_8859_1);
+        damage(path, new String(value.array(), 200, 32, StandardCharsets.ISO_8859_1));
+    }
+
+    /** Inverts the first byte of each occurrence of {@code part}, whose characters stand for bytes. */
+    static void damage(Path path, String part) throws IOException {
         String content = Files.readString(path, StandardCharsets.ISO_8859_1);
         assertThat(content.contains(part)).as("%s holds the value", path).isTrue();
         try (RandomAccessFile file = new RandomAccessFile(path.toFile(), "rw")) {

@@ -24,13 +24,14 @@ class StopDuringStartTest {
     private static final Path FIRST = NODE.scratch().resolve("first");
     private static final Path SECOND = NODE.scratch().resolve("second");
     private static final Path RECORDS = NODE.data().resolve("pmem-heaps");
+    private static final Path SAVED = RECORDS.resolve("second.saved");
 
     private static FileFaults faults;
     private static List<SampleTable> tables;
 
     @BeforeAll
     static void loadAndStop() {
-        faults = new FileFaults(NODE, SECOND, RECORDS.resolve("second.witness"));
+        faults = new FileFaults(NODE, SECOND, RECORDS.resolve("second.witness"), SAVED);
         NODE.start(faults.options(
                 "--set", "memtable={configurations: {%s, %s}}".formatted(configuration(FIRST), configuration(SECOND))));
         NODE.cql().createKeyspace(SampleTable.KEYSPACE);
@@ -64,11 +65,36 @@ class StopDuringStartTest {
     @Test
     void aStartThatOneHeapRefusesSavesTheHeapThatHasOpened() throws IOException {
         reboot();
-        Path aside = Files.move(RECORDS.resolve("second.saved"), NODE.scratch().resolve("aside"));
+        Path aside = Files.move(SAVED, NODE.scratch().resolve("aside"));
 
         assertThat(NODE.refusedStart()).contains(SECOND + " is missing");
 
-        Files.move(aside, RECORDS.resolve("second.saved"));
+        Files.move(aside, SAVED);
+        assertRowsSurviveAReboot();
+    }
+
+    @Test
+    void aHeapWhoseOpeningFailsAfterItHasOutdatedItsCopyIsSavedAgain() {
+        faults.arm(FileFaults.Kind.UNDELETABLE, 0, false);
+
+        assertThat(NODE.tryStart().output()).contains("did not start", "Cannot delete the copy");
+
+        assertThat(faults.hit()).contains(SAVED.toString());
+        faults.lift();
+        assertRowsSurviveAReboot();
+    }
+
+    @Test
+    void aHeapThatIsRefusedAsDamagedKeepsItsOlderCopy() throws IOException {
+        Path witness = RECORDS.resolve("second.witness");
+        String testimony = Files.readString(witness);
+        // Only the catalogue holds the names of the columns.
+        Folders.damage(SECOND.resolve("segment-0000"), "colour");
+
+        assertThat(NODE.refusedStart()).contains("Damage in " + SECOND);
+
+        // With its own witness, the older copy opens, and so shows that it is whole.
+        Files.writeString(witness, testimony);
         assertRowsSurviveAReboot();
     }
 

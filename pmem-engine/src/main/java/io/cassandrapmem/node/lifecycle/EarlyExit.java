@@ -30,14 +30,14 @@ final class EarlyExit {
     }
 
     /** Makes the JVM's exit run {@code shutDown}. Must be called before the first heap opens. */
-    static EarlyExit runs(Runnable shutDown) {
+    static EarlyExit installHook(Runnable shutDown) {
         EarlyExit exit = new EarlyExit(shutDown);
         Runtime.getRuntime().addShutdownHook(new Thread(exit::exit, "PmemShutdown"));
         return exit;
     }
 
-    void runInstead(Runnable otherShutDown) {
-        shutDown = otherShutDown;
+    void setShutDown(Runnable shutDown) {
+        this.shutDown = shutDown;
     }
 
     /** Runs long work that an exit may safely interrupt. Never returns if the JVM has begun to exit. */

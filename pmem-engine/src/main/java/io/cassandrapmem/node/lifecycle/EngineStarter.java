@@ -47,7 +47,7 @@ public final class EngineStarter implements Engine.Provider {
         PmemTables tables =
                 new PmemTables(new Jobs(), dataDirectories, file -> HeapRecords.locate(file, dataDirectories));
         Map<String, OpenHeap> heaps = new ConcurrentSkipListMap<>();
-        EarlyExit exit = EarlyExit.runs(() -> OpenHeap.shutDownAll(heaps.values()));
+        EarlyExit exit = EarlyExit.installHook(() -> OpenHeap.shutDownAll(heaps.values()));
         try {
             HeapRecords.tablesWithLedger(dataDirectories).forEach(tables::of);
             for (HeapSettings settings : all) {
@@ -166,7 +166,7 @@ public final class EngineStarter implements Engine.Provider {
         StorageService node = StorageService.instance;
         node.addPreShutdownHook(engine::beginDrain);
         node.addPostShutdownHook(engine::shutDown);
-        exit.runInstead(() -> {
+        exit.setShutDown(() -> {
             // Later in the start, Cassandra's own shutdown hook drains the node.
             if (!node.isDaemonSetupCompleted() && !node.isInitialized()) {
                 engine.shutDown();

@@ -3,6 +3,7 @@ package io.cassandrapmem.node.lifecycle;
 import static java.util.Objects.requireNonNull;
 import static org.apache.cassandra.concurrent.ExecutorFactory.Global.executorFactory;
 
+import io.cassandrapmem.art.HeapDamagedException;
 import io.cassandrapmem.art.HeapException;
 import io.cassandrapmem.art.heap.Durability;
 import io.cassandrapmem.art.heap.Heap;
@@ -22,7 +23,6 @@ import io.cassandrapmem.node.shortpath.replica.Turn;
 import io.cassandrapmem.node.table.MemtableHeap;
 import io.cassandrapmem.node.table.PmemTables;
 import io.cassandrapmem.node.tier.TieredHeap;
-import io.cassandrapmem.storage.format.FormatException;
 import io.cassandrapmem.storage.store.CommitQueue;
 import io.cassandrapmem.storage.store.Store;
 import java.util.Collection;
@@ -165,11 +165,24 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
             }
             saved.heapOpened(heap.kind());
             return new OpenHeap(settings, store, tables, records, saved, refill, timers, openMillis);
-        } catch (HeapException | FormatException e) {
+        } catch (RuntimeException e) {
             if (heap != null) {
-                heap.close();
+                abandon(heap, saved, e);
             }
             throw e;
+        }
+    }
+
+    /**
+     * Closes a heap that has opened but cannot be used. The opening has made the saved copy stale, so the heap is saved
+     * again. A damaged heap is not, because the older copy may be the better source for {@code pmemtool export}.
+     */
+    private static void abandon(Heap heap, SavedHeap saved, RuntimeException cause) {
+        try (heap) {
+            heap.shutDown();
+            if (!(cause instanceof HeapDamagedException)) {
+                saved.save(heap);
+            }
         }
     }
 

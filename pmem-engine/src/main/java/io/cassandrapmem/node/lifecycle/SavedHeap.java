@@ -13,6 +13,7 @@ import io.cassandrapmem.node.job.Job;
 import io.cassandrapmem.node.job.JobBlockedException;
 import io.cassandrapmem.node.job.Jobs;
 import java.nio.file.Path;
+import javax.annotation.concurrent.GuardedBy;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -21,8 +22,8 @@ import org.slf4j.LoggerFactory;
  * when the heap is next opened, so it is restored at most once. If a copy does survive longer, the counter in the
  * heap's witness has advanced, and the copy is refused as stale.
  *
- * <p>The startup thread restores and deletes the copy. The thread that drains or stops the node saves it, under this
- * object's monitor, so only one save runs at a time. Any thread may call {@link #exists}.
+ * <p>The startup thread restores and deletes the copy. The thread that drains or stops the node, or that fails to open
+ * the heap, saves it. This object's monitor lets only one save run at a time. Any thread may call {@link #exists}.
  */
 final class SavedHeap {
     private static final Logger LOG = LoggerFactory.getLogger(SavedHeap.class);
@@ -31,6 +32,10 @@ final class SavedHeap {
     private final HeapPath heap;
     private final HeapPath copy;
     private final Job job;
+
+    /** True if this object has completed the copy. Any other copy may be stale or not durable, even if complete. */
+    @GuardedBy("this")
+    private boolean hasMadeCopy;
 
     SavedHeap(HeapSettings settings, Path folder, Jobs jobs) {
         this.job = jobs.create(Job.Kind.SAVE, Job.Subject.of(settings.name, ""));
@@ -95,7 +100,7 @@ final class SavedHeap {
         if (isWanted(open)) {
             if (!job.attempt(() -> makeCopy(open))) {
                 LOG.error(
-                        "The heap in {} {} Remove the cause, and run `nodetool drain` again.",
+                        "The heap in {} {} Remove the cause, start the node if it is down, and run `nodetool drain`.",
                         heap,
                         StoppedNode.NOT_SAVED);
             }
@@ -114,10 +119,9 @@ final class SavedHeap {
         }
     }
 
-    private void makeCopy(Heap open) {
-        assert Thread.holdsLock(this);
-        // A copy that a failed attempt has left may not be durable, even if it looks complete.
-        if (job.failures() > 0 || !copy.holdsHeap()) {
+    private synchronized void makeCopy(Heap open) {
+        if (!hasMadeCopy || !copy.holdsHeap()) {
+            hasMadeCopy = false;
             HeapCopy.delete(copy);
             try {
                 if (roomBytes() < heap.sizeBytes()) {
@@ -125,6 +129,7 @@ final class SavedHeap {
                             + Sizes.format(roomBytes()) + " free for " + copy + ".");
                 }
                 copy("Saving", heap, copy);
+                hasMadeCopy = true;
             } catch (HeapException e) {
                 HeapCopy.delete(copy);
                 throw e;
