@@ -6,7 +6,7 @@ import javax.annotation.concurrent.GuardedBy;
 
 /**
  * Hands out the free part of a {@link LogJournal}'s log in step with the progress of a checkpoint. A checkpoint writes
- * several times as many bytes as the log records that it frees. So on a slow disk, unpaced commits would fill the log
+ * whole pages, however small the log records that it frees. So on a slow disk, unpaced commits would fill the log
  * early in the checkpoint, and then all wait for its end. With the pace, each group of commits waits a little.
  *
  * <p>Thread-safe. One thread at a time checkpoints, and waits for no commit meanwhile. No other lock is taken under
