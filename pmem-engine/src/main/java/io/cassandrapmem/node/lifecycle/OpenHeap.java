@@ -167,7 +167,7 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
             return new OpenHeap(settings, store, tables, records, saved, refill, timers, openMillis);
         } catch (RuntimeException e) {
             if (heap != null) {
-                abandon(heap, saved, e);
+                abandon(heap, e, saved, exit);
             }
             throw e;
         }
@@ -177,11 +177,11 @@ final class OpenHeap implements MemtableHeap, HeapFigures.Source {
      * Closes a heap that has opened but cannot be used. The opening has made the saved copy stale, so the heap is saved
      * again. A damaged heap is not, because the older copy may be the better source for {@code pmemtool export}.
      */
-    private static void abandon(Heap heap, SavedHeap saved, RuntimeException cause) {
+    private static void abandon(Heap heap, RuntimeException cause, SavedHeap saved, EarlyExit exit) {
         try (heap) {
             heap.shutDown();
             if (!(cause instanceof HeapDamagedException)) {
-                saved.save(heap);
+                exit.forbidDuring(() -> saved.save(heap));
             }
         }
     }

@@ -33,7 +33,7 @@ final class SavedHeap {
     private final HeapPath copy;
     private final Job job;
 
-    /** True if this object has completed the copy. Any other copy may be stale or not durable, even if complete. */
+    /** True if this object has copied the closed heap. Any other copy may be stale or not durable, even if complete. */
     @GuardedBy("this")
     private boolean hasMadeCopy;
 
@@ -129,7 +129,7 @@ final class SavedHeap {
                             + Sizes.format(roomBytes()) + " free for " + copy + ".");
                 }
                 copy("Saving", heap, copy);
-                hasMadeCopy = true;
+                hasMadeCopy = open.isClosedCleanly();
             } catch (HeapException e) {
                 HeapCopy.delete(copy);
                 throw e;
