@@ -13,6 +13,22 @@ import java.util.stream.Stream;
 record QuorumCase(Site site, Meter meter, Pace pace) {
     private static final int REPLICAS = 3;
 
+    /** Cassandra's default timeouts, which apply to every measurement. */
+    private static final Timeouts DEFAULT_TIMEOUTS = new Timeouts(5_000, 2_000);
+
+    /**
+     * The timeouts for filling the tables and for the first warm-up. Three cold nodes at full load on two cores can
+     * exceed the default timeouts, on a stock table too.
+     */
+    private static final Timeouts COLD_TIMEOUTS = new Timeouts(10_000, 10_000);
+
+    private record Timeouts(int readMillis, int writeMillis) {
+        void setOn(Server server) {
+            server.nodetool("settimeout", "read", Integer.toString(readMillis));
+            server.nodetool("settimeout", "write", Integer.toString(writeMillis));
+        }
+    }
+
     void run() throws IOException {
         List<Server> servers = startCluster(node -> new String[0]);
         List<Contender> contenders = selected(
@@ -37,14 +53,16 @@ record QuorumCase(Site site, Meter meter, Pace pace) {
     }
 
     private void compare(List<Contender> contenders, List<Integer> inFlight) throws IOException {
-        try (Client client = new Client(contenders.get(0).servers().stream()
-                .map(server -> server.address)
-                .toList())) {
+        List<Server> servers = contenders.get(0).servers();
+        try (Client client =
+                new Client(servers.stream().map(server -> server.address).toList())) {
+            servers.forEach(COLD_TIMEOUTS::setOn);
             Tables tables = new Tables(meter);
             for (Contender contender : contenders) {
                 tables.add(contender, client, pace.smallPartitions(), Request.Level.QUORUM);
             }
             tables.warmUp();
+            servers.forEach(DEFAULT_TIMEOUTS::setOn);
             for (Mix mix : Mix.values()) {
                 for (int requests : inFlight) {
                     tables.compare(mix, requests);
